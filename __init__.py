@@ -1,0 +1,1 @@
+"""Rootcase finds and proves the cause of a failed data check."""

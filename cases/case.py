@@ -1,0 +1,130 @@
+"""The stored record of one incident."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Record, RuledOut
+
+Status = Literal["investigating", "awaiting_verdict", "acknowledged", "dismissed", "resolved"]
+OPEN: tuple[Status, ...] = ("investigating", "awaiting_verdict", "acknowledged")
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class DbtOptions(Record):
+    """dbt's own flags, as given on the command line. Unset ones fall back as they do in dbt."""
+
+    profiles_dir: str | None = None
+    profile: str | None = None
+    target: str | None = None
+    target_path: str | None = None
+    state: str | None = None
+
+
+class AssetContext(Record):
+    """What the catalog knows of one asset."""
+
+    id: str
+    """The dbt unique id where dbt knows the asset, else its URN."""
+    urn: str
+    name: str
+    type: str
+    hops: int = 0
+    owners: list[str] = []
+    tags: list[str] = []
+    terms: list[str] = []
+
+
+class Context(Record):
+    origins: list[AssetContext] = []
+    """The causes' assets, or the checked assets when there is no cause."""
+    blast_radius: list[AssetContext] = []
+    owners: list[str] = []
+    """Who should give the verdict."""
+    degraded: str | None = None
+    """Why the context is incomplete, when it is."""
+
+
+class Diagnosis(Record):
+    root_cause: str
+    mechanism: str
+    impact: str
+    next_step: str
+    author: str
+    """`template`, or the name of the model that wrote it."""
+    fallback_reason: str | None = None
+    """Why the template stood in for a configured model."""
+
+    @property
+    def text(self) -> str:
+        return " ".join((self.root_cause, self.mechanism, self.impact, self.next_step))
+
+
+class Verdict(Record):
+    """The payload of the workflow's `verdict` signal."""
+
+    decision: Literal["acknowledge", "dismiss"]
+    by: str = "unknown"
+    reason: str = ""
+    invariants: list[str] | None = None
+    """Ids of the invariants to promote. None promotes all that are offered."""
+    request_id: str = ""
+    """Lets a sender tell whether the verdict that won was its own."""
+
+
+class Promotion(Record):
+    """An invariant that a person ratified, as a GX suite registered in the catalog."""
+
+    urn: str
+    case_id: str
+    invariant: Invariant
+    suite: str
+    """The GX suite as JSON."""
+    promoted_at: datetime = Field(default_factory=now)
+    retired_at: datetime | None = None
+
+
+class Cost(Record):
+    llm_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    warehouse_queries: int = 0
+    seconds: float = 0.0
+
+
+class Event(Record):
+    """One line of a case's timeline."""
+
+    at: datetime = Field(default_factory=now)
+    stage: str
+    text: str
+
+
+class Case(Record):
+    id: str
+    status: Status = "investigating"
+    grade: Grade = "unexplained"
+    opened_at: datetime = Field(default_factory=now)
+    dbt: DbtOptions = DbtOptions()
+    checks: list[Check]
+    evidence: list[Evidence] = []
+    causes: list[Cause] = []
+    ruled_out: list[RuledOut] = []
+    limits: list[str] = []
+    context: Context | None = None
+    diagnosis: Diagnosis | None = None
+    incident_urn: str | None = None
+    verdict: Verdict | None = None
+    promoted: list[str] = []
+    recurrence_of: str | None = None
+    cost: Cost = Field(default_factory=Cost)
+    timeline: list[Event] = []
+
+    @property
+    def promotable(self) -> list[Invariant]:
+        """The broken invariants that an acknowledgement may promote."""
+        return list({rule.id: rule for cause in self.causes for rule in cause.invariants}.values())

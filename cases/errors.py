@@ -1,0 +1,14 @@
+"""The two ways a step can fail: one that a person must fix, and one that time may fix."""
+
+
+class UserError(Exception):
+    """Bad input or set-up. Retrying cannot help, so it is shown once, with no traceback."""
+
+    def __init__(self, problem: str, fix: str = "") -> None:
+        super().__init__(f"{problem} {fix}".strip())
+        self.problem = problem
+        self.fix = fix
+
+
+class TransientError(Exception):
+    """An outage or a lock. The same step may succeed later."""

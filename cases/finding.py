@@ -1,0 +1,159 @@
+"""What the proof engine is asked, and what it answers."""
+
+import hashlib
+import json
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Grade = Literal["proven", "verified", "unexplained"]
+Basis = Literal["declared", "structural", "learned", "proposed"]
+Scalar = str | int | float | bool | None
+
+
+class Record(BaseModel):
+    """Base of every stored type. A new field needs a default, so that older records still open."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Query(Record):
+    """One statement that was sent to the warehouse, masked, with the start of its result."""
+
+    id: str
+    purpose: str
+    sql: str
+    columns: list[str] = []
+    rows: list[list[Scalar]] = []
+    row_count: int = 0
+    seconds: float = 0.0
+    error: str | None = None
+
+
+class Invariant(Record):
+    """A rule about one asset, or about its edge to another.
+
+    `sql` selects the rows that break the rule, from the real relations, and is always set. The
+    other fields restate the simple rules so that they can become native GX expectations.
+    """
+
+    asset: str
+    rule: Literal["unique", "not_null", "accepted_values", "between", "references", "columns", "sql"]
+    basis: Basis
+    statement: str
+    sql: str
+    columns: list[str] = []
+    values: list[Scalar] = []
+    low: float | None = None
+    high: float | None = None
+    other_asset: str | None = None
+    other_columns: list[str] = []
+    meaning: str = ""
+    violations: int | None = None
+    tolerated: int = 0
+    """Rows that broke the rule while the asset was healthy. Only more than these is a failure."""
+
+    @property
+    def id(self) -> str:
+        """Stable across cases, so that the same rule is promoted once."""
+        identity = [self.asset, self.rule, self.columns, self.other_asset, self.other_columns]
+        if self.rule == "sql":
+            identity.append(self.sql)
+        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:10]
+
+
+class Check(Record):
+    """An alarm that is ringing."""
+
+    id: str
+    """A dbt unique id (a test, a model that errored, a stale source) or an assertion's URN."""
+    kind: Literal["test", "model", "freshness", "assertion"]
+    name: str
+    assets: list[str]
+    message: str = ""
+    invariant: Invariant | None = None
+    """The promoted invariant behind an assertion."""
+
+
+class Evidence(Record):
+    """A check as it fails now."""
+
+    check: str
+    failing_rows: int | None = None
+    """None when the check could not run; `error` then says why."""
+    columns: list[str] = []
+    sample: list[list[Scalar]] = []
+    error: str | None = None
+    queries: list[str] = []
+
+
+class Replay(Record):
+    """One check, replayed without and with a repair. A count of None means that it errored."""
+
+    check: str
+    before: int | None
+    after: int | None
+    passes: bool
+    queries: list[str] = []
+
+
+class CodeChange(Record):
+    path: str
+    diff: str
+    compared_with: str
+    commit: str | None = None
+    author: str | None = None
+
+
+class Cause(Record):
+    """An origin that earned a grade."""
+
+    asset: str
+    column: str | None = None
+    kind: str
+    grade: Literal["proven", "verified"]
+    summary: str
+    next_step: str = ""
+    rows: int | None = None
+    where: str | None = None
+    """A short predicate over segment and time that covers the faulty rows."""
+    share: float | None = None
+    """The part of the failing rows that this cause accounts for, from 0 to 1."""
+    history: str = ""
+    """What shows that this changed, when something does."""
+    path: list[str] = []
+    """The assets from the origin to the check."""
+    invariants: list[Invariant] = []
+    repair: str | None = None
+    """What the replay undid, in words."""
+    repair_sql: dict[str, str] = {}
+    """The SELECT that stood in for each asset."""
+    replays: list[Replay] = []
+    change: CodeChange | None = None
+    caveat: str = ""
+    """Why the grade is not `proven`."""
+    queries: list[str] = []
+
+    @property
+    def key(self) -> str:
+        """Two findings that share a key are the same incident."""
+        return f"{self.asset}|{self.column or ''}|{self.kind}"
+
+
+class RuledOut(Record):
+    asset: str
+    column: str | None = None
+    suspicion: str
+    reason: str
+    queries: list[str] = []
+
+
+class Finding(Record):
+    """The checks that share causes, and those causes. One finding is one incident."""
+
+    checks: list[str]
+    grade: Grade
+    causes: list[Cause] = []
+    ruled_out: list[RuledOut] = []
+    limits: list[str] = []
+    """What weakened the search: SQL that could not be parsed, a budget that ran out."""

@@ -1,0 +1,1 @@
+"""The catalog: DataHub's aspects, and where they go."""

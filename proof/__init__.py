@@ -1,0 +1,1 @@
+"""The proof engine: invariants, tracing, repair and replay."""

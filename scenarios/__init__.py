@@ -1,0 +1,1 @@
+"""Reproducible incidents on the demo warehouse."""

@@ -1,0 +1,1 @@
+"""Reading a warehouse and its dbt project."""

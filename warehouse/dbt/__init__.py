@@ -1,0 +1,1 @@
+"""Reading a dbt project from its files and artifacts."""

@@ -1,0 +1,1 @@
+"""A synthetic restaurant point-of-sale warehouse."""
