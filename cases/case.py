@@ -88,6 +88,15 @@ class Promotion(Record):
     retired_at: datetime | None = None
 
 
+class AssertionResult(Record):
+    """One run of a promotion. When it could not run, `error` says why and nothing was measured."""
+
+    urn: str
+    passed: bool
+    violations: int | None = None
+    error: str | None = None
+
+
 class Cost(Record):
     llm_calls: int = 0
     input_tokens: int = 0
