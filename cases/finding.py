@@ -81,6 +81,8 @@ class Evidence(Record):
     check: str
     failing_rows: int | None = None
     """None when the check could not run; `error` then says why."""
+    passes: bool = False
+    """True when the check no longer fails in the warehouse."""
     columns: list[str] = []
     sample: list[list[Scalar]] = []
     error: str | None = None

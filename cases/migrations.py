@@ -1,0 +1,45 @@
+"""The store's schema. Each migration is a tuple of statements; a released one never changes."""
+
+import sqlite3
+from pathlib import Path
+
+from rootcase.cases.errors import UserError
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE installation (id TEXT NOT NULL)",
+        "INSERT INTO installation VALUES (lower(hex(randomblob(6))))",
+        """CREATE TABLE cases (
+            id TEXT PRIMARY KEY, status TEXT NOT NULL, opened_at TEXT NOT NULL, joined TEXT,
+            body TEXT NOT NULL, progress TEXT NOT NULL)""",
+        "CREATE INDEX cases_by_status ON cases (status, opened_at)",
+        """CREATE TABLE claims (
+            key TEXT NOT NULL, case_id TEXT NOT NULL REFERENCES cases ON DELETE CASCADE,
+            PRIMARY KEY (key, case_id))""",
+        "CREATE INDEX claims_by_case ON claims (case_id)",
+        """CREATE TABLE queries (
+            case_id TEXT NOT NULL REFERENCES cases ON DELETE CASCADE, id TEXT NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (case_id, id))""",
+        "CREATE TABLE promotions (urn TEXT PRIMARY KEY, retired INTEGER NOT NULL, body TEXT NOT NULL)",
+        "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
+    ),
+)
+
+
+def schema_version(connection: sqlite3.Connection, path: Path) -> int:
+    """The version of an open store, which must be one that this release knows."""
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise UserError(
+            f"{path} was written by a newer Rootcase (schema {version}; this one knows {len(MIGRATIONS)}).",
+            "Upgrade Rootcase, or point ROOTCASE_HOME at another folder.",
+        )
+    return version
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """Bring the schema up to date, inside the caller's transaction."""
+    for migration in MIGRATIONS[schema_version(connection, path) :]:
+        for statement in migration:
+            connection.execute(statement)
+    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
