@@ -1,0 +1,31 @@
+"""Phrases that the diagnosis and the command line share."""
+
+from collections.abc import Sequence
+
+from rootcase.cases.finding import Cause, RuledOut
+
+_NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
+
+
+def label(asset: str) -> str:
+    """A short name for people: `raw.orders` for `source.shop.raw.orders`. A URN stays as it is."""
+    parts = asset.split(".", 2)
+    if len(parts) < 3 or parts[0] not in _NODE_TYPES:
+        return asset
+    # A generic test's id ends in a hash.
+    return parts[2].split(".")[0] if parts[0] == "test" else parts[2]
+
+
+def origin(found: Cause | RuledOut) -> str:
+    """The asset, with its column when there is one."""
+    return f"{label(found.asset)}.{found.column}" if found.column else label(found.asset)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], limit: int = 4) -> str:
+    """`a, b and c`, or `a, b and 7 more` past the limit."""
+    shown = list(names) if len(names) <= limit else [*names[: limit - 1], f"{len(names) - limit + 1:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))

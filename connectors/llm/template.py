@@ -1,0 +1,117 @@
+"""The diagnosis that code writes, when no model does."""
+
+from collections.abc import Iterable
+
+from rootcase.cases.case import Case, Diagnosis
+from rootcase.cases.finding import Cause, Replay
+from rootcase.cases.wording import count, label, listed, origin
+
+AUTHOR = "template"
+
+
+def write(case: Case, fallback_reason: str | None = None) -> Diagnosis:
+    explained = bool(case.causes)
+    return Diagnosis(
+        root_cause=_root_cause(case) if explained else "No cause was found.",
+        mechanism=_join(_mechanism(case, cause) for cause in case.causes) if explained else _searched(case),
+        impact=_impact(case),
+        next_step=_next_step(case),
+        author=AUTHOR,
+        fallback_reason=fallback_reason,
+    )
+
+
+def _join(sentences: Iterable[str]) -> str:
+    return " ".join(dict.fromkeys(filter(None, sentences)))
+
+
+def _check_name(case: Case, check_id: str) -> str:
+    return next((check.name for check in case.checks if check.id == check_id), label(check_id))
+
+
+def _root_cause(case: Case) -> str:
+    sentences = [f"There are {len(case.causes)} causes."] if len(case.causes) > 1 else []
+    for cause in case.causes:
+        sentences.append(cause.summary)
+        if label(cause.asset) not in cause.summary:
+            sentences.append(f"The origin is {origin(cause)}.")
+        if cause.where and cause.where not in cause.summary:
+            sentences.append(f"It is confined to rows where {cause.where}.")
+        sentences.append(cause.history)
+    if case.recurrence_of:
+        sentences.append(f"This is a recurrence of case {case.recurrence_of}.")
+    return _join(sentences)
+
+
+def _mechanism(case: Case, cause: Cause) -> str:
+    checks = {check.id for check in case.checks if check.kind != "freshness"}
+    between = [label(asset) for asset in cause.path if asset != cause.asset and asset not in checks]
+    reached = listed([check.name for check in case.checks], 3)
+    if between:
+        sentences = [f"From {label(cause.asset)} it passes through {listed(between, 6)} to fail {reached}."]
+    else:
+        sentences = [f"The fault in {label(cause.asset)} fails {reached}."]
+    if cause.repair and cause.replays:
+        outcomes = listed([_outcome(case, replay) for replay in cause.replays], 4)
+        sentences.append(f"Replayed {cause.repair}, {outcomes}.")
+    return _join([*sentences, cause.caveat])
+
+
+def _outcome(case: Case, replay: Replay) -> str:
+    name = _check_name(case, replay.check)
+    before = "an error" if replay.before is None else count(replay.before, "failing row")
+    if replay.passes:
+        return f"{name} goes from {before} to passing"
+    if replay.after is None:
+        return f"{name} ends in an error"
+    return f"{name} still fails on {count(replay.after, 'row')}"
+
+
+def _searched(case: Case) -> str:
+    sentences = []
+    for evidence in case.evidence[:3]:
+        name = _check_name(case, evidence.check)
+        if evidence.failing_rows is None:
+            sentences.append(f"The check {name} could not run.")
+        else:
+            sentences.append(f"The check {name} finds {count(evidence.failing_rows, 'failing row')}.")
+    suspects = list(dict.fromkeys(origin(suspect) for suspect in case.ruled_out))
+    if suspects:
+        sentences.append(f"Suspicions about {listed(suspects)} were tested and ruled out.")
+    else:
+        sentences.append("No broken invariant was found that accounts for the failure.")
+    return _join([*sentences, *case.limits[:2]])
+
+
+def _impact(case: Case) -> str:
+    context = case.context
+    if context is None:
+        return "What lies downstream is not known."
+    exposures = [asset.name for asset in context.blast_radius if asset.type == "exposure"]
+    others = [asset.name for asset in context.blast_radius if asset.type != "exposure"]
+    sentences = []
+    if others:
+        verb = "affects" if case.causes else "may affect"
+        sentences.append(f"Downstream it {verb} {count(len(others), 'asset')}: {listed(others)}.")
+    if exposures:
+        noun = "exposure" if len(exposures) == 1 else "exposures"
+        sentences.append(f"It reaches the {noun} {listed(exposures)}.")
+    if context.degraded:
+        sentences.append("The catalog did not answer in full, so more may be affected.")
+    elif not sentences:
+        sentences.append("The catalog shows nothing downstream.")
+    return _join(sentences)
+
+
+def _next_step(case: Case) -> str:
+    if case.causes:
+        step = _join(
+            cause.next_step or f"Correct {origin(cause)}, then run dbt again." for cause in case.causes
+        )
+    else:
+        step = (
+            f"Start from the failing rows and queries in `rootcase show {case.id} --sql`. "
+            "If they break a business rule, declare it in a playbook so that it is tested next time."
+        )
+    owners = case.context.owners if case.context else []
+    return f"{step} The verdict is for {listed(owners)}." if owners else step

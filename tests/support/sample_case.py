@@ -1,0 +1,74 @@
+"""A filled-in case, for tests of what is written about one."""
+
+from rootcase.cases.case import AssetContext, Case, Context
+from rootcase.cases.finding import Cause, Check, Evidence, Invariant, Replay, RuledOut
+
+ORIGIN = "source.shop.raw.payments"
+CHECK = "test.shop.totals_match"
+
+
+def asset(id, hops=1, owners=()):
+    kind, _, name = id.split(".", 2)
+    return AssetContext(id=id, urn=f"urn:li:dataset:{name}", name=name, type=kind, hops=hops, owners=owners)
+
+
+def sample_cause(**changes):
+    rule = Invariant(
+        asset=ORIGIN,
+        rule="unique",
+        basis="structural",
+        statement="payment_id is unique in raw.payments",
+        sql="select payment_id from raw.payments group by 1 having count(*) > 1",
+        columns=["payment_id"],
+        violations=12,
+    )
+    cause = Cause(
+        asset=ORIGIN,
+        column="payment_id",
+        kind="duplicates",
+        grade="proven",
+        summary="raw.payments holds 12 extra copies of rows that share a payment_id.",
+        next_step="Remove the copies from raw.payments, then run dbt again.",
+        rows=12,
+        where="paid_on = '2026-03-14'",
+        share=1.0,
+        path=[ORIGIN, "model.shop.stg_payments", "model.shop.revenue", CHECK],
+        invariants=[rule],
+        repair="with the 12 extra copies removed",
+        repair_sql={ORIGIN: "select distinct * from raw.payments"},
+        replays=[Replay(check=CHECK, before=1340, after=0, passes=True, queries=["q0000aaa3"])],
+        queries=["q0000aaa2"],
+    )
+    return cause.model_copy(update=changes)
+
+
+def sample_case(**changes):
+    evidence = Evidence(
+        check=CHECK,
+        failing_rows=1340,
+        columns=["order_id", "gap"],
+        sample=[["order-in-sample", 4.5]],
+        queries=["q0000aaa1"],
+    )
+    suspect = RuledOut(
+        asset="source.shop.raw.refunds",
+        column="refund_id",
+        suspicion="3 duplicate keys",
+        reason="The check still fails without them.",
+    )
+    downstream = [
+        asset("model.shop.stg_payments"),
+        asset("model.shop.revenue", 2),
+        asset("exposure.shop.weekly_report", 3, ["finance"]),
+    ]
+    case = Case(
+        id="c0ffee12",
+        status="awaiting_verdict",
+        grade="proven",
+        checks=[Check(id=CHECK, kind="test", name="totals_match", assets=["model.shop.revenue"])],
+        evidence=[evidence],
+        causes=[sample_cause()],
+        ruled_out=[suspect],
+        context=Context(origins=[asset(ORIGIN, 0, ["platform"])], blast_radius=downstream, owners=["platform"]),
+    )
+    return case.model_copy(update=changes)
