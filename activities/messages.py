@@ -1,0 +1,88 @@
+"""What passes between the workflow and its activities: ids and short summaries, never data."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rootcase.cases.case import Case, Status, Verdict
+from rootcase.cases.finding import Grade
+from rootcase.cases.progress import Progress
+
+# The types of failure that an activity can raise.
+USER_ERROR = "UserError"
+STALE = "StaleResults"
+TRANSIENT = "TransientError"
+UNEXPECTED = "UnexpectedError"
+
+MAX_LISTED = 10
+
+
+@dataclass(frozen=True)
+class Step:
+    case_id: str
+    failure: str = ""
+    """Why the step before this one gave up, when it did."""
+
+
+@dataclass(frozen=True)
+class DiagnosisStep:
+    case_id: str
+    context_failure: str = ""
+    template_only: bool = False
+
+
+@dataclass(frozen=True)
+class Ruling:
+    case_id: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A case in a few words. It is a workflow's input and result, and what Temporal's UI shows."""
+
+    case_id: str
+    workflow_id: str
+    title: str
+    next: Literal["evidence", "context", "wait"]
+    """Where a workflow takes up this case."""
+    status: Status
+    grade: Grade
+    assets: list[str] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)
+    offered: dict[str, str] = field(default_factory=dict)
+    """The invariants that an acknowledgement may promote, by id."""
+    note: str = ""
+
+    @staticmethod
+    def of(case: Case, progress: Progress, note: str = "") -> "Brief":
+        assets = [cause.asset for cause in case.causes] or [a for check in case.checks for a in check.assets]
+        more = f" and {len(case.checks) - 1} more" if len(case.checks) > 1 else ""
+        # A cause's summary and a rule's statement can quote values, so neither is used here.
+        return Brief(
+            case_id=case.id,
+            workflow_id=progress.workflow_id,
+            title=f"{case.checks[0].name[:120]}{more}",
+            next="evidence" if progress.outcome is None else "wait" if progress.settled else "context",
+            status=case.status,
+            grade=case.grade,
+            assets=list(dict.fromkeys(assets))[:MAX_LISTED],
+            causes=[
+                f"{cause.kind} in {cause.asset}" + (f" ({cause.column})" if cause.column else "")
+                for cause in case.causes[:MAX_LISTED]
+            ],
+            offered={
+                rule.id: f"{rule.rule}({', '.join(rule.columns)}) on {rule.asset}"[:200]
+                for rule in case.promotable[:MAX_LISTED]
+            },
+            note=note,
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where verification put the checks."""
+
+    own: Brief
+    """The workflow's own case, or the open case that it joined."""
+    others: list[Brief] = field(default_factory=list)
+    """Cases that were split off, or joined and changed. Each has write-back to do."""

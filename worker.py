@@ -1,0 +1,154 @@
+"""Wires the activities to a Temporal worker. `python worker.py [--project DIR]` runs one."""
+
+import argparse
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rootcase.cases import tracing
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import Settings, load_settings
+from rootcase.cases.store import Store
+from rootcase.workflows.server import DevServer, local_server
+
+if TYPE_CHECKING:
+    from temporalio.client import Client
+    from temporalio.worker import Interceptor
+
+    from rootcase.workflows.client import Responder
+
+MAX_ACTIVITIES = 4
+
+
+def task_queue(settings: Settings, store: Store) -> str:
+    """A worker can serve only its own store, so each installation has its own queue."""
+    return settings.temporal.task_queue or f"rootcase-{store.installation}"
+
+
+@asynccontextmanager
+async def connect(settings: Settings, *, long_running: bool = False) -> AsyncIterator["Responder"]:
+    """A responder with a server and a worker behind it.
+
+    Uses the configured cluster, or joins the long-running process that serves this home. Failing
+    both, it starts the embedded server and stops it on exit. A `long_running` caller always runs a
+    worker, and lets other commands join the server that it started.
+    """
+    settings.ensure_home()
+    store = Store(settings.home)
+    async with AsyncExitStack() as stack:
+        server = (
+            None if settings.temporal.address else await stack.enter_async_context(local_server(settings))
+        )
+        stack.enter_context(tracing.exporting())
+
+        # These take about as long to import as the server takes to start, so the two overlap.
+        from rootcase.workflows.client import Responder
+        from rootcase.workflows.cluster import connect_cluster, connect_local
+
+        client = await (connect_local(server) if server else connect_cluster(settings))
+        ui_url = server.ui_url if server else None
+        embedded = isinstance(server, DevServer)
+        if embedded or long_running or server is None:
+            # A link to a server that stops with the command would be dead by the time it is read.
+            await stack.enter_async_context(
+                run_worker(client, settings, store, ui_url if long_running else None)
+            )
+        if long_running and isinstance(server, DevServer):
+            stack.enter_context(server.published())
+        yield Responder(
+            client, settings, store, task_queue(settings, store), ui_url=ui_url, embedded=embedded
+        )
+
+
+@asynccontextmanager
+async def run_worker(
+    client: "Client",
+    settings: Settings,
+    store: Store,
+    ui_url: str | None = None,
+    interceptors: Sequence["Interceptor"] = (),
+) -> AsyncIterator[None]:
+    """Run the incident workflow and its activities for the length of the block."""
+    from temporalio.worker import Worker
+
+    from rootcase.activities.context import ContextActivities
+    from rootcase.activities.diagnosis import DiagnosisActivities
+    from rootcase.activities.evidence import EvidenceActivities
+    from rootcase.activities.verdict import VerdictActivities
+    from rootcase.activities.verification import VerificationActivities
+    from rootcase.activities.writeback import WriteBackActivities
+    from rootcase.workflows.incident import IncidentWorkflow
+
+    evidence = EvidenceActivities(settings, store)
+    verification = VerificationActivities(settings, store)
+    verdicts = VerdictActivities(settings, store)
+    with ThreadPoolExecutor(MAX_ACTIVITIES, "rootcase-activity") as threads:
+        async with Worker(
+            client,
+            task_queue=task_queue(settings, store),
+            workflows=[IncidentWorkflow],
+            activities=[
+                evidence.collect_evidence,
+                evidence.discard_case,
+                verification.verify_invariants,
+                verification.leave_unexplained,
+                ContextActivities(settings, store).fetch_context,
+                DiagnosisActivities(settings, store).diagnose,
+                WriteBackActivities(settings, store, ui_url).write_back,
+                verdicts.apply_verdict,
+                verdicts.resolve_case,
+            ],
+            activity_executor=threads,
+            max_concurrent_activities=MAX_ACTIVITIES,
+            interceptors=interceptors,
+            # Workers come and go with commands, so a task must not wait long for the last one.
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        ):
+            yield
+
+
+async def _serve(settings: Settings) -> None:
+    stop = asyncio.Event()
+    with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    async with connect(settings, long_running=True) as responder:
+        address = responder.client.service_client.config.target_host
+        print(f"Worker running on task queue {responder.task_queue} at {address}.", flush=True)
+        if responder.ui_url:
+            print(f"Temporal UI: {responder.ui_url}", flush=True)
+        await stop.wait()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description="Run a Rootcase worker until it is interrupted.")
+    parser.add_argument(
+        "--project", type=Path, default=Path(), metavar="DIR", help="the dbt project's folder"
+    )
+    project = parser.parse_args(arguments).project
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    try:
+        if not (project / "dbt_project.yml").is_file():
+            raise UserError(
+                f"There is no dbt project in {project.resolve()}.", "Name one with --project DIR."
+            )
+        asyncio.run(_serve(load_settings(project)))
+    except (UserError, TransientError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        pass
+    return 0
+
+
+if __name__ == "__main__":
+    # As a script this folder leads sys.path, where `workflows` or `tests` could shadow a dependency's.
+    if Path(sys.path[0]).resolve() == Path(__file__).resolve().parent:
+        del sys.path[0]
+    sys.exit(main())

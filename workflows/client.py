@@ -1,0 +1,212 @@
+"""The typed client: starts incident workflows, signals them, and follows them through the store."""
+
+import asyncio
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from temporalio.client import Client, WorkflowHandle
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from rootcase.activities import intake
+from rootcase.activities.messages import STALE, Brief
+from rootcase.activities.verdict import chosen_invariants
+from rootcase.cases import tracing
+from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
+from rootcase.cases.errors import UserError
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.workflows import display
+from rootcase.workflows.following import Follower, OnEvent, Stopped, until
+from rootcase.workflows.incident import MAX_VERDICT_BYTES, IncidentWorkflow
+
+REFUSAL_POLL_SECONDS = 0.5
+Handle = WorkflowHandle[IncidentWorkflow, Brief]
+
+
+class Responder:
+    """Get one from `rootcase.worker.connect`."""
+
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        store: Store,
+        task_queue: str,
+        *,
+        ui_url: str | None = None,
+        embedded: bool = False,
+    ) -> None:
+        self.client = client
+        self.settings = settings
+        self.store = store
+        self.task_queue = task_queue
+        self.ui_url = ui_url
+        """Temporal's web UI, where it is known."""
+        self.embedded = embedded
+        """True when the server was started for this responder, and stops with it."""
+
+    async def investigate(
+        self, options: DbtOptions | None = None, on_event: OnEvent | None = None
+    ) -> list[Case]:
+        """Take the last dbt run's failures as far as the wait for a verdict, and return their cases.
+
+        Open cases whose checks all passed are resolved. Those are reported only as events.
+        """
+        follower = Follower(self.store, on_event)
+        alarms = await asyncio.to_thread(
+            intake.from_dbt_run, self.settings, self.store, options or DbtOptions()
+        )
+        await self._catch_up(follower, skip={case.id for case in alarms.cases})
+        cases, stale = await self._respond(alarms, follower)
+        if stale and not cases:
+            raise stale
+        return cases
+
+    async def validate(
+        self, options: DbtOptions | None = None, on_event: OnEvent | None = None
+    ) -> tuple[list[AssertionResult], list[Case]]:
+        """Run the promoted assertions. Returns their results, and the cases of those that were violated."""
+        follower = Follower(self.store, on_event)
+        await self._catch_up(follower, skip=set())
+        results, alarms = await asyncio.to_thread(
+            intake.from_assertions, self.settings, self.store, options or DbtOptions()
+        )
+        cases, _ = await self._respond(alarms, follower)
+        return results, cases
+
+    async def give_verdict(self, case_id: str, verdict: Verdict) -> tuple[Case, bool]:
+        """Send a verdict and wait for its effect. False when another came first, or the case had closed."""
+        verdict = verdict.model_copy(update={"request_id": verdict.request_id or uuid.uuid4().hex})
+        if len(verdict.model_dump_json().encode()) > MAX_VERDICT_BYTES:
+            raise UserError(f"A verdict may take at most {MAX_VERDICT_BYTES:,} bytes.", "Shorten the reason.")
+        case = self.store.get(case_id)
+        if case.status == "investigating":
+            await self._settle(case.id, Follower(self.store, None))
+            case = self.store.get(case.id)
+
+        def decided() -> bool:
+            return self.store.get(case.id).status != "awaiting_verdict"
+
+        if not decided():
+            chosen_invariants(case, verdict)
+            handle = await self._start(case.id, "verdict", verdict)
+            await until(decided, handle, unless=_refusal(handle, verdict.request_id))
+            case = self.store.get(case.id)
+        return case, case.verdict is not None and case.verdict.request_id == verdict.request_id
+
+    async def retire(self, urn: str) -> Promotion:
+        """Stop running a promoted assertion."""
+        return await asyncio.to_thread(intake.retire, self.settings, self.store, urn)
+
+    async def _respond(
+        self, alarms: intake.Alarms, follower: Follower
+    ) -> tuple[list[Case], UserError | None]:
+        """The cases of these alarms, and the error of any whose checks no longer fail."""
+        # Resolving comes first, so that a failure cannot join a case that is over.
+        await _all(self._resolve(case_id, follower) for case_id in alarms.passing)
+        for case in alarms.cases:
+            intake.open_case(self.store, case, alarms)
+        found: dict[str, None] = {}
+        stale = None
+        results = await asyncio.gather(
+            *(self._settle(case.id, follower) for case in alarms.cases), return_exceptions=True
+        )
+        for case, result in zip(alarms.cases, results, strict=True):
+            if isinstance(result, Stopped) and result.kind == STALE:
+                stale = result
+                if len(results) > 1:
+                    follower.tell(case.id, Event(stage="evidence", text=result.problem))
+            elif isinstance(result, BaseException):
+                raise result
+            else:
+                found.update(dict.fromkeys(result))
+        return [self.store.get(case_id) for case_id in found], stale
+
+    async def _catch_up(self, follower: Follower, skip: set[str]) -> None:
+        """Finish what an interrupted command left. Its failures are not this command's."""
+
+        async def finish(case_id: str) -> None:
+            with suppress(UserError):
+                await self._settle(case_id, follower)
+
+        unfinished = [(case.id, self.store.progress(case.id)) for case in self.store.list(OPEN)]
+        await _all(finish(id_) for id_, at in unfinished if at and not at.settled and id_ not in skip)
+
+    async def _settle(self, case_id: str, follower: Follower) -> list[str]:
+        """Take a case to the wait for a verdict. Returns the cases that its checks ended in."""
+
+        def outcome() -> list[str]:
+            follower.report(case_id)
+            progress = self.store.progress(case_id)
+            return (progress.outcome or []) if progress else []
+
+        async def file(target: str) -> None:
+            def filed() -> bool:
+                follower.report(target)
+                case, progress = self.store.load(target)
+                return progress.settled or case.status not in OPEN
+
+            if not filed():
+                await until(filed, await self._start(target, "refresh"))
+
+        if not outcome():
+            await until(lambda: bool(outcome()), await self._start(case_id))
+        targets = outcome()
+        await _all(file(target) for target in targets)
+        return targets
+
+    async def _resolve(self, case_id: str, follower: Follower) -> None:
+        await until(lambda: self.store.get(case_id).status not in OPEN, await self._start(case_id, "resolve"))
+        follower.report(case_id)
+
+    async def _start(self, case_id: str, signal: str | None = None, *payload: object) -> Handle:
+        """The case's running workflow. If there is none, a new one takes up the case where it stands."""
+        case, progress = self.store.load(case_id)
+        brief = Brief.of(case, progress)
+
+        async def start(indexed: bool) -> Handle:
+            return await self.client.start_workflow(
+                IncidentWorkflow.run,
+                brief,
+                id=brief.workflow_id,
+                task_queue=self.task_queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                static_summary=display.summary(brief),
+                search_attributes=display.search_attributes(brief) if indexed else None,
+                start_signal=signal,
+                start_signal_args=payload,
+            )
+
+        with tracing.resume(progress.traceparent):
+            try:
+                try:
+                    return await start(indexed=True)
+                except RPCError as error:
+                    # The cluster did not let us register the search attributes.
+                    if error.status != RPCStatusCode.INVALID_ARGUMENT:
+                        raise
+                    return await start(indexed=False)
+            except RPCError as error:
+                raise UserError(
+                    f"Temporal did not start the workflow of case {case_id}: {error.message}.",
+                    "Check the server, then run the command again.",
+                ) from None
+
+
+async def _refusal(handle: Handle, request_id: str) -> None:
+    """Raises once the workflow says that it could not apply this verdict."""
+    while True:
+        await asyncio.sleep(REFUSAL_POLL_SECONDS)
+        with suppress(RPCError):
+            if reason := await handle.query(IncidentWorkflow.refusal, request_id):
+                raise UserError(f"The verdict was not applied. {reason}")
+
+
+async def _all(work: Iterable[Any]) -> None:
+    """Let all of it finish, then raise the first failure."""
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
