@@ -1,0 +1,81 @@
+"""The scenarios that ship with Rootcase. Each is a folder that holds data only."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import ValidationError, model_validator
+
+from rootcase.cases.errors import UserError
+from rootcase.cases.files import read_yaml
+from rootcase.cases.finding import Record
+
+DEFAULT_SCENARIO = "tip_reconciliation"
+
+_SHIPPED = Path(__file__).parent
+
+
+class Edit(Record):
+    """Replaces the one place where `find` occurs in a file of the dbt project."""
+
+    path: str
+    find: str
+    replace: str
+
+
+class Fault(Record):
+    sql: list[str] = []
+    """Statements on the raw tables. `getvariable('first_new_date')` is the first day that just arrived."""
+    edits: list[Edit] = []
+
+
+class ExpectedCause(Record):
+    asset: str
+    column: str | None = None
+    kind: str
+    grade: Literal["proven", "verified"]
+
+
+class Scenario(Record):
+    name: str
+    folder: Path
+    title: str
+    story: str
+    fault: Fault | None = None
+    check: str | None = None
+    """The name of a dbt test or model that the fault must fail. It may fail others too."""
+    causes: list[ExpectedCause] = []
+
+    @property
+    def playbook(self) -> Path:
+        return self.folder / "playbook.yml"
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.fault is None) != (self.check is None) or (self.causes and self.fault is None):
+            raise ValueError("give a `fault` with the `check` it fails, or no fault, check or causes")
+        return self
+
+
+def load_scenarios(root: Path = _SHIPPED) -> dict[str, Scenario]:
+    """By name, the default first."""
+    files = sorted(root.glob("*/scenario.yml"), key=lambda path: (path.parent.name != DEFAULT_SCENARIO, path))
+    return {path.parent.name: _read(path) for path in files}
+
+
+def get_scenario(name: str) -> Scenario:
+    scenarios = load_scenarios()
+    if name not in scenarios:
+        raise UserError(f"There is no scenario named {name!r}.", f"Choose one of: {', '.join(scenarios)}.")
+    return scenarios[name]
+
+
+def _read(path: Path) -> Scenario:
+    fields = read_yaml(path)
+    if not isinstance(fields, dict):
+        raise UserError(f"{path} is not a scenario.", "Write a mapping with at least `title` and `story`.")
+    try:
+        return Scenario.model_validate(fields | {"name": path.parent.name, "folder": path.parent})
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "the scenario"
+        raise UserError(f"{path}: {field}: {first['msg']}.") from error

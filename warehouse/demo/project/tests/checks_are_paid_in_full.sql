@@ -1,0 +1,3 @@
+select check_id, location_id, business_date, total, paid
+from {{ ref('fct_checks') }}
+where total <> paid
