@@ -1,0 +1,183 @@
+"""The one place that decodes users' files, however their editor saved them."""
+
+import codecs
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rootcase.cases.errors import UserError
+
+MEGABYTE = 1024 * 1024
+MAX_YAML_DEPTH = 40
+MAX_YAML_VALUES = 100_000
+"""Counted with aliases expanded, which is what makes a small file large."""
+
+# UTF-32's marks come first: its little-endian one starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_TAG = "tag:yaml.org,2002:"
+
+
+def read_text(path: Path, *, limit_bytes: int = MEGABYTE) -> str:
+    """The file's text, with no byte order mark and with `\\n` line ends."""
+    try:
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a file.", "Check the path.")
+        if path.stat().st_size > limit_bytes:
+            raise UserError(f"{path} is over the limit of {limit_bytes // 1024:,} KB.", "Make it smaller.")
+        text = _decode(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.", "Check its path and permissions.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not in a known text encoding.", "Save it as UTF-8.") from None
+    if "\0" in text:
+        raise UserError(f"{path} is not a text file.", "Save it as UTF-8 text.")
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding)
+    if len(data) >= 2 and data[:2].count(0) == 1:
+        return data.decode("utf-16-be" if data[0] == 0 else "utf-16-le")
+    try:
+        return data.decode("utf-8")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def read_json(path: Path, *, limit_bytes: int = MEGABYTE, fix: str = "Correct the file.") -> Any:
+    text = read_text(path, limit_bytes=limit_bytes)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is cut off or is not valid JSON (line {error.lineno}).", fix) from None
+    except (RecursionError, ValueError):
+        raise UserError(f"{path} is nested too deeply or holds too long a number.", fix) from None
+
+
+class _PlainLoader(yaml.SafeLoader):
+    """Reads `NO`, `010`, `12:30` and dates as the text that was typed, which YAML 1.1 does not."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in found if tag in (f"{_TAG}null", f"{_TAG}merge")]
+        for first, found in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+for _kind, _pattern in (
+    ("bool", r"true|True|TRUE|false|False|FALSE"),
+    ("int", r"-?(0|[1-9][0-9]*)"),
+    ("float", r"-?(0|[1-9][0-9]*)\.[0-9]+"),
+):
+    _PlainLoader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True)
+class YamlFile:
+    """A YAML document that can say on which line each of its values is."""
+
+    data: Any
+    root: yaml.Node | None
+
+    def line(self, location: Sequence[str | int]) -> int:
+        """The line of the value at these keys and indexes, or of the nearest one around it."""
+        node = self.root
+        line = node.start_mark.line if node else 0
+        for step in location:
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+                line = node.start_mark.line
+            elif isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    if key.value == str(step):
+                        node, line = value, key.start_mark.line
+                        break
+        return line + 1
+
+
+def read_yaml(path: Path, *, limit_bytes: int = MEGABYTE) -> Any:
+    """Read one of dbt's files by dbt's rules: YAML 1.1, where the last of two equal keys wins."""
+    return _load_yaml(path, limit_bytes, strict=False).data
+
+
+def read_strict_yaml(path: Path, *, limit_bytes: int = MEGABYTE) -> YamlFile:
+    """Read one of Rootcase's own files, where a repeated key is a mistake and text stays text."""
+    return _load_yaml(path, limit_bytes, strict=True)
+
+
+def _load_yaml(path: Path, limit_bytes: int, *, strict: bool) -> YamlFile:
+    text = read_text(path, limit_bytes=limit_bytes)
+    try:
+        _check_size(path, text)
+        loader = _PlainLoader(text) if strict else yaml.SafeLoader(text)
+        root = loader.get_single_node()
+        if root is None:
+            return YamlFile(None, None)
+        if strict:
+            _refuse_repeated_keys(path, root)
+        return YamlFile(loader.construct_document(root), root)  # type: ignore[no-untyped-call]
+    except yaml.MarkedYAMLError as error:
+        # Not str(error): that quotes the line, which in a profile may hold a password.
+        mark = error.problem_mark or error.context_mark
+        problem = ", ".join(part for part in (error.context, error.problem) if part)
+        fix = "Indent with spaces, not tabs." if "'\\t'" in problem else "Check its indentation and quotes."
+        line = mark.line + 1 if mark else 1
+        raise UserError(f"{path}, line {line}: not valid YAML ({problem}).", fix) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.", "Correct it.") from None
+
+
+def _check_size(path: Path, text: str) -> None:
+    """Measure the document from its events, before anything is built from it."""
+    values = 0
+    sizes: dict[str | None, int] = {}
+    entered: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if isinstance(event, yaml.CollectionStartEvent):
+            entered.append((event.anchor, values))
+            sizes[event.anchor] = MAX_YAML_VALUES  # An alias inside its own anchor has no end.
+            values += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = entered.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, yaml.AliasEvent):
+            values += sizes.get(event.anchor, 1)
+        elif isinstance(event, yaml.ScalarEvent):
+            values += 1
+        where = f"{path}, line {event.start_mark.line + 1}"
+        if len(entered) > MAX_YAML_DEPTH:
+            raise UserError(f"{where}: nested more than {MAX_YAML_DEPTH} levels deep.", "Flatten it.")
+        if values > MAX_YAML_VALUES:
+            raise UserError(
+                f"{where}: more than {MAX_YAML_VALUES:,} values once aliases are expanded.",
+                "Split the file, or use fewer aliases.",
+            )
+
+
+def _refuse_repeated_keys(path: Path, root: yaml.Node) -> None:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, yaml.SequenceNode):
+            pending.extend(node.value)
+        elif isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key, value in node.value:
+                if str(key.value) in seen:
+                    raise UserError(
+                        f"{path}, line {key.start_mark.line + 1}: `{key.value}` is given twice.",
+                        "Remove one, or start a new list item with `-`.",
+                    )
+                seen.add(str(key.value))
+                pending.append(value)

@@ -1,0 +1,158 @@
+"""Settings, from `rootcase.toml` in the project and from the environment, which wins."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+
+from rootcase.cases.errors import UserError
+from rootcase.cases.files import read_text
+
+FILE_NAME = "rootcase.toml"
+VARIABLES = {
+    "ROOTCASE_HOME": "home",
+    "ROOTCASE_INCLUDE_WARNINGS": "include_warnings",
+    "TEMPORAL_ADDRESS": "temporal.address",
+    "TEMPORAL_NAMESPACE": "temporal.namespace",
+    "TEMPORAL_TASK_QUEUE": "temporal.task_queue",
+    "TEMPORAL_TLS": "temporal.tls",
+    "TEMPORAL_API_KEY": "temporal.api_key",
+    "ROOTCASE_TEMPORAL_CLI": "temporal.cli",
+    "ROOTCASE_LLM_MODEL": "llm.model",
+    "ANTHROPIC_API_KEY": "llm.api_key",
+    "ANTHROPIC_BASE_URL": "llm.base_url",
+    "ROOTCASE_LOCK_WAIT_SECONDS": "warehouse.lock_wait_seconds",
+    "ROOTCASE_QUERY_TIMEOUT_SECONDS": "warehouse.query_timeout_seconds",
+}
+SECRETS = ("TEMPORAL_API_KEY", "ANTHROPIC_API_KEY")
+_DAY = 86_400
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+
+class TemporalSettings(_Section):
+    address: str | None = None
+    """None runs the embedded dev server."""
+    namespace: str = Field(default="default", min_length=1)
+    task_queue: str = Field(default="rootcase", min_length=1)
+    tls: bool = False
+    api_key: SecretStr | None = None
+    cli: Path | None = None
+
+
+class LlmSettings(_Section):
+    model: str = Field(default="claude-sonnet-5-6", min_length=1)
+    api_key: SecretStr | None = None
+    base_url: str | None = None
+    timeout_seconds: float = Field(default=60, gt=0, le=_DAY)
+
+
+class WarehouseSettings(_Section):
+    lock_wait_seconds: float = Field(default=120, ge=0, le=_DAY)
+    query_timeout_seconds: float = Field(default=60, gt=0, le=_DAY)
+    memory_limit: str | None = Field(default=None, pattern=r"(?i)^\d+(\.\d+)? ?[KMGT]i?B$")
+
+
+class SearchSettings(_Section):
+    max_queries: int = Field(default=2000, gt=0)
+    max_seconds: float = Field(default=120, gt=0, le=_DAY)
+
+
+class PiiSettings(_Section):
+    tags: list[str] = ["pii", "contains_pii", "is_pii", "has_pii", "personal_data", "sensitive", "phi"]
+
+
+class CatalogSettings(_Section):
+    env: str = Field(default="PROD", min_length=1)
+
+
+class Settings(_Section):
+    project_dir: Path
+    home: Path
+    include_warnings: bool = False
+    temporal: TemporalSettings = Field(default_factory=TemporalSettings)
+    llm: LlmSettings = Field(default_factory=LlmSettings)
+    warehouse: WarehouseSettings = Field(default_factory=WarehouseSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
+    pii: PiiSettings = Field(default_factory=PiiSettings)
+    catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+
+    def ensure_home(self) -> Path:
+        """Make the home folder, which keeps itself out of git."""
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+            ignore = self.home / ".gitignore"
+            if not ignore.exists():
+                ignore.write_text("*\n", encoding="utf-8")
+        except OSError as error:
+            raise UserError(
+                f"Cannot write to {self.home}: {error.strerror}.",
+                "Set ROOTCASE_HOME to a folder that you can write to.",
+            ) from None
+        return self.home
+
+
+def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Settings:
+    project_dir = project_dir.expanduser().resolve()
+    path = project_dir / FILE_NAME
+    values = _read_file(path) if path.exists() else {}
+    from_env = {key: name for name, key in VARIABLES.items() if env.get(name, "").strip()}
+    for key, name in from_env.items():
+        section, _, field = key.rpartition(".")
+        table = values.setdefault(section, {}) if section else values
+        if isinstance(table, dict):
+            table[field] = env[name].strip()
+    try:
+        settings = Settings.model_validate({"home": ".rootcase", **values, "project_dir": project_dir})
+    except ValidationError as error:
+        raise _explain(error, path, from_env) from None
+
+    def absolute(key: str, value: Path) -> Path:
+        return ((Path.cwd() if key in from_env else project_dir) / value.expanduser()).resolve()
+
+    settings.home = absolute("home", settings.home)
+    if project_dir.is_relative_to(settings.home):
+        raise UserError(
+            f"The home folder {settings.home} holds the project, which git would then ignore.",
+            "Set ROOTCASE_HOME or `home` to a folder of its own.",
+        )
+    if settings.temporal.cli:
+        settings.temporal.cli = absolute("temporal.cli", settings.temporal.cli)
+    return settings
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(read_text(path, limit_bytes=64 * 1024))
+    except ValueError as error:
+        raise UserError(f"{path} is not valid TOML: {error}.", "Correct it.") from None
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply.", "Flatten it.") from None
+    if "project_dir" in values:
+        raise UserError(f"{path}: `project_dir` is not a setting.", "Use --project.")
+    for name in SECRETS:
+        section, field = VARIABLES[name].split(".")
+        if isinstance(values.get(section), dict) and field in values[section]:
+            raise UserError(f"{path}: `{section}.{field}` is a secret.", f"Remove it and set {name}.")
+    return values
+
+
+def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) -> UserError:
+    first = error.errors()[0]
+    location = [str(part) for part in first["loc"]]
+    key = ".".join(location)
+    if first["type"] == "extra_forbidden":
+        section: Any = Settings.model_fields[location[0]].annotation if len(location) > 1 else Settings
+        known = [name for name in section.model_fields if name not in ("project_dir", "api_key")]
+        return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
+    problem = {
+        "model_type": f"Input should be a table, written [{key}]",
+        "string_pattern_mismatch": 'Input should be a size such as "4GB"',
+    }.get(first["type"], first["msg"])
+    where = from_env.get(key, f"{path}: `{key}`")
+    return UserError(f"{where} is not valid.", f"{problem}.")

@@ -1,0 +1,35 @@
+"""Keeps every test away from the developer's own configuration, and telemetry off."""
+
+import os
+
+import pytest
+
+PREFIXES = ("DBT_", "ROOTCASE_", "TEMPORAL_", "ANTHROPIC_", "OTEL_", "DATAHUB_")
+TELEMETRY_OFF = {
+    "DATAHUB_TELEMETRY_ENABLED": "false",
+    "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
+    "DO_NOT_TRACK": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+}
+
+
+def pytest_configure(config):
+    # Before collection, because some libraries read their settings when they are imported.
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    for name in [name for name in os.environ if name.startswith(PREFIXES)]:
+        patch.delenv(name)
+    for name, value in TELEMETRY_OFF.items():
+        patch.setenv(name, value)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def empty_home(tmp_path_factory):
+    """Hide ~/.dbt and ~/.datahubenv, but keep the cache, so that downloads are not repeated."""
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", cache)
+        patch.setenv("HOME", str(home))
+        patch.setenv("USERPROFILE", str(home))
+        yield home

@@ -1,0 +1,88 @@
+"""Small dbt projects on DuckDB, built by real dbt.
+
+    project = make_project(tmp_path, {"models/orders.sql": "select * from {{ source('raw', 'orders') }}", ...},
+                           sql="create schema raw; create table raw.orders as ...")
+    project.dbt("build")
+    with project.session() as session: ...
+
+A dbt command takes seconds. Build once in a session fixture, and `copy` it for each test.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+import duckdb
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.settings import load_settings
+from rootcase.warehouse.dbt.project import load_project
+
+PROJECT = "name: {name}\nprofile: {name}\n"
+PROFILES = """\
+{name}:
+  target: dev
+  outputs:
+    dev: {{type: duckdb, path: {name}.duckdb, threads: 1}}
+"""
+
+
+@dataclass(frozen=True)
+class DbtProject:
+    root: Path
+    name: str = "shop"
+
+    @property
+    def database(self):
+        return self.root / f"{self.name}.duckdb"
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+
+    def sql(self, statements):
+        """Change the warehouse, as a loader would. Returns the last statement's rows."""
+        with duckdb.connect(self.database) as connection:
+            return connection.execute(statements).fetchall()
+
+    def dbt(self, *arguments, expect=(0, 1), env=None):
+        """Run dbt. Its status is 1 when a test fails or a model errors; `expect=0` forbids that."""
+        done = subprocess.run(
+            [sys.executable, "-c", "from dbt.cli.main import cli; cli()", "--no-use-colors", *arguments],
+            cwd=self.root,
+            env={**os.environ, "DO_NOT_TRACK": "1", **(env or {})},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        allowed = (expect,) if isinstance(expect, int) else expect
+        assert done.returncode in allowed and "Traceback" not in done.stderr, done.stdout + done.stderr
+        return done
+
+    def copy(self, destination):
+        shutil.copytree(self.root, destination, dirs_exist_ok=True)
+        return DbtProject(Path(destination), self.name)
+
+    def load(self, **options):
+        return load_project(self.root, DbtOptions(**options))
+
+    def session(self, **options):
+        from rootcase.warehouse.session import open_session
+
+        return open_session(load_settings(self.root), DbtOptions(**options))
+
+
+def make_project(root, files, sql="", name="shop"):
+    """Write the files, with a dbt_project.yml and profiles.yml unless given, and run `sql`."""
+    project = DbtProject(Path(root), name)
+    defaults = {"dbt_project.yml": PROJECT.format(name=name), "profiles.yml": PROFILES.format(name=name)}
+    project.write(defaults | files)
+    if sql:
+        project.sql(sql)
+    return project

@@ -1,0 +1,184 @@
+"""Finds the warehouse that the project's dbt profile names."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.errors import UserError
+from rootcase.cases.files import read_yaml
+from rootcase.warehouse.dbt.artifacts import RUN_RESULTS, Json, read_artifact, reading
+from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
+from rootcase.warehouse.dbt.nodes import Project
+
+SUPPORTED = ("duckdb",)
+_REMOTE = ("md:", "motherduck:", "ducklake:")
+_CHECK = "Run `dbt debug` to check the profile."
+
+
+@dataclass(frozen=True)
+class Attachment:
+    path: str = field(repr=False)
+    """An absolute path for a file. For other types it is a connection string, with its password."""
+    alias: str
+    type: str = "duckdb"
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    adapter: str
+    path: Path
+    database: str
+    """The name that SQL uses for the file at `path`."""
+    schema: str
+    project_dir: Path
+    attach: tuple[Attachment, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    extensions: tuple[str, ...] = ()
+
+
+def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = os.environ) -> Target:
+    if project.adapter:
+        _require_supported(project.adapter)
+    with reading(project.target_dir, RUN_RESULTS):
+        last_run = dict((read_artifact(project.target_dir, RUN_RESULTS) or {}).get("args") or {})
+    variables = last_run["vars"] if isinstance(last_run.get("vars"), dict) else {}
+    path = _find_profiles(project.root, options, env)
+    renderer = Renderer(path, env, variables)
+
+    profile_name = flag("profile", options, env) or last_run.get("profile")
+    if not profile_name:
+        declared = read_project_file(project.root).get("profile")
+        profile_name = Renderer(project.root / "dbt_project.yml", env, variables).render(declared, "profile")
+    if not profile_name:
+        raise UserError("dbt_project.yml names no profile.", "Add `profile:` to it, or pass --profile.")
+    profile = _choose(read_yaml(path), str(profile_name), f"{path} has no profile", "--profile")
+    name = str(
+        flag("target", options, env)
+        or last_run.get("target")
+        or renderer.render(profile.get("target", "default"), "target")
+    )
+    missing = f"The profile `{profile_name}` in {path} has no target"
+    output = _choose(profile.get("outputs"), name, missing, "--target")
+    where = f"The target `{name}` in {path}"
+    target = _to_target(name, _Output(output, renderer, where), project.root)
+    _require_same_database(project, target, where)
+    return target
+
+
+@dataclass(frozen=True)
+class _Output:
+    """Renders a field only when it is asked for, so an unset variable elsewhere does no harm."""
+
+    fields: Json
+    renderer: Renderer
+    where: str
+
+    def get(self, key: str, default: Any) -> Any:
+        value = self.renderer.render(self.fields.get(key), key)
+        if value is not None and not isinstance(value, type(default)):
+            shape = {str: "text", list: "a list", dict: "a mapping"}[type(default)]
+            raise UserError(f"{self.where}: `{key}` should be {shape}.", _CHECK)
+        return value or default
+
+
+def _find_profiles(root: Path, options: DbtOptions, env: Mapping[str, str]) -> Path:
+    if given := flag("profiles_dir", options, env):
+        folders = [Path(given).expanduser().absolute(), root / Path(given).expanduser()]
+    else:
+        folders = [root, Path(env.get("HOME") or Path.home()) / ".dbt"]
+    for folder in folders:
+        if (folder / "profiles.yml").is_file():
+            return folder / "profiles.yml"
+    raise UserError(
+        f"There is no profiles.yml in {' or '.join(dict.fromkeys(map(str, folders)))}.",
+        "Pass the --profiles-dir that you give to dbt.",
+    )
+
+
+def _choose(choices: Any, name: str, missing: str, option: str) -> Json:
+    entries = choices.items() if isinstance(choices, dict) else ()
+    found = {str(key): value for key, value in entries if isinstance(value, dict)}
+    if name not in found:
+        fix = f"Pass {option} with one of: {', '.join(found)}." if found else _CHECK
+        raise UserError(f"{missing} `{name}`.", fix)
+    return found[name]
+
+
+def _require_supported(adapter: str) -> None:
+    if adapter not in SUPPORTED:
+        raise UserError(
+            f"The warehouse type `{adapter}` is not supported yet.",
+            f"Use a dbt target of a supported type: {', '.join(SUPPORTED)}.",
+        )
+
+
+def _to_target(name: str, output: _Output, root: Path) -> Target:
+    adapter = output.get("type", "")
+    if not adapter:
+        raise UserError(f"{output.where} has no `type`.", _CHECK)
+    _require_supported(adapter)
+    location = output.get("path", ":memory:")
+    if location.startswith(":memory:"):
+        raise UserError(
+            f"{output.where} is an in-memory database, which is gone when dbt exits.",
+            "Set its `path` to a file and run `dbt build`.",
+        )
+    if location.startswith(_REMOTE) or "://" in location:
+        raise UserError(
+            f"{output.where} is a remote database (`{location.partition(':')[0]}:`), "
+            "which is not supported yet.",
+            "Use a target whose `path` is a local DuckDB file.",
+        )
+    path = (root / Path(location).expanduser()).absolute()
+    attach = tuple(_attachment(entry, root, output.where) for entry in output.get("attach", []))
+    # `database` either names an attachment that dbt builds in, or renames the file itself.
+    database = output.get("database", path.stem)
+    extensions = [
+        entry.get("name") if isinstance(entry, dict) else entry for entry in output.get("extensions", [])
+    ]
+    return Target(
+        name=name,
+        adapter=adapter,
+        path=path,
+        database=path.stem if any(other.alias == database for other in attach) else database,
+        schema=output.get("schema", "main"),
+        project_dir=root,
+        attach=attach,
+        settings=output.get("settings", {}),
+        extensions=tuple(map(str, extensions)),
+    )
+
+
+def _attachment(entry: Any, root: Path, where: str) -> Attachment:
+    if not isinstance(entry, dict) or not isinstance(entry.get("path"), str):
+        raise UserError(f"{where}: each entry of `attach` needs a `path`.", _CHECK)
+    location = entry["path"]
+    options = entry["options"] if isinstance(entry.get("options"), dict) else {}
+    kind = str(entry.get("type") or options.get("type") or "duckdb").lower()
+    if location.startswith(_REMOTE):
+        raise UserError(
+            f"{where} attaches a remote database (`{location.partition(':')[0]}:`), which is not supported yet.",
+            "Use a target that attaches local files.",
+        )
+    if kind in ("duckdb", "sqlite") and "://" not in location and not location.startswith(":memory:"):
+        location = str(root / Path(location).expanduser())
+    return Attachment(location, str(entry.get("alias") or Path(location).stem).strip('"'), kind)
+
+
+def _require_same_database(project: Project, target: Target, where: str) -> None:
+    """Results from one target say nothing about another's data."""
+    built = {
+        node.relation.database.lower()
+        for node in project.nodes.values()
+        if node.relation and node.relation.database and node.kind != "source"
+    }
+    offered = {name.lower() for name in (target.database, *(other.alias for other in target.attach))}
+    if built and not built & offered:
+        raise UserError(
+            f"{where} is the database `{target.database}`, but dbt last ran against `{min(built)}`.",
+            "Pass the --target, and set the environment variables, that dbt ran with.",
+        )

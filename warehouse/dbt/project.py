@@ -1,0 +1,76 @@
+"""Reads a dbt project from the artifacts of its last run, without importing dbt."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.errors import UserError
+from rootcase.cases.files import read_text
+from rootcase.warehouse.dbt.artifacts import MANIFEST, RUN_RESULTS, Json, read_artifact, reading
+from rootcase.warehouse.dbt.compiled import compiled_sql, file_within, posix
+from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
+from rootcase.warehouse.dbt.manifest import source_code, to_macro, to_node
+from rootcase.warehouse.dbt.nodes import Project
+
+KINDS = ("source", "seed", "snapshot", "model", "test", "exposure")
+MAX_SEED_BYTES = 256 * 1024
+
+
+def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.environ) -> Project:
+    root = root.expanduser().resolve()
+    config = read_project_file(root)
+    renderer = Renderer(root / "dbt_project.yml", env, {})
+
+    def setting(key: str, default: str) -> str:
+        return str(renderer.render(config.get(key) or default, key))
+
+    target_dir = (
+        root / Path(flag("target_path", options, env) or setting("target-path", "target")).expanduser()
+    )
+    manifest = read_artifact(target_dir, MANIFEST)
+    if manifest is None:
+        raise UserError(
+            f"There are no dbt artifacts in {target_dir}: it has no manifest.json.",
+            "Run `dbt build` first, or pass the --target-path that you gave to dbt.",
+        )
+    with reading(target_dir, RUN_RESULTS):
+        run = read_artifact(target_dir, RUN_RESULTS) or {"results": []}
+        results = {result["unique_id"]: result for result in run["results"]}
+
+    name = setting("name", root.name)
+    packages = root / setting("packages-install-path", "dbt_packages")
+    with reading(target_dir, MANIFEST):
+        written_for = manifest["metadata"].get("project_name") or name
+        if written_for != name:
+            raise UserError(
+                f"The artifacts in {target_dir} are from the project `{written_for}`, not `{name}`.",
+                "Run `dbt build` here, or check --target-path.",
+            )
+        entries = _entries(manifest)
+        sql = compiled_sql(entries, results, target_dir)
+        groups = {group["name"]: group for group in (manifest.get("groups") or {}).values()}
+        nodes = {}
+        for node_id, entry in entries.items():
+            folder = root if entry["package_name"] == name else packages / entry["package_name"]
+            code = _seed_text(entry, folder) if entry["resource_type"] == "seed" else source_code(entry)
+            nodes[node_id] = to_node(entry, entries, groups, code, sql.get(node_id))
+        macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
+    return Project(name, root, target_dir, manifest["metadata"].get("adapter_type") or "", nodes, macros)
+
+
+def _entries(manifest: Json) -> dict[str, Json]:
+    return {
+        node_id: entry
+        for section in ("sources", "nodes", "exposures")
+        for node_id, entry in (manifest.get(section) or {}).items()
+        if entry["resource_type"] in KINDS and (entry.get("config") or {}).get("enabled") is not False
+    }
+
+
+def _seed_text(entry: Json, package_root: Path) -> str:
+    file = file_within(package_root, posix(entry["original_file_path"]))
+    try:
+        return read_text(file, limit_bytes=MAX_SEED_BYTES) if file else ""
+    except UserError:
+        return ""  # The text only serves to show edits. The seed's table is still checked.

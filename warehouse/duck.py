@@ -1,0 +1,120 @@
+"""Opens a DuckDB warehouse read-only.
+
+The files are attached to a named in-memory database, which DuckDB shares between the threads of a
+process and drops with its last connection. Separate databases would not do: the lock on a file
+belongs to the process, so the first to close would let dbt write under the others.
+"""
+
+import hashlib
+import logging
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import WarehouseSettings
+from rootcase.warehouse.dbt.profile import Attachment, Target
+from rootcase.warehouse.sql import ident, literal
+
+POLL_SECONDS = 0.2
+# DuckDB raises the same IOException for a held lock as for a damaged file. These are its words for
+# a lock on POSIX and on Windows.
+_LOCK_MESSAGES = ("Could not set lock", "already open in", "used by another process")
+
+logger = logging.getLogger(__name__)
+
+
+def connect_read_only(
+    target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None
+) -> duckdb.DuckDBPyConnection:
+    """A raw connection, once no writer holds the files. Close it promptly: it locks dbt out.
+
+    `cursor()` on it forgets the default database, so give each thread a connection of its own.
+    """
+    if not target.path.is_file():
+        raise UserError(
+            f"The warehouse {target.path} does not exist.",
+            f"Run `dbt build`, or check the `path` of the target `{target.name}`.",
+        )
+    deadline = time.monotonic() + settings.lock_wait_seconds
+    announced = False
+    while (connection := _try_connect(target, settings)) is None:
+        if time.monotonic() >= deadline:
+            raise TransientError(
+                f"The warehouse {target.path} is still locked after {settings.lock_wait_seconds:g} s. "
+                "Let dbt finish or close the program that has it open, "
+                "or raise `warehouse.lock_wait_seconds`."
+            )
+        if not announced:
+            logger.warning("Waiting for %s, which another program (dbt?) has locked.", target.path)
+            announced = True
+        if on_wait:
+            on_wait()
+        time.sleep(POLL_SECONDS)
+    return connection
+
+
+def _try_connect(target: Target, settings: WarehouseSettings) -> duckdb.DuckDBPyConnection | None:
+    """None while a file is locked."""
+    identity = repr((target, target.settings, [other.path for other in target.attach], settings))
+    name = f"rootcase-{os.getpid()}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    # Left alone, DuckDB would spill large queries into the current folder.
+    spill = str(Path(tempfile.gettempdir()) / name)
+    connection = duckdb.connect(f":memory:{name}", config={"temp_directory": spill})
+    try:
+        for step, statement in _set_up(target, settings):
+            try:
+                connection.execute(statement)
+            except duckdb.Error as error:
+                if isinstance(error, duckdb.ResourceInUseException) or any(
+                    words in str(error) for words in _LOCK_MESSAGES
+                ):
+                    connection.close()
+                    return None
+                raise UserError(
+                    f"Cannot {step}: {_first_line(error, target)}",
+                    f"Check the target `{target.name}` with `dbt debug`.",
+                ) from None
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _set_up(target: Target, settings: WarehouseSettings) -> list[tuple[str, str]]:
+    """Each statement, after what it does in words."""
+    values = {
+        "file_search_path": str(target.project_dir),
+        "enable_progress_bar": False,
+        **{key: value for key, value in target.settings.items() if key != "temp_directory"},
+        "max_execution_time": max(1, round(settings.query_timeout_seconds * 1000)),
+    }
+    if settings.memory_limit:
+        values["memory_limit"] = settings.memory_limit
+    files = (Attachment(str(target.path), target.database), *target.attach)
+    return [
+        *((f"load the extension {each}", f"LOAD {literal(each)}") for each in target.extensions),
+        *((f"open the database `{file.alias}`", _attach(file)) for file in files if file.path != ":memory:"),
+        (f"open the database `{target.database}`", f"USE {ident(target.database)}"),
+        *(
+            (f"apply the setting `{key}`", f"SET {ident(str(key))} = {literal(value)}")
+            for key, value in values.items()
+        ),
+    ]
+
+
+def _attach(file: Attachment) -> str:
+    kind = "" if file.type == "duckdb" else f", TYPE {literal(file.type)}"
+    return f"ATTACH IF NOT EXISTS {literal(file.path)} AS {ident(file.alias)} (READ_ONLY{kind})"
+
+
+def _first_line(error: duckdb.Error, target: Target) -> str:
+    text = str(error).splitlines()[0]
+    for other in target.attach:
+        if not Path(other.path).is_absolute():
+            text = text.replace(other.path, other.alias)  # A connection string can hold a password.
+    return text

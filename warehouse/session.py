@@ -1,0 +1,42 @@
+"""Everything that reading one project takes, wired together."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.settings import Settings
+from rootcase.warehouse.connection import Warehouse
+from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.profile import Target, load_target
+from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.lineage.tracer import Lineage
+from rootcase.warehouse.masking import Pii
+
+
+@dataclass(frozen=True)
+class Session:
+    settings: Settings
+    project: Project
+    target: Target
+    warehouse: Warehouse
+    lineage: Lineage
+    pii: Pii
+
+
+@contextmanager
+def open_session(
+    settings: Settings,
+    options: DbtOptions,
+    on_query: Callable[[], None] | None = None,
+    env: Mapping[str, str] = os.environ,
+) -> Iterator[Session]:
+    """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for."""
+    project = load_project(settings.project_dir, options, env)
+    target = load_target(project, options, env)
+    with Warehouse(target, settings.warehouse, on_query) as warehouse:
+        lineage = Lineage(project, warehouse.columns)
+        pii = Pii(project, lineage, settings.pii.tags)
+        warehouse.mask = pii
+        yield Session(settings, project, target, warehouse, lineage, pii)
