@@ -22,6 +22,18 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (case_id, id))""",
         "CREATE TABLE promotions (urn TEXT PRIMARY KEY, retired INTEGER NOT NULL, body TEXT NOT NULL)",
         "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        """CREATE TABLE aspects (
+            urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (urn, name))""",
+        """CREATE TABLE edges (
+            urn TEXT NOT NULL, aspect TEXT NOT NULL,
+            source TEXT NOT NULL, relationship TEXT NOT NULL, target TEXT NOT NULL,
+            PRIMARY KEY (urn, aspect, source, relationship, target)) WITHOUT ROWID""",
+        "CREATE INDEX edges_by_source ON edges (source, relationship)",
+        "CREATE INDEX edges_by_target ON edges (target, relationship)",
+        """CREATE TABLE timeseries (
+            urn TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, at_ms INTEGER NOT NULL,
+            body TEXT NOT NULL, PRIMARY KEY (urn, name, key))""",
+        "CREATE INDEX timeseries_by_time ON timeseries (urn, name, at_ms)",
     ),
 )
 

@@ -1,0 +1,96 @@
+"""The three kinds of write, as the MetadataChangeProposals that a DataHub server takes.
+
+The SDK's wrapper and patch builders make the same proposals, and double the time it takes to import.
+"""
+
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from datahub.emitter.serialization_helper import pre_json_transform
+from datahub.metadata import schema_classes as models
+from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
+from datahub.metadata.schema_classes import _Aspect
+
+from rootcase.connectors.catalog import urns
+from rootcase.connectors.catalog.patch import NESTED, key_of, to_pointer
+
+IF_ABSENT = {"If-None-Match": "*"}
+_SOURCE = f"attribution{NESTED}source"
+
+Association = models.TagAssociationClass | models.OwnerClass | models.GlossaryTermAssociationClass
+
+
+@dataclass(frozen=True)
+class SharedList:
+    """A list that people and other tools also write to, so it is only ever patched.
+
+    An entry's source is part of its key. Each source thus adds and removes its own entries, and a
+    tag stays on an asset for as long as anyone has it there.
+    """
+
+    aspect: type[_Aspect]
+    field: str
+    keys: tuple[str, ...]
+
+
+TAGS = SharedList(models.GlobalTagsClass, "tags", (_SOURCE, "tag"))
+OWNERS = SharedList(models.OwnershipClass, "owners", ("owner", "type", "typeUrn", _SOURCE))
+TERMS = SharedList(models.GlossaryTermsClass, "terms", ("urn", _SOURCE))
+
+
+def millis(at: datetime | None = None) -> int:
+    return int((at.timestamp() if at else time.time()) * 1000)
+
+
+def stamp(at: datetime | None = None) -> models.AuditStampClass:
+    return models.AuditStampClass(time=millis(at), actor=urns.ACTOR)
+
+
+def attribution(source: str) -> models.MetadataAttributionClass:
+    return models.MetadataAttributionClass(time=millis(), actor=urns.ACTOR, source=source)
+
+
+def upsert(urn: str, aspect: _Aspect) -> Proposal:
+    return _proposal(urn, aspect.ASPECT_NAME, "UPSERT", "application/json", aspect.to_obj())
+
+
+def create_once(urn: str, aspect: _Aspect) -> Proposal:
+    """A write that is dropped, without an error, when the entity exists."""
+    proposal = _proposal(urn, aspect.ASPECT_NAME, "CREATE_ENTITY", "application/json", aspect.to_obj())
+    proposal.headers = dict(IF_ABSENT)
+    return proposal
+
+
+def set_entries(
+    urn: str, shared: SharedList, current: _Aspect | None, source: str, wanted: Iterable[Association]
+) -> list[Proposal]:
+    """The patch, if one is needed, that leaves `source` with exactly the wanted entries."""
+
+    def keyed(entries: Iterable[Association]) -> dict[str, Any]:
+        plain = (entry.to_obj() for entry in entries)
+        return {to_pointer([shared.field, *key_of(entry, shared.keys)]): entry for entry in plain}
+
+    present: list[Association] = current.get(shared.field) if current else []
+    old = keyed(entry for entry in present if entry.attribution and entry.attribution.source == source)
+    new = keyed(wanted)
+    operations = [{"op": "remove", "path": path, "value": {}} for path in old if path not in new]
+    operations += [{"op": "add", "path": path, "value": new[path]} for path in new if path not in old]
+    if not operations:
+        return []
+    body = {"arrayPrimaryKeys": {shared.field: list(shared.keys)}, "patch": operations}
+    return [_proposal(urn, shared.aspect.ASPECT_NAME, "PATCH", "application/json-patch+json", body)]
+
+
+def _proposal(urn: str, aspect: str, change: str, content_type: str, body: object) -> Proposal:
+    value = json.dumps(pre_json_transform(body)).encode()
+    return Proposal(
+        entityType=urns.entity_type(urn),
+        entityUrn=urn,
+        changeType=change,
+        aspectName=aspect,
+        aspect=models.GenericAspectClass(value=value, contentType=content_type),
+    )

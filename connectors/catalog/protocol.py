@@ -1,0 +1,39 @@
+"""All that Rootcase asks of a catalog. Everything else in this package is written against it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from rootcase.cases.aspects import Direction, Edge
+
+if TYPE_CHECKING:
+    from datahub.metadata.schema_classes import MetadataChangeProposalClass, _Aspect
+
+A = TypeVar("A", bound="_Aspect")
+
+LINEAGE = ("DownstreamOf", "Consumes")
+"""The relationships that point from an asset, or a column, to what it is made from."""
+
+
+class Catalog(Protocol):
+    env: str
+    """DataHub's environment, as it appears in dataset URNs."""
+
+    def emit(self, proposals: Sequence[MetadataChangeProposalClass]) -> None:
+        """Apply upserts, create-once writes and patches, in order."""
+
+    def read(self, urns: Collection[str], aspect: type[A]) -> dict[str, A]:
+        """One aspect of many entities. Those that lack it are left out."""
+
+    def timeseries(self, urn: str, aspect: type[A], limit: int) -> list[A]:
+        """The newest events first."""
+
+    def edges(
+        self, urns: Collection[str], relationships: Collection[str], direction: Direction
+    ) -> list[Edge]:
+        """One hop from many entities or columns. Soft-deleted entities are not filtered out."""
+
+    def atomic(self) -> AbstractContextManager[object]:
+        """Keep other writers out between a read and the writes based on it, where that is possible."""
