@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import read_yaml
@@ -23,9 +23,9 @@ class Edit(Record):
 
 
 class Fault(Record):
-    sql: list[str] = []
+    sql: list[str] = Field(default_factory=list)
     """Statements on the raw tables. `getvariable('first_new_date')` is the first day that just arrived."""
-    edits: list[Edit] = []
+    edits: list[Edit] = Field(default_factory=list)
 
 
 class ExpectedCause(Record):
@@ -43,7 +43,7 @@ class Scenario(Record):
     fault: Fault | None = None
     check: str | None = None
     """The name of a dbt test or model that the fault must fail. It may fail others too."""
-    causes: list[ExpectedCause] = []
+    causes: list[ExpectedCause] = Field(default_factory=list)
 
     @property
     def playbook(self) -> Path:
