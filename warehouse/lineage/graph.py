@@ -50,3 +50,9 @@ class NodeLineage:
     """Constants that the SQL compares each column with."""
     problem: str | None = None
     """Why the SQL could not be traced. Every column then counts as fed by every parent column."""
+    inputs: frozenset[str] = frozenset()
+    """The assets whose rows matter, whether or not any of their columns do."""
+    stars: tuple[tuple[str, ...], ...] = ()
+    """The assets that reach the output through `select *`. A union's branches share a group."""
+    rest: Derivation | None = None
+    """Where any column that is not listed comes from, when the SQL alone cannot name them all."""

@@ -1,0 +1,88 @@
+"""Keeping the values of PII columns out of results, SQL text and error messages."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from rootcase.warehouse.dbt.nodes import Node, Project
+from rootcase.warehouse.lineage.graph import ColumnRef, NodeLineage
+from rootcase.warehouse.lineage.marks import Marks
+from rootcase.warehouse.lineage.tracer import Lineage
+from rootcase.warehouse.redaction import MASK, Literals, compared_strings, redact_error
+
+__all__ = ["MASK", "Masker", "Pii"]
+
+_HAS_LITERAL = re.compile(r"['$]|(?<![\w\"])\d")
+
+
+class Masker(Protocol):
+    def mask_sql(self, text: str) -> str: ...
+
+    def mask_error(self, text: str) -> str: ...
+
+
+class Pii:
+    """A project's PII columns, resolved when it is made."""
+
+    def __init__(self, project: Project, lineage: Lineage, tags: Iterable[str]) -> None:
+        self._lineage = lineage
+        self._marks = Marks(project, lineage, tags)
+        self._literals = Literals()
+        for child in sorted({child for asset in self._marks.columns for child in project.children[asset]}):
+            self._hold_node(project.nodes[child])
+
+    def covers(self, asset: str, column: str) -> bool:
+        return self._marks.covers(ColumnRef(asset, column.lower()))
+
+    def output_columns(self, lineage: NodeLineage, names: Sequence[str] = ()) -> set[str]:
+        """The PII columns of a traced SELECT, in lower case.
+
+        Pass the result's own column `names` whenever there is a result. The SQL alone cannot name
+        every column: not one with no alias, a pivot's, nor any of an untraceable statement.
+        """
+        fed = [self._marks.feeds(derivation) for derivation in lineage.columns.values()]
+        found = {name for name, is_pii in zip(lineage.columns, fed, strict=True) if is_pii}
+        names = [name.lower() for name in names]
+        if self._marks.hides_unlisted(lineage):
+            return found | {name for name in names if name not in lineage.columns}
+        if len(names) == len(fed):
+            found |= {name for name, is_pii in zip(names, fed, strict=True) if is_pii}
+        elif found:
+            found |= {name for name in names if name not in lineage.columns}
+        return found
+
+    def hold_literals(self, sql: str) -> None:
+        """From now on, also mask what this SQL compares with PII columns. Call it before running the SQL."""
+        if self._marks.columns:
+            self._hold(sql, self._lineage.of_sql(sql))
+
+    def mask_sql(self, text: str) -> str:
+        """SQL, or a diff of source files, without the literals that are compared with PII columns."""
+        return self._literals.mask(text)
+
+    def mask_error(self, text: str) -> str:
+        """A message from DuckDB or dbt. It does not say which column a value is from, so all values go."""
+        return self._literals.mask(redact_error(text)) if self._marks.columns else text
+
+    def _hold_node(self, node: Node) -> None:
+        test = node.test
+        if (
+            test
+            and test.attached_to
+            and test.column
+            and self.covers(test.attached_to, test.column.strip('"'))
+        ):
+            values = test.arguments.get("values")
+            if isinstance(values, list):
+                self._literals.hold(map(str, values), test.column)
+        code = node.sql or node.source_code
+        if _HAS_LITERAL.search(code):
+            self._hold(code, self._lineage.of(node.id))
+
+    def _hold(self, sql: str, lineage: NodeLineage) -> None:
+        # SQL that cannot even be tokenized has no known inputs, so it could read anything.
+        if lineage.problem and (not lineage.inputs or self._marks.hides_unlisted(lineage)):
+            self._literals.hold(compared_strings(sql))
+        for ref, constants in lineage.literals.items():
+            if self._marks.covers(ref):
+                self._literals.hold(constants, ref.column)
