@@ -131,11 +131,17 @@ def _load_yaml(path: Path, limit_bytes: int, *, strict: bool) -> YamlFile:
         # Not str(error): that quotes the line, which in a profile may hold a password.
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(part for part in (error.context, error.problem) if part)
-        fix = "Indent with spaces, not tabs." if "'\\t'" in problem else "Check its indentation and quotes."
         line = mark.line + 1 if mark else 1
+        typed = "".join(text.split("\n")[line - 1 : line])
+        fix = "Check its indentation and quotes."
+        if "\t" in typed or "\xa0" in typed:
+            fix = "Use plain spaces, not tabs or no-break spaces."
         raise UserError(f"{path}, line {line}: not valid YAML ({problem}).", fix) from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise UserError(f"{path} is not valid YAML: {str(error).splitlines()[0]}.", "Correct it.") from None
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        # PyYAML raises the last three for a value that does not fit its tag or is no real date.
+        raise UserError(
+            f"{path} is not valid YAML: {str(error).partition(chr(10))[0]}.", "Correct it."
+        ) from None
 
 
 def _check_size(path: Path, text: str) -> None:

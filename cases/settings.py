@@ -39,7 +39,8 @@ class TemporalSettings(_Section):
     address: str | None = None
     """None runs the embedded dev server."""
     namespace: str = Field(default="default", min_length=1)
-    task_queue: str = Field(default="rootcase", min_length=1)
+    task_queue: str | None = None
+    """None gives each home folder a queue of its own."""
     tls: bool = False
     api_key: SecretStr | None = None
     cli: Path | None = None

@@ -25,7 +25,8 @@ LOGGED_ROWS = 50
 LOGGED_CELL_LENGTH = 200
 
 _COLUMNS = """SELECT lower(database_name), lower(schema_name), lower(table_name),
-    list(column_name ORDER BY column_index), list(data_type ORDER BY column_index)
+    table_oid IN (SELECT view_oid FROM duckdb_views()) AS is_view,
+    list(column_name ORDER BY column_index) AS names, list(data_type ORDER BY column_index) AS types
 FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
 
 
@@ -62,6 +63,13 @@ class _Unmasked:
         return text
 
 
+class _MetadataMask(_Unmasked):
+    """The session's masker asks for columns itself, so it cannot mask the queries that list them."""
+
+    def mask_error(self, text: str) -> str:
+        return text.partition(":")[0]  # The rest can quote a line of a file.
+
+
 def to_scalar(value: object) -> Scalar:
     """A cell as JSON can hold it, cut to a length that suits a case."""
     if isinstance(value, Decimal) and Decimal(str(float(value))) == value:
@@ -95,7 +103,7 @@ class Warehouse:
         self._target = target
         self._settings = settings
         self._answers: dict[str, Rows | str] = {}
-        self._tables: dict[tuple[str, ...], dict[str, str]] | None = None
+        self._relations: dict[tuple[str, ...], tuple[bool, dict[str, str]]] | None = None
 
     def __enter__(self) -> Self:
         self._connection = connect_read_only(self._target, self._settings, self.on_query)
@@ -106,45 +114,48 @@ class Warehouse:
 
     def query(self, sql: str, purpose: str) -> Rows:
         """Run one SELECT. A repeated statement gets its first answer and is not logged again."""
+        return self._ask(sql, purpose, self.mask)
+
+    def columns(self, relation: Relation) -> dict[str, str] | None:
+        """Each column's type by its physical name, in order. None if there is no such relation."""
+        if relation.sql.endswith(("'", ")")):  # A source with an external location.
+            return self._describe(relation)
+        if self._relations is None:
+            self._relations = {
+                tuple(row[:3]): (row[3], dict(zip(row[4], row[5], strict=True)))
+                for row in self._ask(_COLUMNS, "List the warehouse's columns", _MetadataMask()).rows
+            }
+        parts = (relation.database or self._target.database, relation.schema, relation.name)
+        is_view, listed = self._relations.get(tuple(part.lower() for part in parts), (False, {}))
+        # DuckDB lists a view's columns as they were when it was created.
+        return (self._describe(relation) if is_view else None) or dict(listed) or None
+
+    def _describe(self, relation: Relation) -> dict[str, str] | None:
+        sql = f"DESCRIBE SELECT * FROM {relation.sql}"
+        try:
+            found = self._ask(sql, f"List the columns of {relation.name}", _MetadataMask())
+        except QueryError:
+            return None
+        return {row[0]: row[1] for row in found.rows}
+
+    def _ask(self, sql: str, purpose: str, mask: "Masker") -> Rows:
         query_id = "q" + hashlib.sha256(sql.encode()).hexdigest()[:8]
         if sql not in self._answers:
             if self.on_query:
                 self.on_query()
-            self._answers[sql] = self._record(query_id, sql, purpose)
+            self._answers[sql] = self._record(query_id, sql, purpose, mask)
         answer = self._answers[sql]
         if isinstance(answer, str):
             raise QueryError(answer, query_id)
         return answer
 
-    def columns(self, relation: Relation) -> dict[str, str] | None:
-        """Each column's type by its physical name, in order. None if there is no such relation."""
-        if "(" in relation.sql or relation.sql.startswith("'"):
-            return self._describe(relation)
-        if self._tables is None:
-            self._tables = {
-                tuple(row[:3]): dict(zip(row[3], row[4], strict=True))
-                for row in self.query(_COLUMNS, "List the warehouse's columns").rows
-            }
-        parts = (relation.database or self._target.database, relation.schema, relation.name)
-        found = self._tables.get(tuple(part.lower() for part in parts))
-        return dict(found) if found else None
-
-    def _describe(self, relation: Relation) -> dict[str, str] | None:
-        try:
-            found = self.query(
-                f"DESCRIBE SELECT * FROM {relation.sql}", f"List the columns of {relation.name}"
-            )
-        except QueryError:
-            return None
-        return {row[0]: row[1] for row in found.rows}
-
-    def _record(self, query_id: str, sql: str, purpose: str) -> Rows | str:
-        entry = Query(id=query_id, purpose=purpose, sql=self.mask.mask_sql(sql))
+    def _record(self, query_id: str, sql: str, purpose: str, mask: "Masker") -> Rows | str:
+        entry = Query(id=query_id, purpose=purpose, sql=mask.mask_sql(sql))
         attributes = {"db.system.name": "duckdb", "db.query.summary": purpose, "rootcase.query.id": query_id}
         tracer = trace.get_tracer(__name__)
         with tracer.start_as_current_span("query", kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
             started = time.perf_counter()
-            answer = self._execute(query_id, sql)
+            answer = self._execute(query_id, sql, mask)
             entry.seconds = round(time.perf_counter() - started, 4)
             if isinstance(answer, str):
                 entry.error = answer
@@ -157,7 +168,7 @@ class Warehouse:
         self.log.append(entry)
         return answer
 
-    def _execute(self, query_id: str, sql: str) -> Rows | str:
+    def _execute(self, query_id: str, sql: str, mask: "Masker") -> Rows | str:
         """The rows, or a masked message. DuckDB's own error stays here, since it can quote data."""
         try:
             if problem := select_problem(sql, self._connection):
@@ -171,7 +182,7 @@ class Warehouse:
                 "(`warehouse.query_timeout_seconds`)."
             )
         except (duckdb.Error, OverflowError) as error:
-            return self.mask.mask_error(str(error))
+            return mask.mask_error(str(error))
         if len(rows) > MAX_ROWS:
             return f"The query returned more than {MAX_ROWS:,} rows."
         return Rows(query_id, [each[0] for each in described], [str(each[1]) for each in described], rows)

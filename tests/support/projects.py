@@ -1,7 +1,6 @@
 """Small dbt projects on DuckDB, built by real dbt.
 
-    project = make_project(tmp_path, {"models/orders.sql": "select * from {{ source('raw', 'orders') }}", ...},
-                           sql="create schema raw; create table raw.orders as ...")
+    project = make_project(tmp_path, {"models/orders.sql": "select ..."}, sql="create schema raw; ...")
     project.dbt("build")
     with project.session() as session: ...
 

@@ -1,6 +1,7 @@
 """Finds compiled SQL, which the manifest holds only for the nodes that the last command ran."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
 from sqlglot import TokenType, tokenize
@@ -8,10 +9,14 @@ from sqlglot.errors import TokenError
 
 from rootcase.cases.files import MEGABYTE, read_text
 from rootcase.warehouse.dbt.artifacts import Json
+from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import DIALECT
 
 CTE_PREFIX = "__dbt__cte__"
 MAX_SQL_BYTES = 16 * MEGABYTE
+
+_CALL = re.compile(r"""(ref|source)\(\s*(?:['"]([^'"]*)['"]\s*,\s*)?['"]([^'"]*)['"]\s*\)""")
+_TAG = re.compile(r"\{#.*?#\}|\{\{(.*?)\}\}", re.DOTALL)
 
 
 def posix(path: str) -> PurePosixPath:
@@ -90,3 +95,30 @@ def _from_consumers(cte: str, consumers: Iterable[str]) -> str | None:
                 needed.insert(0, sql[start : end + 1])
         return f"with {', '.join(needed)}\nselect * from (\n{body}\n) as {cte}_rows" if needed else body
     return None
+
+
+def referenced(nodes: Mapping[str, Node], node: Node, expression: str) -> Node | None:
+    """The parent that a Jinja expression stands for, if it is a plain `ref()` or `source()`."""
+    call = _CALL.fullmatch(expression)
+    # A microbatch model filters its inputs, and a project may define its own ref().
+    if not call or node.config.get("incremental_strategy") == "microbatch":
+        return None
+    if any(macro.endswith(f".{call[1]}") for macro in node.macros):
+        return None
+    label = f"{call[2]}.{call[3]}" if call[1] == "source" else call[3]
+    named = [nodes[parent] for parent in node.parents if nodes[parent].label == label]
+    return named[0] if len(named) == 1 else None
+
+
+def compile_plain(nodes: Mapping[str, Node], node: Node) -> str | None:
+    """The SQL of a model that dbt has not compiled, if its only Jinja is ref, source and config."""
+
+    def expand(tag: re.Match[str]) -> str:
+        expression = (tag[1] or "").strip()
+        if tag[1] is None or expression.startswith("config("):
+            return ""
+        parent = referenced(nodes, node, expression)
+        return parent.relation.sql if parent and parent.relation else tag[0]
+
+    sql = _TAG.sub(expand, node.source_code)
+    return None if not sql.strip() or any(mark in sql for mark in ("{{", "}}", "{%")) else sql

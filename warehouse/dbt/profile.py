@@ -161,8 +161,8 @@ def _attachment(entry: Any, root: Path, where: str) -> Attachment:
     kind = str(entry.get("type") or options.get("type") or "duckdb").lower()
     if location.startswith(_REMOTE):
         raise UserError(
-            f"{where} attaches a remote database (`{location.partition(':')[0]}:`), which is not supported yet.",
-            "Use a target that attaches local files.",
+            f"{where} attaches a remote database (`{location.partition(':')[0]}:`).",
+            "That is not supported yet. Use a target that attaches local files.",
         )
     if kind in ("duckdb", "sqlite") and "://" not in location and not location.startswith(":memory:"):
         location = str(root / Path(location).expanduser())

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import read_text
 from rootcase.warehouse.dbt.artifacts import MANIFEST, RUN_RESULTS, Json, read_artifact, reading
-from rootcase.warehouse.dbt.compiled import compiled_sql, file_within, posix
+from rootcase.warehouse.dbt.compiled import compile_plain, compiled_sql, file_within, posix
 from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
 from rootcase.warehouse.dbt.manifest import source_code, to_macro, to_node
 from rootcase.warehouse.dbt.nodes import Project
@@ -55,6 +56,9 @@ def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.en
             folder = root if entry["package_name"] == name else packages / entry["package_name"]
             code = _seed_text(entry, folder) if entry["resource_type"] == "seed" else source_code(entry)
             nodes[node_id] = to_node(entry, entries, groups, code, sql.get(node_id))
+        for node in nodes.values():
+            if node.kind == "model" and node.sql is None and node.path.endswith(".sql"):
+                nodes[node.id] = replace(node, sql=compile_plain(nodes, node))
         macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
     return Project(name, root, target_dir, manifest["metadata"].get("adapter_type") or "", nodes, macros)
 

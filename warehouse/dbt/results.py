@@ -66,7 +66,8 @@ def failing_checks(project: Project, run: Run, include_warnings: bool = False) -
 
 def check_of(node: Node) -> Check:
     if node.test:
-        assets = sorted(node.parents, key=lambda parent: node.test is None or parent != node.test.attached_to)
+        tested = node.test.attached_to
+        assets = sorted(node.parents, key=lambda parent: parent != tested)
         return Check(id=node.id, kind="test", name=node.name, assets=assets)
     return Check(
         id=node.id, kind="freshness" if node.kind == "source" else "model", name=node.label, assets=[node.id]

@@ -4,17 +4,22 @@ Only content is compared. Copying a project or checking it out changes every fil
 """
 
 import hashlib
-import re
 
 from jinja2 import Environment, TemplateSyntaxError
 
 from rootcase.cases.files import read_text
 from rootcase.warehouse.dbt.artifacts import MANIFEST, Json, generated_at, read_artifact, reading
-from rootcase.warehouse.dbt.compiled import CTE_PREFIX, MAX_SQL_BYTES, file_within, inlined_models, posix
+from rootcase.warehouse.dbt.compiled import (
+    CTE_PREFIX,
+    MAX_SQL_BYTES,
+    file_within,
+    inlined_models,
+    posix,
+    referenced,
+)
 from rootcase.warehouse.dbt.nodes import Node, Project
 
 RUNNABLE = ("model.", "test.", "seed.", "snapshot.")
-_CALL = re.compile(r"""(ref|source)\((?:['"][^'"]*['"],)?['"]([^'"]*)['"]\)""")
 _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block")
 
 
@@ -66,7 +71,7 @@ def could_compile_to(project: Project, node: Node, compiled: str) -> bool:
     except TemplateSyntaxError:
         return True
     text = _squeeze(compiled)
-    if inlined := list(inlined_models(compiled).values()) if CTE_PREFIX in compiled else []:
+    if CTE_PREFIX in compiled and (inlined := list(inlined_models(compiled).values())):
         # dbt puts ephemeral models after the source's own WITH, or adds a WITH for them.
         before, after = _squeeze(compiled[: inlined[0][0]]), _squeeze(compiled[inlined[-1][2] + 1 :])
         text = before + after[1:] if after.startswith(",") else before.removesuffix("with") + after
@@ -95,11 +100,9 @@ def _fixed_pieces(project: Project, node: Node) -> list[str]:
         elif kind in ("variable_begin", "block_begin"):
             tag = []
         elif kind == "variable_end":
-            output = _output(project, node, "".join(tag)) if depth == 0 else None
-            if output is None:
-                pieces.append("")
-            else:
-                pieces[-1] += _squeeze(output)
+            expression = "".join(tag)
+            if depth == 0 and not expression.startswith("config("):
+                pieces.append(_ending(project, node, expression))
         elif kind == "block_end" and tag:
             opens = tag[0] in _BLOCKS or (tag[0] == "set" and "=" not in tag)
             depth += opens - tag[0].startswith("end")
@@ -109,24 +112,14 @@ def _fixed_pieces(project: Project, node: Node) -> list[str]:
     return pieces
 
 
-def _output(project: Project, node: Node, expression: str) -> str | None:
-    if expression.startswith("config("):
+def _ending(project: Project, node: Node, expression: str) -> str:
+    """How the expression's output must end. The database and schema depend on the target."""
+    parent = referenced(project.nodes, node, expression)
+    if parent is None:
         return ""
-    call = _CALL.fullmatch(expression)
-    # Microbatch models filter their inputs, and a project may define its own ref().
-    if call is None or node.config.get("incremental_strategy") == "microbatch":
-        return None
-    if any(macro.endswith(f".{call[1]}") for macro in node.macros):
-        return None
-    named = [
-        parent
-        for parent in (project.nodes[parent] for parent in node.parents)
-        if parent.name == call[2] and (parent.kind == "source") == (call[1] == "source")
-    ]
-    if len(named) != 1:
-        return None
-    # Only the last part is certain: a later command may have used another target.
-    return None if named[0].relation else CTE_PREFIX + named[0].config.get("alias", named[0].name)
+    if parent.relation is None:
+        return CTE_PREFIX + str(parent.config.get("alias", parent.name))
+    return _squeeze(parent.relation.sql.rpartition(".")[2])
 
 
 def _squeeze(text: str) -> str:

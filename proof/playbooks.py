@@ -1,0 +1,275 @@
+"""Playbooks: the business invariants that a project declares in `playbooks/*.yml`."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import duckdb
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+from sqlglot import TokenType, tokenize
+from sqlglot.errors import TokenError
+
+from rootcase.cases.errors import UserError
+from rootcase.cases.files import read_strict_yaml
+from rootcase.cases.finding import Invariant
+from rootcase.proof import rules
+from rootcase.warehouse.connection import select_problem
+from rootcase.warehouse.dbt.manifest import unquote
+from rootcase.warehouse.dbt.nodes import Node, Project
+from rootcase.warehouse.sql import DIALECT
+
+MAX_FILES = 200
+MAX_FILE_BYTES = 256 * 1024
+MAX_INVARIANTS = 500
+MAX_VALUES = 1000
+MAX_SQL_LENGTH = 20_000
+RULES = ("unique", "not_null", "accepted_values", "between", "references", "expression", "sql")
+
+_CALL = re.compile(r"""(ref|source)\(\s*(?:['"]([^'"]+)['"]\s*,\s*)?['"]([^'"]+)['"]\s*\)""")
+_TAG = re.compile(r"\{\{\s*" + _CALL.pattern + r"\s*\}\}")
+
+Location = tuple[str | int, ...]
+
+
+def _column(value: Any) -> Any:
+    return unquote(value.strip()) if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+ColumnName = Annotated[str, Field(min_length=1), BeforeValidator(_column)]
+ColumnNames = Annotated[list[ColumnName], Field(min_length=1), BeforeValidator(_listed)]
+Bound = Annotated[float, BeforeValidator(_not_boolean)]
+Sql = Annotated[str, Field(min_length=1, max_length=MAX_SQL_LENGTH)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class _AcceptedValues(_Strict):
+    column: ColumnName
+    values: list[str | bool | int | float] = Field(min_length=1, max_length=MAX_VALUES)
+
+
+class _Between(_Strict):
+    column: ColumnName
+    min: Bound | None = None
+    max: Bound | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("needs `min`, `max` or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        return self
+
+
+class _References(_Strict):
+    column: ColumnNames
+    to: str
+    field: ColumnNames
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if len(self.column) != len(self.field):
+            raise ValueError("`column` and `field` should name as many columns each")
+        return self
+
+
+class _Entry(_Strict):
+    asset: str
+    meaning: str = ""
+    unique: ColumnNames | None = None
+    not_null: ColumnName | None = None
+    accepted_values: _AcceptedValues | None = None
+    between: _Between | None = None
+    references: _References | None = None
+    expression: Sql | None = None
+    sql: Sql | None = None
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        given = [rule for rule in RULES if getattr(self, rule) is not None]
+        if len(given) != 1:
+            has = " and ".join(f"`{rule}`" for rule in given) or "none"
+            raise ValueError(f"needs exactly one rule ({', '.join(RULES)}), and has {has}")
+        return self
+
+
+class _Playbook(_Strict):
+    name: str = Field(min_length=1)
+    description: str | None = None
+    invariants: list[_Entry] = Field(max_length=MAX_INVARIANTS)
+
+
+class _FieldError(Exception):
+    """A mistake in one field of an invariant. The caller knows the file and the line."""
+
+    def __init__(self, location: Location, problem: str, fix: str) -> None:
+        super().__init__(problem)
+        self.location = location
+        self.problem = problem
+        self.fix = fix
+
+
+def load_playbooks(project: Project) -> list[Invariant]:
+    folder = project.root / "playbooks"
+    files = sorted(
+        path
+        for path in folder.glob("*")
+        if path.suffix.lower() in (".yml", ".yaml") and not path.name.startswith(".")
+    )
+    if len(files) > MAX_FILES:
+        raise UserError(f"{folder} has more than {MAX_FILES} playbooks.", "Merge some of them.")
+    return [invariant for path in files for invariant in _load(path, project)]
+
+
+def _load(path: Path, project: Project) -> list[Invariant]:
+    document = read_strict_yaml(path, limit_bytes=MAX_FILE_BYTES)
+
+    def refuse(location: Location, problem: str, fix: str) -> UserError:
+        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)[1:]
+        where = f"{path}, line {document.line(location)}" + (f", `{field}`" if field else "")
+        return UserError(f"{where}: {problem}.", fix)
+
+    if document.data is None:
+        return []
+    try:
+        playbook = _Playbook.model_validate(document.data)
+    except ValidationError as error:
+        # A misspelt field is also a missing one, and the misspelling is what to point at.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise refuse(*_explain(first)) from None
+    invariants = []
+    for index, entry in enumerate(playbook.invariants):
+        try:
+            invariant = _to_invariant(entry, project, playbook.name)
+        except _FieldError as error:
+            raise refuse(("invariants", index, *error.location), error.problem, error.fix) from None
+        invariants.append(invariant.model_copy(update={"meaning": entry.meaning.strip()}))
+    return invariants
+
+
+def _explain(error: ErrorDetails) -> tuple[Location, str, str]:
+    location = error["loc"]
+    if error["type"] == "extra_forbidden":
+        models = (_Playbook, _Entry, _AcceptedValues, _Between, _References)
+        known = [name for model in models for name in model.model_fields if name != location[-1]]
+        return location, "no such field here", _suggest(str(location[-1]), known) or "Remove or move it."
+    if error["type"] == "missing":
+        return location, "this field is required", "Add it."
+    if error["type"] == "model_type":
+        return location, "should be a mapping of fields", "Write it as `field: value` lines."
+    if location[-3:-2] == ("values",):  # The last step is a member of the union, not a field.
+        return location[:-1], "should be text, a number, true or false", "Nulls are always accepted."
+    message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return location, message[0].lower() + message[1:], "Correct it."
+
+
+def _suggest(given: str, known: Sequence[str]) -> str:
+    close = difflib.get_close_matches(given, known, n=1)
+    return f"Did you mean `{close[0]}`?" if close else ""
+
+
+def _to_invariant(entry: _Entry, project: Project, playbook: str) -> Invariant:
+    node = _find_asset(project, entry.asset, ("asset",))
+    if entry.unique:
+        return rules.unique(node, entry.unique, "declared")
+    if entry.not_null:
+        return rules.not_null(node, entry.not_null, "declared")
+    if accepted := entry.accepted_values:
+        values = accepted.values
+        if any(isinstance(value, str) for value in values):  # Then the column holds text.
+            values = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
+        return rules.accepted_values(node, accepted.column, values, "declared")
+    if between := entry.between:
+        return rules.between(node, between.column, between.min, between.max, "declared")
+    if edge := entry.references:
+        other = _find_asset(project, edge.to, ("references", "to"))
+        return rules.references(node, edge.column, other, edge.field, "declared")
+    if entry.expression:
+        condition = _expand(entry.expression, project, "expression")
+        sql = f"SELECT * FROM {rules.relation_sql(node)} WHERE NOT (\n{condition}\n)"
+        _require_select(sql, "expression", "Give a condition that holds for each row.")
+        statement = f"{node.label}: {' '.join(entry.expression.split())}"
+        return rules.custom(node, statement, sql, "declared")
+    sql = _expand(entry.sql or "", project, "sql")
+    _require_select(sql, "sql", "Give one SELECT of the rows that break the rule.")
+    return rules.custom(node, entry.meaning.strip() or f"{node.label} follows {playbook}", sql, "declared")
+
+
+def _names(node: Node) -> set[str]:
+    """What a playbook may call this asset."""
+    names = {node.id, node.label, f"{node.package}.{node.label}"}
+    if "version" in node.config and str(node.config["version"]) == str(node.config.get("latest_version")):
+        names.add(node.id.split(".")[2])
+    return {name.lower() for name in names}
+
+
+def _find_asset(project: Project, name: str, location: Location) -> Node:
+    if call := _TAG.fullmatch(name.strip()) or _CALL.fullmatch(name.strip()):
+        name = f"{call[2]}.{call[3]}" if call[2] else call[3]
+    assets = [node for node in project.nodes.values() if node.kind not in ("test", "exposure")]
+    if call:
+        assets = [node for node in assets if (node.kind == "source") == (call[1] == "source")]
+    wanted = name.strip().lower()
+    found = [node for node in assets if wanted in _names(node)]
+    # A source may be named after its project, and a package may repeat one of the project's names.
+    found = [node for node in found if node.label.lower() == wanted] or found
+    found = [node for node in found if node.package == project.name] or found
+    if not found:
+        fix = _suggest(name, [node.label for node in assets])
+        fix = fix or "Name a model, seed or snapshot, or a source as source_name.table."
+        raise _FieldError(location, f"the project has no asset `{name}`", fix)
+    if len(found) > 1:
+        ids = ", ".join(node.id for node in found)
+        raise _FieldError(location, f"`{name}` names several assets", f"Use one of: {ids}.")
+    if found[0].relation is None:
+        fix = "Name an asset before or after it that has a table or view."
+        raise _FieldError(location, f"`{name}` is ephemeral, so it is not in the warehouse", fix)
+    return found[0]
+
+
+def _expand(text: str, project: Project, field: str) -> str:
+    """The SQL with its relations filled in, and nothing at its end that would break a subquery."""
+    sql = _TAG.sub(lambda tag: rules.relation_sql(_find_asset(project, tag[0], (field,))), text)
+    try:
+        tokens = tokenize(sql, DIALECT)
+    except TokenError:
+        raise _FieldError((field,), "a quote or comment is not closed", "Close it.") from None
+    code = "".join(token.text for token in tokens if token.token_type != TokenType.STRING)
+    if "{{" in code or "{%" in code:
+        fix = "Only {{ ref('model') }} and {{ source('source', 'table') }} are filled in."
+        raise _FieldError((field,), "has Jinja that playbooks do not run", fix)
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        tokens.pop()
+    depth = 0
+    for token in tokens:
+        depth += (token.token_type == TokenType.L_PAREN) - (token.token_type == TokenType.R_PAREN)
+        if depth < 0:
+            raise _FieldError((field,), "closes a bracket that it did not open", "Balance its brackets.")
+    return sql[: tokens[-1].end + 1].strip() if tokens else ""
+
+
+def _require_select(sql: str, field: str, fix: str) -> None:
+    with duckdb.connect(config={"enable_external_access": False}) as parser:
+        try:
+            # DuckDB counts a WITH that deletes as a SELECT, but not as a subquery.
+            problem = select_problem(sql, parser) or select_problem(f"SELECT * FROM (\n{sql}\n)", parser)
+        except duckdb.Error as error:
+            problem = str(error).splitlines()[0]
+    if problem:
+        raise _FieldError((field,), problem.rstrip("."), fix)
