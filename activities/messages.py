@@ -1,7 +1,6 @@
 """What passes between the workflow and its activities: ids and short summaries, never data."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from rootcase.cases.case import Case, Status, Verdict
 from rootcase.cases.finding import Grade
@@ -43,8 +42,10 @@ class Brief:
     case_id: str
     workflow_id: str
     title: str
-    next: Literal["evidence", "context", "wait"]
-    """Where a workflow takes up this case."""
+    revision: int
+    """Of the findings. Zero until verification has run."""
+    filed: int
+    """The revision that has been written back."""
     status: Status
     grade: Grade
     assets: list[str] = field(default_factory=list)
@@ -62,7 +63,8 @@ class Brief:
             case_id=case.id,
             workflow_id=progress.workflow_id,
             title=f"{case.checks[0].name[:120]}{more}",
-            next="evidence" if progress.outcome is None else "wait" if progress.settled else "context",
+            revision=progress.revision,
+            filed=progress.filed,
             status=case.status,
             grade=case.grade,
             assets=list(dict.fromkeys(assets))[:MAX_LISTED],

@@ -84,12 +84,11 @@ class Store:
 
     def add(self, case: Case, progress: Progress | None = None) -> bool:
         """Store a new case. False, and no change, when its id is taken."""
-        with self.transaction() as connection:
-            if self.progress(case.id) is not None:
-                return False
-            connection.execute("INSERT INTO cases VALUES (?, '', '', NULL, '', '')", (case.id,))
-            self._save(case, progress or Progress())
-            return True
+        with self.transaction():
+            new = self.progress(case.id) is None
+            if new:
+                self.put(case, progress or Progress())
+            return new
 
     @contextmanager
     def edit(self, case_id: str) -> Iterator[tuple[Case, Progress]]:
@@ -97,7 +96,7 @@ class Store:
         with self.transaction():
             case, progress = self.load(case_id)
             yield case, progress
-            self._save(case, progress)
+            self.put(case, progress)
 
     def load(self, case_id: str) -> tuple[Case, Progress]:
         """The record under exactly this id, even if it has joined another case."""
@@ -144,7 +143,7 @@ class Store:
         return [Case.model_validate_json(body) for body in bodies]
 
     def claimants(self, keys: Iterable[str]) -> builtins.list[Case]:
-        """Every case, open or closed, that holds one of these cause keys. Newest first."""
+        """Every case, open or closed, that holds one of these claim keys. Newest first."""
         wanted = tuple(keys)
         claims = f"SELECT case_id FROM claims WHERE key IN ({', '.join('?' * len(wanted))})"
         bodies = self._column(
@@ -159,6 +158,10 @@ class Store:
                 "INSERT INTO queries VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
                 [(case_id, query.id, query.model_dump_json()) for query in queries],
             )
+
+    def drop_queries(self, case_id: str) -> None:
+        with self.transaction() as connection:
+            connection.execute("DELETE FROM queries WHERE case_id = ?", (case_id,))
 
     def queries(self, case_id: str) -> builtins.list[Query]:
         """The queries behind a case, in the order in which they first ran."""
@@ -187,8 +190,10 @@ class Store:
         with self.transaction() as connection:
             connection.executemany("INSERT OR REPLACE INTO baselines VALUES (?, ?)", baselines.items())
 
-    def _save(self, case: Case, progress: Progress) -> None:
+    def put(self, case: Case, progress: Progress) -> None:
+        """Store a case, over any that has its id."""
         with self.transaction() as connection:
+            connection.execute("INSERT OR IGNORE INTO cases VALUES (?, '', '', NULL, '', '')", (case.id,))
             connection.execute(
                 "UPDATE cases SET status = ?, opened_at = ?, joined = ?, body = ?, progress = ? WHERE id = ?",
                 (
@@ -202,12 +207,17 @@ class Store:
             )
             connection.execute("DELETE FROM claims WHERE case_id = ?", (case.id,))
             connection.executemany(
-                "INSERT OR IGNORE INTO claims VALUES (?, ?)", [(cause.key, case.id) for cause in case.causes]
+                "INSERT OR IGNORE INTO claims VALUES (?, ?)", [(key, case.id) for key in claim_keys(case)]
             )
 
     def _column(self, sql: str, *parameters: object) -> builtins.list[str]:
         with self.read() as connection:
             return [row[0] for row in connection.execute(sql, parameters)]
+
+
+def claim_keys(case: Case) -> list[str]:
+    """What identifies an incident: its causes, or its checks while it has none."""
+    return [cause.key for cause in case.causes] or [check.id for check in case.checks]
 
 
 def _enable_wal(connection: sqlite3.Connection) -> None:

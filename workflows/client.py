@@ -2,11 +2,10 @@
 
 import asyncio
 import uuid
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from contextlib import suppress
-from typing import Any
 
-from temporalio.client import Client, WorkflowHandle
+from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -19,11 +18,10 @@ from rootcase.cases.errors import UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.workflows import display
-from rootcase.workflows.following import Follower, OnEvent, Stopped, until
+from rootcase.workflows.following import Follower, Handle, OnEvent, Stopped, until
 from rootcase.workflows.incident import MAX_VERDICT_BYTES, IncidentWorkflow
 
 REFUSAL_POLL_SECONDS = 0.5
-Handle = WorkflowHandle[IncidentWorkflow, Brief]
 
 
 class Responder:
@@ -108,7 +106,7 @@ class Responder:
         # Resolving comes first, so that a failure cannot join a case that is over.
         await _all(self._resolve(case_id, follower) for case_id in alarms.passing)
         for case in alarms.cases:
-            intake.open_case(self.store, case, alarms)
+            intake.open_case(self.store, case)
         found: dict[str, None] = {}
         stale = None
         results = await asyncio.gather(
@@ -138,23 +136,21 @@ class Responder:
     async def _settle(self, case_id: str, follower: Follower) -> list[str]:
         """Take a case to the wait for a verdict. Returns the cases that its checks ended in."""
 
-        def outcome() -> list[str]:
-            follower.report(case_id)
-            progress = self.store.progress(case_id)
-            return (progress.outcome or []) if progress else []
+        def filed(target: str) -> bool:
+            follower.report(target)
+            progress = self.store.progress(target)
+            if progress is None or progress.joined:
+                return False  # Its workflow is about to end, and will say how.
+            return progress.settled or self.store.get(target).status not in OPEN
 
         async def file(target: str) -> None:
-            def filed() -> bool:
-                follower.report(target)
-                case, progress = self.store.load(target)
-                return progress.settled or case.status not in OPEN
+            if not filed(target):
+                revision = self.store.load(target)[1].revision
+                await until(lambda: filed(target), await self._start(target, "refresh", revision))
 
-            if not filed():
-                await until(filed, await self._start(target, "refresh"))
-
-        if not outcome():
-            await until(lambda: bool(outcome()), await self._start(case_id))
-        targets = outcome()
+        if self.store.load(case_id)[1].outcome is None:
+            await until(lambda: filed(case_id), await self._start(case_id))
+        targets = self.store.load(case_id)[1].outcome or []
         await _all(file(target) for target in targets)
         return targets
 
@@ -205,7 +201,7 @@ async def _refusal(handle: Handle, request_id: str) -> None:
                 raise UserError(f"The verdict was not applied. {reason}")
 
 
-async def _all(work: Iterable[Any]) -> None:
+async def _all(work: Iterable[Awaitable[None]]) -> None:
     """Let all of it finish, then raise the first failure."""
     for result in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(result, BaseException):

@@ -1,0 +1,154 @@
+"""One cause is one incident: each finding joins an open case, or becomes a case of its own."""
+
+from rootcase.activities.intake import case_id, workflow_id
+from rootcase.activities.step import charge, count, note
+from rootcase.cases.case import OPEN, Case, now
+from rootcase.cases.finding import Cause, Finding
+from rootcase.cases.progress import Progress
+from rootcase.cases.store import Store, claim_keys
+
+UNACCOUNTED = "No cause has been shown for this check of the case: "
+
+
+def claim(store: Store, opened_id: str, findings: list[Finding]) -> None:
+    """Place the findings of a case's verification, atomically, and record where they went.
+
+    The first finding that joins nothing keeps the case's id. If all of them join, the id becomes
+    another name for the first case that they joined.
+    """
+    with store.transaction():
+        opened, progress = store.load(opened_id)
+        queries = store.queries(opened_id)
+        outcome: list[str] = []
+        for finding in findings:
+            found = _as_case(opened, finding)
+            if (target := _open_match(store, found)) is None:
+                if opened_id in outcome:
+                    found.id = case_id(opened_id, *sorted(finding.checks))
+                target = _open(store, found, progress, split_from=opened_id)
+            else:
+                with store.edit(target) as (case, its):
+                    _join(case, its, found)
+                    # Findings of one verification share its cost, so a case is charged for it once.
+                    if target not in outcome:
+                        charge(case, found.cost)
+            store.put_queries(target, queries)
+            if any(check.kind == "assertion" for check in found.checks):
+                with store.edit(target) as (_, its):
+                    its.assertion_failed_at = now()
+            outcome.append(target)
+        with store.edit(opened_id) as (case, progress):
+            progress.outcome = list(dict.fromkeys(outcome))
+            if opened_id not in outcome:
+                progress.joined = outcome[0]
+                note(case, "verification", f"This is the open case {', '.join(progress.outcome)} again.")
+                store.drop_queries(opened_id)
+
+
+def _as_case(opened: Case, finding: Finding) -> Case:
+    return opened.model_copy(
+        update={
+            "checks": [check for check in opened.checks if check.id in finding.checks],
+            "evidence": [found for found in opened.evidence if found.check in finding.checks],
+            "grade": finding.grade,
+            "causes": finding.causes,
+            "ruled_out": finding.ruled_out,
+            "limits": finding.limits,
+            "timeline": list(opened.timeline),
+        }
+    )
+
+
+def _open_match(store: Store, found: Case) -> str | None:
+    """The oldest open case with one of these causes or, where either has none, one of these checks."""
+    keys = {cause.key for cause in found.causes}
+    checks = {check.id for check in found.checks}
+    cases = [case for case in reversed(store.list(OPEN)) if store.load(case.id)[1].outcome is not None]
+    same_cause = (case for case in cases if keys.intersection(cause.key for cause in case.causes))
+    same_check = (
+        case
+        for case in cases
+        if not (keys and case.causes) and checks & {*(check.id for check in case.checks), *case.promoted}
+    )
+    match = next(same_cause, None) or next(same_check, None)
+    return match.id if match else None
+
+
+def _open(store: Store, found: Case, opened: Progress, split_from: str) -> str:
+    found.recurrence_of = _earlier_case(store, found)
+    if found.id != split_from:
+        note(found, "verification", f"Split from case {split_from}, whose checks fail for another reason.")
+    note(found, "verification", _summary(found))
+    if found.recurrence_of:
+        note(found, "verification", f"This is a recurrence of case {found.recurrence_of}.")
+    progress = opened.model_copy(update={"outcome": [found.id], "revision": 1})
+    if found.id != split_from:
+        progress.workflow_id = workflow_id(found)
+    store.put(found, progress)
+    return found.id
+
+
+def _earlier_case(store: Store, found: Case) -> str | None:
+    """The latest closed case with this cause, or else the case that promoted a failing assertion."""
+    closed = (case.id for case in store.claimants(claim_keys(found)) if case.status not in OPEN)
+    checks = {check.id for check in found.checks}
+    promoters = (promotion.case_id for promotion in store.promotions() if promotion.urn in checks)
+    return next(closed, None) or next(promoters, None)
+
+
+def _join(case: Case, progress: Progress, found: Case) -> None:
+    before = _essence(case)
+    # An assertion on the origin says less about a cause than the dbt checks that it broke.
+    supersedes = any(check.kind != "assertion" for check in found.checks) or all(
+        check.kind == "assertion" for check in case.checks
+    )
+    explained = _explained(case) | _explained(found)
+    causes = {cause.key: cause for cause in case.causes}
+    for cause in found.causes:
+        known = causes.get(cause.key, cause)
+        causes[cause.key] = _merge(cause, known) if supersedes else _merge(known, cause)
+    if not case.causes or (supersedes and found.causes):
+        case.ruled_out, case.limits = found.ruled_out, found.limits
+    case.causes = list(causes.values())
+    case.checks = list({check.id: check for check in case.checks + found.checks}.values())
+    case.evidence = list({each.check: each for each in case.evidence + found.evidence}.values())
+    if case.causes:
+        case.grade = "proven" if all(cause.grade == "proven" for cause in case.causes) else "verified"
+        case.limits = [limit for limit in case.limits if not limit.startswith(UNACCOUNTED)]
+        case.limits += [UNACCOUNTED + check.id for check in case.checks if check.id not in explained]
+    if _essence(case) != before:
+        progress.revision += 1
+        note(case, "verification", f"Failed again, and the case changed. {_summary(case)}")
+
+
+def _explained(case: Case) -> set[str]:
+    return {check.id for check in case.checks if case.causes and UNACCOUNTED + check.id not in case.limits}
+
+
+def _merge(main: Cause, other: Cause) -> Cause:
+    """`main`, with the invariants and replays that only `other` has."""
+    rules = {rule.id for rule in main.invariants}
+    replayed = {replay.check for replay in main.replays}
+    return main.model_copy(
+        update={
+            "invariants": main.invariants + [rule for rule in other.invariants if rule.id not in rules],
+            "replays": main.replays + [replay for replay in other.replays if replay.check not in replayed],
+        }
+    )
+
+
+def _essence(case: Case) -> object:
+    """What the diagnosis and the catalog would have to follow."""
+    return (
+        case.grade,
+        {check.id for check in case.checks},
+        {(each.check, each.failing_rows) for each in case.evidence},
+        {(cause.key, cause.grade, cause.rows, cause.summary) for cause in case.causes},
+        {rule.id for rule in case.promotable},
+    )
+
+
+def _summary(case: Case) -> str:
+    if not case.causes:
+        return f"Unexplained; ruled out {count(len(case.ruled_out), 'suspicion')}."
+    return " ".join(f"{cause.grade.capitalize()}: {cause.summary}" for cause in case.causes)

@@ -1,0 +1,37 @@
+"""Step 4: put the verified evidence into words."""
+
+import time
+
+from rootcase.activities.messages import DiagnosisStep
+from rootcase.activities.step import Activities, charge, note, step
+from rootcase.cases.case import Case, Context
+from rootcase.cases.store import claim_keys
+from rootcase.connectors.llm.diagnose import diagnose
+
+
+class DiagnosisActivities(Activities):
+    @step
+    def diagnose(self, request: DiagnosisStep) -> None:
+        started = time.monotonic()
+        with self.store.edit(request.case_id) as (case, progress):
+            if progress.diagnosed >= progress.revision:
+                return
+            if request.context_failure:
+                reason = f"The catalog gave no context: {request.context_failure}"
+                case.context = (case.context or Context()).model_copy(update={"degraded": reason})
+                note(case, "context", reason)
+        revision = progress.revision
+        allow_llm = not (request.template_only or self._is_known(case))
+        diagnosis, cost = diagnose(case, self.settings.llm, allow_llm)
+        with self.store.edit(case.id) as (case, progress):
+            charge(case, cost, started)
+            if progress.diagnosed < revision:
+                case.diagnosis, progress.diagnosed = diagnosis, revision
+                author = "the template" if diagnosis.author == "template" else diagnosis.author
+                note(case, "diagnosis", f"Written by {author}. {diagnosis.fallback_reason or ''}".strip())
+
+    def _is_known(self, case: Case) -> bool:
+        """A fault whose invariants a person has promoted needs no second explanation by an LLM."""
+        return any(check.kind == "assertion" for check in case.checks) or any(
+            earlier.promoted for earlier in self.store.claimants(claim_keys(case))
+        )

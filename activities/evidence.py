@@ -1,0 +1,72 @@
+"""Step 1: run each check again and keep what fails."""
+
+import time
+from contextlib import suppress
+
+from rootcase.activities.messages import Step
+from rootcase.activities.options import restored
+from rootcase.activities.step import Activities, StaleResults, charge, count, note, step
+from rootcase.cases.case import Cost
+from rootcase.cases.errors import UserError
+from rootcase.cases.finding import Check
+from rootcase.proof.evidence import collect
+from rootcase.warehouse.dbt.results import load_run
+from rootcase.warehouse.session import Session, open_session
+
+MAX_MESSAGE = 2000
+
+
+class EvidenceActivities(Activities):
+    @step
+    def collect_evidence(self, request: Step) -> None:
+        started = time.monotonic()
+        case, progress = self.store.load(request.case_id)
+        if progress.has_evidence:
+            return
+        with open_session(self.settings, restored(case.dbt, self.settings.project_dir)) as session:
+            _add_messages(session, case.checks)
+            collected = [(check, collect(session, check)) for check in case.checks]
+            queries = session.warehouse.log
+
+        passing = [
+            check for check, found in collected if found.passes and check.kind in ("test", "assertion")
+        ]
+        failing = [(check, found) for check, found in collected if check not in passing]
+        if not failing:
+            more = f" and {count(len(passing) - 1, 'other check')}" if len(passing) > 1 else ""
+            raise StaleResults(
+                f"The run results are stale: {passing[0].name}{more} failed then, but the warehouse passes now.",
+                "Run `dbt build` or `dbt test` again.",
+            )
+        with self.store.edit(case.id) as (case, progress):
+            if progress.has_evidence:
+                return
+            progress.has_evidence = True
+            case.checks = [check for check, _ in failing]
+            case.evidence = [found for _, found in failing]
+            self.store.put_queries(case.id, queries)
+            charge(case, Cost(warehouse_queries=len(queries)), started)
+            for check in passing:
+                note(case, "evidence", f"Left out {check.name}, which passes now.")
+            rows = sum(found.failing_rows or 0 for found in case.evidence)
+            errors = sum(found.error is not None for found in case.evidence)
+            errored = f" and {count(errors, 'error')}" if errors else ""
+            note(case, "evidence", f"Collected {count(rows, 'failing row')}{errored}.")
+
+    @step
+    def discard_case(self, request: Step) -> None:
+        """Forget a case that never reached verification's end, so that the next attempt starts clean."""
+        with self.store.transaction():
+            progress = self.store.progress(request.case_id)
+            if progress is not None and progress.outcome is None:
+                self.store.delete(request.case_id)
+
+
+def _add_messages(session: Session, checks: list[Check]) -> None:
+    """dbt's messages can quote data, so they enter the case only here, where they can be masked."""
+    # A later dbt command may have replaced the results. The checks can still be run without them.
+    with suppress(UserError):
+        results = load_run(session.project).results
+        for check in checks:
+            if check.id in results and results[check.id].status != "pass":
+                check.message = session.pii.mask_error(results[check.id].message)[:MAX_MESSAGE]

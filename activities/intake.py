@@ -1,0 +1,161 @@
+"""What comes before a workflow: reading the alarms, and opening a case for each group of them.
+
+This runs in the caller's process, so that bad input is refused before anything is started.
+"""
+
+import hashlib
+import re
+import uuid
+from dataclasses import dataclass
+
+from rootcase.activities.options import portable, restored
+from rootcase.activities.step import count
+from rootcase.cases import tracing
+from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, now
+from rootcase.cases.errors import UserError
+from rootcase.cases.finding import Check
+from rootcase.cases.progress import Progress
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.proof.intake import group_checks
+from rootcase.proof.playbooks import load_playbooks
+from rootcase.warehouse.dbt.nodes import Project, Run
+from rootcase.warehouse.dbt.profile import load_target
+from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.dbt.results import failing_checks, load_run
+
+ID_LENGTH = 8
+
+
+@dataclass(frozen=True)
+class Alarms:
+    cases: list[Case]
+    """One for each group of failing checks. Not stored yet."""
+    passing: list[str]
+    """The open cases that these results resolve."""
+
+
+def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarms:
+    options = portable(options, settings.project_dir)
+    project = load_project(settings.project_dir, restored(options, settings.project_dir))
+    load_target(project, restored(options, settings.project_dir))
+    load_playbooks(project)
+    run = load_run(project)
+    checks = failing_checks(project, run, settings.include_warnings)
+    failing = {check.id for check in checks}
+    passed = {id_ for id_, result in run.results.items() if result.status in ("pass", "warn")} - failing
+    passing = [case.id for case in _waiting(store, options) if _run_resolves(store, case, run, passed)]
+    return Alarms(_cases(store, project, options, run.id, checks), passing)
+
+
+def from_assertions(
+    settings: Settings, store: Store, options: DbtOptions
+) -> tuple[list[AssertionResult], Alarms]:
+    """Run the promoted assertions through GX, and report each result to the catalog."""
+    options = portable(options, settings.project_dir)
+    project = load_project(settings.project_dir, restored(options, settings.project_dir))
+    promotions = {promotion.urn: promotion for promotion in store.promotions(active_only=True)}
+    if not promotions:
+        return [], Alarms([], [])
+
+    from rootcase.connectors.catalog import assertions, open_catalog
+    from rootcase.warehouse.expectations import run_suites
+
+    target = load_target(project, restored(options, settings.project_dir))
+    results = run_suites(settings, project, target, list(promotions.values()))
+    run_id = uuid.uuid4().hex
+    catalog = open_catalog(settings, store)
+    for result in results:
+        assertions.report(catalog, project, promotions[result.urn], result, run_id)
+
+    # An assertion that errored is in neither set.
+    passed = {result.urn for result in results if result.passed and not result.error}
+    violated = [promotions[result.urn] for result in results if not result.passed and not result.error]
+    passing = [
+        case.id for case in _waiting(store, options) if _assertions_resolve(case, passed, set(promotions))
+    ]
+    return results, Alarms(_cases(store, project, options, run_id, [_check(p) for p in violated]), passing)
+
+
+def open_case(store: Store, case: Case) -> None:
+    """Store a case that awaits verification, unless these results were taken in before."""
+    with store.transaction():
+        if store.progress(case.id) is None:
+            progress = Progress(
+                workflow_id=workflow_id(case),
+                traceparent=tracing.begin(case.id, [check.id for check in case.checks]),
+            )
+            store.add(case, progress)
+
+
+def retire(settings: Settings, store: Store, urn: str) -> Promotion:
+    from rootcase.connectors.catalog import assertions, open_catalog
+
+    with store.transaction():
+        known = store.promotions(active_only=False)
+        promotion = next((p for p in known if urn.strip() in (p.urn, p.invariant.id)), None)
+        if promotion is None:
+            raise UserError(
+                f"There is no promoted assertion {urn[:120]!r}.", "`rootcase validate` lists them."
+            )
+        if promotion.retired_at is None:
+            promotion.retired_at = now()
+            assertions.retire(open_catalog(settings, store), promotion.urn)
+            store.put_promotion(promotion)
+    return promotion
+
+
+def case_id(*identity: str) -> str:
+    return hashlib.sha256("\n".join(identity).encode()).hexdigest()[:ID_LENGTH]
+
+
+def workflow_id(case: Case) -> str:
+    slug = re.sub(r"[^a-z0-9]+", "-", case.checks[0].name.lower())[:48].strip("-")
+    return f"incident-{slug or 'check'}-{case.id}"
+
+
+def _cases(
+    store: Store, project: Project, options: DbtOptions, run_id: str, checks: list[Check]
+) -> list[Case]:
+    return [
+        Case(
+            id=case_id(store.installation, run_id, *sorted(check.id for check in group)),
+            dbt=options,
+            checks=group,
+            timeline=[Event(stage="intake", text=f"{count(len(group), 'failing check')}: {_names(group)}.")],
+        )
+        for group in group_checks(project, checks)
+    ]
+
+
+def _names(checks: list[Check]) -> str:
+    return ", ".join(check.name for check in checks[:3]) + (", ..." if len(checks) > 3 else "")
+
+
+def _check(promotion: Promotion) -> Check:
+    rule = promotion.invariant
+    assets = list(dict.fromkeys(asset for asset in (rule.asset, rule.other_asset) if asset))
+    # Names reach workflow ids, so this one is not the rule's statement, which can quote values.
+    name = "_".join([rule.rule, *rule.asset.split(".")[2:], *(rule.columns or [rule.id])])
+    return Check(id=promotion.urn, kind="assertion", name=name, assets=assets, invariant=rule)
+
+
+def _waiting(store: Store, options: DbtOptions) -> list[Case]:
+    """The filed, open cases that results from this dbt target can speak for."""
+    return [
+        case
+        for case in store.list(("awaiting_verdict", "acknowledged"))
+        if not (case.dbt.target and options.target and case.dbt.target != options.target)
+    ]
+
+
+def _run_resolves(store: Store, case: Case, run: Run, passed: set[str]) -> bool:
+    own = {check.id for check in case.checks if check.kind != "assertion"}
+    failed_at = store.load(case.id)[1].assertion_failed_at
+    return bool(own) and own <= passed and (failed_at is None or failed_at < run.finished_at)
+
+
+def _assertions_resolve(case: Case, passed: set[str], active: set[str]) -> bool:
+    checks = {check.id for check in case.checks}
+    promoted = active.intersection(case.promoted)
+    return checks <= passed or (bool(promoted) and (promoted | (checks & active)) <= passed)

@@ -1,0 +1,28 @@
+"""dbt's flags in the form that a case keeps: good for any process, and after the project has moved."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from rootcase.cases.case import DbtOptions
+
+PATHS = ("profiles_dir", "target_path", "state")
+
+
+def portable(options: DbtOptions, project_dir: Path, env: Mapping[str, str] = os.environ) -> DbtOptions:
+    """Take in the command's DBT_* settings, which a worker may lack, and make paths relative to the project."""
+    values = {name: value or env.get(f"DBT_{name.upper()}") or None for name, value in options}
+    root = project_dir.resolve()
+    for name in PATHS:
+        if value := values[name]:
+            # As in dbt, only the profiles folder is relative to where the command runs.
+            path = ((Path.cwd() if name == "profiles_dir" else root) / Path(value).expanduser()).resolve()
+            values[name] = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+    return DbtOptions(**values)
+
+
+def restored(options: DbtOptions, project_dir: Path) -> DbtOptions:
+    """Portable options, with their paths under the project as it is placed now."""
+    return options.model_copy(
+        update={name: str(project_dir / value) for name, value in options if name in PATHS and value}
+    )

@@ -1,0 +1,119 @@
+"""What every activity shares: its clients, heartbeats, and failures that are safe to keep in history."""
+
+import contextvars
+import functools
+import logging
+import os
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, CancelledError
+
+from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
+from rootcase.activities.options import restored
+from rootcase.cases.case import Case, Cost, Event
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.project import load_project
+
+HEARTBEAT_SECONDS = 1.0
+MAX_MESSAGE = 4000
+
+logger = logging.getLogger(__name__)
+
+
+class StaleResults(UserError):
+    """The checks no longer fail in the warehouse."""
+
+
+class Activities:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.store = store
+
+    def project(self, case: Case) -> Project:
+        return load_project(self.settings.project_dir, restored(case.dbt, self.settings.project_dir))
+
+
+def note(case: Case, stage: str, text: str) -> None:
+    """Add a line to the timeline, unless a retry is repeating the last one."""
+    if not case.timeline or (case.timeline[-1].stage, case.timeline[-1].text) != (stage, text):
+        case.timeline.append(Event(stage=stage, text=text))
+
+
+def charge(case: Case, cost: Cost, since: float | None = None) -> None:
+    """Add to a case's cost, with the time since a reading of `time.monotonic()`."""
+    spent = cost.model_dump() | ({} if since is None else {"seconds": time.monotonic() - since})
+    case.cost = Cost(**{name: round(total + spent[name], 3) for name, total in case.cost})
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+Owner = TypeVar("Owner", bound=Activities)
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+
+
+def step(method: Callable[[Owner, Argument], Result]) -> Callable[[Owner, Argument], Result]:
+    """Define an activity that heartbeats while it runs, and whose failures quote no data."""
+
+    @functools.wraps(method)
+    def run(self: Owner, argument: Argument) -> Result:
+        try:
+            with _heartbeating():
+                return method(self, argument)
+        except CancelledError:
+            raise
+        except Exception as error:
+            failure = _failure(error, self.settings.project_dir)
+        # Raised outside the handler, so that the original is not even its context.
+        raise failure
+
+    return activity.defn(run)
+
+
+def _failure(error: Exception, project_dir: Path) -> ApplicationError:
+    if isinstance(error, UserError | TransientError):
+        user = isinstance(error, UserError)
+        kind = STALE if isinstance(error, StaleResults) else USER_ERROR if user else TRANSIENT
+        message = str(error).replace(f"{project_dir}{os.sep}", "")[:MAX_MESSAGE]
+    else:
+        # Nothing has masked this exception's text, so only its type and place are kept.
+        frames = traceback.extract_tb(error.__traceback__)
+        kind = UNEXPECTED
+        message = f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
+        logger.warning("%s failed with %s.", activity.info().activity_type, message)
+        logger.debug("Its stack:\n%s", "".join(frames.format()))
+    # The SDK logs a traceback for any failure that is not marked benign.
+    return ApplicationError(
+        message,
+        type=kind,
+        non_retryable=kind in (USER_ERROR, STALE),
+        category=ApplicationErrorCategory.BENIGN,
+    )
+
+
+@contextmanager
+def _heartbeating() -> Iterator[None]:
+    """Beat from another thread, since one query or LLM call can outlast the heartbeat timeout."""
+    done = threading.Event()
+
+    def beat() -> None:
+        while not done.wait(HEARTBEAT_SECONDS):
+            activity.heartbeat()
+
+    threading.Thread(target=contextvars.copy_context().run, args=(beat,), daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

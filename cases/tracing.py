@@ -1,0 +1,76 @@
+"""One OpenTelemetry trace for each incident, exported when the standard OTLP settings ask for it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opentelemetry import context, trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from rootcase.cases.errors import UserError
+
+PROTOCOL = "http/protobuf"
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(name, "").strip().lower()
+
+
+def _otlp(name: str) -> str:
+    return _setting(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or _setting(f"OTEL_EXPORTER_OTLP_{name}")
+
+
+def enabled() -> bool:
+    """Whether spans go anywhere: to our exporter, or to a provider that the host program set."""
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Export spans over OTLP/HTTP if the environment says so, and flush them on exit."""
+    exporters = [name.strip() for name in _setting("OTEL_TRACES_EXPORTER").split(",") if name.strip()]
+    wanted = "otlp" in exporters if exporters else bool(_otlp("ENDPOINT"))
+    if not wanted or _setting("OTEL_SDK_DISABLED") == "true":
+        yield
+        return
+    if _otlp("PROTOCOL") not in ("", PROTOCOL):
+        raise UserError(
+            f"Traces cannot be exported over {_otlp('PROTOCOL')!r}.",
+            f"Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL={PROTOCOL} and use the collector's HTTP endpoint.",
+        )
+
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    if not enabled():
+        resource = Resource.create({"service.name": "rootcase"}).merge(OTELResourceDetector().detect())
+        ours = TracerProvider(resource=resource)
+        ours.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        trace.set_tracer_provider(ours)
+    try:
+        yield
+    finally:
+        if isinstance(provider := trace.get_tracer_provider(), TracerProvider):
+            provider.force_flush()
+
+
+def begin(case_id: str, checks: list[str]) -> str:
+    """Start an incident's trace. Returns its W3C `traceparent`, which is empty when tracing is off."""
+    carrier: dict[str, str] = {}
+    with trace.get_tracer(__name__).start_as_current_span(
+        "incident", context.Context(), attributes={"rootcase.case": case_id, "rootcase.checks": checks}
+    ):
+        TraceContextTextMapPropagator().inject(carrier)
+    return carrier.get("traceparent", "")
+
+
+@contextmanager
+def resume(traceparent: str) -> Iterator[None]:
+    """Put the block's spans in the trace that `begin` started, in whichever process that was."""
+    token = context.attach(TraceContextTextMapPropagator().extract({"traceparent": traceparent}))
+    try:
+        yield
+    finally:
+        context.detach(token)

@@ -1,0 +1,126 @@
+"""Connections to Temporal."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.failure.v1 import Failure
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client, Interceptor
+from temporalio.contrib.pydantic import PydanticPayloadConverter
+from temporalio.converter import DataConverter, DefaultFailureConverter, PayloadConverter
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from rootcase.cases import tracing
+from rootcase.cases.errors import UserError
+from rootcase.cases.settings import Settings
+from rootcase.workflows import display
+from rootcase.workflows.server import LocalServer
+
+CONNECT_TIMEOUT = timedelta(seconds=10)
+
+# The SDK's core would otherwise print its warnings among a command's output.
+core_logger = logging.getLogger("rootcase.temporal")
+core_logger.addHandler(logging.NullHandler())
+
+
+class _FailureConverter(DefaultFailureConverter):
+    """Leaves out stack traces, which name the worker's folders."""
+
+    def to_failure(
+        self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure
+    ) -> None:
+        super().to_failure(exception, payload_converter, failure)
+        failure.stack_trace = ""
+
+
+DATA_CONVERTER = DataConverter(
+    payload_converter_class=PydanticPayloadConverter, failure_converter_class=_FailureConverter
+)
+
+
+async def connect_local(server: LocalServer) -> Client:
+    await server.ready()
+    try:
+        client = await _connect(server.address, "default")
+    except (RuntimeError, TimeoutError):
+        raise UserError(
+            f"The Temporal server of this project does not answer at {server.address}.",
+            "Restart `rootcase serve` or the worker if one is running, or else run the command again.",
+        ) from None
+    await _register_search_attributes(client)
+    return client
+
+
+async def connect_cluster(settings: Settings) -> Client:
+    temporal = settings.temporal
+    address = temporal.address or ""
+    api_key = temporal.api_key.get_secret_value() if temporal.api_key else None
+    try:
+        client = await _connect(address, temporal.namespace, tls=temporal.tls, api_key=api_key)
+        await client.workflow_service.describe_namespace(
+            DescribeNamespaceRequest(namespace=client.namespace), timeout=CONNECT_TIMEOUT
+        )
+    except RPCError as error:
+        if error.status == RPCStatusCode.NOT_FOUND:
+            raise UserError(
+                f"Temporal at {address} has no namespace {temporal.namespace!r}.",
+                "Create it, or set TEMPORAL_NAMESPACE.",
+            ) from None
+        raise UserError(
+            f"Temporal at {address} refused the connection: {error.message}.",
+            "Check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY.",
+        ) from None
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        core_logger.debug("Connecting failed: %s", error)
+        raise UserError(
+            f"Cannot connect to Temporal at {address}.",
+            "Check that TEMPORAL_ADDRESS is host:port, that the server is up, and TEMPORAL_TLS and "
+            "TEMPORAL_API_KEY. Unset TEMPORAL_ADDRESS to use the embedded server.",
+        ) from None
+    await _register_search_attributes(client)
+    return client
+
+
+async def _connect(
+    address: str, namespace: str, tls: bool | None = None, api_key: str | None = None
+) -> Client:
+    interceptors: list[Interceptor] = []
+    if tracing.enabled():
+        from temporalio.contrib.opentelemetry import TracingInterceptor
+
+        interceptors.append(TracingInterceptor())
+    logs = LoggingConfig(filter=LoggingConfig.default.filter, forwarding=LogForwardingConfig(core_logger))
+    connecting = Client.connect(
+        address,
+        namespace=namespace,
+        tls=tls,
+        api_key=api_key,
+        data_converter=DATA_CONVERTER,
+        interceptors=interceptors,
+        runtime=Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None),
+    )
+    return await asyncio.wait_for(connecting, CONNECT_TIMEOUT.total_seconds())
+
+
+async def _register_search_attributes(client: Client) -> None:
+    """Where this is refused, as in Temporal Cloud, workflows start without the attributes."""
+    operator = client.operator_service
+    with suppress(RPCError):
+        known = await operator.list_search_attributes(
+            ListSearchAttributesRequest(namespace=client.namespace), timeout=CONNECT_TIMEOUT
+        )
+        missing = {
+            key.name: IndexedValueType.ValueType(key.indexed_value_type)
+            for key in (display.ASSET, display.GRADE, display.STATUS)
+            if key.name not in known.custom_attributes
+        }
+        if missing:
+            await operator.add_search_attributes(
+                AddSearchAttributesRequest(namespace=client.namespace, search_attributes=missing),
+                timeout=CONNECT_TIMEOUT,
+            )

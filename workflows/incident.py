@@ -1,0 +1,197 @@
+"""The life of one incident. Deterministic: all reading and writing happens in activities."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import (
+    ActivityError,
+    ApplicationError,
+    CancelledError,
+    FailureError,
+    WorkflowAlreadyStartedError,
+)
+
+with workflow.unsafe.imports_passed_through():
+    from pydantic import ValidationError
+
+    from rootcase.activities.messages import UNEXPECTED, Brief, DiagnosisStep, Outcome, Ruling, Step
+    from rootcase.cases.case import OPEN, Verdict
+    from rootcase.workflows import display, policies
+
+MAX_VERDICT_BYTES = 10_000
+Result = TypeVar("Result")
+
+
+@workflow.defn(name="Incident")
+class IncidentWorkflow:
+    """Takes up a case wherever it stands, so a lost workflow is replaced by starting another."""
+
+    @workflow.init
+    def __init__(self, brief: Brief) -> None:
+        self._brief = brief
+        self._revision = brief.revision
+        self._verdicts: list[Verdict] = []
+        self._passing = False
+        self._refusals: dict[str, str] = {}
+        self._waiting = False
+        # Upserting an attribute that the cluster lacks would block the workflow for good.
+        self._indexed = display.STATUS in workflow.info().typed_search_attributes
+
+    @workflow.run
+    async def run(self, brief: Brief) -> Brief:
+        if brief.revision == 0:
+            outcome = await self._investigate()
+            for other in outcome.others:
+                await self._hand_over(other)
+            if outcome.own.case_id != brief.case_id:
+                await self._join(outcome.own)
+                return outcome.own
+            self._learn(outcome.own)
+
+        while self._brief.status in OPEN:
+            if self._brief.filed < self._revision:
+                await self._file()
+            elif self._verdicts:
+                await self._apply(self._verdicts.pop(0))
+            elif self._passing:
+                self._learn(await self._step(policies.RESOLUTION, Step(brief.case_id), Brief))
+            else:
+                self._waiting = True
+                await workflow.wait_condition(self._has_work)
+                self._waiting = False
+        return self._brief
+
+    # Signals take any arguments, because one that does not fit its handler fails every workflow task.
+
+    @workflow.signal
+    def verdict(self, *payload: Any) -> None:
+        """A `Verdict` as JSON. One that comes before write-back is held."""
+        with suppress(ValidationError):
+            verdict = Verdict.model_validate(payload[0] if len(payload) == 1 else None)
+            if len(verdict.model_dump_json().encode()) <= MAX_VERDICT_BYTES:
+                self._verdicts.append(verdict)
+                return
+        self._learn(replace(self._brief, note="A malformed verdict was ignored."))
+
+    @workflow.signal
+    def resolve(self, *_: Any) -> None:
+        """The case's checks pass again."""
+        self._passing = True
+
+    @workflow.signal
+    def refresh(self, *payload: Any) -> None:
+        """Another finding joined this case. The payload is the case's new revision."""
+        self._revision = max([self._revision, *(each for each in payload if isinstance(each, int))])
+
+    @workflow.query
+    def waiting(self) -> bool:
+        """Whether only a signal can move this workflow on."""
+        return self._waiting
+
+    @workflow.query
+    def refusal(self, request_id: str) -> str:
+        """Why a verdict could not be applied. Empty unless it could not."""
+        return self._refusals.get(request_id, "")
+
+    def _has_work(self) -> bool:
+        return self._brief.filed < self._revision or bool(self._verdicts) or self._passing
+
+    async def _investigate(self) -> Outcome:
+        case = Step(self._brief.case_id)
+        try:
+            await self._step(policies.EVIDENCE, case, type(None))
+            return await self._step(policies.VERIFICATION, case, Outcome)
+        except ActivityError as error:
+            if isinstance(error.cause, ApplicationError) and error.cause.type != UNEXPECTED:
+                # A mistake or a lock is for the person to fix. Then they run the command again.
+                await self._step(policies.DISCARD, case, type(None))
+                raise
+            return await self._step(policies.UNEXPLAINED, replace(case, failure=_reason(error)), Outcome)
+
+    async def _file(self) -> None:
+        case = Step(self._brief.case_id)
+        asked = self._revision
+        diagnosis = DiagnosisStep(case.case_id)
+        try:
+            await self._step(policies.CONTEXT, case, type(None))
+        except ActivityError as error:
+            diagnosis = replace(diagnosis, context_failure=_reason(error))
+        try:
+            await self._step(policies.DIAGNOSIS, diagnosis, type(None))
+        except ActivityError as error:
+            if isinstance(error.cause, CancelledError):
+                raise
+            await self._step(policies.DIAGNOSIS, replace(diagnosis, template_only=True), type(None))
+        filed = await self._step(policies.WRITE_BACK, case, Brief)
+        if self._revision == asked:
+            # The store knows best: a signal may have named a revision that does not exist.
+            self._revision = filed.revision
+        self._learn(filed)
+
+    async def _apply(self, verdict: Verdict) -> None:
+        try:
+            self._learn(await self._step(policies.VERDICT, Ruling(self._brief.case_id, verdict), Brief))
+        except ActivityError as error:
+            self._refusals[verdict.request_id] = reason = _reason(error)
+            self._learn(replace(self._brief, note=f"A verdict was not applied. {reason}"))
+
+    async def _hand_over(self, other: Brief) -> None:
+        """Have another case's workflow write it back, starting one that outlives this if there is none."""
+        try:
+            await workflow.start_child_workflow(
+                IncidentWorkflow.run,
+                other,
+                id=other.workflow_id,
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,
+                static_summary=display.summary(other),
+                search_attributes=display.search_attributes(other) if self._indexed else None,
+            )
+        except WorkflowAlreadyStartedError:
+            await _signal(other, "refresh", other.revision)
+
+    async def _join(self, case: Brief) -> None:
+        while self._verdicts:
+            await _signal(case, "verdict", self._verdicts.pop(0))
+        workflow.set_current_details(display.joined(case))
+        if self._indexed:
+            workflow.upsert_search_attributes([display.STATUS.value_set("joined")])
+
+    async def _step(self, policy: policies.Policy, argument: object, result: type[Result]) -> Result:
+        workflow.set_current_details(display.details(self._brief, doing=policy.summary))
+        returned: Result = await workflow.execute_activity(
+            policy.activity,
+            argument,
+            result_type=result,
+            summary=policy.summary,
+            start_to_close_timeout=policy.timeout,
+            schedule_to_close_timeout=policy.deadline,
+            heartbeat_timeout=policies.HEARTBEAT_TIMEOUT,
+            retry_policy=RetryPolicy(timedelta(seconds=0.5), maximum_attempts=policy.attempts),
+        )
+        return returned
+
+    def _learn(self, brief: Brief) -> None:
+        changed = display.search_attributes(brief) != display.search_attributes(self._brief)
+        self._brief = brief
+        self._revision = max(self._revision, brief.revision)
+        workflow.set_current_details(display.details(brief))
+        if self._indexed and changed:
+            workflow.upsert_search_attributes([k.value_set(v) for k, v in display.search_attributes(brief)])
+
+
+async def _signal(case: Brief, name: str, payload: object) -> None:
+    # If that workflow has just ended, the client or the next command starts another.
+    with suppress(FailureError):
+        await workflow.get_external_workflow_handle(case.workflow_id).signal(name, payload)
+
+
+def _reason(error: ActivityError) -> str:
+    """Why a step gave up. A cancelled workflow must not carry on as if a step had merely failed."""
+    if isinstance(error.cause, CancelledError):
+        raise error
+    return error.cause.message if isinstance(error.cause, ApplicationError) else "it timed out"

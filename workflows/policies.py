@@ -1,0 +1,32 @@
+"""How long each activity may take, and how often it is tried."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+HEARTBEAT_TIMEOUT = timedelta(seconds=10)
+"""How long a killed worker holds up its activity."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    activity: str
+    summary: str
+    timeout: timedelta
+    """For one attempt."""
+    attempts: int
+    deadline: timedelta | None = None
+    """For all attempts together."""
+
+
+_MINUTE = timedelta(minutes=1)
+
+EVIDENCE = Policy("collect_evidence", "Collect the failing rows", 30 * _MINUTE, attempts=3)
+VERIFICATION = Policy("verify_invariants", "Test invariants and replay repairs", 60 * _MINUTE, attempts=3)
+CONTEXT = Policy("fetch_context", "Fetch blast radius and owners", _MINUTE, attempts=3, deadline=2 * _MINUTE)
+DIAGNOSIS = Policy("diagnose", "Write the diagnosis", 10 * _MINUTE, attempts=3)
+WRITE_BACK = Policy("write_back", "File the incident in the catalog", 5 * _MINUTE, attempts=7)
+
+UNEXPLAINED = Policy("leave_unexplained", "Record that the search failed", _MINUTE, attempts=5)
+DISCARD = Policy("discard_case", "Discard the unfinished case", _MINUTE, attempts=5)
+VERDICT = Policy("apply_verdict", "Apply the verdict", 5 * _MINUTE, attempts=5)
+RESOLUTION = Policy("resolve_case", "Resolve the incident", 5 * _MINUTE, attempts=5)

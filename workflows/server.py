@@ -1,0 +1,167 @@
+"""The embedded Temporal server: one for each home, started on demand and shared by a long-running owner.
+
+This module does not import the Temporal SDK, so that the server can start while that loads.
+"""
+
+import asyncio
+import json
+import logging
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rootcase.cases.errors import UserError
+from rootcase.cases.settings import Settings
+from rootcase.workflows.binary import find_cli
+
+HOST = "127.0.0.1"
+DATABASE = "temporal.db"
+LOG = "temporal.log"
+LOCK = "temporal.lock"
+ADDRESS = "temporal.json"
+
+POLL_SECONDS = 0.02
+START_SECONDS = 60.0
+START_ATTEMPTS = 3
+LOCK_SECONDS = 900.0
+
+logger = logging.getLogger(__name__)
+
+
+class LocalServer:
+    """A server on loopback that some process runs for this home."""
+
+    def __init__(self, address: str, ui_url: str) -> None:
+        self.address = address
+        self.ui_url = ui_url
+
+    async def ready(self) -> None:
+        """Wait until it takes requests. A server that was published already does."""
+
+
+class DevServer(LocalServer):
+    """Temporal's dev server, run by this process on free ports with its database in `home`."""
+
+    def __init__(self, cli: Path, home: Path) -> None:
+        self._cli = cli
+        self._home = home
+        self._spawn()
+
+    def _spawn(self) -> None:
+        port, ui_port = _free_ports(2)
+        super().__init__(f"{HOST}:{port}", f"http://{HOST}:{ui_port}")
+        command = [
+            *(str(self._cli), "server", "start-dev", "--disable-config-env", "--disable-config-file"),
+            *("--ip", HOST, "--port", str(port), "--ui-port", str(ui_port)),
+            *("--db-filename", DATABASE, "--sqlite-pragma", "journal_mode=WAL"),
+        ]
+        with (self._home / LOG).open("wb") as log:
+            self._warden = subprocess.Popen(
+                [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py")), *command],
+                cwd=self._home,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                # Ctrl-C must reach the worker first, which needs the server in order to stop.
+                start_new_session=True,
+            )
+
+    async def ready(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        attempts = 1
+        # The banner names the address once the namespace exists. An open port comes too early.
+        while self.ui_url.rpartition(":")[2] not in self._banner():
+            exited = self._warden.poll() is not None
+            if time.monotonic() > deadline or (exited and attempts == START_ATTEMPTS):
+                last = self._log().strip().rpartition("\n")[2][:300] or "it gave no reason"
+                raise UserError(
+                    f"The embedded Temporal server did not start: {last}",
+                    f"See {self._home / LOG}. If {DATABASE} there is damaged, delete it: no case is lost.",
+                )
+            if exited:  # Another program can take a port between our choosing it and its use.
+                self.stop()
+                self._spawn()
+                attempts += 1
+            await asyncio.sleep(POLL_SECONDS)
+
+    @contextmanager
+    def published(self) -> Iterator[None]:
+        """Let other commands join this server."""
+        path = self._home / ADDRESS
+        draft = path.with_suffix(".tmp")
+        found = {"home": str(self._home.resolve()), "address": self.address, "ui_url": self.ui_url}
+        draft.write_text(json.dumps(found), encoding="utf-8")
+        draft.replace(path)
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+    def stop(self) -> None:
+        self._warden.communicate()  # Closes the warden's input, which is its cue.
+
+    def _log(self) -> str:
+        return (self._home / LOG).read_text(encoding="utf-8", errors="replace")
+
+    def _banner(self) -> str:
+        return "".join(line for line in self._log().splitlines() if "UI:" in line)
+
+
+@asynccontextmanager
+async def local_server(settings: Settings) -> AsyncIterator[LocalServer]:
+    """The server that an owner has published, or else our own, for which commands take turns.
+
+    The operating system frees the lock when its holder dies, and a copy of the file is not locked.
+    So an address counts only while the lock is held.
+    """
+    home = settings.home
+    lock = FileLock(home / LOCK, thread_local=False)
+    started = time.monotonic()
+    told = False
+    while not _acquire(lock):
+        if server := _published(home):
+            yield server
+            return
+        waited = time.monotonic() - started
+        if waited > LOCK_SECONDS:
+            raise UserError(
+                f"Another Rootcase command has been using {home} for {LOCK_SECONDS / 60:.0f} minutes.",
+                "Stop it, or keep `rootcase serve` running so that commands need not take turns.",
+            )
+        if waited > 2 and not told:
+            logger.warning("Waiting for another Rootcase command in this project to finish.")
+            told = True
+        await asyncio.sleep(POLL_SECONDS * 5)
+    with ExitStack() as stack:
+        stack.callback(lock.release)
+        (home / ADDRESS).unlink(missing_ok=True)
+        ours = DevServer(await find_cli(settings.temporal.cli), home)
+        stack.callback(ours.stop)
+        yield ours
+
+
+def _acquire(lock: FileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire(blocking=False)
+    return lock.is_locked
+
+
+def _published(home: Path) -> LocalServer | None:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        found = json.loads((home / ADDRESS).read_text(encoding="utf-8"))
+        if found["home"] == str(home.resolve()):
+            # The lock's new holder may not have removed a dead owner's file yet.
+            socket.create_connection((HOST, int(str(found["address"]).rpartition(":")[2])), timeout=1).close()
+            return LocalServer(found["address"], found["ui_url"])
+    return None
+
+
+def _free_ports(number: int) -> list[int]:
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(number)]
