@@ -37,11 +37,11 @@ async def find_cli(configured: str | Path | None = None) -> Path:
     if found := shutil.which(NAME):
         return Path(found).absolute()
     cached = cache_dir() / NAME
-    if not cached.is_file():
+    if not os.access(cached, os.X_OK):
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
             async with AsyncFileLock(cached.with_name("download.lock")):
-                if not cached.is_file():
+                if not os.access(cached, os.X_OK):
                     await _download(cached)
         except OSError as error:
             raise UserError(
@@ -92,6 +92,6 @@ async def _from_sdk(scratch: Path) -> Path:
 
 def _program(folder: Path, pattern: str) -> Path:
     for path in folder.rglob(pattern):
-        if path.is_file():
+        if path.is_file() and os.access(path, os.X_OK):  # Shell completions have the same name.
             return path
     raise FileNotFoundError("the download holds no program")
