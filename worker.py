@@ -5,7 +5,7 @@ import asyncio
 import logging
 import signal
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rootcase.workflows.client import Responder
 
 MAX_ACTIVITIES = 4
+Activity = Callable[..., object]
 
 
 def task_queue(settings: Settings, store: Store) -> str:
@@ -52,59 +53,63 @@ async def connect(settings: Settings, *, long_running: bool = False) -> AsyncIte
         from rootcase.workflows.client import Responder
         from rootcase.workflows.cluster import connect_cluster, connect_local
 
-        client = await (connect_local(server) if server else connect_cluster(settings))
-        ui_url = server.ui_url if server else None
         embedded = isinstance(server, DevServer)
-        if embedded or long_running or server is None:
-            # A link to a server that stops with the command would be dead by the time it is read.
-            await stack.enter_async_context(
-                run_worker(client, settings, store, ui_url if long_running else None)
-            )
+        works = embedded or long_running or server is None
+        if server and long_running:
+            await server.ready()  # Its ports are final only now.
+        link = server.ui_url if server and long_running else None
+        activities = make_activities(settings, store, link) if works else []
+        client = await (connect_local(server) if server else connect_cluster(settings))
+        queue = task_queue(settings, store)
+        if works:
+            await stack.enter_async_context(run_worker(client, queue, activities))
         if long_running and isinstance(server, DevServer):
             stack.enter_context(server.published())
         yield Responder(
-            client, settings, store, task_queue(settings, store), ui_url=ui_url, embedded=embedded
+            client, settings, store, queue, ui_url=server.ui_url if server else None, embedded=embedded
         )
 
 
-@asynccontextmanager
-async def run_worker(
-    client: "Client",
-    settings: Settings,
-    store: Store,
-    ui_url: str | None = None,
-    interceptors: Sequence["Interceptor"] = (),
-) -> AsyncIterator[None]:
-    """Run the incident workflow and its activities for the length of the block."""
-    from temporalio.worker import Worker
-
+def make_activities(settings: Settings, store: Store, ui_url: str | None = None) -> list[Activity]:
+    """Incidents link to Temporal's UI at `ui_url`, so give it only if the server outlives the command."""
     from rootcase.activities.context import ContextActivities
     from rootcase.activities.diagnosis import DiagnosisActivities
     from rootcase.activities.evidence import EvidenceActivities
     from rootcase.activities.verdict import VerdictActivities
     from rootcase.activities.verification import VerificationActivities
     from rootcase.activities.writeback import WriteBackActivities
-    from rootcase.workflows.incident import IncidentWorkflow
 
     evidence = EvidenceActivities(settings, store)
     verification = VerificationActivities(settings, store)
     verdicts = VerdictActivities(settings, store)
+    return [
+        evidence.collect_evidence,
+        evidence.discard_case,
+        verification.verify_invariants,
+        verification.leave_unexplained,
+        ContextActivities(settings, store).fetch_context,
+        DiagnosisActivities(settings, store).diagnose,
+        WriteBackActivities(settings, store, ui_url).write_back,
+        verdicts.apply_verdict,
+        verdicts.resolve_case,
+    ]
+
+
+@asynccontextmanager
+async def run_worker(
+    client: "Client", queue: str, activities: Sequence[Activity], interceptors: Sequence["Interceptor"] = ()
+) -> AsyncIterator[None]:
+    """Run the incident workflow and its activities for the length of the block."""
+    from temporalio.worker import Worker
+
+    from rootcase.workflows.incident import IncidentWorkflow
+
     with ThreadPoolExecutor(MAX_ACTIVITIES, "rootcase-activity") as threads:
         async with Worker(
             client,
-            task_queue=task_queue(settings, store),
+            task_queue=queue,
             workflows=[IncidentWorkflow],
-            activities=[
-                evidence.collect_evidence,
-                evidence.discard_case,
-                verification.verify_invariants,
-                verification.leave_unexplained,
-                ContextActivities(settings, store).fetch_context,
-                DiagnosisActivities(settings, store).diagnose,
-                WriteBackActivities(settings, store, ui_url).write_back,
-                verdicts.apply_verdict,
-                verdicts.resolve_case,
-            ],
+            activities=activities,
             activity_executor=threads,
             max_concurrent_activities=MAX_ACTIVITIES,
             interceptors=interceptors,

@@ -1,11 +1,12 @@
 """One cause is one incident: each finding joins an open case, or becomes a case of its own."""
 
 from rootcase.activities.intake import case_id, workflow_id
-from rootcase.activities.step import charge, count, note
+from rootcase.activities.step import charge, note
 from rootcase.cases.case import OPEN, Case, now
 from rootcase.cases.finding import Cause, Finding
 from rootcase.cases.progress import Progress
 from rootcase.cases.store import Store, claim_keys
+from rootcase.cases.wording import count
 
 UNACCOUNTED = "No cause has been shown for this check of the case: "
 

@@ -3,8 +3,12 @@
 import time
 
 from rootcase.activities.messages import Step
-from rootcase.activities.step import Activities, charge, count, note, step
+from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases.case import Cost
+from rootcase.cases.wording import count
+from rootcase.connectors.catalog import open_catalog
+from rootcase.connectors.catalog.context import fetch_context
+from rootcase.connectors.catalog.sync import publish_project
 
 
 class ContextActivities(Activities):
@@ -12,19 +16,14 @@ class ContextActivities(Activities):
     def fetch_context(self, request: Step) -> None:
         started = time.monotonic()
         case, progress = self.store.load(request.case_id)
-        if progress.diagnosed >= progress.revision:
+        if progress.fetched >= progress.revision:
             return
-
-        # DataHub's SDK is slow to import.
-        from rootcase.connectors.catalog import open_catalog
-        from rootcase.connectors.catalog.context import fetch_context
-        from rootcase.connectors.catalog.sync import publish_project
 
         project = self.project(case)
         catalog = open_catalog(self.settings, self.store)
         publish_project(catalog, project)
         context = fetch_context(catalog, project, case)
-        with self.store.edit(case.id) as (case, _):
-            case.context = context
+        with self.store.edit(case.id) as (case, latest):
+            case.context, latest.fetched = context, progress.revision
             charge(case, Cost(), started)
             note(case, "context", f"Found {count(len(context.blast_radius), 'asset')} in the blast radius.")

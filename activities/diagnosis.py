@@ -14,13 +14,14 @@ class DiagnosisActivities(Activities):
     def diagnose(self, request: DiagnosisStep) -> None:
         started = time.monotonic()
         with self.store.edit(request.case_id) as (case, progress):
-            if progress.diagnosed >= progress.revision:
+            # A finding that joined after the context was fetched gets a round of its own.
+            revision = progress.revision if request.context_failure else progress.fetched
+            if progress.diagnosed >= revision:
                 return
             if request.context_failure:
                 reason = f"The catalog gave no context: {request.context_failure}"
                 case.context = (case.context or Context()).model_copy(update={"degraded": reason})
                 note(case, "context", reason)
-        revision = progress.revision
         allow_llm = not (request.template_only or self._is_known(case))
         diagnosis, cost = diagnose(case, self.settings.llm, allow_llm)
         with self.store.edit(case.id) as (case, progress):

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from rootcase.activities.messages import Step
 from rootcase.activities.options import restored
-from rootcase.activities.step import Activities, StaleResults, charge, count, note, step
+from rootcase.activities.step import Activities, StaleResults, charge, note, step
 from rootcase.cases.case import Cost
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Check
+from rootcase.cases.wording import count, listed
 from rootcase.proof.evidence import collect
 from rootcase.warehouse.dbt.results import load_run
 from rootcase.warehouse.session import Session, open_session
@@ -33,9 +34,9 @@ class EvidenceActivities(Activities):
         ]
         failing = [(check, found) for check, found in collected if check not in passing]
         if not failing:
-            more = f" and {count(len(passing) - 1, 'other check')}" if len(passing) > 1 else ""
+            names = listed([check.name for check in passing])
             raise StaleResults(
-                f"The run results are stale: {passing[0].name}{more} failed then, but the warehouse passes now.",
+                f"The run results are stale: {names} failed then, but the warehouse passes now.",
                 "Run `dbt build` or `dbt test` again.",
             )
         with self.store.edit(case.id) as (case, progress):

@@ -1,4 +1,4 @@
-"""What comes before a workflow: reading the alarms, and opening a case for each group of them.
+"""What comes before a workflow is started or signalled: reading the alarms and opening their cases.
 
 This runs in the caller's process, so that bad input is refused before anything is started.
 """
@@ -9,14 +9,14 @@ import uuid
 from dataclasses import dataclass
 
 from rootcase.activities.options import portable, restored
-from rootcase.activities.step import count
 from rootcase.cases import tracing
-from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, now
+from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, Verdict, now
 from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Check
+from rootcase.cases.finding import Check, Invariant
 from rootcase.cases.progress import Progress
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
+from rootcase.cases.wording import count, listed
 from rootcase.proof.intake import group_checks
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.warehouse.dbt.nodes import Project, Run
@@ -88,6 +88,21 @@ def open_case(store: Store, case: Case) -> None:
             store.add(case, progress)
 
 
+def chosen_invariants(case: Case, verdict: Verdict) -> list[Invariant]:
+    """The invariants that a verdict asks to promote."""
+    if verdict.decision == "dismiss":
+        return []
+    if verdict.invariants is None:
+        return case.promotable
+    offered = {rule.id: rule for rule in case.promotable}
+    if unknown := [id_[:40] for id_ in verdict.invariants if id_ not in offered]:
+        raise UserError(
+            f"Case {case.id} offers no invariant {', '.join(map(repr, unknown[:5]))}.",
+            f"Choose among {', '.join(offered)}." if offered else "It has none to promote.",
+        )
+    return [offered[id_] for id_ in dict.fromkeys(verdict.invariants)]
+
+
 def retire(settings: Settings, store: Store, urn: str) -> Promotion:
     from rootcase.connectors.catalog import assertions, open_catalog
 
@@ -122,14 +137,15 @@ def _cases(
             id=case_id(store.installation, run_id, *sorted(check.id for check in group)),
             dbt=options,
             checks=group,
-            timeline=[Event(stage="intake", text=f"{count(len(group), 'failing check')}: {_names(group)}.")],
+            timeline=[
+                Event(
+                    stage="intake",
+                    text=f"{count(len(group), 'failing check')}: {listed([check.name for check in group])}.",
+                )
+            ],
         )
         for group in group_checks(project, checks)
     ]
-
-
-def _names(checks: list[Check]) -> str:
-    return ", ".join(check.name for check in checks[:3]) + (", ..." if len(checks) > 3 else "")
 
 
 def _check(promotion: Promotion) -> Check:

@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
+from rootcase.warehouse.dbt.config import flag
 
 PATHS = ("profiles_dir", "target_path", "state")
 
 
 def portable(options: DbtOptions, project_dir: Path, env: Mapping[str, str] = os.environ) -> DbtOptions:
-    """Take in the command's DBT_* settings, which a worker may lack, and make paths relative to the project."""
-    values = {name: value or env.get(f"DBT_{name.upper()}") or None for name, value in options}
+    """Take in the command's DBT_* settings, which a worker may lack, and make paths relative."""
+    values = {name: flag(name, options, env) for name in DbtOptions.model_fields}
     root = project_dir.resolve()
     for name in PATHS:
         if value := values[name]:
-            # As in dbt, only the profiles folder is relative to where the command runs.
-            path = ((Path.cwd() if name == "profiles_dir" else root) / Path(value).expanduser()).resolve()
+            # As in dbt, only the profiles folder can be relative to where the command runs.
+            given = Path(value).expanduser()
+            here = name == "profiles_dir" and (given / "profiles.yml").is_file()
+            path = (given if here else root / given).resolve()
             values[name] = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
     return DbtOptions(**values)
 

@@ -55,10 +55,6 @@ def charge(case: Case, cost: Cost, since: float | None = None) -> None:
     case.cost = Cost(**{name: round(total + spent[name], 3) for name, total in case.cost})
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 Owner = TypeVar("Owner", bound=Activities)
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")

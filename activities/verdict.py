@@ -1,38 +1,23 @@
 """What follows the wait: promotion or dismissal, and at last resolution."""
 
-from typing import TYPE_CHECKING
-
+from rootcase.activities.intake import chosen_invariants
 from rootcase.activities.messages import Brief, Ruling, Step
-from rootcase.activities.step import Activities, count, note, step
+from rootcase.activities.step import Activities, note, step
 from rootcase.cases.case import OPEN, Case, Promotion, Verdict
-from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Invariant
+from rootcase.cases.wording import count
+from rootcase.connectors.catalog import Catalog, open_catalog
+from rootcase.connectors.catalog.assertions import register
+from rootcase.connectors.catalog.writeback import update_incident
 from rootcase.warehouse.dbt.nodes import Project
-
-if TYPE_CHECKING:
-    from rootcase.connectors.catalog import Catalog
-
-
-def chosen_invariants(case: Case, verdict: Verdict) -> list[Invariant]:
-    """The invariants that a verdict asks to promote."""
-    if verdict.decision == "dismiss":
-        return []
-    if verdict.invariants is None:
-        return case.promotable
-    offered = {rule.id: rule for rule in case.promotable}
-    if unknown := [id_[:40] for id_ in verdict.invariants if id_ not in offered]:
-        raise UserError(
-            f"Case {case.id} offers no invariant {', '.join(map(repr, unknown[:5]))}.",
-            f"Choose among {', '.join(offered)}." if offered else "It has none to promote.",
-        )
-    return [offered[id_] for id_ in dict.fromkeys(verdict.invariants)]
+from rootcase.warehouse.expectations import build_suite
 
 
 class VerdictActivities(Activities):
     @step
     def apply_verdict(self, ruling: Ruling) -> Brief:
         verdict = ruling.verdict
-        case, progress = self.store.load(ruling.case_id)
+        case, _ = self.store.load(ruling.case_id)
         if case.status == "awaiting_verdict":
             self._decide(case, verdict)
         with self.store.edit(case.id) as (case, progress):
@@ -44,8 +29,6 @@ class VerdictActivities(Activities):
 
     @step
     def resolve_case(self, request: Step) -> Brief:
-        from rootcase.connectors.catalog import open_catalog
-        from rootcase.connectors.catalog.writeback import update_incident
 
         project = self.project(self.store.load(request.case_id)[0])
         with self.store.edit(request.case_id) as (case, progress):
@@ -56,8 +39,6 @@ class VerdictActivities(Activities):
         return Brief.of(case, progress)
 
     def _decide(self, case: Case, verdict: Verdict) -> None:
-        from rootcase.connectors.catalog import open_catalog
-        from rootcase.connectors.catalog.writeback import update_incident
 
         project = self.project(case)
         catalog = open_catalog(self.settings, self.store)
@@ -78,21 +59,14 @@ class VerdictActivities(Activities):
             update_incident(catalog, project, case)
 
     def _suites(self, case: Case, verdict: Verdict, project: Project) -> list[tuple[Invariant, str]]:
-        """Built before the store is locked, since GX takes seconds to import."""
         rules = chosen_invariants(case, verdict)
         if verdict.invariants is None:
             # A rule that was retired as noisy comes back only when it is asked for by id.
             retired = {p.invariant.id for p in self.store.promotions(active_only=False) if p.retired_at}
             rules = [rule for rule in rules if rule.id not in retired]
-        if not rules:
-            return []
-
-        from rootcase.warehouse.expectations import build_suite
-
         return [(rule, build_suite(rule, project)) for rule in rules]
 
-    def _promote(self, catalog: "Catalog", project: Project, case: Case, rule: Invariant, suite: str) -> str:
-        from rootcase.connectors.catalog.assertions import register
+    def _promote(self, catalog: Catalog, project: Project, case: Case, rule: Invariant, suite: str) -> str:
 
         for promotion in self.store.promotions(active_only=True):
             if (promotion.invariant.id, promotion.suite) == (rule.id, suite):

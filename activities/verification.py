@@ -29,7 +29,7 @@ class VerificationActivities(Activities):
     def leave_unexplained(self, request: Step) -> Outcome:
         """The checks still fail when the search for their cause breaks, so the incident is still filed."""
         case, _ = self.store.load(request.case_id)
-        limit = f"The search for a cause stopped on an internal error ({request.failure}), so nothing was ruled out."
+        limit = f"The search for a cause broke off ({request.failure}), so nothing was ruled out."
         finding = Finding(checks=[check.id for check in case.checks], grade="unexplained", limits=[limit])
         self._claim(case.id, [finding], [], time.monotonic())
         return self._outcome(case.id)

@@ -10,6 +10,8 @@ from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases.case import Cost
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
+from rootcase.connectors.catalog.writeback import file_incident, update_incident
 
 
 class WriteBackActivities(Activities):
@@ -23,10 +25,6 @@ class WriteBackActivities(Activities):
         case, progress = self.store.load(request.case_id)
         if progress.filed >= progress.diagnosed:
             return Brief.of(case, progress)
-
-        # DataHub's SDK is slow to import.
-        from rootcase.connectors.catalog import open_catalog
-        from rootcase.connectors.catalog.writeback import file_incident, update_incident
 
         project = self.project(case)
         catalog = open_catalog(self.settings, self.store)

@@ -16,6 +16,8 @@ class Progress(Record):
     """The open case that took over all of the checks, and that this id now stands for."""
     revision: int = 0
     """Goes up whenever the checks, causes or grade change."""
+    fetched: int = 0
+    """The revision that the context was fetched for."""
     diagnosed: int = 0
     """The revision that the diagnosis describes."""
     filed: int = 0

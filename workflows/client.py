@@ -11,7 +11,6 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from rootcase.activities import intake
 from rootcase.activities.messages import STALE, Brief
-from rootcase.activities.verdict import chosen_invariants
 from rootcase.cases import tracing
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
 from rootcase.cases.errors import UserError
@@ -89,7 +88,7 @@ class Responder:
             return self.store.get(case.id).status != "awaiting_verdict"
 
         if not decided():
-            chosen_invariants(case, verdict)
+            intake.chosen_invariants(case, verdict)
             handle = await self._start(case.id, "verdict", verdict)
             await until(decided, handle, unless=_refusal(handle, verdict.request_id))
             case = self.store.get(case.id)

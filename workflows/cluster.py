@@ -60,8 +60,10 @@ async def connect_cluster(settings: Settings) -> Client:
     temporal = settings.temporal
     address = temporal.address or ""
     api_key = temporal.api_key.get_secret_value() if temporal.api_key else None
+    # Left open, the SDK turns TLS on when there is a key to protect.
+    tls = temporal.tls if "tls" in temporal.model_fields_set else None
     try:
-        client = await _connect(address, temporal.namespace, tls=temporal.tls, api_key=api_key)
+        client = await _connect(address, temporal.namespace, tls=tls, api_key=api_key)
         await client.workflow_service.describe_namespace(
             DescribeNamespaceRequest(namespace=client.namespace), timeout=CONNECT_TIMEOUT
         )
