@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,7 +18,7 @@ from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
 from rootcase.warehouse.connection import select_problem
 from rootcase.warehouse.dbt.manifest import unquote
-from rootcase.warehouse.dbt.nodes import Node, Project
+from rootcase.warehouse.dbt.nodes import Node, Project, Relation
 from rootcase.warehouse.sql import DIALECT
 
 MAX_FILES = 200
@@ -31,7 +31,10 @@ RULES = ("unique", "not_null", "accepted_values", "between", "references", "expr
 _CALL = re.compile(r"""(ref|source)\(\s*(?:['"]([^'"]+)['"]\s*,\s*)?['"]([^'"]+)['"]\s*\)""")
 _TAG = re.compile(r"\{\{\s*" + _CALL.pattern + r"\s*\}\}")
 
+_NOT_NUMBERS = ("DATE", "TIME", "BOOLEAN", "UUID", "INTERVAL")
+
 Location = tuple[str | int, ...]
+ColumnsOf = Callable[[Relation], dict[str, str] | None]
 
 
 def _column(value: Any) -> Any:
@@ -125,7 +128,8 @@ class _FieldError(Exception):
         self.fix = fix
 
 
-def load_playbooks(project: Project) -> list[Invariant]:
+def load_playbooks(project: Project, columns_of: ColumnsOf = lambda _: None) -> list[Invariant]:
+    """Given the warehouse's `columns_of`, this also checks the columns that the rules name."""
     folder = project.root / "playbooks"
     files = sorted(
         path
@@ -134,10 +138,10 @@ def load_playbooks(project: Project) -> list[Invariant]:
     )
     if len(files) > MAX_FILES:
         raise UserError(f"{folder} has more than {MAX_FILES} playbooks.", "Merge some of them.")
-    return [invariant for path in files for invariant in _load(path, project)]
+    return [invariant for path in files for invariant in _load(path, project, columns_of)]
 
 
-def _load(path: Path, project: Project) -> list[Invariant]:
+def _load(path: Path, project: Project, columns_of: ColumnsOf) -> list[Invariant]:
     document = read_strict_yaml(path, limit_bytes=MAX_FILE_BYTES)
 
     def refuse(location: Location, problem: str, fix: str) -> UserError:
@@ -156,7 +160,7 @@ def _load(path: Path, project: Project) -> list[Invariant]:
     invariants = []
     for index, entry in enumerate(playbook.invariants):
         try:
-            invariant = _to_invariant(entry, project, playbook.name)
+            invariant = _to_invariant(entry, project, playbook.name, columns_of)
         except _FieldError as error:
             raise refuse(("invariants", index, *error.location), error.problem, error.fix) from None
         invariants.append(invariant.model_copy(update={"meaning": entry.meaning.strip()}))
@@ -184,21 +188,41 @@ def _suggest(given: str, known: Sequence[str]) -> str:
     return f"Did you mean `{close[0]}`?" if close else ""
 
 
-def _to_invariant(entry: _Entry, project: Project, playbook: str) -> Invariant:
+def _to_invariant(entry: _Entry, project: Project, playbook: str, columns_of: ColumnsOf) -> Invariant:
+    def check(asset: Node, names: Sequence[str], *location: str) -> str:
+        """Refuse a misspelt column. Returns the first one's type, if it is known."""
+        physical = (columns_of(asset.relation) if asset.relation else None) or {}
+        types = {name.lower(): kind for name, kind in physical.items()}
+        for name in names:
+            if types and name.lower() not in types and not _was_expected(project, asset, name):
+                fix = _suggest(name, list(physical)) or f"Its columns are: {', '.join(physical)}."
+                raise _FieldError(location, f"{asset.label} has no column `{name}`", fix)
+        return types.get(names[0].lower(), "")
+
     node = _find_asset(project, entry.asset, ("asset",))
     if entry.unique:
+        check(node, entry.unique, "unique")
         return rules.unique(node, entry.unique, "declared")
     if entry.not_null:
+        check(node, [entry.not_null], "not_null")
         return rules.not_null(node, entry.not_null, "declared")
     if accepted := entry.accepted_values:
         values = accepted.values
-        if any(isinstance(value, str) for value in values):  # Then the column holds text.
+        kind = check(node, [accepted.column], "accepted_values", "column")
+        if kind == "VARCHAR" or any(isinstance(value, str) for value in values):
             values = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
         return rules.accepted_values(node, accepted.column, values, "declared")
     if between := entry.between:
+        kind = check(node, [between.column], "between", "column")
+        # Text is let through: a number that has started to arrive as text may be the incident.
+        if kind.startswith(_NOT_NUMBERS):
+            problem = f"`{between.column}` is {kind}, and `between` compares numbers"
+            raise _FieldError(("between", "column"), problem, "Use `expression`.")
         return rules.between(node, between.column, between.min, between.max, "declared")
     if edge := entry.references:
         other = _find_asset(project, edge.to, ("references", "to"))
+        check(node, edge.column, "references", "column")
+        check(other, edge.field, "references", "field")
         return rules.references(node, edge.column, other, edge.field, "declared")
     if entry.expression:
         condition = _expand(entry.expression, project, "expression")
@@ -209,6 +233,15 @@ def _to_invariant(entry: _Entry, project: Project, playbook: str) -> Invariant:
     sql = _expand(entry.sql or "", project, "sql")
     _require_select(sql, "sql", "Give one SELECT of the rows that break the rule.")
     return rules.custom(node, entry.meaning.strip() or f"{node.label} follows {playbook}", sql, "declared")
+
+
+def _was_expected(project: Project, asset: Node, column: str) -> bool:
+    """Whether the project itself counts on this column. If so, its absence is a fault, not a typo."""
+    word = re.compile(rf"(?<!\w){re.escape(column)}(?!\w)", re.IGNORECASE)
+    readers = (project.nodes[child] for child in project.children[asset.id])
+    return column.lower() in asset.columns or any(
+        word.search(each.sql or each.source_code) for each in readers
+    )
 
 
 def _names(node: Node) -> set[str]:

@@ -1,0 +1,176 @@
+"""The values in a table that can be measured and repaired.
+
+A field is a column, a key inside a JSON or struct column, or a text column read as the number or
+time that it spells. All SQL here names the table `t`.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from rootcase.warehouse.connection import Rows
+from rootcase.warehouse.sql import DIALECT, ident, literal
+
+Family = Literal["number", "time", "text", "flag", "other"]
+Ask = Callable[[str, str], Rows]
+
+MAX_NESTED_FIELDS = 30
+MAX_NESTING = 3
+_INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
+_IDENTIFIER = re.compile(r"(^|[_ ])(id|uuid|guid|no|nr|num|number|code|sk|pk|ref|sku)$|key$|^id_", re.I)
+_LOADER = re.compile(r"load|sync|ingest|extract|etl|batch|emitted|inserted|received|^_", re.I)
+
+
+def family_of(sql_type: str) -> Family:
+    if sql_type.endswith("]"):
+        return "other"
+    if _INTEGER.fullmatch(sql_type) or sql_type.startswith(("DECIMAL", "DOUBLE", "FLOAT")):
+        return "number"
+    if sql_type.startswith(("DATE", "TIMESTAMP")):
+        return "time"
+    if sql_type.startswith(("VARCHAR", "ENUM", "UUID")):
+        return "text"
+    return "flag" if sql_type == "BOOLEAN" else "other"
+
+
+@dataclass(frozen=True)
+class Field:
+    column: str
+    column_type: str
+    type: str
+    path: tuple[str, ...] = ()
+    private: bool = False
+
+    @property
+    def parsed(self) -> bool:
+        """True for the number or time reading of a text column."""
+        return not self.path and self.type != self.column_type
+
+    @property
+    def label(self) -> str:
+        return ".".join((self.column, *self.path))
+
+    @property
+    def key(self) -> str:
+        return f"{self.label}::{self.family}" if self.parsed else self.label
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.type)
+
+    @property
+    def integer(self) -> bool:
+        return bool(_INTEGER.fullmatch(self.type))
+
+    @property
+    def plain(self) -> bool:
+        return not self.path and not self.parsed
+
+    @property
+    def identifies(self) -> bool:
+        """Whether its name says that it is an identifier, not a quantity."""
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.path[-1] if self.path else self.column)
+        return bool(_IDENTIFIER.search(name)) and self.family in ("number", "text")
+
+    @property
+    def from_loader(self) -> bool:
+        """Whether its name says that the loader wrote it, so that a re-sent row may differ in it."""
+        return bool(_LOADER.search(self.column))
+
+    @property
+    def sql(self) -> str:
+        column = f"t.{ident(self.column)}"
+        if self.column_type.startswith("STRUCT") and self.path:
+            return f"struct_extract({column}, {literal(self.path[0])})"
+        if self.path:
+            pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in self.path)
+            column = f"json_extract_string(TRY_CAST({column} AS JSON), {literal(pointer)})"
+        return column if self.plain else f"TRY_CAST({column} AS {self.type})"
+
+    @property
+    def text(self) -> str:
+        return self.sql if self.type == "VARCHAR" else f"CAST({self.sql} AS VARCHAR)"
+
+    @property
+    def position(self) -> str:
+        """The value as a number: microseconds for a time."""
+        return f"epoch_us(CAST({self.sql} AS TIMESTAMP))" if self.family == "time" else self.sql
+
+    def holding(self, value: str) -> str:
+        """The whole column, with this field set to the value."""
+        column, value = f"t.{ident(self.column)}", f"TRY_CAST({value} AS {self.type})"
+        if self.column_type.startswith("STRUCT") and self.path:
+            return f"struct_update({column}, {ident(self.path[0])} := {value})"
+        for key in reversed(self.path):
+            value = f"json_object({literal(key)}, {value})"
+        if self.path:
+            value = f"json_merge_patch(TRY_CAST({column} AS JSON), {value})"
+        return value if self.plain else f"CAST({value} AS {self.column_type})"
+
+
+def discover(ask: Ask, source: str, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
+    """The table's columns, then what its text, JSON and struct columns hold."""
+    fields = [Field(name, kind, kind, private=private(name)) for name, kind in columns.items()]
+    texts = [field for field in fields if field.type in ("VARCHAR", "JSON")]
+    inner = [member for field in fields for member in _struct_members(field)]
+    if not texts:
+        return fields + inner
+    tests = ("DOUBLE", "TIMESTAMP")
+    shares = [
+        share
+        for field in texts
+        for share in (
+            *(f"avg((TRY_CAST({field.text} AS {kind}) IS NOT NULL)::INT)" for kind in tests),
+            f"avg((NOT contains({field.text}, '.'))::INT)",
+            f"avg(starts_with(ltrim({field.text}), '{{')::INT)",
+        )
+    ]
+    filters = [f" FILTER ({field.text} <> '')" for field in texts for _ in range(4)]
+    selected = ", ".join(share + only for share, only in zip(shares, filters, strict=True))
+    row = ask(f"SELECT {selected} FROM (FROM {source} LIMIT 20000) AS t", "what the text columns hold").one
+    for index, field in enumerate(texts):
+        number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
+        # The keys of a private document could themselves be values.
+        if document > 0.5 and not field.private:
+            inner += _json_members(ask, source, field)
+        elif number > 0.6 and not field.identifies:
+            inner.append(replace(field, type="BIGINT" if whole == 1 else "DOUBLE"))
+        elif time > 0.6:
+            inner.append(replace(field, type="TIMESTAMP"))
+    return fields + inner
+
+
+def _struct_members(field: Field) -> list[Field]:
+    if not field.type.startswith("STRUCT") or field.type.endswith("]"):
+        return []
+    try:
+        members = exp.DataType.build(field.type, dialect=DIALECT).expressions
+    except SqlglotError:
+        return []
+    kinds = [(member.name, member.kind.sql(DIALECT).replace("TEXT", "VARCHAR")) for member in members]
+    return [replace(field, path=(name,), type=kind) for name, kind in kinds[:MAX_NESTED_FIELDS]]
+
+
+def _json_members(ask: Ask, source: str, field: Field) -> list[Field]:
+    structure = ask(
+        f"SELECT json_group_structure(TRY_CAST({field.sql} AS JSON)) FROM {source} AS t "
+        f"WHERE starts_with(ltrim({field.text}), '{{')",
+        f"the keys inside {field.column}",
+    ).value
+    leaves = list(_leaves(json.loads(structure or "{}"), ()))[:MAX_NESTED_FIELDS]
+    return [replace(field, path=path, type=kind) for path, kind in leaves if path]
+
+
+def _leaves(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(structure, dict):
+        if len(path) < MAX_NESTING:
+            for key, inner in structure.items():
+                yield from _leaves(inner, (*path, key))
+    elif isinstance(structure, str):
+        kinds = {"UBIGINT": "BIGINT", "BIGINT": "BIGINT", "DOUBLE": "DOUBLE", "BOOLEAN": "BOOLEAN"}
+        yield path, kinds.get(structure, "VARCHAR")

@@ -1,0 +1,64 @@
+"""How far a source is behind its declared freshness."""
+
+from dataclasses import dataclass
+
+from rootcase.cases.finding import Cause
+from rootcase.proof import rules
+from rootcase.proof.fields import Ask
+from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.masking import Pii
+
+
+@dataclass(frozen=True)
+class Staleness:
+    hours: float
+    allowed_hours: float
+    sql: str
+    query: str
+
+
+def staleness(ask: Ask, source: Node, pii: Pii) -> Staleness | None:
+    """None when the source declares nothing that can be measured."""
+    declared = source.freshness
+    if not (source.relation and declared and declared.loaded_at and declared.error_after_seconds):
+        return None
+    if pii.covers(source.id, declared.loaded_at.strip('"').lower()):
+        return None
+    sql = (
+        f"SELECT (epoch(now()) - epoch(max({declared.loaded_at}))) / 3600 AS hours "
+        f"FROM {source.relation.sql} WHERE {declared.filter or 'TRUE'}"
+    )
+    try:
+        found = ask(sql, f"the age of the newest row in {source.label}")
+    except QueryError:
+        return None
+    if found.value is None:
+        return None
+    return Staleness(found.value, declared.error_after_seconds / 3600, sql, found.id)
+
+
+def stopped_feed(ask: Ask, source: Node, pii: Pii) -> Cause | None:
+    found = staleness(ask, source, pii)
+    if found is None or found.hours <= found.allowed_hours:
+        return None
+    allowed = f"{found.allowed_hours:g} hours"
+    rule = rules.custom(
+        source,
+        f"the newest row in {source.label} is at most {allowed} old",
+        f"SELECT * FROM ({found.sql}) WHERE hours > {found.allowed_hours}",
+        "declared",
+    )
+    return Cause(
+        asset=source.id,
+        kind="missing_rows",
+        grade="verified",
+        summary=f"The feed into {source.label} has stopped: its newest row is {found.hours:,.1f} hours old, "
+        f"and {allowed} are allowed.",
+        next_step=f"Restart the job that loads {source.label} and backfill the gap.",
+        share=1.0,
+        path=[source.id],
+        invariants=[rule.model_copy(update={"violations": 1})],
+        caveat="The rows never arrived, so no replay can put them back.",
+        queries=[found.query],
+    )

@@ -1,0 +1,83 @@
+"""What a kind of fault offers the search: a suspicion, and ways to test it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from rootcase.cases.finding import CodeChange, Invariant
+from rootcase.warehouse.template import Template
+
+Rewrite = Callable[[str], str]
+"""Given the SQL name of an asset's rows, a SELECT that stands in for them. Rewrites can be chained."""
+
+
+class Strength(IntEnum):
+    """How well history shows that a suspect changed. It decides between rivals."""
+
+    CHRONIC = 0
+    """The violation runs through the table's whole past."""
+    NONE = 1
+    FAINT = 2
+    """An older commit, which may have been healthy for a long time."""
+    PAST = 3
+    """It differs from the table's own past, or is the latest change in git."""
+    BASELINE = 4
+    """It differs from a build that is known to have been healthy."""
+
+
+class History(NamedTuple):
+    strength: Strength
+    text: str = ""
+
+
+class Extent(NamedTuple):
+    rows: int | None
+    where: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """A change to what a replay reads or runs."""
+
+    undoes: str
+    """A phrase such as "with the copies removed"."""
+    rows: Mapping[str, Rewrite] = field(default_factory=dict)
+    code: Mapping[str, Template] = field(default_factory=dict)
+    """Other SQL for models or tests. The control runs their present SQL, so that only the code differs."""
+    refresh: frozenset[str] = frozenset()
+    """Models to compute afresh. The control reads them as they are stored."""
+    extent: Callable[[], Extent] = lambda: Extent(None, None)
+    """Measured only for the repair that wins."""
+
+    @property
+    def assets(self) -> frozenset[str]:
+        return frozenset((*self.rows, *self.code, *self.refresh))
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    asset: str
+    column: str | None
+    kind: str
+    claim: str
+    """What is wrong, as a sentence with no full stop."""
+    next_step: str
+    history: History
+    repairs: list[Repair] = field(default_factory=list)
+    """Alternatives, the narrowest first. Each undoes the fault, so it can earn `proven`."""
+    probes: list[Repair] = field(default_factory=list)
+    """Stand-ins that only show whether the failing rows trace here, so they earn `verified` at most."""
+    period: tuple[int, int] | None = None
+    """Failing rows that are dated within these microseconds trace here too."""
+    invariants: list[Invariant] = field(default_factory=list)
+    change: CodeChange | None = None
+    doubt: str = ""
+    """Why even a repair that clears the check would not prove this."""
+    weight: float = 0.0
+    """Orders rivals whose history is equally strong."""
+    queries: list[str] = field(default_factory=list)
+
+    @property
+    def origin(self) -> tuple[str, str | None]:
+        return self.asset, self.column

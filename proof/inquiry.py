@@ -1,0 +1,159 @@
+"""What every kind of fault works from: the tables upstream of some checks, measured once."""
+
+import time
+from collections.abc import Iterable
+from functools import cached_property
+
+from rootcase.cases.finding import Check, Invariant, RuledOut
+from rootcase.proof.baseline import Baseline
+from rootcase.proof.edges import Edge, Side, find_edges, sides
+from rootcase.proof.fields import discover
+from rootcase.proof.profile import measure
+from rootcase.proof.replay import Replayer
+from rootcase.proof.table import Table
+from rootcase.warehouse.connection import QueryError, Rows
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.lineage.graph import ColumnRef, Join, NodeLineage
+from rootcase.warehouse.session import Session
+
+
+class BudgetSpentError(Exception):
+    """The search has used the queries or the time that the settings allow."""
+
+
+class Inquiry:
+    def __init__(
+        self, session: Session, checks: list[Check], declared: list[Invariant], baseline: Baseline
+    ) -> None:
+        self.session = session
+        self.project = session.project
+        self.checks = checks
+        self.baseline = baseline
+        self.declared = declared + [check.invariant for check in checks if check.invariant]
+        self.replayer = Replayer(session, self.ask)
+        self.ruled_out: list[RuledOut] = []
+        self.limits: list[str] = []
+        self.budgeted = True
+        self._first_query = len(session.warehouse.log)
+        self._started = time.monotonic()
+
+    def ask(self, sql: str, purpose: str) -> Rows:
+        budget = self.session.settings.search
+        if self.budgeted and len(self.session.warehouse.log) - self._first_query >= budget.max_queries:
+            raise BudgetSpentError(f"{budget.max_queries:,} queries (`search.max_queries`)")
+        if self.budgeted and time.monotonic() - self._started > budget.max_seconds:
+            raise BudgetSpentError(f"{budget.max_seconds:g} seconds (`search.max_seconds`)")
+        return self.session.warehouse.query(sql, purpose)
+
+    def limit(self, text: str) -> None:
+        if text not in self.limits:
+            self.limits.append(text)
+
+    def rule_out(self, asset: str, column: str | None, suspicion: str, reason: str) -> None:
+        self.ruled_out.append(RuledOut(asset=asset, column=column, suspicion=suspicion, reason=reason))
+
+    def traced(self, check: Check) -> NodeLineage | None:
+        if check.invariant:
+            return self.session.lineage.of_sql(check.invariant.sql)
+        runs = check.id in self.project.nodes and check.kind != "freshness"
+        return self.session.lineage.of(check.id) if runs else None
+
+    @cached_property
+    def reads(self) -> dict[str, dict[str, set[str]]]:
+        """For each check, the upstream assets that it depends on, with their columns."""
+        found = {}
+        for check in self.checks:
+            traced = self.traced(check)
+            columns = self.session.lineage.reads(traced) if traced else {}
+            roots = [asset for asset in (check.id, *check.assets, *columns) if asset in self.project.nodes]
+            found[check.id] = {asset: set(columns.get(asset, ())) for asset in self.project.upstream(*roots)}
+        return found
+
+    @cached_property
+    def path(self) -> list[Node]:
+        """The checks and all that they depend on, parents first."""
+        assets = {asset for read in self.reads.values() for asset in read}
+        return [self.project.nodes[asset] for asset in self.project.upstream(*sorted(assets))]
+
+    @cached_property
+    def lineages(self) -> list[NodeLineage]:
+        found = []
+        for node in self.path:
+            if node.kind in ("model", "test", "snapshot"):
+                found.append(self.session.lineage.of(node.id))
+                if found[-1].problem:
+                    self.limit(
+                        f"The SQL of {node.label} could not be traced ({found[-1].problem.rstrip('.')}), "
+                        "so its joins were not examined and all of its inputs were suspected."
+                    )
+        return found + [t for check in self.checks if check.invariant and (t := self.traced(check))]
+
+    @cached_property
+    def joins(self) -> list[Join]:
+        return list(dict.fromkeys(join for traced in self.lineages for join in traced.joins))
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Where data can go wrong by itself: the assets that a replay cannot compute from their inputs."""
+        promoted = {check.invariant.asset for check in self.checks if check.invariant}
+        found = {}
+        for node in self.path:
+            if node.relation and node.kind != "test" and not self.replayer.template(node.id):
+                read = {column for reads in self.reads.values() for column in reads.get(node.id, ())}
+                if table := self.table(node, read):
+                    found[node.id] = table
+                if node.kind == "model" and node.id not in promoted:
+                    self.limit(
+                        f"{node.label} has no SQL that can be replayed, so no repair can pass through it."
+                    )
+        return found
+
+    def table(self, node: Node, read: set[str]) -> Table | None:
+        columns = self.session.warehouse.columns(node.relation) if node.relation else None
+        if not columns or not node.relation:
+            return None
+        source, pii = node.relation.sql, self.session.pii
+        try:
+            fields = discover(self.ask, source, columns, lambda name: pii.covers(node.id, name.lower()))
+            profile = measure(self.ask, source, node.label, fields)
+        except QueryError as error:
+            self.limit(f"{node.label} could not be read: {error.message.splitlines()[0]}")
+            return None
+        return Table(node, self.ask, fields, profile, self.baseline.get(node.id), read)
+
+    @cached_property
+    def edges(self) -> list[Edge]:
+        declared = [
+            Join(_refs(rule.asset, rule.columns), _refs(rule.other_asset, rule.other_columns))
+            for rule in self.declared
+            if rule.other_asset
+        ]
+        return find_edges(self.session.lineage, self.tables, [*self.joins, *declared])
+
+    def sides(self, refs: Iterable[ColumnRef]) -> list[Side]:
+        return list(sides(self.session.lineage, self.tables, list(refs)))
+
+    def declared_on(self, rule: str) -> list[tuple[Side, bool]]:
+        """The origins of the columns that a playbook or dbt test declares this rule on.
+
+        The flag is set where the rule is declared on the origin itself, not on a model below it.
+        """
+        about = [
+            _refs(declared.asset, declared.columns) for declared in self.declared if declared.rule == rule
+        ]
+        for node in self.path:
+            for child in self.project.children[node.id]:
+                spec = self.project.nodes[child].test
+                if spec and spec.generic == rule and spec.column and spec.attached_to and not spec.where:
+                    about.append(_refs(spec.attached_to, [spec.column]))
+        on_path = {node.id for node in self.path}
+        return [
+            (side, side.table.id == refs[0].asset)
+            for refs in dict.fromkeys(about)
+            if refs and refs[0].asset in on_path
+            for side in self.sides(refs)
+        ]
+
+
+def _refs(asset: str, columns: Iterable[str]) -> tuple[ColumnRef, ...]:
+    return tuple(ColumnRef(asset, column.lower()) for column in columns)

@@ -1,0 +1,83 @@
+"""Values that are missing from rows that did arrive."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from rootcase.cases.finding import Basis, Invariant
+from rootcase.proof import rules
+from rootcase.proof.fields import Field
+from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.localise import extent, suspects
+from rootcase.proof.table import Region, Table
+
+
+def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
+    declared = {side.fields[0]: own for side, own in inquiry.declared_on("not_null") if side.table is table}
+    found = [
+        hypothesis
+        for field in table.on_path
+        if not field.parsed and table.stats(field).nulls
+        for hypothesis in _in_field(inquiry, table, field, declared.get(field))
+    ]
+    if not found and table.on_path:
+        reason = "The columns that the check reads have no more nulls than usual."
+        inquiry.rule_out(table.id, None, f"nulls in {table.label}", reason)
+    yield from found
+
+
+def _in_field(inquiry: Inquiry, table: Table, field: Field, declared: bool | None) -> Iterator[Hypothesis]:
+    null = Region(f"{field.sql} IS NULL")
+    before = table.before(field)
+    found = suspects(table, null.sql, before.nulls if before else None, ignoring=field.label)
+    if found is None:
+        return
+    edges = [edge for edge in inquiry.edges if field in edge.far.fields and edge.far.table is table]
+    is_key = bool(edges) or field.key in table.now.own_ids or field.identifies
+    others = [f for f in table.fields if f.family == field.family == "time" and f.column != field.column]
+    repairs = []
+    for region in found.regions:
+        flag = (null & region).sql
+        repair = partial(Repair, extent=partial(extent, table, flag, ignoring=field.label))
+        if is_key:
+            repairs.append(
+                repair(f"with the rows that have no {field.label} removed", {table.id: table.without(flag)})
+            )
+        fills = [("an ordinary value", table.typical(field)), *((f.label, f.sql) for f in others[:2])]
+        repairs += [
+            repair(f"with {words} in place of each null", {table.id: table.changing({field: value}, flag)})
+            for words, value in fills
+        ]
+    # A row that lost its key also leaves its partner in the other table alone.
+    probes = [
+        Repair(
+            f"with the rows of {edge.near.table.label} that lost their partner set aside",
+            {table.id: table.without(null.sql), edge.near.table.id: edge.near.table.without(edge.unmatched)},
+            extent=repairs[0].extent,
+        )
+        for edge in edges
+        if edge.near.table is not table
+    ]
+    history = found.history
+    if declared and history.strength == Strength.CHRONIC:
+        history = History(Strength.NONE)
+    basis: Basis = "declared" if declared is not None else "learned" if before else "structural"
+    yield Hypothesis(
+        table.id,
+        field.column,
+        "nulls",
+        f"{table.name(field)} is null where it should have a value",
+        f"Find out why {field.label} is no longer filled in {table.label}, and backfill it.",
+        history,
+        repairs,
+        probes,
+        invariants=[_rule(table, field, basis)],
+        weight=1,
+    )
+
+
+def _rule(table: Table, field: Field, basis: Basis) -> Invariant:
+    if field.plain:
+        return rules.not_null(table.node, field.column, basis)
+    sql = f"SELECT * FROM {table.source} AS t WHERE {field.sql} IS NULL"
+    return rules.custom(table.node, f"{table.name(field)} is never missing", sql, basis, [field.column])

@@ -1,0 +1,44 @@
+"""Rows that break a rule which a playbook declares, whatever the reason."""
+
+from collections.abc import Iterator
+
+from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
+from rootcase.proof.inquiry import Inquiry
+from rootcase.warehouse.connection import QueryError
+
+
+def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
+    on_path = {node.id for node in inquiry.path}
+    for rule in (rule for rule in inquiry.declared if rule.asset in on_path):
+        node = inquiry.project.nodes[rule.asset]
+        outcome = inquiry.replayer.run(inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated))
+        column = rule.columns[0] if len(rule.columns) == 1 else None
+        if outcome.passes:
+            inquiry.rule_out(rule.asset, column, f"a breach of the rule that {rule.statement}", "It holds.")
+        elif outcome.rows is None:
+            inquiry.limit(f"The rule that {rule.statement} could not be tested: {outcome.error}")
+        elif rule.asset in inquiry.tables and _selects_whole_rows(inquiry, rule.asset, rule.sql):
+            probe = Repair(
+                "with the rows that break it set aside",
+                {rule.asset: lambda rows, sql=rule.sql: f"FROM {rows} EXCEPT ALL FROM (\n{sql}\n)"},  # type: ignore[misc]
+                extent=lambda rows=outcome.rows: Extent(rows, None),  # type: ignore[misc]
+            )
+            yield Hypothesis(
+                rule.asset,
+                column,
+                "broken_rule",
+                f"{node.label} breaks the rule that {rule.statement}",
+                f"Correct the rows of {node.label} that break the rule.",
+                History(Strength.NONE),
+                probes=[probe],
+                invariants=[rule],
+                weight=-2,
+            )
+
+
+def _selects_whole_rows(inquiry: Inquiry, asset: str, sql: str) -> bool:
+    try:
+        selected = inquiry.ask(f"SELECT * FROM (\n{sql}\n) LIMIT 0", "the columns of a declared rule").columns
+    except QueryError:
+        return False
+    return selected == [field.column for field in inquiry.tables[asset].fields if field.plain]

@@ -1,0 +1,162 @@
+"""A table's statistics, from two fused scans. A private field gives counts and never a value."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from rootcase.cases.finding import Record
+from rootcase.proof.fields import Ask, Field
+
+MAX_VALUES = 60
+MAX_VALUE_LENGTH = 80
+MIN_PRIVATE_ROWS = 10
+"""An average over fewer rows of a private field could give a value away."""
+
+
+class FieldProfile(Record):
+    column: str
+    column_type: str
+    type: str
+    path: list[str] = []
+    nulls: int = 0
+    distinct: int = 0
+    """Exact for a field that may be a key or a category, else an estimate."""
+    low: int | float | None = None
+    high: int | float | None = None
+    bulk: tuple[float, float] | None = None
+    """The 1st and 99th percentile. Times are in microseconds, here and in `low` and `high`."""
+    magnitude: float | None = None
+    """The mean of log10(abs(value)), which a change of unit moves by a constant."""
+    spread: float | None = None
+    smallest: float | None = None
+    negatives: int = 0
+    zeros: int = 0
+    values: dict[str, int] | None = None
+    formats: dict[str, int] | None = None
+    hours: dict[str, int] | None = None
+
+    def field(self) -> Field:
+        return Field(self.column, self.column_type, self.type, tuple(self.path))
+
+
+class Profile(Record):
+    rows: int
+    copies: int = 0
+    """Rows that repeat another in every column."""
+    twins: int = 0
+    """Rows that repeat another in all but the table's own ids and the loader's columns."""
+    own_ids: list[str] = []
+    fields: dict[str, FieldProfile] = {}
+
+    def repeats(self, key: str) -> int:
+        """How many rows carry a value that another row already has."""
+        field = self.fields[key]
+        return max(0, self.rows - field.nulls - field.distinct)
+
+
+def format_of(text: str) -> str:
+    """SQL for a coarse description of how a text is written: its letter case, padding and punctuation."""
+    traits = {
+        "a": f"{text} <> upper({text})",
+        "A": f"{text} <> lower({text})",
+        "9": f"regexp_matches({text}, '[0-9]')",
+        "0": f"regexp_matches({text}, '^0[0-9]+$')",
+        "P": rf"regexp_matches({text}, '^[\s\pZ]|[\s\pZ]$')",
+        "T": f"TRY_CAST({text} AS TIMESTAMP) IS NOT NULL",
+    }
+    letters = " || ".join(f"CASE WHEN {test} THEN '{mark}' ELSE '' END" for mark, test in traits.items())
+    marks = rf"list_sort(list_distinct(regexp_extract_all({text}, '[^\pL\pN\s\pZ]')))"
+    return f"({letters} || array_to_string({marks}, ''))"
+
+
+def magnitude_of(field: Field) -> str:
+    value = f"CAST({field.sql} AS DOUBLE)"
+    return f"CASE WHEN {value} <> 0 AND isfinite({value}) THEN log10(abs({value})) END"
+
+
+def content(fields: Iterable[Field], own_ids: list[str]) -> list[Field]:
+    """The columns that a row re-sent under a new id would repeat."""
+    return [field for field in fields if field.plain and field.key not in own_ids and not field.from_loader]
+
+
+def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
+    stats: dict[str, dict[str, Any]] = {field.key: {} for field in fields}
+
+    def scan(purpose: str, table: list[str], wanted: dict[str, dict[str, str]]) -> list[Any]:
+        slots = [(key, name, sql) for key, named in wanted.items() for name, sql in named.items()]
+        row = ask(f"SELECT {', '.join([*table, *(s[2] for s in slots)])} FROM {source} AS t", purpose).one
+        for (key, name, _), value in zip(slots, row[len(table) :], strict=True):
+            if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
+                stats[key][name] = value
+        return list(row[: len(table)])
+
+    (rows,) = scan(f"statistics of {label}", ["count(*)"], {f.key: _statistics(f) for f in fields})
+    whole = f"count(DISTINCT hash({', '.join(f.sql for f in fields if f.plain)}))"
+    (different,) = scan(
+        f"keys, values and formats of {label}", [whole], {f.key: _detail(f, stats[f.key]) for f in fields}
+    )
+    profile = Profile(
+        rows=rows, copies=rows - different, fields={f.key: _field_profile(f, stats[f.key]) for f in fields}
+    )
+    profile.own_ids = _own_ids(profile, fields)
+    if profile.own_ids and (repeated := content(fields, profile.own_ids)):
+        counted = f"count(DISTINCT hash({', '.join(field.sql for field in repeated)}))"
+        profile.twins = different - ask(f"SELECT {counted} FROM {source} AS t", f"twins in {label}").value
+    return profile
+
+
+def _own_ids(profile: Profile, fields: list[Field]) -> list[str]:
+    """The first column that tells rows apart, if it is named as an identifier or leads the table."""
+    for index, field in enumerate(fields):
+        named = field.identifies or (index == 0 and (field.integer or field.family == "text"))
+        told_apart = profile.fields[field.key].distinct >= 0.9 * (profile.rows - profile.copies)
+        if field.plain and named and told_apart:
+            return [field.key]
+    return []
+
+
+def _statistics(field: Field) -> dict[str, str]:
+    found = {"nulls": f"count(*) - count({field.sql})", "distinct": f"approx_count_distinct({field.sql})"}
+    if field.family == "text":
+        found["length"] = f"avg(length({field.text}))"
+    if field.family == "number":
+        enough = f"count({magnitude_of(field)}) >= {MIN_PRIVATE_ROWS if field.private else 1}"
+        found |= {
+            "magnitude": f"CASE WHEN {enough} THEN avg({magnitude_of(field)}) END",
+            "spread": f"CASE WHEN {enough} THEN stddev_pop({magnitude_of(field)}) END",
+            "negatives": f"count(*) FILTER ({field.sql} < 0)",
+            "zeros": f"count(*) FILTER ({field.sql} = 0)",
+        }
+    if field.family in ("number", "time") and not field.private:
+        exact = field.integer or field.family == "time"
+        value = field.position if exact else f"CAST({field.sql} AS DOUBLE)"
+        found |= {"low": f"min({value})", "high": f"max({value})"}
+        if exact:
+            found["bulk"] = f"approx_quantile(CAST({value} AS DOUBLE), [0.01, 0.99])"
+        if field.family == "number":
+            found["smallest"] = f"min(abs(CAST({field.sql} AS DOUBLE))) FILTER ({field.sql} <> 0)"
+    return found
+
+
+def _detail(field: Field, stats: dict[str, Any]) -> dict[str, str]:
+    found = {}
+    short = stats.pop("length", 0) <= MAX_VALUE_LENGTH
+    discrete = (field.family in ("text", "flag") and short) or field.integer
+    if discrete or field.type == "DATE":
+        found["distinct"] = f"count(DISTINCT {field.sql})"
+    if discrete and not field.private and stats["distinct"] <= 1.5 * MAX_VALUES:
+        found["values"] = f"histogram({field.text})"
+    if field.family == "text" and short:
+        found["formats"] = f"histogram({format_of(field.text)})"
+    if field.type.startswith("TIMESTAMP") and not field.private:
+        found["hours"] = f"histogram(CAST(hour({field.sql}) AS VARCHAR))"
+    return found
+
+
+def _field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:
+    for name in ("values", "formats"):
+        if len(stats.get(name, ())) > MAX_VALUES:
+            del stats[name]
+    return FieldProfile(
+        column=field.column, column_type=field.column_type, type=field.type, path=list(field.path), **stats
+    )

@@ -1,0 +1,251 @@
+"""A table that a fault can start in, and the dimensions along which a fault can be placed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from rootcase.proof.baseline import Healthy
+from rootcase.proof.fields import Ask, Field
+from rootcase.proof.hypothesis import Rewrite
+from rootcase.proof.profile import FieldProfile, Profile
+from rootcase.proof.rules import relation_sql
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.sql import ident, literal, literals
+
+HOUR = 3_600_000_000
+DAY = 24 * HOUR
+MAX_SEGMENT_VALUES = 50
+MAX_SEGMENTS = 6
+_NOT_AN_EVENT = re.compile(r"birth|dob|due|expir|until|(^|_)(to|end|ends|ended)(_|$)|plann|schedul", re.I)
+
+
+def moment(position: float) -> datetime:
+    limit = 250_000_000_000_000_000  # Within the years that Python can hold.
+    return datetime(1970, 1, 1) + timedelta(microseconds=max(-limit // 5, min(limit, int(position))))
+
+
+@dataclass(frozen=True)
+class Region:
+    """Some rows of a table, as a predicate over `t` and as words."""
+
+    sql: str = "TRUE"
+    text: str = ""
+
+    def __and__(self, other: "Region") -> "Region":
+        if "TRUE" in (self.sql, other.sql):
+            return other if self.sql == "TRUE" else self
+        return Region(f"({self.sql}) AND ({other.sql})", " and ".join(filter(None, (self.text, other.text))))
+
+
+EVERYWHERE = Region()
+
+
+@dataclass(frozen=True)
+class Axis:
+    """An order in which rows arrived: a time, or an id that counts up."""
+
+    label: str
+    sql: str
+    timed: bool
+    bulk: tuple[float, float]
+    watermark: int | None
+    """The last position in the healthy build."""
+
+    @property
+    def position(self) -> str:
+        return f"epoch_us({self.sql})" if self.timed else self.sql
+
+    def show(self, position: int) -> str:
+        if not self.timed:
+            return str(position)
+        return literal(moment(position).isoformat(" ").removesuffix(" 00:00:00"))
+
+    def within(self, start: int | None, end: int | None = None) -> Region:
+        """From `start`, up to but not including `end`."""
+        region = EVERYWHERE
+        for operator, bound in ((">=", start), ("<", end)):
+            if bound is not None:
+                region &= self._compared(operator, bound)
+        return region
+
+    @property
+    def new_rows(self) -> Region | None:
+        return None if self.watermark is None else self._compared(">", self.watermark)
+
+    def _compared(self, operator: str, bound: int) -> Region:
+        value = literal(moment(bound) if self.timed else bound)
+        return Region(f"{self.sql} {operator} {value}", f"{self.label} {operator} {self.show(bound)}")
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A field with few values. `sql` gives the value as text."""
+
+    label: str
+    sql: str
+    size: int
+
+    def among(self, values: list[str]) -> Region:
+        test = f"= {literal(values[0])}" if len(values) == 1 else f"in ({literals(sorted(values))})"
+        return Region(f"{self.sql} {test}", f"{self.label} {test}")
+
+
+@dataclass(eq=False)
+class Table:
+    node: Node
+    ask: Ask
+    fields: list[Field]
+    now: Profile
+    healthy: Healthy | None
+    read: set[str]
+    """The lower-case columns that the failing checks depend on."""
+    parents: list["Parent"] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return self.node.id
+
+    @property
+    def label(self) -> str:
+        return self.node.label
+
+    @property
+    def source(self) -> str:
+        return relation_sql(self.node)
+
+    @property
+    def then(self) -> Profile | None:
+        return self.healthy.profile if self.healthy else None
+
+    @property
+    def on_path(self) -> list[Field]:
+        return [field for field in self.fields if field.column.lower() in self.read]
+
+    def column(self, name: str) -> Field | None:
+        return next((f for f in self.fields if f.plain and f.column.lower() == name.lower()), None)
+
+    def stats(self, field: Field) -> FieldProfile:
+        return self.now.fields[field.key]
+
+    def before(self, field: Field) -> FieldProfile | None:
+        return self.then.fields.get(field.key) if self.then else None
+
+    def name(self, field: Field) -> str:
+        return f"{self.label}.{field.label}"
+
+    def is_key(self, field: Field) -> bool:
+        """Whether it tells rows apart, give or take a few repeats."""
+        profile = self.then if self.then and self.then.rows and self.before(field) else self.now
+        return profile.fields[field.key].distinct >= max(1.0, 0.8 * (profile.rows - profile.copies))
+
+    def changing(self, values: Mapping[Field, str], where: str = "TRUE") -> Rewrite:
+        """Sets fields to new values in some rows. Each field must be in a column of its own."""
+        cells = ", ".join(
+            f"CASE WHEN {where} THEN {f.holding(value)} ELSE t.{ident(f.column)} END AS {ident(f.column)}"
+            for f, value in values.items()
+        )
+        return lambda rows: f"SELECT * REPLACE ({cells}) FROM {rows} AS t"
+
+    def without(self, where: str) -> Rewrite:
+        return lambda rows: f"SELECT * FROM {rows} AS t WHERE ({where}) IS NOT TRUE"
+
+    def typical(self, field: Field, unless: str = "FALSE") -> str:
+        """SQL for an ordinary value of the field, which never leaves the warehouse."""
+        middle = field.family in ("number", "time") and not field.identifies
+        order = f"quantile_disc({field.sql}, 0.5)" if middle else f"mode({field.sql} ORDER BY {field.sql})"
+        return f"(SELECT {order} FROM {self.source} AS t WHERE ({unless}) IS NOT TRUE)"
+
+    @cached_property
+    def clock(self) -> Field | None:
+        """The field that says when a row happened."""
+        times = [
+            field
+            for field in self.fields
+            if field.family == "time"
+            and self.stats(field).bulk
+            and not _NOT_AN_EVENT.search(field.label)
+            and self.stats(field).nulls <= 0.2 * self.now.rows
+            and self.stats(field).distinct >= 3
+        ]
+        return min(times, key=lambda field: (field.from_loader, not field.plain), default=None)
+
+    @cached_property
+    def counter(self) -> Field | None:
+        """The integer id that counts up as rows arrive."""
+        ids = [f for f in self.fields if f.plain and f.integer and self.stats(f).bulk]
+        own = [f for f in ids if f.key in self.now.own_ids]
+        leading = [f for f in ids[:1] if f.identifies and self.stats(f).distinct >= 0.1 * self.now.rows]
+        return next(iter(own + leading), None)
+
+    def axis(self, field: Field) -> Axis:
+        before, timed = self.before(field), field.family == "time"
+        watermark = int(before.high) if before and before.high is not None else None
+        sql = f"CAST({field.sql} AS TIMESTAMP)" if timed else field.sql
+        return Axis(field.label, sql, timed, self.stats(field).bulk or (0, 0), watermark)
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        """The table's own time, else its parent's, and then its counter."""
+        found = [self.axis(self.clock)] if self.clock else []
+        for parent in self.parents:
+            if parent.table.clock and parent.arrives_together and not found:
+                own = parent.table.axis(parent.table.clock)
+                label = f"{parent.table.label}.{own.label}"
+                found.append(Axis(label, parent.lookup(own.sql), True, own.bulk, own.watermark))
+        return found + ([self.axis(self.counter)] if self.counter else [])
+
+    @property
+    def new_rows(self) -> list[Region]:
+        """The rows that came after the healthy build, by each axis."""
+        return [region for axis in reversed(self.axes) if (region := axis.new_rows)]
+
+    @cached_property
+    def own_segments(self) -> list[Segment]:
+        found = [
+            Segment(field.label, field.text, len(values))
+            for field in self.fields
+            if not field.parsed
+            and (values := self.stats(field).values)
+            and 2 <= len(values) <= min(MAX_SEGMENT_VALUES, self.now.rows / 4)
+            and (not field.integer or field.identifies or len(values) <= 4)
+        ]
+        return sorted(found, key=lambda segment: segment.size)[:MAX_SEGMENTS]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        own = {segment.label for segment in self.own_segments}
+        borrowed = [
+            Segment(f"{parent.table.label}.{segment.label}", parent.lookup(segment.sql), segment.size)
+            for parent in self.parents
+            for segment in parent.table.own_segments
+            if segment.label not in own
+        ]
+        return self.own_segments + borrowed[: MAX_SEGMENTS - 1]
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A table that each row points to, whose time and segments describe the row as well."""
+
+    table: Table
+    key: Field
+    pointer: Field
+    arrives_together: bool
+    """True for an order and its lines. False for a lookup, whose dates say nothing of the row."""
+
+    def lookup(self, value: str) -> str:
+        """SQL for a value of the parent row, given as SQL over the parent."""
+        key, pointer = comparable(self.key, self.pointer)
+        inner = f"SELECT {key} AS key, {value} AS value FROM {self.table.source} AS t"
+        return f"(SELECT min(parent.value) FROM ({inner}) AS parent WHERE parent.key = {pointer})"
+
+
+def comparable(left: Field, right: Field) -> tuple[str, str]:
+    """The two fields as SQL that can be compared, whatever their types."""
+    if "time" in (left.family, right.family):
+        return f"TRY_CAST({left.sql} AS DATE)", f"TRY_CAST({right.sql} AS DATE)"
+    if left.family == right.family == "number":
+        return left.sql, right.sql
+    return left.text, right.text
