@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from rootcase.cases.case import Verdict
 from rootcase.cases.finding import Cause, RuledOut
 
 _NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
@@ -19,6 +20,10 @@ def label(asset: str) -> str:
 def origin(found: Cause | RuledOut) -> str:
     """The asset, with its column when there is one."""
     return f"{label(found.asset)}.{found.column}" if found.column else label(found.asset)
+
+
+def decided(verdict: Verdict) -> str:
+    return f"{'acknowledged' if verdict.decision == 'acknowledge' else 'dismissed'} by {verdict.by}"
 
 
 def count(number: int, noun: str) -> str:

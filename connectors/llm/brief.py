@@ -78,7 +78,9 @@ def build(case: Case) -> Brief | None:
     for items, chars in _SIZES:
         # The reply must name every cause, so that list is never cut.
         causes = [_cut(_cause(cause), items, chars) for cause in case.causes]
-        brief = {"grade": case.grade, "cause_count": len(causes), "causes": causes} | _cut(facts, items, chars)
+        brief = {"grade": case.grade, "cause_count": len(causes), "causes": causes} | _cut(
+            facts, items, chars
+        )
         if len(message(brief)) <= MAX_CHARS:
             return dict(brief)
     return None

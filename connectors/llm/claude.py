@@ -1,8 +1,8 @@
 """One structured call to the Messages API. Importing this module takes seconds."""
 
 import anthropic
-from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry import trace
+from opentelemetry.trace import SpanKind, StatusCode
 from pydantic import ValidationError
 
 from rootcase.cases.case import Cost
@@ -28,7 +28,7 @@ def ask(brief: Brief, settings: LlmSettings, api_key: str) -> tuple[Reply | str,
         "gen_ai.request.max_tokens": MAX_TOKENS,
         "gen_ai.output.type": "json",
     }
-    with trace.get_tracer("rootcase").start_as_current_span(
+    with trace.get_tracer(__name__).start_as_current_span(
         f"chat {settings.model}", kind=SpanKind.CLIENT, attributes=attributes, record_exception=False
     ) as span:
         try:

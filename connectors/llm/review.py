@@ -20,7 +20,8 @@ _BLAME_BEFORE = (
 )
 _BLAME_AFTER = (
     r"(?:also )?(?:(?:is|was|are|were) (?:also )?(?:(?:the|a) (?:\w+ ){0,2}(?:cause|culprit|origin)"
-    r"|at fault|to blame|responsible|buggy)|caused|introduced|contribute[sd]|(?:has|contains) a (?:bug|defect))"
+    r"|at fault|to blame|responsible|buggy)"
+    r"|caused|introduced|contribute[sd]|(?:has|contains) a (?:bug|defect))"
 )
 _ANOTHER_CAUSE = re.compile(
     r"\b(?:another|additional|further|contributing|secondary|real|actual|underlying|likely|possible|probable)"

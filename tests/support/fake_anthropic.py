@@ -5,6 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "key-for-the-fake"
+VERSIONS = {"2023-06-01", "2026-10-21"}
 MODELS = {"claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5"}
 FIELDS = {
     *("model", "max_tokens", "messages", "system", "output_config", "metadata", "stop_sequences"),
@@ -111,9 +112,9 @@ class _Handler(BaseHTTPRequestHandler):
         fake.requests.append(body)
         if self.path != "/v1/messages":
             return self._error(404, "Not found")
-        if self.headers["x-api-key"] != KEY:
-            return self._error(401, "invalid x-api-key")
-        if self.headers["anthropic-version"] != "2023-06-01":
+        if self.headers["x-api-key"] != KEY and self.headers["authorization"] != f"Bearer {KEY}":
+            return self._error(401, "invalid API key")
+        if self.headers["anthropic-version"] not in VERSIONS:
             return self._error(400, "anthropic-version: header is required")
         if problem := next(_problems(body), None):
             return self._error(400, problem)
@@ -138,7 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, fake.raw_body or json.dumps(message))
 
     def _error(self, status, message):
-        self._send(status, json.dumps({"type": "error", "error": {"type": ERRORS[status], "message": message}}))
+        self._send(
+            status, json.dumps({"type": "error", "error": {"type": ERRORS[status], "message": message}})
+        )
 
     def _send(self, status, text):
         data = text.encode()

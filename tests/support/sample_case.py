@@ -69,6 +69,8 @@ def sample_case(**changes):
         evidence=[evidence],
         causes=[sample_cause()],
         ruled_out=[suspect],
-        context=Context(origins=[asset(ORIGIN, 0, ["platform"])], blast_radius=downstream, owners=["platform"]),
+        context=Context(
+            origins=[asset(ORIGIN, 0, ["platform"])], blast_radius=downstream, owners=["platform"]
+        ),
     )
     return case.model_copy(update=changes)
