@@ -1,1 +1,37 @@
-"""Rootcase finds and proves the cause of a failed data check."""
+"""Rootcase finds and proves the cause of a failed data check.
+
+The names in `__all__` are the public API. They load on first use, so that `import rootcase` is free.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rootcase.cases.case import AssertionResult, Case, DbtOptions
+    from rootcase.cases.errors import TransientError, UserError
+    from rootcase.starter.api import acknowledge, dismiss, get_case, investigate, list_cases, validate
+
+__all__ = [
+    "AssertionResult",
+    "Case",
+    "DbtOptions",
+    "TransientError",
+    "UserError",
+    "acknowledge",
+    "dismiss",
+    "get_case",
+    "investigate",
+    "list_cases",
+    "validate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    modules = (import_module(f"rootcase.{path}") for path in ("cases.errors", "cases.case", "starter.api"))
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,48 @@
+"""The public Python API. Its names are exported by `rootcase` itself."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rootcase.cases.case import AssertionResult, Case, DbtOptions
+from rootcase.cases.errors import UserError
+from rootcase.starter.desk import Desk, agrees, too_late
+
+
+def investigate(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> list[Case]:
+    """Take the failures of the last dbt run as far as the wait for a verdict. Empty when it was green."""
+    return Desk(Path(project)).investigate(dbt or DbtOptions())
+
+
+def list_cases(project: str | Path = ".") -> list[Case]:
+    """Every case, newest first."""
+    return Desk(Path(project)).cases()
+
+
+def get_case(case_id: str, project: str | Path = ".") -> Case:
+    """The case with this id, or with the only id that starts with it."""
+    return Desk(Path(project)).store().get(case_id)
+
+
+def acknowledge(
+    case_id: str, project: str | Path = ".", *, invariants: Sequence[str] | None = None, by: str | None = None
+) -> Case:
+    """Agree with a finding and promote these invariants: by default, all of `Case.promotable`."""
+    case, _ = Desk(Path(project)).decide(case_id, "acknowledge", by=by, invariants=invariants)
+    if not agrees(case, "acknowledge"):
+        raise UserError(too_late(case))
+    return case
+
+
+def dismiss(case_id: str, project: str | Path = ".", *, reason: str = "", by: str | None = None) -> Case:
+    """Close a case and promote nothing."""
+    case, _ = Desk(Path(project)).decide(case_id, "dismiss", by=by, reason=reason)
+    if not agrees(case, "dismiss"):
+        raise UserError(too_late(case))
+    return case
+
+
+def validate(
+    project: str | Path = ".", *, dbt: DbtOptions | None = None
+) -> tuple[list[AssertionResult], list[Case]]:
+    """Run the promoted assertions. Returns their results, and the cases of those that failed."""
+    return Desk(Path(project)).validate(dbt or DbtOptions())

@@ -1,0 +1,206 @@
+"""The command line's names, options and help. The work is imported on use, to keep `--help` quick."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rootcase.starter.commands import Commands
+
+app = typer.Typer(
+    help="Finds the cause of a failed dbt test, and shows that the test passes without it.",
+    epilog="Exit status: 0 all is well, 1 a check is failing, 2 the command could not do its job.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Project = Annotated[Path, typer.Option("--project", metavar="DIR", help="The dbt project's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+CaseId = Annotated[str, typer.Argument(metavar="ID", help="A case's id, or the start of one.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decides. By default, your login name.")]
+ProfilesDir = Annotated[str | None, typer.Option(metavar="DIR", help="As in dbt: where profiles.yml is.")]
+Profile = Annotated[str | None, typer.Option(metavar="NAME", help="As in dbt: the profile.")]
+Target = Annotated[str | None, typer.Option("--target", "-t", metavar="NAME", help="As in dbt: the target.")]
+TargetPath = Annotated[str | None, typer.Option(metavar="DIR", help="As in dbt: where the artifacts are.")]
+HERE = Path()
+
+
+def _commands(project: Path, as_json: bool) -> AbstractContextManager["Commands"]:
+    from rootcase.starter.guard import guarded
+
+    return guarded(project, as_json)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"rootcase {version('rootcase')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    scenario: Annotated[str | None, typer.Argument(help="Which fault to play. See --list.")] = None,
+    folder: Annotated[
+        Path,
+        typer.Option(
+            "--dir", "--project", metavar="DIR", help="A new folder, or an earlier demo to replace."
+        ),
+    ] = Path("rootcase-demo"),
+    list_only: Annotated[bool, typer.Option("--list", help="List the scenarios.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Build a demo warehouse, break it, and find the cause."""
+    with _commands(folder, as_json) as commands:
+        from rootcase.starter import demo
+
+        raise typer.Exit(demo.list_scenarios(commands) if list_only else demo.play(commands, scenario))
+
+
+@app.command()
+def investigate(
+    project: Project = HERE,
+    profiles_dir: ProfilesDir = None,
+    profile: Profile = None,
+    target: Target = None,
+    target_path: TargetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the causes of the last dbt run's failures."""
+    with _commands(project, as_json) as commands:
+        raise typer.Exit(commands.investigate(commands.dbt(profiles_dir, profile, target, target_path)))
+
+
+@app.command()
+def cases(
+    only_open: Annotated[bool, typer.Option("--open", help="Leave out dismissed and resolved.")] = False,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """List the cases, newest first."""
+    with _commands(project, as_json) as commands:
+        commands.cases(only_open)
+
+
+@app.command()
+def show(
+    case_id: CaseId,
+    sql: Annotated[bool, typer.Option("--sql", help="Print each query with its result.")] = False,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Show one case."""
+    with _commands(project, as_json) as commands:
+        commands.show(case_id, sql)
+
+
+@app.command()
+def ack(
+    case_id: CaseId,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="INVARIANT", help="Promote only this one. May be repeated.")
+    ] = None,
+    none: Annotated[bool, typer.Option("--none", help="Promote nothing.")] = False,
+    by: By = None,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Agree with a finding, and promote its invariants."""
+    if only and none:
+        raise typer.BadParameter("give --only or --none, not both.")
+    with _commands(project, as_json) as commands:
+        raise typer.Exit(commands.decide(case_id, "acknowledge", by=by, invariants=[] if none else only))
+
+
+@app.command()
+def dismiss(
+    case_id: CaseId,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. It is kept with the case.")] = "",
+    by: By = None,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Close a case, and promote nothing."""
+    with _commands(project, as_json) as commands:
+        raise typer.Exit(commands.decide(case_id, "dismiss", by=by, reason=reason))
+
+
+@app.command()
+def validate(
+    project: Project = HERE,
+    profiles_dir: ProfilesDir = None,
+    profile: Profile = None,
+    target: Target = None,
+    target_path: TargetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the promoted assertions. A failure opens a case."""
+    with _commands(project, as_json) as commands:
+        raise typer.Exit(commands.validate(commands.dbt(profiles_dir, profile, target, target_path)))
+
+
+@app.command()
+def assertions(
+    everything: Annotated[bool, typer.Option("--all", help="Include retired ones.")] = False,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """List the promoted assertions."""
+    with _commands(project, as_json) as commands:
+        commands.assertions(everything)
+
+
+@app.command()
+def retire(
+    urn: Annotated[str, typer.Argument(metavar="URN", help="As `rootcase assertions` lists it.")],
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Stop running a promoted assertion."""
+    with _commands(project, as_json) as commands:
+        commands.retire(urn)
+
+
+@app.command()
+def serve(
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="Also answer HTTP on loopback. 0 picks a port."),
+    ] = None,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Keep Temporal, its UI and a worker running."""
+    with _commands(project, as_json) as commands:
+        from rootcase.starter import server
+
+        server.serve(commands.working_desk(), commands.out, port)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        status = app(given or ["--help"], prog_name="rootcase", standalone_mode=False)
+    except typer.TyperException as error:
+        from rootcase.starter.output import Output
+
+        message = f"{error.format_message().rstrip('.')}. See `rootcase --help`.".replace("?. ", "? ")
+        Output(sys.stdout, sys.stderr, as_json="--json" in given).error(message)
+        return 2
+    return int(status or 0)

@@ -1,0 +1,162 @@
+"""What each command does and prints. One that can end in several ways returns its exit status."""
+
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from rootcase.cases.case import OPEN, Case, DbtOptions, Event
+from rootcase.cases.wording import count, listed
+from rootcase.starter import incident, listing, logs
+from rootcase.starter.desk import Desk, agrees, too_late
+from rootcase.starter.output import Output
+from rootcase.starter.page import Page
+from rootcase.starter.writeup import next_commands, write_up, write_verdict
+
+WELL, FAILING, COULD_NOT = 0, 1, 2
+MAX_WRITE_UPS = 5
+
+
+class Commands:
+    def __init__(self, project: Path, out: Output) -> None:
+        self.project = project
+        self.out = out
+        self.log_file: Path | None = None
+        self._reporting: str | None = None
+
+    @cached_property
+    def desk(self) -> Desk:
+        return Desk(self.project)
+
+    def working_desk(self) -> Desk:
+        """The desk, for a command that runs workflows: libraries' warnings now go to the log file."""
+        if self.log_file is None:
+            self.log_file = logs.keep_in(self.desk.settings.ensure_home())
+        return self.desk
+
+    @staticmethod
+    def dbt(
+        profiles_dir: str | None, profile: str | None, target: str | None, target_path: str | None
+    ) -> DbtOptions:
+        return DbtOptions(profiles_dir=profiles_dir, profile=profile, target=target, target_path=target_path)
+
+    def investigate(self, options: DbtOptions) -> int:
+        desk = self.working_desk()
+        were_open = [case.id for case in desk.cases(OPEN)]
+        found = desk.investigate(options, self.on_event)
+        resolved = self._resolved(were_open)
+        self.out.answer(incident.incidents(found) | {"resolved": resolved})
+        with self.out.page() as page:
+            if not found:
+                page.say("No check failed in the last dbt run.", "green", indent=0)
+            self.report(page, found, resolved)
+        return FAILING if found else WELL
+
+    def cases(self, only_open: bool) -> None:
+        found = self.desk.cases(OPEN if only_open else None)
+        self.out.answer(incident.incidents(found))
+        with self.out.page() as page:
+            listing.cases(page, found, only_open)
+
+    def show(self, case_id: str, sql: bool) -> None:
+        store = self.desk.store()
+        case = store.get(case_id)
+        queries = store.queries(case.id)
+        self.out.answer(incident.detailed(case, queries))
+        with self.out.page() as page:
+            if sql:
+                listing.script(page, case, queries)
+            else:
+                write_up(page, case)
+                next_commands(page, case, self._project_flag())
+
+    def decide(
+        self,
+        case_id: str,
+        decision: Literal["acknowledge", "dismiss"],
+        *,
+        by: str | None = None,
+        reason: str = "",
+        invariants: Sequence[str] | None = None,
+    ) -> int:
+        case, won = self.working_desk().decide(case_id, decision, by=by, reason=reason, invariants=invariants)
+        result = incident.incident(case) | {"verdict_won": won}
+        if not agrees(case, decision):
+            self.out.answer(result | {"error": too_late(case)})
+            self.out.error(too_late(case))
+            return COULD_NOT
+        if not won:
+            self.out.note(too_late(case))
+        self.out.answer(result)
+        with self.out.page() as page:
+            write_verdict(page, case)
+            next_commands(page, case, self._project_flag())
+        return WELL
+
+    def validate(self, options: DbtOptions) -> int:
+        desk = self.working_desk()
+        were_open = [case.id for case in desk.cases(OPEN)]
+        results, found = desk.validate(options, self.on_event)
+        resolved = self._resolved(were_open)
+        promotions = {promotion.urn: promotion for promotion in desk.store().promotions(active_only=False)}
+        ran = [incident.assertion(promotions[result.urn]) | result.model_dump() for result in results]
+        errors = [result.error for result in results if result.error is not None]
+        problem = f"{count(len(errors), 'assertion')} could not run. {errors[0]}" if errors else None
+        self.out.answer(
+            {"assertions": ran, "resolved": resolved}
+            | incident.incidents(found)
+            | ({"error": problem} if problem else {})
+        )
+        with self.out.page() as page:
+            listing.results(page, results, promotions)
+            self.report(page, found, resolved)
+        if problem:
+            self.out.error(problem)
+            return COULD_NOT
+        return WELL if all(result.passed for result in results) else FAILING
+
+    def assertions(self, everything: bool) -> None:
+        promotions = self.desk.store().promotions(active_only=not everything)
+        self.out.answer({"assertions": [incident.assertion(promotion) for promotion in promotions]})
+        with self.out.page() as page:
+            listing.assertions(page, promotions)
+
+    def retire(self, urn: str) -> None:
+        promotion = self.working_desk().retire(urn)
+        self.out.answer(incident.assertion(promotion))
+        with self.out.page() as page:
+            page.say("Retired. `rootcase validate` no longer runs:", indent=0)
+            listing.assertions(page, [promotion])
+
+    def on_event(self, case_id: str, event: Event) -> None:
+        if case_id != self._reporting:
+            self._reporting = case_id
+            self.out.progress("case", case_id)
+        self.out.progress(event.stage, event.text)
+
+    def report(self, page: Page, found: Sequence[Case], resolved: Sequence[str] = ()) -> None:
+        """The cases that a run ended in, and what a person can do about them."""
+        if resolved:
+            page.heading(f"Resolved, since the checks pass again: {listed(resolved, 10)}.", "green")
+        if found and not page.lines:
+            page.verbatim("")
+        for case in found[:MAX_WRITE_UPS]:
+            write_up(page, case)
+            next_commands(page, case, self._project_flag())
+        if rest := found[MAX_WRITE_UPS:]:
+            page.heading(f"And {count(len(rest), 'more case')}, for `rootcase show ID`:")
+            listing.cases(page, rest)
+        if found and self.desk.embedded:
+            page.gap()
+            note = "Cases wait safely with nothing running. Timers and Temporal's UI need `rootcase serve`."
+            page.say(note, "dim", indent=0)
+        elif found and self.desk.ui_url:
+            page.heading(f"Temporal's UI: {self.desk.ui_url}", "dim")
+
+    def _resolved(self, were_open: Sequence[str]) -> list[str]:
+        now_resolved = {case.id for case in self.desk.cases(["resolved"])} if were_open else set()
+        return [case_id for case_id in were_open if case_id in now_resolved]
+
+    def _project_flag(self) -> str:
+        return "" if self.project.resolve() == Path.cwd() else f" --project {shlex.quote(str(self.project))}"

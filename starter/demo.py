@@ -1,0 +1,128 @@
+"""`rootcase demo`: stages a scenario, then investigates it as any other project."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+from filelock import FileLock, Timeout
+
+from rootcase.cases.case import Case, DbtOptions
+from rootcase.cases.errors import UserError
+from rootcase.scenarios.catalog import DEFAULT_SCENARIO, get_scenario, load_scenarios
+from rootcase.scenarios.compare import differences
+from rootcase.scenarios.stage import stage
+from rootcase.starter import incident
+from rootcase.starter.commands import COULD_NOT, WELL, Commands
+from rootcase.warehouse.demo.builder import require_dbt
+from rootcase.workflows.server import LOCK
+
+MARKER = ".rootcase-demo"
+
+
+def list_scenarios(commands: Commands) -> int:
+    scenarios = load_scenarios().values()
+    commands.out.answer({"scenarios": [s.model_dump(include={"name", "title", "story"}) for s in scenarios]})
+    with commands.out.page() as page:
+        for scenario in scenarios:
+            default = " (the default)" if scenario.name == DEFAULT_SCENARIO else ""
+            page.heading(f"{scenario.name}{default}: {scenario.title}")
+            page.say(scenario.story)
+    return WELL
+
+
+def play(commands: Commands, name: str | None) -> int:
+    out, folder = commands.out, commands.project.expanduser()
+    scenario = get_scenario(name or DEFAULT_SCENARIO)
+    require_dbt()
+    # These describe the user's own project, and would send the demo to their warehouse.
+    for variable in [variable for variable in os.environ if variable.startswith("DBT_")]:
+        del os.environ[variable]
+    with _demo_folder(folder):
+        with out.aside() as page:
+            page.heading(scenario.title)
+            page.say(scenario.story, indent=0)
+            page.gap()
+        out.progress("set-up", f"Building the demo warehouse in {folder}. dbt runs twice.")
+        stage(folder, scenario, on_step=lambda text: out.progress("set-up", text))
+
+    options = DbtOptions(profiles_dir=str(folder.resolve()))
+    found = commands.working_desk().investigate(options, commands.on_event)
+    problems = differences(scenario, found)
+    problem = f"The demo did not find what its scenario expects. {' '.join(problems)}"
+    out.answer(
+        {"scenario": scenario.name, "project": str(folder.resolve())}
+        | incident.incidents(found)
+        | ({"error": problem} if problems else {})
+    )
+    with out.page() as page:
+        commands.report(page, found)
+        if not problems:
+            outcome = "Rootcase found the fault that was planted" if found else "No fault, and no incident"
+            page.heading(f"{outcome}. The demo worked.", "bold green")
+    if problems:
+        out.error(problem)
+        return COULD_NOT
+    waiting = [case for case in found if case.status == "awaiting_verdict"]
+    return _offer_verdict(commands, waiting[0]) if waiting and out.is_interactive() else WELL
+
+
+def _offer_verdict(commands: Commands, case: Case) -> int:
+    try:
+        answer = ""
+        while answer not in ("a", "d", "l"):
+            question = "\nYour verdict: (a)cknowledge, (d)ismiss or (l)ater"
+            answer = typer.prompt(question, default="later").strip().lower()[:1]
+        reason = typer.prompt("Why", default="", show_default=False) if answer == "d" else ""
+    except typer.Abort:
+        return WELL
+    if answer == "l":
+        return WELL
+    return commands.decide(case.id, "acknowledge" if answer == "a" else "dismiss", reason=reason)
+
+
+@contextmanager
+def _demo_folder(folder: Path) -> Iterator[None]:
+    """Hands over an empty folder, and marks what is built in it as a demo, even if that fails midway."""
+    try:
+        if (folder / MARKER).is_file():
+            _require_idle(folder)
+            _empty(folder)
+        elif folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UserError(
+                f"{folder.resolve()} is not an empty folder or an earlier demo, so it was left as it is.",
+                "Name a new folder with --dir.",
+            )
+    except OSError as error:
+        raise UserError(
+            f"Cannot use {folder}: {error.strerror}.", "Name another folder with --dir."
+        ) from None
+    try:
+        yield
+    finally:
+        if (folder / "dbt_project.yml").exists():
+            (folder / MARKER).write_text(
+                "`rootcase demo` made this folder, and replaces all that is in it.\n"
+            )
+            (folder / ".gitignore").write_text("*\n")
+
+
+def _require_idle(folder: Path) -> None:
+    for lock in folder.glob(f"*/{LOCK}"):
+        try:
+            FileLock(lock).acquire(blocking=False).lock.release()
+        except Timeout:
+            raise UserError(
+                f"Another Rootcase command is using the demo in {folder}.", "Stop it, or name another --dir."
+            ) from None
+
+
+def _empty(folder: Path) -> None:
+    # The marker goes last, so that an interrupted removal can be finished.
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == MARKER):
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()

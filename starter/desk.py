@@ -1,0 +1,127 @@
+"""What can be done with one project, as plain calls. The command line and the Python API share it."""
+
+import asyncio
+import getpass
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, Status, Verdict
+from rootcase.cases.errors import UserError
+from rootcase.cases.settings import load_settings
+from rootcase.cases.store import FILE_NAME, Store
+from rootcase.cases.wording import decided
+from rootcase.starter import telemetry
+
+if TYPE_CHECKING:
+    from rootcase.workflows.client import Responder
+
+OnEvent = Callable[[str, Event], None]
+T = TypeVar("T")
+
+
+class Desk:
+    """Reads go straight to the store. Only a call that needs a workflow starts Temporal."""
+
+    def __init__(self, project: Path) -> None:
+        project = project.expanduser()
+        if not (project / "dbt_project.yml").is_file():
+            raise UserError(
+                f"There is no dbt project in {project.resolve()}: it has no dbt_project.yml.",
+                "Run this in the project's folder, or name it with --project DIR.",
+            )
+        self.settings = load_settings(project)
+        self.embedded = False
+        """Whether the last call started a Temporal server, and stopped it again."""
+        self.ui_url: str | None = None
+        """The UI of the server that the last call used, if that is still running."""
+
+    def store(self) -> Store:
+        if not (self.settings.home / FILE_NAME).exists():
+            self.settings.ensure_home()
+        return Store(self.settings.home)
+
+    def cases(self, statuses: Sequence[Status] | None = None) -> list[Case]:
+        return self.store().list(statuses)
+
+    def investigate(self, options: DbtOptions, on_event: OnEvent | None = None) -> list[Case]:
+        return self._run(lambda responder: responder.investigate(options, on_event))
+
+    def validate(
+        self, options: DbtOptions, on_event: OnEvent | None = None
+    ) -> tuple[list[AssertionResult], list[Case]]:
+        if not self.store().promotions():
+            return [], []
+        return self._run(lambda responder: responder.validate(options, on_event))
+
+    def retire(self, urn: str) -> Promotion:
+        return self._run(lambda responder: responder.retire(urn))
+
+    def decide(
+        self,
+        case_id: str,
+        decision: Literal["acknowledge", "dismiss"],
+        *,
+        by: str | None = None,
+        reason: str = "",
+        invariants: Sequence[str] | None = None,
+    ) -> tuple[Case, bool]:
+        """Give a verdict. False when it came too late; `too_late` then says why."""
+        case = self.store().get(case_id)
+        if case.status not in ("investigating", "awaiting_verdict"):
+            return case, False
+        verdict = Verdict(
+            decision=decision,
+            by=_storable(by or _user()),
+            reason=_storable(reason),
+            invariants=None if invariants is None else [_storable(id_) for id_ in invariants],
+        )
+        return self._run(lambda responder: responder.give_verdict(case.id, verdict))
+
+    def _run(self, work: Callable[["Responder"], Awaitable[T]]) -> T:
+        telemetry.switch_off()
+        from rootcase.worker import connect
+
+        async def connected() -> T:
+            async with connect(self.settings) as responder:
+                self.embedded = responder.embedded
+                self.ui_url = None if responder.embedded else responder.ui_url
+                return await work(responder)
+
+        if not _loop_is_running():
+            return asyncio.run(connected())
+        # As in a notebook, where this thread already has an event loop.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, connected()).result()
+
+
+def too_late(case: Case) -> str:
+    """What a later verdict is told."""
+    if case.verdict is None:
+        return f"Case {case.id} was {case.status} before any verdict, so there is nothing to decide."
+    return f"Case {case.id} was already {decided(case.verdict)}. The first verdict stands."
+
+
+def agrees(case: Case, decision: str) -> bool:
+    return case.verdict is not None and case.verdict.decision == decision
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user id may have no name.
+        return "unknown"
+
+
+def _storable(text: str) -> str:
+    """Bytes in an argument that were not valid text arrive as surrogates, which JSON refuses."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,47 @@
+"""Cases and promotions as the JSON that scripts depend on. Fields may be added, never renamed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rootcase.cases.case import Case, Promotion
+from rootcase.cases.finding import Invariant, Query
+
+Json = dict[str, Any]
+
+
+def incident(case: Case) -> Json:
+    record = case.model_dump(mode="json", exclude={"checks", "evidence", "context", "diagnosis", "dbt"})
+    context, diagnosis = case.context, case.diagnosis
+    return record | {
+        "checks": [check.id for check in case.checks],
+        "blast_radius": [asset.id for asset in context.blast_radius] if context else [],
+        "owners": context.owners if context else [],
+        "diagnosis": diagnosis.text if diagnosis else "",
+        "diagnosis_by": diagnosis.author if diagnosis else None,
+        "diagnosis_fallback": diagnosis.fallback_reason if diagnosis else None,
+        "promotable": [_invariant(rule) for rule in case.promotable],
+        "replays": [replay.model_dump(mode="json") for cause in case.causes for replay in cause.replays],
+    }
+
+
+def incidents(cases: Sequence[Case]) -> Json:
+    return {"incidents": [incident(case) for case in cases]}
+
+
+def detailed(case: Case, queries: Sequence[Query]) -> Json:
+    return (
+        incident(case)
+        | case.model_dump(mode="json", include={"evidence", "context"})
+        | {"queries": [query.model_dump(mode="json") for query in queries]}
+    )
+
+
+def assertion(promotion: Promotion) -> Json:
+    rule = promotion.invariant
+    record = promotion.model_dump(mode="json", include={"urn", "case_id", "promoted_at", "retired_at"})
+    return record | {"asset": rule.asset, "statement": rule.statement, "invariant": rule.id}
+
+
+def _invariant(rule: Invariant) -> Json:
+    fields = {"asset", "rule", "columns", "basis", "statement", "meaning", "violations"}
+    return {"id": rule.id} | rule.model_dump(mode="json", include=fields)

@@ -1,0 +1,36 @@
+"""Rootcase's own warnings are for the user. Libraries' warnings, and all detail, go to a file."""
+
+import logging
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from rootcase.starter.output import Output
+
+FILE_NAME = "rootcase.log"
+MAX_BYTES = 5_000_000
+_TEMPORAL_CORE = "rootcase.temporal"
+
+
+class _Notices(logging.Handler):
+    def __init__(self, out: Output) -> None:
+        super().__init__(logging.WARNING)
+        self._out = out
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not record.name.startswith(_TEMPORAL_CORE):
+            self._out.note(record.getMessage())
+
+
+def show_notices(out: Output) -> None:
+    logging.getLogger("rootcase").addHandler(_Notices(out))
+    # With no handler at all, Python would print libraries' warnings and their tracebacks.
+    logging.getLogger().addHandler(logging.NullHandler())
+    logging.captureWarnings(True)
+
+
+def keep_in(home: Path) -> Path:
+    handler = RotatingFileHandler(home / FILE_NAME, "a", MAX_BYTES, 1, "utf-8", delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
+    logging.getLogger().addHandler(handler)
+    logging.getLogger("rootcase").setLevel(logging.DEBUG)
+    return home / FILE_NAME

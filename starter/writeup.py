@@ -1,0 +1,188 @@
+"""One case, as an engineer would write it up."""
+
+from rootcase.cases.case import AssetContext, Case
+from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay
+from rootcase.cases.wording import count, decided, label, listed, origin
+from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
+from rootcase.starter.page import Page
+
+MAX_LISTED = 6
+MAX_DIFF_LINES = 40
+
+GRADE_STYLES = {"proven": "bold green", "verified": "bold yellow", "unexplained": "bold red"}
+_GRADES = {
+    "proven": "the failure replays, and goes away once the cause is undone",
+    "verified": "the violation is measured, but no replay settles it",
+    "unexplained": "nothing that was tested accounts for the failure",
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def write_up(page: Page, case: Case) -> None:
+    page.heading(f"Case {case.id}: {case.status.replace('_', ' ')}", "bold underline")
+    _checks(page, case)
+    if case.recurrence_of:
+        page.field("Recurs", f"first seen as case {case.recurrence_of}")
+    if case.diagnosis is None and not case.causes:
+        page.heading("No finding yet")
+        page.say("The investigation has not finished. `rootcase investigate` takes it up again.")
+        return
+    _finding(page, case)
+    for number, cause in enumerate(case.causes, start=1):
+        title = "Cause" if len(case.causes) == 1 else f"Cause {number} of {len(case.causes)} ({cause.grade})"
+        page.heading(f"{title}: {cause.kind.replace('_', ' ')}")
+        _cause(page, case, cause)
+    ruled_out = [f"{origin(out)}: {out.suspicion.rstrip('.')}. {out.reason}" for out in case.ruled_out]
+    _bullets(page, "Ruled out", ruled_out)
+    _bullets(page, "Limits", case.limits)
+    _affected(page, case)
+    if case.diagnosis and case.status != "resolved":
+        page.heading("Next step")
+        page.say(case.diagnosis.next_step)
+    write_verdict(page, case)
+    _provenance(page, case)
+
+
+def next_commands(page: Page, case: Case, project_flag: str) -> None:
+    """`project_flag` is what a command needs to find this project from the current folder."""
+    commands = []
+    if case.status == "awaiting_verdict":
+        commands += [(f"ack {case.id}", "agree with the finding"), (f"dismiss {case.id}", "close the case")]
+    if case.status == "acknowledged":
+        commands.append(("investigate", "once dbt passes, resolves the case"))
+    if case.promoted:
+        commands.append(("validate", "run the promoted assertions"))
+    commands.append((f"show {case.id} --sql", "every query, to run again"))
+    page.heading("Commands")
+    lines = [(f"  rootcase {command}{project_flag}", purpose) for command, purpose in commands]
+    column = max(len(line) for line, _ in lines)
+    fits = column + 4 + max(len(purpose) for _, purpose in lines) <= page.width
+    for line, purpose in lines:
+        page.verbatim(f"{line:<{column}}  # {purpose}" if fits else line, "cyan")
+
+
+def _checks(page: Page, case: Case) -> None:
+    evidence = {found.check: found for found in case.evidence}
+    for number, check in enumerate(case.checks[:MAX_LISTED]):
+        failure = _failure(evidence.get(check.id), check.message)
+        page.field("" if number else "Failed", f"{check.name}{failure}")
+    if len(case.checks) > MAX_LISTED:
+        page.field("", f"and {len(case.checks) - MAX_LISTED:,} more")
+
+
+def _failure(evidence: Evidence | None, message: str) -> str:
+    if evidence and evidence.failing_rows:
+        return f", on {count(evidence.failing_rows, 'row')}"
+    detail = (evidence.error if evidence else None) or message
+    return f": {detail[:300]}" if detail else ""
+
+
+def _finding(page: Page, case: Case) -> None:
+    page.heading(f"{case.grade.upper()}: {_GRADES[case.grade]}", GRADE_STYLES[case.grade])
+    diagnosis = case.diagnosis
+    # The template says in prose what the sections below lay out, so only a model's prose adds to them.
+    if diagnosis and (diagnosis.author != TEMPLATE or not case.causes):
+        page.say(f"{diagnosis.root_cause} {diagnosis.mechanism}")
+    else:
+        for cause in case.causes:
+            page.say(cause.summary)
+
+
+def _cause(page: Page, case: Case, cause: Cause) -> None:
+    names = {check.id: check.name for check in case.checks}
+    column = f", column {cause.column}" if cause.column else ""
+    page.field("Origin", f"{label(cause.asset)}{column}", "bold")
+    if cause.rows is not None:
+        share = "" if cause.share is None else f", accounting for {cause.share:.0%} of the failing rows"
+        page.field("Rows", f"{cause.rows:,}{share}")
+    page.field("Where", cause.where)
+    page.field("History", cause.history)
+    for number, rule in enumerate(cause.invariants):
+        page.field("" if number else "Breaks", f"{rule.statement.rstrip('.')} ({rule.basis}). {rule.meaning}")
+    if len(cause.path) > 1:
+        page.field("Path", " -> ".join(names.get(asset, label(asset)) for asset in cause.path))
+    page.field("Replay", cause.repair)
+    for replay in cause.replays[:MAX_LISTED]:
+        name = names.get(replay.check, label(replay.check))
+        page.field("", f"{name}: {_before_and_after(replay)}", "green" if replay.passes else "yellow")
+    page.field("Caveat", cause.caveat)
+    if cause.change:
+        _change(page, cause.change)
+
+
+def _before_and_after(replay: Replay) -> str:
+    def state(rows: int | None) -> str:
+        return "an error" if rows is None else count(rows, "failing row")
+
+    return f"{state(replay.before)} -> {'passes' if replay.passes else state(replay.after)}"
+
+
+def _change(page: Page, change: CodeChange) -> None:
+    commit = f", commit {change.commit[:10]}" if change.commit else ""
+    author = f" by {change.author}" if change.author else ""
+    page.field("Change", f"{change.path}{commit}{author}, compared with {change.compared_with}")
+    lines = change.diff.splitlines()
+    for line in lines[:MAX_DIFF_LINES]:
+        page.code(line, _DIFF_STYLES.get(line[:1], ""))
+    if len(lines) > MAX_DIFF_LINES:
+        page.code(f"and {count(len(lines) - MAX_DIFF_LINES, 'more line')}, in --json", "dim")
+
+
+def _bullets(page: Page, title: str, items: list[str]) -> None:
+    if items:
+        page.heading(title)
+    for item in items[:MAX_LISTED]:
+        page.bullet(item)
+    if len(items) > MAX_LISTED:
+        page.bullet(f"and {len(items) - MAX_LISTED:,} more, in --json")
+
+
+def _affected(page: Page, case: Case) -> None:
+    context = case.context
+    if context is None:
+        return
+    page.heading("Who is affected")
+    if case.diagnosis and case.diagnosis.author != TEMPLATE:
+        page.say(case.diagnosis.impact)
+    exposures = [_owned(asset) for asset in context.blast_radius if asset.type == "exposure"]
+    others = [asset.name for asset in context.blast_radius if asset.type != "exposure"]
+    terms = dict.fromkeys(term for asset in (*context.origins, *context.blast_radius) for term in asset.terms)
+    page.field("Exposures", listed(exposures, 8))
+    page.field("Assets", listed(others, 8))
+    page.field("Terms", listed(list(terms), 8))
+    page.field("Owners", listed(context.owners, 8))
+    if context.degraded:
+        page.field("Partial", context.degraded, "yellow")
+    elif not context.blast_radius:
+        page.say("The catalog shows nothing downstream.")
+
+
+def _owned(asset: AssetContext) -> str:
+    return f"{asset.name} ({', '.join(asset.owners)})" if asset.owners else asset.name
+
+
+def write_verdict(page: Page, case: Case) -> None:
+    if case.verdict:
+        page.heading(f"Case {case.id} was {decided(case.verdict)}")
+        page.field("Reason", case.verdict.reason)
+        page.say(f"{count(len(case.promoted), 'assertion')} promoted{':' if case.promoted else '.'}")
+        for urn in case.promoted:
+            page.verbatim(f"  {urn}")
+    elif case.status == "awaiting_verdict" and case.promotable:
+        page.heading("An acknowledgement promotes")
+        for rule in case.promotable:
+            page.hang(f"  {rule.id}  ", rule.statement)
+
+
+def _provenance(page: Page, case: Case) -> None:
+    cost = case.cost
+    queries = f"{cost.warehouse_queries:,} warehouse {'query' if cost.warehouse_queries == 1 else 'queries'}"
+    sentences = [f"{queries}, {count(cost.llm_calls, 'LLM call')}, {cost.seconds:.1f} s."]
+    if case.diagnosis:
+        sentences += [f"Diagnosis by {case.diagnosis.author}.", case.diagnosis.fallback_reason or ""]
+    if case.incident_urn is None:
+        sentences.append("Not yet filed in the catalog.")
+    page.gap()
+    page.say(" ".join(filter(None, sentences)), "dim", indent=0)
+    if case.incident_urn:
+        page.verbatim(f"Filed as {case.incident_urn}", "dim")

@@ -1,0 +1,67 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from filelock import FileLock
+
+from rootcase.scenarios.catalog import load_scenarios
+from rootcase.workflows.server import LOCK
+from support.cli import ROOTCASE, refused, rootcase
+
+
+def test_the_demo_replaces_an_earlier_one_and_offers_the_verdict(tmp_path):
+    folder = tmp_path / "rootcase-demo"
+    (folder / "target").mkdir(parents=True)
+    (folder / "left-over").touch()
+    (folder / ".rootcase-demo").touch()
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"what?\na\n")
+    env = {**os.environ, "DBT_TARGET": "the-users-own", "NO_COLOR": "1"}
+    streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+    with subprocess.Popen([ROOTCASE, "demo"], cwd=tmp_path, env=env, **streams) as demo:
+        os.close(terminal)
+        screen = b""
+        with pytest.raises((OSError, EOFError)):
+            while chunk := os.read(keyboard, 4096):
+                screen += chunk
+            raise EOFError
+    os.close(keyboard)
+    shown = screen.decode()
+    assert demo.returncode == 0, shown
+    assert shown.index("set-up") < shown.index("PROVEN") < shown.index("The demo worked")
+    assert shown.count("Your verdict") == 2
+    assert not (folder / "left-over").exists()
+    assert (folder / ".gitignore").read_text() == "*\n"
+    (case,) = rootcase("cases", "--json", cwd=folder, expect=0).json["incidents"]
+    assert case["status"] == "acknowledged"
+    assert case["promoted"]
+
+
+@pytest.mark.parametrize("option", ["--dir", "--project"])
+def test_a_folder_that_is_not_a_demo_is_left_alone(tmp_path, option):
+    (tmp_path / "dbt_project.yml").write_text("name: mine")
+    assert "left as it is" in refused("demo", option, tmp_path, cwd=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["dbt_project.yml"]
+
+
+def test_a_demo_that_is_in_use_is_not_replaced(tmp_path):
+    (tmp_path / ".rootcase-demo").touch()
+    with FileLock(tmp_path / ".rootcase" / LOCK):
+        assert "is using the demo" in refused("demo", "--dir", tmp_path, cwd=tmp_path)
+
+
+def test_scenarios_are_listed_without_building_anything(tmp_path):
+    listed = rootcase("demo", "--list", "--json", cwd=tmp_path, expect=0).json["scenarios"]
+    assert [scenario["name"] for scenario in listed] == list(load_scenarios())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_dbt_it_names_the_extra(tmp_path):
+    program = "import sys; sys.modules['dbt'] = None; from rootcase.starter.cli import main; sys.exit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "demo"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert "`demo` extra" in done.stderr
