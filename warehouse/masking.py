@@ -38,13 +38,14 @@ class Pii:
         """The PII columns of a traced SELECT, in lower case.
 
         Pass the result's own column `names` whenever there is a result. The SQL alone cannot name
-        every column: not one with no alias, a pivot's, nor any of an untraceable statement.
+        every column: not one with no alias, a pivot's, nor any of an untraceable statement. With
+        no `names`, "*" stands for such columns.
         """
         fed = [self._marks.feeds(derivation) for derivation in lineage.columns.values()]
         found = {name for name, is_pii in zip(lineage.columns, fed, strict=True) if is_pii}
         names = [name.lower() for name in names]
         if self._marks.hides_unlisted(lineage):
-            return found | {name for name in names if name not in lineage.columns}
+            return found | {name for name in names or ["*"] if name not in lineage.columns}
         if len(names) == len(fed):
             found |= {name for name, is_pii in zip(names, fed, strict=True) if is_pii}
         elif found:
@@ -80,8 +81,7 @@ class Pii:
             self._hold(code, self._lineage.of(node.id))
 
     def _hold(self, sql: str, lineage: NodeLineage) -> None:
-        # SQL that cannot even be tokenized has no known inputs, so it could read anything.
-        if lineage.problem and (not lineage.inputs or self._marks.hides_unlisted(lineage)):
+        if lineage.problem and self._marks.hides_unlisted(lineage):
             self._literals.hold(compared_strings(sql))
         for ref, constants in lineage.literals.items():
             if self._marks.covers(ref):

@@ -9,6 +9,9 @@ MIN_DIGITS = 5
 
 _STRING = r"'(?:[^']|'')*'"
 _NUMBER = re.compile(r"\d+(\.\d+)?")
+_YAML_VALUES = rf"(?m)^[-+ ]?[ \t]*- +\"?[^\s\":]+\"?[ \r]*$|\bvalues:\s*\[(?:{re.escape(MASK)}|[^\[\]])*\]"
+_JINJA = r"\{[{%][^{}]*[}%]\}"
+_AGAINST_NUMBERS = r'"?\)?\s*(?:[=<>!]+\s*-?[\d.]+|(?:not\s+)?(?:in\s*\([^()]*\)|between\s+\S+\s+and\s+\S+))'
 _COMPARED = re.compile(
     rf"(?:[=<>~]|\b(?:i?like|when|between|and|in\s*[(\[]))\s*((?:{_STRING}[\s,]*)+)", re.IGNORECASE
 )
@@ -32,60 +35,45 @@ class Literals:
     def __init__(self) -> None:
         self._values: set[str] = set()
         self._numbers: dict[str, set[str]] = {}
-        self._patterns: list[tuple[re.Pattern[str], re.Pattern[str] | None, str]] | None = None
 
     def hold(self, values: Iterable[str], column: str = "") -> None:
         for value in values:
             if any(character.isalnum() for character in value):  # '' and '%@%' tell nothing
-                self._values.add(value)
+                self._values |= {value, value.replace("'", "''")}
                 if column and _NUMBER.fullmatch(value):
                     self._numbers.setdefault(column.strip('"'), set()).add(value)
-                self._patterns = None
 
     def mask(self, text: str) -> str:
-        if not self._values:
+        values = {value for value in self._values if value.strip("%") in text}
+        if not values:
             return text
-        if self._patterns is None:
-            self._patterns = self._compile()
-        for pattern, inner, mask in self._patterns:
-            text = _replace(text, pattern, inner, mask)
+        numbers = set(filter(_NUMBER.fullmatch, values))
+        long_numbers = _any_of(number for number in numbers if len(number) >= MIN_DIGITS)
+        telling = _any_of(filter(_is_telling, (value.strip("%") for value in values - numbers)))
+        value = _any_of(values)
+        text = re.sub(rf"'{value}'|\$\${value}\$\$", f"'{MASK}'", text)
+        text = re.sub(rf"(?<!\w){telling}(?!\w)", MASK, text)
+        text = re.sub(rf'(?<![\w."]){long_numbers}(?![\w"]|\.\d)', f"'{MASK}'", text)
+        text = _mask_within(_YAML_VALUES, rf"(?<![\w.@]){value}(?![\w.@:])", MASK, text)
+        text = _mask_within(_JINJA, f'"{value}"', f'"{MASK}"', text)
+        for column, compared in self._numbers.items():
+            beside = rf"(?i)(?<!\w){re.escape(column)}{_AGAINST_NUMBERS}"
+            text = _mask_within(beside, rf"(?<![\w.]){_any_of(compared)}(?![\w.])", f"'{MASK}'", text)
         return text
 
-    def _compile(self) -> list[tuple[re.Pattern[str], re.Pattern[str] | None, str]]:
-        """Each entry finds a value, or else a stretch of text in which a second pattern finds values."""
-        spellings = self._values | {value.replace("'", "''") for value in self._values}
-        numbers = {value for value in spellings if _NUMBER.fullmatch(value)}
-        long_numbers = {value for value in numbers if len(value) >= MIN_DIGITS}
-        cores = {value.strip("%") for value in spellings - numbers}
-        telling = {core for core in cores if len(core) >= 6 and re.search(r"[@\d]|\w[ .']\w", core)}
-        telling = {core for core in telling if not core.isidentifier()}
-        capitalised = {value for value in spellings if value != value.lower()}
-        word = re.compile(rf"(?<![\w.@]){_any_of(spellings)}(?![\w.@])")
-        patterns: list[tuple[re.Pattern[str], re.Pattern[str] | None, str]] = [
-            (re.compile(rf"'{_any_of(spellings)}'|\$\${_any_of(spellings)}\$\$"), None, f"'{MASK}'"),
-            (re.compile(rf"(?<![\w]){_any_of(telling)}(?![\w])"), None, MASK),
-            (re.compile(rf"(?<![\w.\"]){_any_of(long_numbers)}(?![\w\"]|\.\d)"), None, f"'{MASK}'"),
-            # YAML and Jinja lists, where a value has double quotes or none.
-            (re.compile(rf"(?m)^[-+ ]?\s*- +\"?{_any_of(spellings)}\"?[ \r]*$"), word, MASK),
-            (re.compile(rf"(?:\bvalues:|\bset +\w+ *=)\s*\[(?:{re.escape(MASK)}|[^\[\]])*\]"), word, MASK),
-            (re.compile(rf"\{{[{{%][^{{}}]*\"{_any_of(capitalised)}\"[^{{}}]*[}}%]\}}"), word, MASK),
-        ]
-        for column, values in self._numbers.items():
-            comparison = (
-                r"\"?\)?\s*(?:[=<>!]+\s*-?[\d.]+|(?:not\s+)?(?:in\s*\([^()]*\)|between\s+\S+\s+and\s+\S+))"
-            )
-            beside = re.compile(rf"(?<!\w){re.escape(column)}{comparison}", re.IGNORECASE)
-            patterns.append((beside, re.compile(rf"(?<![\w.]){_any_of(values)}(?![\w.])"), f"'{MASK}'"))
-        return patterns
+
+def _is_telling(value: str) -> bool:
+    """An address, a phone number or a full name, which no SQL word could be mistaken for."""
+    return len(value) >= 6 and not value.isidentifier() and bool(re.search(r"[@\d]|\w[ .']\w", value))
 
 
-def _replace(text: str, pattern: re.Pattern[str], inner: re.Pattern[str] | None, mask: str) -> str:
-    return pattern.sub(lambda match: inner.sub(mask, match[0]) if inner else mask, text)
+def _mask_within(stretch: str, value: str, mask: str, text: str) -> str:
+    return re.sub(stretch, lambda match: re.sub(value, mask, match[0]), text)
 
 
-_KIND = re.compile(r"\b((?:[A-Z][A-Za-z]*|of|implemented)(?: (?:[A-Z][A-Za-z]*|of|implemented))*) Error: ")
+_KIND = re.compile(r"\b([A-Z][A-Za-z]*(?: (?:[A-Z][A-Za-z]*|of|implemented))*) Error: ")
 _ECHO = re.compile(r"\s*\bLINE \d+:")
-_ABOUT_NAMES = frozenset({"Binder", "Catalog", "Parser", "Dependency", "Permission"})
+_ABOUT_NAMES = frozenset({"Binder", "Catalog", "Parser", "Dependency", "Permission", "IO", "Out of Memory"})
 _VALUE_AMONG_NAMES = re.compile(rf"(?<!\w)(?:{_STRING}|'.*)", re.DOTALL)
 _SIGNATURE = re.compile(r"'[^\s'(]+\([A-Z_\d ,()\[\]]*\)'")
 _VALUE_STARTS = re.compile(r"(?<!\w)['\"]|(?<=: )\S|\S*@|\d[\d -]{4}")
@@ -94,7 +82,8 @@ _SHAPES = tuple(
     (re.compile(pattern, re.DOTALL), template.replace("?", MASK))
     for pattern, template in (
         (
-            r"Could not convert string ['\"].*['\"] to (\w+(?:\(\d+, ?\d+\))?)( when casting from source column \w+)?",
+            r"Could not convert string ['\"].*['\"] to (\w+(?:\(\d+, ?\d+\))?)"
+            r"( when casting from source column \w+)?",
             r"Could not convert string '?' to \1\2",
         ),
         (r"(NOT NULL constraint failed: [\w.]+)", r"\1"),
@@ -110,7 +99,8 @@ _SHAPES = tuple(
     )
 )
 _DBT_LINE = re.compile(
-    r"\s*(?:[A-Z][a-z]+ Error(?: in \w+ [\w.]+ \([^()]*\))?|Got \d+ results?, configured to \w+ if [!=<> \d]+)?\s*"
+    r"\s*(?:[A-Z][a-z]+ Error(?: in \w+ [\w.]+ \([^()]*\))?"
+    r"|Got \d+ results?, configured to \w+ if [!=<> \d]+)?\s*"
 )
 
 

@@ -92,8 +92,8 @@ def _bounds(condition: exp.Expr, place: Place, value_of: Callable[[exp.Expr], Va
             ordered.append((term.expression, term.this))
     low = high = NOTHING
     for smaller, larger in ((value_of(a), value_of(b)) for a, b in ordered):
-        if smaller.places == {place} and larger.places - {place}:
+        if place in smaller.places - larger.places and larger.places:
             low = smaller
-        elif larger.places == {place} and smaller.places - {place}:
+        elif place in larger.places - smaller.places and smaller.places:
             high = larger
     return low, high

@@ -61,19 +61,20 @@ class Marks:
         self._spread_down()
 
     def covers(self, ref: ColumnRef) -> bool:
-        if ref.asset not in self.columns:
-            return False
-        if ref.asset in self._whole or ref.column in self.columns[ref.asset]:
+        if ref.asset in self._whole or ref.column in self.columns.get(ref.asset, ()):
             return True
         # A stale table can hold a column that its SQL no longer makes, so nothing vouches for it.
-        is_built = self._project.nodes[ref.asset].kind in ("model", "snapshot")
-        return is_built and ref.column not in self._lineage.of(ref.asset).columns
+        node = self._project.nodes.get(ref.asset)
+        below_pii = node is not None and any(parent in self.columns for parent in node.parents)
+        return below_pii and ref.column not in self._lineage.of(ref.asset).columns
 
     def feeds(self, derivation: Derivation | None) -> bool:
         return derivation is not None and any(self._carries(ref) for ref in derivation.feeds)
 
     def hides_unlisted(self, lineage: NodeLineage) -> bool:
         """Whether a column that the lineage does not list could be PII."""
+        if lineage.problem and not lineage.inputs:  # it cannot even be tokenized, so it may read anything
+            return bool(self.columns)
         unlisted = [a for group in lineage.stars for a in group if not self._lineage.lists_all_columns(a)]
         reached = [*unlisted, *(lineage.inputs if lineage.problem else ())]
         return self.feeds(lineage.rest) or any(asset in self.columns for asset in reached)

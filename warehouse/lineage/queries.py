@@ -194,7 +194,8 @@ class _Projection:
             columns = [(source, name, value.at(source.place)) for name, value in source.table.columns.items()]
             self._expand(item.this, [source], columns)
         elif (choice := _columns_call(item)) and not item.alias:
-            for name, scope.expanding in list(matching_columns(choice, scope)):
+            for name, value in list(matching_columns(choice, scope)):
+                scope.expanding = value
                 self.columns.append((name, value_of(item, scope)))
             scope.expanding = None
             self.rests += [source.table.rest for source in scope.visible if source.table.rest]
