@@ -56,6 +56,16 @@ def _decode(data: bytes) -> str:
         return data.decode("cp1252")
 
 
+def pasting_fix(text: str) -> str | None:
+    """What to do about the marks that pasting from a web page leaves in a file that does not parse."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.startswith("```"):
+            return f"Remove the Markdown fence on line {number}."
+        if re.search(r"(^|[:=-]) *\xa0", line):
+            return f"Replace the no-break space on line {number} with a plain one."
+    return None
+
+
 def read_json(path: Path, *, limit_bytes: int = MEGABYTE, fix: str = "Correct the file.") -> Any:
     text = read_text(path, limit_bytes=limit_bytes)
     try:
@@ -80,7 +90,7 @@ for _kind, _pattern in (
     ("int", r"-?(0|[1-9][0-9]*)"),
     ("float", r"-?(0|[1-9][0-9]*)\.[0-9]+"),
 ):
-    _PlainLoader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _PlainLoader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})$"), None)
 
 
 @dataclass(frozen=True)
@@ -126,22 +136,20 @@ def _load_yaml(path: Path, limit_bytes: int, *, strict: bool) -> YamlFile:
             return YamlFile(None, None)
         if strict:
             _refuse_repeated_keys(path, root)
-        return YamlFile(loader.construct_document(root), root)  # type: ignore[no-untyped-call]
+        return YamlFile(loader.construct_document(root), root)
     except yaml.MarkedYAMLError as error:
         # Not str(error): that quotes the line, which in a profile may hold a password.
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(part for part in (error.context, error.problem) if part)
         line = mark.line + 1 if mark else 1
-        typed = "".join(text.split("\n")[line - 1 : line])
-        fix = "Check its indentation and quotes."
-        if "\t" in typed or "\xa0" in typed:
-            fix = "Use plain spaces, not tabs or no-break spaces."
+        tabbed = "\t" in "".join(text.split("\n")[line - 1 : line])
+        usual = "Indent with spaces, not tabs." if tabbed else "Check its indentation and quotes."
+        fix = pasting_fix(text) or usual
         raise UserError(f"{path}, line {line}: not valid YAML ({problem}).", fix) from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
         # PyYAML raises the last three for a value that does not fit its tag or is no real date.
-        raise UserError(
-            f"{path} is not valid YAML: {str(error).partition(chr(10))[0]}.", "Correct it."
-        ) from None
+        problem = str(error).partition("\n")[0]
+        raise UserError(f"{path} is not valid YAML: {problem}.", "Correct it.") from None
 
 
 def _check_size(path: Path, text: str) -> None:
@@ -161,7 +169,7 @@ def _check_size(path: Path, text: str) -> None:
             values += sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.ScalarEvent):
             values += 1
-        where = f"{path}, line {event.start_mark.line + 1}"
+        where = f"{path}, line {event.start_mark.line + 1 if event.start_mark else 1}"
         if len(entered) > MAX_YAML_DEPTH:
             raise UserError(f"{where}: nested more than {MAX_YAML_DEPTH} levels deep.", "Flatten it.")
         if values > MAX_YAML_VALUES:

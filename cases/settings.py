@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_text
+from rootcase.cases.files import pasting_fix, read_text
 
 FILE_NAME = "rootcase.toml"
 VARIABLES = {
@@ -128,10 +128,11 @@ def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Set
 
 
 def _read_file(path: Path) -> dict[str, Any]:
+    text = read_text(path, limit_bytes=64 * 1024)
     try:
-        values = tomllib.loads(read_text(path, limit_bytes=64 * 1024))
+        values = tomllib.loads(text)
     except ValueError as error:
-        raise UserError(f"{path} is not valid TOML: {error}.", "Correct it.") from None
+        raise UserError(f"{path} is not valid TOML: {error}.", pasting_fix(text) or "Correct it.") from None
     except RecursionError:
         raise UserError(f"{path} is nested too deeply.", "Flatten it.") from None
     if "project_dir" in values:

@@ -25,6 +25,8 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, end):
         pytest.param(read_yaml, BOMB, "100,000 values", id="bomb"),
         (read_text, "PK\3\4\0\0", "not a text file"),
         (read_json, '{"a":\n[1', r"cut off .*\(line 2\)"),
+        (read_yaml, "```yaml\na: 1\n```", "Markdown fence on line 1"),
+        (read_yaml, "a:\xa01\nb: 2", "no-break space on line 1"),
         (read_yaml, "a: &a [*a]", "100,000 values"),
         (read_yaml, "a:\n\tb: 1", "line 2.*spaces, not tabs"),
         (read_yaml, "a: !!python/name:len", "line 1: not valid YAML"),

@@ -16,10 +16,10 @@ def project(library):
 
 @pytest.fixture
 def load(project, tmp_path):
-    def write_and_load(rule, asset="raw.loans", encoding="utf-8"):
+    def write_and_load(rule, asset="raw.loans", encoding="utf-8", columns=None):
         (tmp_path / "playbooks").mkdir(exist_ok=True)
         (tmp_path / "playbooks/loans.yml").write_text(HEAD.format(asset=asset) + rule, encoding=encoding)
-        return load_playbooks(replace(project, root=tmp_path))
+        return load_playbooks(replace(project, root=tmp_path), lambda _: columns)
 
     return write_and_load
 
@@ -103,3 +103,17 @@ def test_a_mistake_is_shown_by_file_line_and_field(load, asset, rule, message):
     with pytest.raises(UserError, match=r"loans\.yml") as refused:
         load(rule, asset=asset)
     assert message in str(refused.value)
+
+
+def test_columns_are_checked_against_the_warehouse(load):
+    columns = {"Id": "VARCHAR", "loaded_at": "TIMESTAMP"}
+
+    with pytest.raises(UserError, match=r"line 5, .*has no column `loded_at`. Did you mean `loaded_at`"):
+        load("not_null: loded_at", columns=columns)
+    with pytest.raises(UserError, match=r"between\.column.* is TIMESTAMP"):
+        load("between: {column: loaded_at, min: 1}", columns=columns)
+    assert load("accepted_values: {column: id, values: [1, 2]}", columns=columns)[0].values == ["1", "2"]
+
+
+def test_a_column_that_the_project_reads_may_be_missing(load):
+    assert load("not_null: status", columns={"id": "INTEGER"})[0].columns == ["status"]

@@ -15,6 +15,7 @@ from rootcase.warehouse.dbt.nodes import Project
 
 SUPPORTED = ("duckdb",)
 _REMOTE = ("md:", "motherduck:", "ducklake:")
+_SHAPES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
 _CHECK = "Run `dbt debug` to check the profile."
 
 
@@ -80,7 +81,7 @@ class _Output:
     def get(self, key: str, default: Any) -> Any:
         value = self.renderer.render(self.fields.get(key), key)
         if value is not None and not isinstance(value, type(default)):
-            shape = {str: "text", list: "a list", dict: "a mapping"}[type(default)]
+            shape = _SHAPES[type(default)]
             raise UserError(f"{self.where}: `{key}` should be {shape}.", _CHECK)
         return value or default
 

@@ -42,7 +42,7 @@ def why_stale(project: Project, run: Json) -> str | None:
             # A later `dbt parse` or `dbt ls` puts an edit in the manifest, where it matches the disk.
             compiled = results.get(node.id, {}).get("compiled_code") or node.sql
             parsed_since = (entry.get("created_at") or 0) > finished
-            if parsed_since and node.sql and not could_compile_to(project, node, compiled):
+            if parsed_since and node.sql and compiled and not could_compile_to(project, node, compiled):
                 return f"{node.path} was edited after that run"
     return None
 
