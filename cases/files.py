@@ -79,7 +79,7 @@ def read_json(path: Path, *, limit_bytes: int = MEGABYTE, fix: str = "Correct th
 class _PlainLoader(yaml.SafeLoader):
     """Reads `NO`, `010`, `12:30` and dates as the text that was typed, which YAML 1.1 does not."""
 
-    yaml_implicit_resolvers = {  # noqa: RUF012
+    yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in found if tag in (f"{_TAG}null", f"{_TAG}merge")]
         for first, found in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
