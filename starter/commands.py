@@ -1,5 +1,6 @@
 """What each command does and prints. One that can end in several ways returns its exit status."""
 
+import os
 import shlex
 from collections.abc import Sequence
 from functools import cached_property
@@ -69,7 +70,7 @@ class Commands:
                 listing.script(page, case, queries)
             else:
                 write_up(page, case)
-                next_commands(page, case, self._project_flag())
+                next_commands(page, case, self._spell)
 
     def decide(
         self,
@@ -91,7 +92,7 @@ class Commands:
         self.out.answer(result)
         with self.out.page() as page:
             write_verdict(page, case)
-            next_commands(page, case, self._project_flag())
+            next_commands(page, case, self._spell)
         return WELL
 
     def validate(self, options: DbtOptions) -> int:
@@ -143,14 +144,14 @@ class Commands:
             page.verbatim("")
         for case in found[:MAX_WRITE_UPS]:
             write_up(page, case)
-            next_commands(page, case, self._project_flag())
+            next_commands(page, case, self._spell)
         if rest := found[MAX_WRITE_UPS:]:
             page.heading(f"And {count(len(rest), 'more case')}, for `rootcase show ID`:")
             listing.cases(page, rest)
         if found and self.desk.embedded:
             page.gap()
-            note = "Cases wait safely with nothing running. Timers and Temporal's UI need `rootcase serve`."
-            page.say(note, "dim", indent=0)
+            page.say("A case waits for its verdict with nothing running.", "dim", indent=0)
+            page.say("Timers and Temporal's UI need `rootcase serve`.", "dim", indent=0)
         elif found and self.desk.ui_url:
             page.heading(f"Temporal's UI: {self.desk.ui_url}", "dim")
 
@@ -158,5 +159,8 @@ class Commands:
         now_resolved = {case.id for case in self.desk.cases(["resolved"])} if were_open else set()
         return [case_id for case_id in were_open if case_id in now_resolved]
 
-    def _project_flag(self) -> str:
-        return "" if self.project.resolve() == Path.cwd() else f" --project {shlex.quote(str(self.project))}"
+    def _spell(self, command: str) -> str:
+        # `./run` sets this, since `rootcase` is then not on the user's PATH.
+        program = shlex.quote(os.environ.get("ROOTCASE_COMMAND") or "rootcase")
+        elsewhere = self.project.resolve() != Path.cwd()
+        return f"{program} {command}" + (f" --project {shlex.quote(str(self.project))}" if elsewhere else "")

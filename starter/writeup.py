@@ -1,7 +1,10 @@
 """One case, as an engineer would write it up."""
 
+from collections import Counter
+from collections.abc import Callable
+
 from rootcase.cases.case import AssetContext, Case
-from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay
+from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay, RuledOut
 from rootcase.cases.wording import count, decided, label, listed, origin
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
 from rootcase.starter.page import Page
@@ -32,9 +35,8 @@ def write_up(page: Page, case: Case) -> None:
         title = "Cause" if len(case.causes) == 1 else f"Cause {number} of {len(case.causes)} ({cause.grade})"
         page.heading(f"{title}: {cause.kind.replace('_', ' ')}")
         _cause(page, case, cause)
-    ruled_out = [f"{origin(out)}: {out.suspicion.rstrip('.')}. {out.reason}" for out in case.ruled_out]
-    _bullets(page, "Ruled out", ruled_out)
-    _bullets(page, "Limits", case.limits)
+    _ruled_out(page, case.ruled_out)
+    _limits(page, case.limits)
     _affected(page, case)
     if case.diagnosis and case.status != "resolved":
         page.heading("Next step")
@@ -43,8 +45,8 @@ def write_up(page: Page, case: Case) -> None:
     _provenance(page, case)
 
 
-def next_commands(page: Page, case: Case, project_flag: str) -> None:
-    """`project_flag` is what a command needs to find this project from the current folder."""
+def next_commands(page: Page, case: Case, spell: Callable[[str], str]) -> None:
+    """`spell` turns a command into the whole line that the user would type."""
     commands = []
     if case.status == "awaiting_verdict":
         commands += [(f"ack {case.id}", "agree with the finding"), (f"dismiss {case.id}", "close the case")]
@@ -54,7 +56,7 @@ def next_commands(page: Page, case: Case, project_flag: str) -> None:
         commands.append(("validate", "run the promoted assertions"))
     commands.append((f"show {case.id} --sql", "every query, to run again"))
     page.heading("Commands")
-    lines = [(f"  rootcase {command}{project_flag}", purpose) for command, purpose in commands]
+    lines = [(f"  {spell(command)}", purpose) for command, purpose in commands]
     column = max(len(line) for line, _ in lines)
     fits = column + 4 + max(len(purpose) for _, purpose in lines) <= page.width
     for line, purpose in lines:
@@ -128,13 +130,38 @@ def _change(page: Page, change: CodeChange) -> None:
         page.code(f"and {count(len(lines) - MAX_DIFF_LINES, 'more line')}, in --json", "dim")
 
 
-def _bullets(page: Page, title: str, items: list[str]) -> None:
-    if items:
-        page.heading(title)
-    for item in items[:MAX_LISTED]:
-        page.bullet(item)
-    if len(items) > MAX_LISTED:
-        page.bullet(f"and {len(items) - MAX_LISTED:,} more, in --json")
+def _ruled_out(page: Page, suspects: list[RuledOut]) -> None:
+    if not suspects:
+        return
+    # Each asset gets a line before any gets a second.
+    seen: Counter[str] = Counter()
+    ranked: dict[tuple[str, str], int] = {}
+    for suspect in suspects:
+        named = "" if label(suspect.asset) in suspect.suspicion else f"{origin(suspect)}: "
+        seen[suspect.asset] += 1
+        ranked.setdefault((f"{named}{suspect.suspicion.rstrip('.')}.", suspect.reason), seen[suspect.asset])
+    by_reason: dict[str, list[str]] = {}
+    for suspicion, reason in sorted(ranked, key=ranked.__getitem__)[:MAX_LISTED]:
+        by_reason.setdefault(reason, []).append(suspicion)
+    page.heading("Ruled out")
+    for reason, suspicions in by_reason.items():
+        if len(suspicions) == 1:
+            page.bullet(f"{suspicions[0]} {reason}")
+            continue
+        for suspicion in suspicions:
+            page.bullet(suspicion)
+        page.say(f"For each of these {len(suspicions)}: {reason}", "dim", indent=4)
+    if len(ranked) > MAX_LISTED:
+        page.bullet(f"{len(ranked) - MAX_LISTED:,} more, in --json.")
+
+
+def _limits(page: Page, limits: list[str]) -> None:
+    if limits:
+        page.heading("Limits")
+    for limit in limits[:MAX_LISTED]:
+        page.bullet(limit)
+    if len(limits) > MAX_LISTED:
+        page.bullet(f"{len(limits) - MAX_LISTED:,} more, in --json.")
 
 
 def _affected(page: Page, case: Case) -> None:

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 
 from rootcase.cases.case import Diagnosis
-from rootcase.cases.finding import CodeChange
+from rootcase.cases.finding import CodeChange, RuledOut
 from support.cli import ROOTCASE, rootcase
 from support.sample_case import CHECK, ORIGIN, sample_cause
 
@@ -104,6 +104,22 @@ def test_a_models_prose_is_shown_under_its_name(filed):
         "show", "c0f", cwd=filed(diagnosis=Diagnosis(**prose, author="claude-x")), expect=0
     ).stdout
     assert all(sentence in shown for sentence in [*prose.values(), "Diagnosis by claude-x."])
+
+
+def test_what_was_ruled_out_is_not_repeated_and_covers_each_asset(filed):
+    suspects = [
+        RuledOut(asset=f"model.shop.{name}", suspicion=f"{name} has oddity {number}", reason="Harmless.")
+        for name, number in [*(("a", n // 2) for n in range(20)), ("b", 0)]
+    ]
+    shown = rootcase("show", "c0f", cwd=filed(ruled_out=suspects), expect=0).stdout
+    assert "  - a has oddity 0.\n  - b has oddity 0.\n  - a has oddity 1.\n" in shown
+    assert "For each of these 6: Harmless.\n  - 5 more, in --json.\n" in shown
+
+
+def test_suggested_commands_can_be_pasted(filed):
+    root = filed()
+    shown = rootcase("show", "c0f", "--project", root, cwd="/", expect=0, env={"ROOTCASE_COMMAND": "./run"})
+    assert f"  ./run ack c0ffee12 --project {root}" in shown.stdout
 
 
 def test_an_unexplained_case_states_no_cause(filed):
