@@ -1,6 +1,7 @@
 """Promoted invariants as Great Expectations suites. Only running them imports GX."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
@@ -20,6 +21,10 @@ from rootcase.warehouse.masking import Pii
 from rootcase.warehouse.sql import DIALECT, idents
 
 Expectation = tuple[str, dict[str, Any]]
+
+_UNEXPECTED_ROWS = "unexpected_rows_expectation"
+_PLAIN_NAME = re.compile(r"[\w .$#/()-]+")
+"""GX passes column names through parsers of its own, which misread quotes, colons and backslashes."""
 
 
 def build_suite(invariant: Invariant, project: Project) -> str:
@@ -59,7 +64,7 @@ def run_suites(
             if on_progress:
                 on_progress()
             urn, invariant = promotion.urn, promotion.invariant
-            batch = _batch(invariant, project)
+            batch = _batch(promotion, project)
             if batch is None:
                 gone = (
                     f"{invariant.asset} is no longer a table or view of this project. Retire the assertion."
@@ -89,6 +94,8 @@ def _error_masker(settings: Settings, project: Project, target: Target) -> Calla
 def _native(invariant: Invariant) -> Expectation | None:
     """GX's own expectation for the rule, where it has one that counts the same rows."""
     rule, columns = invariant.rule, invariant.columns
+    if not all(_PLAIN_NAME.fullmatch(name) for name in columns):
+        return None
     if rule == "unique" and len(columns) > 1:
         arguments = {"column_list": columns, "ignore_row_if": "any_value_is_missing"}
         return "expect_compound_columns_to_be_unique", arguments
@@ -114,19 +121,19 @@ def _unexpected_rows(invariant: Invariant) -> Expectation:
     query = (
         f"WITH gx_batch AS (SELECT * FROM {{batch}})\nSELECT 1 AS violation FROM (\n{body}\n) AS violations"
     )
-    return "unexpected_rows_expectation", {"unexpected_rows_query": query}
+    return _UNEXPECTED_ROWS, {"unexpected_rows_query": query}
 
 
-def _batch(invariant: Invariant, project: Project) -> str | None:
+def _batch(promotion: Promotion, project: Project) -> str | None:
     """The query that the suite runs on. None when the asset has left the project."""
-    node = project.nodes.get(invariant.asset)
+    node = project.nodes.get(promotion.invariant.asset)
     if node is None:
         return None
-    if _native(invariant) is None:
+    if json.loads(promotion.suite)["expectations"][0]["type"] == _UNEXPECTED_ROWS:
         return "SELECT 1 AS unused"
     if node.relation is None:
         return None
-    return _escape_colons(f"SELECT {idents(invariant.columns)} FROM {node.relation.sql}")
+    return _escape_colons(f"SELECT {idents(promotion.invariant.columns)} FROM {node.relation.sql}")
 
 
 def _escape_colons(sql: str) -> str:

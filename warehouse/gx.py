@@ -88,6 +88,8 @@ def count_unexpected(connection: duckdb.DuckDBPyConnection, batch_query: str, su
     except Exception as error:  # GX, SQLAlchemy, pydantic and DuckDB share no narrower class.
         raise SuiteError(borrowed.failure or str(error)) from None
     count = result.result.get("unexpected_count", result.result.get("observed_value"))
+    if result.result.get("element_count") == 0:
+        count = 0  # GX's sum over an empty table is null.
     # GX reports an error as a failed expectation.
     problem = borrowed.failure or _exception_message(result)
     if problem or count is None:
@@ -101,7 +103,7 @@ def _validate(connection: _Borrowed, batch_query: str, suite: str) -> list[Expec
         analytics_enabled=False,
         progress_bars=ProgressBarsConfig(globally=False),
     )
-    source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_sql(
+    source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_sql(  # type: ignore[call-arg]
         name="warehouse",
         connection_string="duckdb+rootcase://",
         kwargs={"creator": lambda: connection, "poolclass": StaticPool},

@@ -78,4 +78,4 @@ def _apply(db: sqlite3.Connection, proposal: models.MetadataChangeProposalClass)
 
 def _blank(name: str) -> dict[str, Any]:
     """What a patch starts from when the aspect does not exist: its required fields."""
-    return {"auditStamp": dict(stamp().items())} if name == "glossaryTerms" else {}
+    return {"auditStamp": stamp().to_obj()} if name == "glossaryTerms" else {}

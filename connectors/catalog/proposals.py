@@ -74,7 +74,7 @@ def set_entries(
         plain = (entry.to_obj() for entry in entries)
         return {to_pointer([shared.field, *key_of(entry, shared.keys)]): entry for entry in plain}
 
-    present: list[Association] = current.get(shared.field) if current else []
+    present: list[Association] = getattr(current, shared.field) if current else []
     old = keyed(entry for entry in present if entry.attribution and entry.attribution.source == source)
     new = keyed(wanted)
     operations = [{"op": "remove", "path": path, "value": {}} for path in old if path not in new]

@@ -85,7 +85,7 @@ def test_the_sdks_patches_apply(catalog):
     catalog.emit(add * 2)
     assert tags(catalog, RAW) == ["a/b", "dbt:raw"]
 
-    catalog.emit(DatasetPatchBuilder(urn(RAW)).remove_tag("dbt:raw").build())
+    catalog.emit(DatasetPatchBuilder(urn(RAW)).remove_tag("urn:li:tag:dbt:raw").build())
     assert tags(catalog, RAW) == ["a/b"]
 
 
