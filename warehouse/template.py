@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import sqlglot
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.sql import DIALECT, ident

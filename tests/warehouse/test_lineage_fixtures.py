@@ -63,7 +63,8 @@ def describe(traced):
         yield f"rows: {names(sorted(traced.steers))}"
     for join in traced.joins:
         between = f" between {names(join.between)}" if join.between else ""
-        yield f"join {names(join.left)} -> {names(join.right)}{between}{'' if join.right_raw else ' (not raw)'}"
+        grouped = "" if join.right_raw else " (not raw)"
+        yield f"join {names(join.left)} -> {names(join.right)}{between}{grouped}"
     for ref, constants in sorted(traced.literals.items()):
         yield f"literal {names([ref])}: {', '.join(sorted(constants))}"
     if traced.missing:

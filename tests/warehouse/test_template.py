@@ -42,8 +42,8 @@ NAMES = {ORDERS.id: "O", FILE.id: "F", CALL.id: "C", EPHEMERAL.id: "E"}
             " select * from E e",
         ),
         (
-            "with recursive __dbt__cte__a as (select 1), __dbt__cte__eph as (select ')'), x as (select 1) from x",
-            "with recursive  x as (select 1) from x",
+            "with recursive __dbt__cte__a as (from t), __dbt__cte__eph as (select ')'), x as (from t) from x",
+            "with recursive  x as (from t) from x",
         ),
     ],
 )

@@ -26,7 +26,9 @@ def pair_up(pairs: Sequence[Pair], *, raw: bool, bounds: Pair = (NOTHING, NOTHIN
             if key:
                 left, right = zip(*dict.fromkeys(key), strict=True)
                 between = (low[0], high[0]) if low and high and low[0] != high[0] else ()
-                yield Join(left, right, raw and whole and unique.issuperset(right), between)
+                right_raw = raw and whole and unique.issuperset(right)
+                if right_raw or left != right:  # a column always covers itself
+                    yield Join(left, right, right_raw, between)
 
 
 def _assets(values: Iterator[Value]) -> list[str]:

@@ -154,7 +154,7 @@ class Scope:
         for source in self.visible:
             for name, value in source.table.columns.items():
                 if name not in source.hidden:
-                    yield source, name, unseen.pop(name, None) or value.at(source.place)
+                    yield source, name, unseen.pop(name, value.at(source.place))
 
     def compare(self, *values: Value) -> None:
         """Notes the constants among these values against the columns among them."""
