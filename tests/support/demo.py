@@ -38,6 +38,9 @@ def _cached(name, build, *inputs):
     CACHE.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not done.exists():
+            for outdated in CACHE.glob(f"{name}-*.done"):
+                outdated.unlink()
+                shutil.rmtree(outdated.with_suffix(""), ignore_errors=True)
             shutil.rmtree(folder, ignore_errors=True)
             build(folder)
             done.touch()
