@@ -101,6 +101,7 @@ async def run_worker(
 ) -> AsyncIterator[None]:
     """Run the incident workflow and its activities for the length of the block."""
     from temporalio.worker import Worker
+    from temporalio.workflow import NondeterminismError
 
     from rootcase.workflows.incident import IncidentWorkflow
 
@@ -113,6 +114,8 @@ async def run_worker(
             activity_executor=threads,
             max_concurrent_activities=MAX_ACTIVITIES,
             interceptors=interceptors,
+            # A run that this release cannot replay ends, and the next command replaces it from the store.
+            workflow_failure_exception_types=[NondeterminismError],
             # Workers come and go with commands, so a task must not wait long for the last one.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         ):

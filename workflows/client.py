@@ -137,10 +137,11 @@ class Responder:
 
         def filed(target: str) -> bool:
             follower.report(target)
-            progress = self.store.progress(target)
-            if progress is None or progress.joined:
-                return False  # Its workflow is about to end, and will say how.
-            return progress.settled or self.store.get(target).status not in OPEN
+            # A case that was discarded or has joined another is never filed. Its workflow ends instead.
+            with suppress(UserError):
+                case, progress = self.store.load(target)
+                return not progress.joined and (progress.settled or case.status not in OPEN)
+            return False
 
         async def file(target: str) -> None:
             if not filed(target):
