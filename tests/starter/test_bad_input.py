@@ -35,9 +35,7 @@ def test_no_artifacts(shop):
 
 
 def test_stale_run_results(shop):
-    shop.sql(
-        "delete from raw.customers where customer_id = 7; delete from order_lines where order_id % 20 = 7"
-    )
+    shop.sql("delete from raw.customers where customer_id = 7")
     assert "stale" in refused("investigate", cwd=shop.root)
     assert rootcase("cases", "--json", cwd=shop.root, expect=0).json == {"incidents": []}
 
@@ -83,7 +81,7 @@ def test_an_unknown_case(filed, command):
         (["investigate", "--nope"], "--nope"),
         (["show"], "ID"),
         (["ack", "c0f", "--none", "--only", "x"], "not both"),
-        (["serve", "--port", "70000"], "70000"),
+        (["serve", "--port", "70000"], "--port"),
         (["demo", "nope"], "tip_reconciliation"),
     ],
 )

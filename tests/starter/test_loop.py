@@ -22,6 +22,15 @@ def get(url, **headers):
         return response.read()
 
 
+def read_object(stream):
+    text = ""
+    while line := stream.readline():
+        text += line
+        if line == "}\n":
+            break
+    return json.loads(text)
+
+
 def test_from_failure_through_promotion_to_recurrence(shop):
     with FakeAnthropic() as api:
 
@@ -78,7 +87,7 @@ def test_commands_join_serve(shop):
     command = [ROOTCASE, "serve", "--port", "0", "--json"]
     with subprocess.Popen(command, cwd=shop.root, stdout=subprocess.PIPE, text=True) as serve:
         try:
-            ready = json.loads("".join(iter(lambda: serve.stdout.readline().strip("}\n"), "")) + "}")
+            ready = read_object(serve.stdout)
             assert json.loads(get(ready["url"] + "/healthz")) == {"status": "ok"}
             assert b"<html" in get(ready["temporal_ui"]).lower()
             with pytest.raises(urllib.error.HTTPError, match="400"):

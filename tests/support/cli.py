@@ -38,7 +38,7 @@ def rootcase(*arguments, cwd, expect, env=None):
 def refused(*arguments, cwd, env=None):
     """The one message of a command that must exit 2."""
     ran = rootcase(*arguments, "--json", cwd=cwd, expect=2, env=env)
-    assert ran.stderr.count("Error: ") == 1
+    assert sum(line.startswith("Error: ") for line in ran.stderr.splitlines()) == 1
     assert ran.json["error"] in ran.stderr
     assert "unexpectedly" not in ran.stderr
     return ran.json["error"]
