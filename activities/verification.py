@@ -21,7 +21,12 @@ class VerificationActivities(Activities):
         case, progress = self.store.load(request.case_id)
         if progress.outcome is None:
             with open_session(self.settings, restored(case.dbt, self.settings.project_dir)) as session:
-                findings = verify(session, case.checks, load_playbooks(session.project), Baseline(self.store))
+                findings = verify(
+                    session,
+                    case.checks,
+                    load_playbooks(session.project, session.warehouse.columns),
+                    Baseline(self.store),
+                )
             self._claim(case.id, findings, session.warehouse.log, started)
         return self._outcome(case.id)
 

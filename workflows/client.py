@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from temporalio.client import Client
@@ -89,8 +89,7 @@ class Responder:
 
         if not decided():
             intake.chosen_invariants(case, verdict)
-            handle = await self._start(case.id, "verdict", verdict)
-            await until(decided, handle, unless=_refusal(handle, verdict.request_id))
+            await self._drive(case.id, decided, "verdict", verdict)
             case = self.store.get(case.id)
         return case, case.verdict is not None and case.verdict.request_id == verdict.request_id
 
@@ -146,23 +145,29 @@ class Responder:
         async def file(target: str) -> None:
             if not filed(target):
                 revision = self.store.load(target)[1].revision
-                await until(lambda: filed(target), await self._start(target, "refresh", revision))
+                await self._drive(target, lambda: filed(target), "refresh", revision)
 
         if self.store.load(case_id)[1].outcome is None:
-            await until(lambda: filed(case_id), await self._start(case_id))
+            await self._drive(case_id, lambda: filed(case_id))
         targets = self.store.load(case_id)[1].outcome or []
         await _all(file(target) for target in targets)
         return targets
 
     async def _resolve(self, case_id: str, follower: Follower) -> None:
-        await until(lambda: self.store.get(case_id).status not in OPEN, await self._start(case_id, "resolve"))
+        await self._drive(case_id, lambda: self.store.get(case_id).status not in OPEN, "resolve")
         follower.report(case_id)
 
-    async def _start(self, case_id: str, signal: str | None = None, *payload: object) -> Handle:
-        """The case's running workflow. If there is none, a new one takes up the case where it stands."""
+    async def _drive(
+        self, case_id: str, done: Callable[[], bool], signal: str | None = None, *payload: object
+    ) -> None:
+        """Signal a case's workflow and follow it until `done`. If none is running, a new one takes over."""
         case, progress = self.store.load(case_id)
-        brief = Brief.of(case, progress)
+        with tracing.resume(progress.traceparent):
+            handle = await self._start(Brief.of(case, progress), signal, payload)
+            verdict = next((each for each in payload if isinstance(each, Verdict)), None)
+            await until(done, handle, unless=_refusal(handle, verdict.request_id) if verdict else None)
 
+    async def _start(self, brief: Brief, signal: str | None, payload: tuple[object, ...]) -> Handle:
         async def start(indexed: bool) -> Handle:
             return await self.client.start_workflow(
                 IncidentWorkflow.run,
@@ -176,20 +181,19 @@ class Responder:
                 start_signal_args=payload,
             )
 
-        with tracing.resume(progress.traceparent):
+        try:
             try:
-                try:
-                    return await start(indexed=True)
-                except RPCError as error:
-                    # The cluster did not let us register the search attributes.
-                    if error.status != RPCStatusCode.INVALID_ARGUMENT:
-                        raise
-                    return await start(indexed=False)
+                return await start(indexed=True)
             except RPCError as error:
-                raise UserError(
-                    f"Temporal did not start the workflow of case {case_id}: {error.message}.",
-                    "Check the server, then run the command again.",
-                ) from None
+                # This is the answer of a cluster that did not let us register the search attributes.
+                if error.status != RPCStatusCode.INVALID_ARGUMENT:
+                    raise
+                return await start(indexed=False)
+        except RPCError as error:
+            raise UserError(
+                f"Temporal did not start the workflow of case {brief.case_id}: {error.message}.",
+                "Check the server, then run the command again.",
+            ) from None
 
 
 async def _refusal(handle: Handle, request_id: str) -> None:

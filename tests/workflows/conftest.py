@@ -1,0 +1,30 @@
+import pytest
+
+from support.temporal import build_shop, dev_server, settings_for
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="session")
+def healthy_shop(tmp_path_factory):
+    return build_shop(tmp_path_factory.mktemp("shop"))
+
+
+@pytest.fixture
+def shop(healthy_shop, tmp_path):
+    return healthy_shop.copy(tmp_path / "shop")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for all tests. Each project has its own task queue on it."""
+    with dev_server(tmp_path_factory.mktemp("temporal")) as running:
+        yield running
+
+
+@pytest.fixture
+def settings(shop, server):
+    return settings_for(shop, server.address)
