@@ -134,6 +134,14 @@ class Case(Record):
     timeline: list[Event] = []
 
     @property
+    def cited_queries(self) -> set[str]:
+        """Ids of the queries that the evidence and the causes rest on."""
+        cited = {query for found in self.evidence for query in found.queries}
+        for cause in self.causes:
+            cited.update(cause.queries, *(replay.queries for replay in cause.replays))
+        return cited
+
+    @property
     def promotable(self) -> list[Invariant]:
         """The broken invariants that an acknowledgement may promote."""
         return list({rule.id: rule for cause in self.causes for rule in cause.invariants}.values())

@@ -55,7 +55,9 @@ def results(page: Page, ran: Sequence[AssertionResult], promotions: Mapping[str,
 def script(page: Page, case: Case, queries: Sequence[Query]) -> None:
     """A SQL script: everything but the statements is a comment."""
     page.verbatim(f"-- The queries of case {case.id}, each with what it returned. PII is masked.", "dim")
-    for query in queries:
+    page.verbatim("-- Those that the finding rests on come first, then the rest of the search.", "dim")
+    cited = case.cited_queries
+    for query in sorted(queries, key=lambda query: query.id not in cited):
         page.gap()
         page.verbatim(f"-- {query.id}: {one_line(query.purpose)}", "bold")
         sql = query.sql.strip().removesuffix(";")

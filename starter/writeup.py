@@ -143,7 +143,7 @@ def _ruled_out(page: Page, suspects: list[RuledOut]) -> None:
     by_reason: dict[str, list[str]] = {}
     for suspicion, reason in sorted(ranked, key=ranked.__getitem__)[:MAX_LISTED]:
         by_reason.setdefault(reason, []).append(suspicion)
-    page.heading("Ruled out")
+    page.heading("Ruled out as the cause")
     for reason, suspicions in by_reason.items():
         if len(suspicions) == 1:
             page.bullet(f"{suspicions[0]} {reason}")

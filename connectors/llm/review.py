@@ -76,10 +76,7 @@ def _causes(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:
 
 
 def _evidence(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:
-    known = {check.id for check in case.checks}
-    known.update(query for evidence in case.evidence for query in evidence.queries)
-    for cause in case.causes:
-        known.update(cause.queries, *(replay.queries for replay in cause.replays))
+    known = {check.id for check in case.checks} | case.cited_queries
     if not reply.evidence:
         yield "it cites no evidence"
     if not known.issuperset(reply.evidence):

@@ -46,7 +46,8 @@ def _root_cause(case: Case) -> str:
 def _mechanism(case: Case, cause: Cause) -> str:
     checks = {check.id for check in case.checks if check.kind != "freshness"}
     between = [label(asset) for asset in cause.path if asset != cause.asset and asset not in checks]
-    reached = listed([check.name for check in case.checks], 3)
+    on_path = [check for check in case.checks if check.id in cause.path[1:]]
+    reached = listed([check.name for check in on_path or case.checks], 3)
     if between:
         sentences = [f"From {label(cause.asset)} it passes through {listed(between, 6)} to fail {reached}."]
     else:

@@ -29,7 +29,7 @@ Cause: duplicates
   Replay    with the 12 extra copies removed
             totals_match: 1,340 failing rows -> passes
 
-Ruled out
+Ruled out as the cause
   - raw.refunds.refund_id: 3 duplicate keys. The check still fails without them.
 
 Who is affected
