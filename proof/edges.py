@@ -98,7 +98,11 @@ def find_edges(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Jo
         simple = len(edge.near.fields) == 1 and edge.near.fields[0].family != "time"
         if simple and edge.far.is_key and child is not parent and len(child.parents) < MAX_PARENTS:
             together = parent.now.rows * 12 >= child.now.rows
-            child.parents.append(Parent(parent, edge.far.fields[0], edge.near.fields[0], together))
+            child.parents.append(
+                Parent(
+                    parent, edge.far.fields[0], edge.near.fields[0], together, f"parent{len(child.parents)}"
+                )
+            )
     return edges
 
 

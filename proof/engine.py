@@ -1,6 +1,7 @@
 """From failing checks to graded findings."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from rootcase.cases.finding import Cause, Check, Finding, Grade, Invariant, RuledOut
@@ -16,140 +17,155 @@ from rootcase.proof.writeup import write_up
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.session import Session
 
-TABLE_KINDS: tuple[Callable[[Inquiry, Table], Iterable[Hypothesis]], ...] = (
-    duplicates.propose,
-    nulls.propose,
-    orphans.propose,
+Origin = tuple[str, str | None]
+
+
+@dataclass(frozen=True)
+class Round:
+    """Kinds of fault that are looked for together: in each table, and in the project as a whole."""
+
+    in_tables: tuple[Callable[[Inquiry, Table], Iterable[Hypothesis]], ...]
+    in_project: tuple[Callable[[Inquiry], Iterable[Hypothesis]], ...]
+
+
+# The second round is skipped when the first proves every check by data that is known to be new,
+# since nothing in it could then be a rival.
+ROUNDS = (
+    Round((duplicates.propose, nulls.propose), (playbook.propose,)),
+    Round((duplicates.under_new_ids, orphans.propose), ()),
 )
-PROJECT_KINDS: tuple[Callable[[Inquiry], Iterable[Hypothesis]], ...] = (playbook.propose,)
 
 
 def verify(
     session: Session, checks: list[Check], declared: list[Invariant], baseline: Baseline
 ) -> list[Finding]:
     """Every check is in exactly one finding, with the others that share a cause."""
-    inquiry = Inquiry(session, checks, declared, baseline)
-    hypotheses: list[Hypothesis] = []
-    explained: dict[str, Explanation] = {}
-    try:
-        hypotheses.extend(_propose(inquiry))
-        _explain(inquiry, hypotheses, explained)
-    except BudgetSpentError as budget:
-        inquiry.limit(f"The search stopped early: it used its {budget}.")
-    inquiry.budgeted = False
-    origins = dict.fromkeys(pick.hypothesis.origin for each in explained.values() for pick in each.picks)
-    causes = {origin: write_up(inquiry, origin, explained) for origin in origins}
-    named = {check: [pick.hypothesis.origin for pick in each.picks] for check, each in explained.items()}
-    for check in (check for check in checks if check.kind == "freshness"):
-        if cause := stopped_feed(inquiry.ask, session.project.nodes[check.id], session.pii):
-            causes.setdefault((check.id, None), cause)
-            named[check.id] = [(check.id, None)]
-
-    def marks(check: Check) -> Iterable[tuple[str, str | None]]:
-        return named.get(check.id) or [("unexplained", asset) for asset in inquiry.reads[check.id]]
-
-    return [
-        _finding(
-            inquiry,
-            group,
-            [c for o, c in causes.items() if any(o in marks(k) for k in group)],
-            hypotheses,
-            explained,
-        )
-        for group in connected(checks, marks)
-    ]
+    return _Verification(Inquiry(session, checks, declared, baseline)).findings()
 
 
-def _propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
-    _ = inquiry.edges  # Finding the edges tells each table its parents, which every kind localises by.
-    steps = [partial(kind, inquiry, table) for table in inquiry.tables.values() for kind in TABLE_KINDS]
-    log = inquiry.session.warehouse.log
-    for step in (*steps, *(partial(kind, inquiry) for kind in PROJECT_KINDS)):
-        asked = len(log)
+class _Verification:
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self._checks = [check for check in inquiry.checks if check.kind != "freshness"]
+        self._hypotheses: list[Hypothesis] = []
+        self._tested: dict[str, set[Hypothesis]] = {check.id: set() for check in inquiry.checks}
+        self._explained: dict[str, Explanation] = {}
+
+    def findings(self) -> list[Finding]:
+        inquiry = self._inquiry
         try:
-            for hypothesis in step():
-                hypothesis.queries = [query.id for query in log[asked:]]
-                asked = len(log)
-                yield hypothesis
-        except QueryError as error:
-            inquiry.limit(f"A step of the search failed ({error.query_id}): {error.message.splitlines()[0]}")
+            for each in ROUNDS:
+                if not all(self._settled(check.id) for check in self._checks):
+                    self._hypotheses.extend(self._propose(each))
+                    self._explain(thoroughly=each is ROUNDS[-1])
+        except BudgetSpentError as budget:
+            inquiry.limit(f"The search stopped early: it used its {budget}.")
+        inquiry.budgeted = False
+        named = {check: [p.hypothesis.origin for p in each.picks] for check, each in self._explained.items()}
+        origins = dict.fromkeys(origin for listed in named.values() for origin in listed)
+        causes = {origin: write_up(inquiry, origin, self._explained) for origin in origins}
+        for check in (check for check in inquiry.checks if check.kind == "freshness"):
+            if cause := stopped_feed(inquiry.ask, inquiry.project.nodes[check.id], inquiry.session.pii):
+                causes.setdefault((check.id, None), cause)
+                named[check.id] = [(check.id, None)]
 
+        def marks(check: Check) -> list[Origin]:
+            return named.get(check.id) or [("unexplained", asset) for asset in inquiry.reads[check.id]]
 
-def _bears_on(inquiry: Inquiry, hypothesis: Hypothesis, check: str) -> bool:
-    reads = inquiry.reads[check]
-    if hypothesis.asset not in reads:
-        return any(repair.assets & reads.keys() for repair in hypothesis.repairs if repair.code)
-    whole_rows = hypothesis.kind == "duplicates" or hypothesis.change is not None
-    return whole_rows or hypothesis.column is None or hypothesis.column.lower() in reads[hypothesis.asset]
+        return [
+            self._finding(group, [c for o, c in causes.items() if any(o in marks(check) for check in group)])
+            for group in connected(inquiry.checks, marks)
+        ]
 
+    def _settled(self, check: str) -> bool:
+        found = self._explained.get(check)
+        if found is None or not found.proven:
+            return False
+        return all(p.hypothesis.history.strength >= Strength.PAST and not p.repair.code for p in found.picks)
 
-def _explain(inquiry: Inquiry, hypotheses: list[Hypothesis], explained: dict[str, Explanation]) -> None:
-    searches = {
-        check.id: Search(
-            inquiry,
-            inquiry.replayer.subject(check),
-            [h for h in hypotheses if _bears_on(inquiry, h, check.id)],
+    def _propose(self, kinds: Round) -> Iterator[Hypothesis]:
+        inquiry, log = self._inquiry, self._inquiry.session.warehouse.log
+        _ = inquiry.edges  # Finding the edges tells each table its parents, which every kind localises by.
+        steps = [partial(kind, inquiry, t) for t in inquiry.tables.values() for kind in kinds.in_tables]
+        for step in (*steps, *(partial(kind, inquiry) for kind in kinds.in_project)):
+            asked = len(log)
+            try:
+                for hypothesis in step():
+                    hypothesis.queries = [query.id for query in log[asked:]]
+                    yield hypothesis
+            except QueryError as error:
+                inquiry.limit(
+                    f"A step of the search failed ({error.query_id}): {error.message.splitlines()[0]}"
+                )
+
+    def _bears_on(self, hypothesis: Hypothesis, check: str) -> bool:
+        reads = self._inquiry.reads[check]
+        if hypothesis.asset not in reads:
+            return any(repair.assets & reads.keys() for repair in hypothesis.repairs if repair.code)
+        whole_rows = hypothesis.kind == "duplicates" or hypothesis.change is not None
+        return whole_rows or hypothesis.column is None or hypothesis.column.lower() in reads[hypothesis.asset]
+
+    def _explain(self, *, thoroughly: bool) -> None:
+        searches = {
+            check.id: Search(
+                self._inquiry,
+                self._inquiry.replayer.subject(check),
+                [hypothesis for hypothesis in self._hypotheses if self._bears_on(hypothesis, check.id)],
+            )
+            for check in self._checks
+            if not self._settled(check.id)
+        }
+        for check, search in searches.items():
+            self._tested[check] = search.tested
+            known = self._by_known_cause(check, search, settled_only=True)
+            if found := known or search.explain(thoroughly=thoroughly):
+                self._explained[check] = found
+        # What one check proved also settles another, which by itself could not tell rivals apart.
+        for check, search in searches.items():
+            own = self._explained.get(check)
+            if not (own and own.proven):
+                found = self._by_known_cause(check, search, settled_only=False)
+                if found and (own is None or found.proven or not own.after.passes):
+                    self._explained[check] = found
+
+    def _by_known_cause(self, check: str, search: Search, *, settled_only: bool) -> Explanation | None:
+        known = [
+            pick
+            for other, each in self._explained.items()
+            if other != check and (self._settled(other) if settled_only else each.proven)
+            for pick in each.picks
+            if self._bears_on(pick.hypothesis, check)
+        ]
+        return next((found for pick in dict.fromkeys(known) if (found := search.judge([pick]))), None)
+
+    def _finding(self, checks: list[Check], causes: list[Cause]) -> Finding:
+        inquiry, ids = self._inquiry, [check.id for check in checks]
+        explanations = {check: self._explained[check] for check in ids if check in self._explained}
+        grade: Grade = "proven" if all(cause.grade == "proven" for cause in causes) else "verified"
+        named = {(cause.asset, cause.column) for cause in causes}
+        rivals = {rival for each in explanations.values() for rival in each.rivals}
+        tested = {
+            hypothesis.claim: RuledOut(
+                asset=hypothesis.asset,
+                column=hypothesis.column,
+                suspicion=inquiry.session.pii.mask_sql(hypothesis.claim),
+                reason="Undoing it also clears the check, but there is no better evidence that it changed."
+                if hypothesis in rivals
+                else "The check still fails with it undone.",
+                queries=hypothesis.queries,
+            )
+            for hypothesis in self._hypotheses
+            if hypothesis.origin not in named and any(hypothesis in self._tested[check] for check in ids)
+        }
+        upstream = {asset for check in ids for asset in inquiry.reads[check]} - {asset for asset, _ in named}
+        limits = list(inquiry.limits)
+        for check, each in explanations.items():
+            if not each.after.passes and (left := 1 - sum(each.shares)) >= 0.05:
+                limits.append(f"About {left:.0%} of the failing rows of {check} are not accounted for.")
+        return Finding(
+            checks=ids,
+            grade=grade if causes else "unexplained",
+            causes=sorted(causes, key=lambda cause: (cause.grade != "proven", -(cause.share or 0))),
+            ruled_out=[*tested.values(), *(each for each in inquiry.ruled_out if each.asset in upstream)],
+            limits=limits,
         )
-        for check in inquiry.checks
-        if check.kind != "freshness"
-    }
-
-    def by_known_cause(check: str, least: Strength) -> Explanation | None:
-        for known in {tuple(each.picks): each for each in explained.values() if each.proven}.values():
-            picks = [pick for pick in known.picks if _bears_on(inquiry, pick.hypothesis, check)]
-            settled = len(picks) == 1 and picks[0].hypothesis.history.strength >= least
-            if settled and (found := searches[check].judge(picks)):
-                return found
-        return None
-
-    for check, search in searches.items():
-        if found := by_known_cause(check, Strength.PAST) or search.explain():
-            explained[check] = found
-    # What one check proved also settles another, which by itself could not tell rivals apart.
-    for check in searches:
-        if not (check in explained and explained[check].proven):
-            found = by_known_cause(check, Strength.NONE)
-            if found and (check not in explained or found.proven or not explained[check].after.passes):
-                explained[check] = found
-
-
-def _finding(
-    inquiry: Inquiry,
-    checks: list[Check],
-    causes: list[Cause],
-    hypotheses: list[Hypothesis],
-    explained: dict[str, Explanation],
-) -> Finding:
-    ids = [check.id for check in checks]
-    grade: Grade = "proven" if all(cause.grade == "proven" for cause in causes) else "verified"
-    named = {(cause.asset, cause.column) for cause in causes}
-    rivals = {rival for check in ids if check in explained for rival in explained[check].rivals}
-    stopped = any(limit.startswith("The search stopped early") for limit in inquiry.limits)
-    tested = [
-        RuledOut(
-            asset=hypothesis.asset,
-            column=hypothesis.column,
-            suspicion=inquiry.session.pii.mask_sql(hypothesis.claim),
-            reason="Undoing it also clears the check, but the evidence that it changed is no stronger."
-            if hypothesis in rivals
-            else "The check still fails with it undone.",
-            queries=hypothesis.queries,
-        )
-        for hypothesis in hypotheses
-        if hypothesis.origin not in named
-        and any(
-            _bears_on(inquiry, hypothesis, check) and (check in explained or not stopped) for check in ids
-        )
-    ]
-    upstream = {asset for check in ids for asset in inquiry.reads[check]}
-    limits = list(inquiry.limits)
-    for check in ids:
-        if check in explained and (left := 1 - sum(explained[check].shares)) >= 0.05:
-            limits.append(f"About {left:.0%} of the failing rows of {check} are not accounted for.")
-    return Finding(
-        checks=ids,
-        grade=grade if causes else "unexplained",
-        causes=sorted(causes, key=lambda cause: (cause.grade != "proven", -(cause.share or 0))),
-        ruled_out=tested + [each for each in inquiry.ruled_out if each.asset in upstream],
-        limits=limits,
-    )

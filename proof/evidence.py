@@ -17,6 +17,8 @@ def collect(session: Session, check: Check) -> Evidence:
     if check.kind == "freshness":
         found = staleness(session.warehouse.query, session.project.nodes[check.id], session.pii)
         return Evidence(check=check.id, queries=[found.query] if found else [])
+    if check.invariant:
+        session.pii.hold_literals(check.invariant.sql)
     replayer = Replayer(session, session.warehouse.query)
     subject = replayer.subject(check)
     outcome = replayer.run(subject)

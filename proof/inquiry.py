@@ -30,6 +30,8 @@ class Inquiry:
         self.checks = checks
         self.baseline = baseline
         self.declared = declared + [check.invariant for check in checks if check.invariant]
+        for rule in self.declared:
+            session.pii.hold_literals(rule.sql)
         self.replayer = Replayer(session, self.ask)
         self.ruled_out: list[RuledOut] = []
         self.limits: list[str] = []

@@ -1,10 +1,12 @@
 """Says where some rows are, as a short predicate, and whether history shows them to be new."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rootcase.proof.hypothesis import Extent, History, Strength
-from rootcase.proof.shifts import find_shifts
+from rootcase.proof.shifts import Shift, find_shifts, share_of
 from rootcase.proof.table import DAY, EVERYWHERE, Region, Table
 
 RECENT = 0.35
@@ -12,50 +14,83 @@ RECENT = 0.35
 CHRONIC_ROWS = 10
 
 
+class Flag(NamedTuple):
+    """Marks the rows that break some rule."""
+
+    sql: str
+    before: int | None = None
+    """How many broke it in the healthy build, if that is known."""
+    ignoring: str = ""
+
+
 @dataclass(frozen=True)
-class Cover:
-    """Where the flagged rows are."""
+class Spread:
+    """How flagged rows lie along the table's axes."""
 
     rows: int
-    region: Region = EVERYWHERE
-    earlier: float = 0.0
-    """The share of the table's rows that come before the first flagged one."""
-    later: float = 0.0
-    new: int | None = None
+    new: int | None
     """How many came after the healthy build."""
+    outside: list[tuple[float, float]]
+    """For each axis, the shares of the table that lie before the first and after the last of them."""
 
     @property
     def recent(self) -> bool:
-        confined = self.rows >= 5 and self.earlier + self.later >= 0.8 and self.earlier >= 0.1
-        return self.earlier >= 1 - RECENT or confined
+        return any(
+            earlier >= 1 - RECENT or (self.rows >= 5 and earlier >= 0.1 and earlier + later >= 0.8)
+            for earlier, later in self.outside
+        )
 
     @property
     def chronic(self) -> bool:
-        return self.rows >= CHRONIC_ROWS and self.earlier < 1 / 3 and self.later < 1 / 3
+        return self.rows >= CHRONIC_ROWS and all(max(shares) < 1 / 3 for shares in self.outside)
 
 
-def cover(table: Table, flag: str, source: str | None = None, ignoring: str = "") -> Cover:
-    """The period and the segment values that hold every flagged row, and as few others as can be."""
+def spreads(table: Table, flags: Sequence[str], source: str | None = None) -> list[Spread]:
+    fresh = next((region.sql for region in table.new_rows), "NULL")
+    axes = range(len(table.axes))
+    cells = [f"({fresh})::BOOLEAN AS fresh", *(f"{table.axes[a].position} AS p{a}" for a in axes)]
+    bounds, measures = [], []
+    for f, flag in enumerate(flags):
+        cells.append(f"({flag}) IS TRUE AS f{f}")
+        bounds += [f"count(*) FILTER (f{f}) AS n{f}", f"count(*) FILTER (f{f} AND fresh) AS new{f}"]
+        measures += [f"any_value(n{f})", f"any_value(new{f})"]
+        for a in axes:
+            bounds += [f"min(p{a}) FILTER (f{f}) AS a{f}_{a}", f"max(p{a}) FILTER (f{f}) AS z{f}_{a}"]
+            measures += [f"avg((p{a} < a{f}_{a})::INT)", f"avg((p{a} > z{f}_{a})::INT)"]
+    row = table.ask(
+        f"WITH marked AS (SELECT {', '.join(cells)} FROM {table.joined(source)}), "
+        f"bounds AS (SELECT {', '.join(bounds)} FROM marked) "
+        f"SELECT {', '.join(measures)} FROM marked, bounds",
+        f"how suspect rows are spread through {table.label}",
+    ).one
+    width, found = 2 + 2 * len(axes), []
+    for start in range(0, len(row), width):
+        rows, new, *shares = (value or 0 for value in row[start : start + width])
+        outside = list(zip(shares[::2], shares[1::2], strict=True))
+        found.append(Spread(rows, new if table.new_rows else None, outside))
+    return found
+
+
+def cover(table: Table, flag: str, source: str | None = None, ignoring: str = "") -> tuple[int, Region]:
+    """The count of flagged rows, and the period and segment that hold them all with the fewest others."""
     axis = next(iter(table.axes), None)
     segments = [segment for segment in table.segments if segment.label != ignoring]
-    fresh = next((region.sql for region in table.new_rows), "NULL")
-    cells = "".join(f", {segment.sql} AS s{index}" for index, segment in enumerate(segments))
+    cells = "".join(f", {segment.joined} AS s{index}" for index, segment in enumerate(segments))
     values = "".join(f", list(DISTINCT s{i}) AS v{i}" for i in range(len(segments)))
     shares = "".join(
         f", any_value(v{i}), avg(list_contains(v{i}, s{i})::INT) FILTER (place >= first OR first IS NULL)"
         for i in range(len(segments))
     )
-    rows, new, first, last, earlier, later, *found = table.ask(
-        f"WITH marked AS (SELECT ({flag}) IS TRUE AS flagged, ({fresh})::BOOLEAN AS fresh, "
-        f"{axis.position if axis else 'NULL::BIGINT'} AS place{cells} FROM {source or table.source} AS t), "
-        "bounds AS (SELECT count(*) AS n, count(*) FILTER (fresh) AS new, min(place) AS first, "
-        f"max(place) AS last{values} FROM marked WHERE flagged) "
-        "SELECT any_value(n), any_value(new), any_value(first), any_value(last), "
+    rows, first, last, earlier, later, *found = table.ask(
+        f"WITH marked AS (SELECT ({flag}) IS TRUE AS flagged, "
+        f"{axis.position if axis else 'NULL::BIGINT'} AS place{cells} FROM {table.joined(source)}), "
+        f"bounds AS (SELECT count(*) AS n, min(place) AS first, max(place) AS last{values} "
+        "FROM marked WHERE flagged) SELECT any_value(n), any_value(first), any_value(last), "
         f"avg((place < first)::INT), avg((place > last)::INT){shares} FROM marked, bounds",
         f"where the suspect rows of {table.label} are",
     ).one
     if not rows:
-        return Cover(0)
+        return 0, EVERYWHERE
     region = EVERYWHERE
     narrow = [
         (share, index, held)
@@ -66,16 +101,16 @@ def cover(table: Table, flag: str, source: str | None = None, ignoring: str = ""
     if narrow and rows >= 3:
         _, index, held = min(narrow)
         region = segments[index].among(held)
-    if axis and first is not None and (earlier + later) > 0.1:
+    if axis and first is not None and earlier + later > 0.1:
         step = DAY if axis.timed else 1
         start, end = first // step * step, (last // step + 1) * step
         region &= axis.within(start if earlier > 0.02 else None, end if later > 0.02 else None)
-    return Cover(rows, region, earlier or 0.0, later or 0.0, new if table.new_rows else None)
+    return rows, region
 
 
 def extent(table: Table, flag: str, source: str | None = None, ignoring: str = "") -> Extent:
-    found = cover(table, flag, source, ignoring)
-    return Extent(found.rows, found.region.text or None)
+    rows, region = cover(table, flag, source, ignoring)
+    return Extent(rows, region.text or None)
 
 
 @dataclass(frozen=True)
@@ -88,42 +123,50 @@ class Suspects:
     history: History
 
 
-def suspects(
-    table: Table, flag: str, before: int | None, *, source: str | None = None, ignoring: str = ""
-) -> Suspects | None:
-    """None when no row is flagged, or no more than `before`, the count in the healthy build."""
-    found = cover(table, flag, source, ignoring)
-    if not found.rows:
-        return None
-    if before == 0:
-        history = History(Strength.BASELINE, "The last healthy build had no such row.")
-        return Suspects(found.rows, [EVERYWHERE], history)
-    if before is None and found.recent:
-        history = History(Strength.PAST, "The table's earlier rows have none.")
-        return Suspects(found.rows, [EVERYWHERE], history)
-    if before is not None and found.rows <= before:
-        return None
-    signal = f"(({flag}) IS TRUE)::INT"
-    shifts = find_shifts(
-        table, signal, "the share of suspect rows", least=0.01, rising=True, source=source, ignoring=ignoring
-    )
-    regions = [region for shift in shifts for region in shift.regions[:2]]
+def suspects(table: Table, flag: Flag, source: str | None = None) -> Suspects | None:
+    return all_suspects(table, [flag], source)[0]
+
+
+def all_suspects(table: Table, flags: Sequence[Flag], source: str | None = None) -> list[Suspects | None]:
+    """None for a flag that marks no row, or no more than it did in the healthy build."""
+    if not flags:
+        return []
+    found: dict[Flag, Suspects] = {}
+    unclear: dict[Flag, Spread] = {}
+    for flag, spread in zip(flags, spreads(table, [flag.sql for flag in flags], source), strict=True):
+        if spread.rows <= (flag.before or 0):
+            continue
+        if flag.before == 0:
+            history = History(Strength.BASELINE, "The last healthy build had no such row.")
+            found[flag] = Suspects(spread.rows, [EVERYWHERE], history)
+        elif flag.before is None and spread.recent:
+            history = History(Strength.PAST, "The table's earlier rows have none.")
+            found[flag] = Suspects(spread.rows, [EVERYWHERE], history)
+        else:
+            unclear[flag] = spread
+    signals = {flag: share_of(flag.sql, flag.ignoring) for flag in unclear}
+    shifts = find_shifts(table, list(signals.values()), "the share of suspect rows", source)
+    for flag, spread in unclear.items():
+        history = _history(table, flag.before, spread, shifts[signals[flag]])
+        regions = [region for shift in shifts[signals[flag]] for region in shift.regions[:2]] + table.new_rows
+        if flag.before is None or history.strength > Strength.CHRONIC or not regions:
+            regions.append(EVERYWHERE)
+        found[flag] = Suspects(spread.rows, list(dict.fromkeys(regions)), history)
+    return [found.get(flag) for flag in flags]
+
+
+def _history(table: Table, before: int | None, spread: Spread, shifts: list[Shift]) -> History:
+    """For a rule that some rows have always broken."""
     if shifts:
         run = shifts[0].run
-        rise = f"Their share rose from {run.usual:.1%} to {run.usual + run.delta:.1%} where {shifts[0].text}."
-        history = History(Strength.PAST, rise)
-    elif before is None:
-        history = History(Strength.CHRONIC if found.chronic else Strength.NONE)
-    else:
-        expected = before * max(1.0, table.now.rows / max(1, table.then.rows if table.then else 1))
-        old_rose = found.new is not None and found.rows - found.new > before
-        if old_rose or found.rows > expected + 3 * math.sqrt(expected - before):
-            history = History(
-                Strength.PAST, f"The last healthy build had {before:,}; now there are {found.rows:,}."
-            )
-        else:
-            history = History(Strength.CHRONIC)
-    regions += table.new_rows
-    if before is None or history.strength > Strength.CHRONIC or not regions:
-        regions.append(EVERYWHERE)
-    return Suspects(found.rows, list(dict.fromkeys(regions)), history)
+        rise = f"from {run.usual:.1%} to {run.usual + run.delta:.1%}"
+        return History(Strength.PAST, f"Their share rose {rise} where {shifts[0].text}.")
+    if before is None:
+        return History(Strength.CHRONIC if spread.chronic else Strength.NONE)
+    expected = before * max(1.0, table.now.rows / max(1, table.then.rows if table.then else 1))
+    old_rose = spread.new is not None and spread.rows - spread.new > before
+    if old_rose or spread.rows > expected + 3 * math.sqrt(expected - before) + 1:
+        return History(
+            Strength.PAST, f"The last healthy build had {before:,}, and now there are {spread.rows:,}."
+        )
+    return History(Strength.CHRONIC)

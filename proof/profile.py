@@ -93,7 +93,9 @@ def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
     (rows,) = scan(f"statistics of {label}", ["count(*)"], {f.key: _statistics(f) for f in fields})
     whole = f"count(DISTINCT hash({', '.join(f.sql for f in fields if f.plain)}))"
     (different,) = scan(
-        f"keys, values and formats of {label}", [whole], {f.key: _detail(f, stats[f.key]) for f in fields}
+        f"keys, values and formats of {label}",
+        [whole],
+        {f.key: _detail(f, source, stats[f.key]) for f in fields},
     )
     profile = Profile(
         rows=rows, copies=rows - different, fields={f.key: _field_profile(f, stats[f.key]) for f in fields}
@@ -138,7 +140,7 @@ def _statistics(field: Field) -> dict[str, str]:
     return found
 
 
-def _detail(field: Field, stats: dict[str, Any]) -> dict[str, str]:
+def _detail(field: Field, source: str, stats: dict[str, Any]) -> dict[str, str]:
     found = {}
     short = stats.pop("length", 0) <= MAX_VALUE_LENGTH
     discrete = (field.family in ("text", "flag") and short) or field.integer
@@ -147,7 +149,9 @@ def _detail(field: Field, stats: dict[str, Any]) -> dict[str, str]:
     if discrete and not field.private and stats["distinct"] <= 1.5 * MAX_VALUES:
         found["values"] = f"histogram({field.text})"
     if field.family == "text" and short:
-        found["formats"] = f"histogram({format_of(field.text)})"
+        values = f"SELECT {field.text} AS v, count(*) AS n FROM {source} AS t GROUP BY 1"
+        formats = f"SELECT {format_of('v')} AS format, sum(n)::BIGINT AS n FROM ({values}) GROUP BY 1"
+        found["formats"] = f"(SELECT map(list(format), list(n)) FROM ({formats}) WHERE format IS NOT NULL)"
     if field.type.startswith("TIMESTAMP") and not field.private:
         found["hours"] = f"histogram(CAST(hour({field.sql}) AS VARCHAR))"
     return found

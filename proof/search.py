@@ -50,12 +50,23 @@ class Search:
         self._replayer = inquiry.replayer
         self._subject = subject
         self._candidates = sorted(candidates, key=_standing, reverse=True)
+        self.tested: set[Hypothesis] = set()
         self._failing = [check.id for check in inquiry.checks]
 
-    def explain(self) -> Explanation | None:
-        singles = [found for h in self._candidates if (found := self._clearing([], h, h.repairs))]
+    def explain(self, *, thoroughly: bool) -> Explanation | None:
+        """Only a thorough search goes on to sets of repairs, and to probes."""
+        singles: list[Pick] = []
+        for hypothesis in self._candidates:
+            # Once a suspect that is known to be new clears the check, one with less history is no rival.
+            if singles and _is_new(singles[0].hypothesis) and not _is_new(hypothesis):
+                break
+            told = any(self._tells_all(pick, hypothesis.asset) for pick in singles)
+            if not told and (found := self._clearing([], hypothesis, hypothesis.repairs)):
+                singles.append(found)
         if singles:
             return self._among_rivals(singles)
+        if not thoroughly:
+            return None
         kept = self._reduce()
         together = kept if kept and self._clears(kept) else self._combine()
         if together:
@@ -77,6 +88,7 @@ class Search:
         return Explanation(picks, before, after, [self._share(picks, pick) for pick in picks], caveat)
 
     def _run(self, picks: Sequence[Pick], *, control: bool = False) -> Outcome:
+        self.tested.update(pick.hypothesis for pick in picks)
         return self._replayer.run(self._subject, [pick.repair for pick in picks], control=control)
 
     def _clears(self, picks: Sequence[Pick]) -> bool:
@@ -102,6 +114,12 @@ class Search:
                     return pick
                 first = first or pick
         return first
+
+    def _tells_all(self, pick: Pick, asset: str) -> bool:
+        """Whether the pick proves a fault in whole rows of the asset, so no other account of it is needed."""
+        hypothesis = pick.hypothesis
+        whole = hypothesis.asset == asset and hypothesis.column is None and not hypothesis.change
+        return whole and (found := self.judge([pick])) is not None and found.proven
 
     def _among_rivals(self, singles: list[Pick]) -> Explanation | None:
         judged = [found for pick in singles if (found := self.judge([pick]))]
@@ -130,7 +148,10 @@ class Search:
             other = rival.history.strength
             unsettled = other == strength or (strength == Strength.FAINT and other == Strength.NONE)
             if distinct and unsettled and best.proven:
-                best.caveat = f"A rival clears the check as well ({rival.claim}), and history does not show which changed."
+                best.caveat = (
+                    f"A rival clears the check as well ({rival.claim}), "
+                    "and history does not show which changed."
+                )
         return best
 
     def _edits_check(self, explanation: Explanation) -> bool:

@@ -12,9 +12,26 @@ from typing import NamedTuple
 
 from rootcase.proof.table import DAY, EVERYWHERE, HOUR, Axis, Region, Segment, Table
 
-MIN_Z = 4.5
+MIN_Z = 6.0
+"""Hundreds of series and thousands of runs are tried, so chance alone reaches 5."""
 FINE_STEPS = 120
-PRIVATE_CELL_ROWS = 5
+
+
+class Signal(NamedTuple):
+    """A number for each row. It must not carry a private value, since a step can hold one row."""
+
+    sql: str
+    least: float
+    """The smallest change of its mean that matters."""
+    share: bool = False
+    """True when it is 0 or 1."""
+    rising: bool = False
+    ignoring: str = ""
+    """The field that it is about, which cannot also be its segment."""
+
+
+def share_of(flag: str, ignoring: str = "") -> Signal:
+    return Signal(f"(({flag}) IS TRUE)::INT", 0.01, share=True, rising=True, ignoring=ignoring)
 
 
 class Cell(NamedTuple):
@@ -56,37 +73,39 @@ def step_of(axis: Axis) -> tuple[str, int]:
     recent = int(high - FINE_STEPS * fine) // wide * wide
     position = f"greatest({int(low - 60 * wide)}, least({axis.position}, {int(high + 60 * fine)}))"
     width = f"CASE WHEN {axis.position} >= {recent} THEN {fine} ELSE {wide} END"
-    return f"CASE WHEN {axis.sql} IS NOT NULL THEN ({position} // {width}) * {width} END", fine
+    return f"CASE WHEN {axis.position} IS NOT NULL THEN ({position} // {width}) * {width} END", fine
+
+
+Series = dict[tuple[Segment | None, str], list[Cell]]
+"""A signal by step: for the whole table under (None, ""), and for each value of each segment."""
 
 
 def series(
-    table: Table,
-    axis: Axis,
-    segments: Sequence[Segment],
-    signal: str,
-    source: str,
-    about: str,
-    least: int = 1,
-) -> dict[tuple[Segment | None, str], list[Cell]]:
-    """The signal by step: for the whole table under (None, ""), and for each value of each segment."""
+    table: Table, axis: Axis, signals: Sequence[str], about: str, source: str | None = None
+) -> list[Series]:
+    """One grouped query for all the signals."""
+    segments = table.segments
     names = [f"s{index}" for index in range(len(segments))]
-    cells = "".join(f", {segment.sql} AS {name}" for segment, name in zip(segments, names, strict=True))
+    cells = [f"{segment.joined} AS {name}" for segment, name in zip(segments, names, strict=True)]
+    cells += [f"CAST({signal} AS DOUBLE) AS x{index}" for index, signal in enumerate(signals)]
     which = " ".join(f"WHEN grouping({name}) = 0 THEN {index}" for index, name in enumerate(names))
+    measures = ", ".join(f"count(x{i}), avg(x{i}), var_pop(x{i})" for i in range(len(signals)))
     found = table.ask(
         f"SELECT {f'CASE {which} END' if names else 'NULL'} AS segment, "
-        f"coalesce({', '.join([*names, 'NULL'])}) AS value, step, count(*), avg(x), var_pop(x) "
-        f"FROM (SELECT CAST({signal} AS DOUBLE) AS x, {step_of(axis)[0]} AS step{cells} FROM {source} AS t) "
-        "WHERE x IS NOT NULL AND step IS NOT NULL "
+        f"coalesce({', '.join([*names, 'NULL'])}) AS value, step, {measures} "
+        f"FROM (SELECT {step_of(axis)[0]} AS step, {', '.join(cells)} FROM {table.joined(source)}) "
+        "WHERE step IS NOT NULL "
         f"GROUP BY GROUPING SETS ({', '.join(['(step)', *(f'({name}, step)' for name in names)])}) "
-        f"HAVING count(*) >= {least} ORDER BY 1 NULLS FIRST, 2, 3",
+        "ORDER BY 1 NULLS FIRST, 2, 3",
         f"{about} in {table.label}, by {axis.label} and segment",
     )
-    grouped: dict[tuple[Segment | None, str], list[Cell]] = defaultdict(list)
-    for index, value, *cell in found.rows:
-        if index is None:
-            grouped[None, ""].append(Cell(*cell))
-        elif value is not None:
-            grouped[segments[index], value].append(Cell(*cell))
+    grouped: list[Series] = [defaultdict(list) for _ in signals]
+    for index, value, step, *numbers in found.rows:
+        if index is None or value is not None:
+            key = (None, "") if index is None else (segments[index], value)
+            for place, each in enumerate(grouped):
+                if numbers[3 * place]:
+                    each[key].append(Cell(step, *numbers[3 * place : 3 * place + 3]))
     return grouped
 
 
@@ -107,9 +126,12 @@ def _mean(cells: Sequence[Cell]) -> tuple[int, float]:
     return rows, sum(cell.rows * cell.mean for cell in cells) / rows
 
 
-def _find_run(
-    cells: list[Cell], watermark: int | None, least: float, rising: bool, noise: float
-) -> Run | None:
+def _divergence(share: float, usual: float) -> float:
+    """The evidence in one row that a share is not the usual one. Rare flags are far from normal."""
+    return sum(p * math.log(p / q) for p, q in ((share, usual), (1 - share, 1 - usual)) if p > 1e-12)
+
+
+def _find_run(cells: list[Cell], watermark: int | None, signal: Signal, noise: float) -> Run | None:
     if len(cells) < 2:
         return None
     old = [cell for cell in cells if watermark is not None and cell.start <= watermark]
@@ -117,7 +139,9 @@ def _find_run(
     usual = sorted(cell.mean for cell in early)[len(early) // 2]
     tails = [_mean(cells[-size:]) for size in (1, 2, 4, 8, 16, 32) if size < len(cells)]
     guesses = [(rows, mean - usual) for rows, mean in [*((c.rows, c.mean) for c in cells), *tails]]
-    delta = max(guesses, key=lambda guess: guess[0] * guess[1] * (abs(guess[1]) if rising else guess[1]))[1]
+    delta = max(
+        guesses, key=lambda guess: guess[0] * guess[1] * (abs(guess[1]) if signal.rising else guess[1])
+    )[1]
     for _ in range(2):
         first, last, _ = best_stretch([c.rows * delta * (c.mean - usual - delta / 2) for c in cells])
         inside, outside = cells[first:last], cells[:first] + cells[last:]
@@ -129,41 +153,47 @@ def _find_run(
     # A short series says little of its own noise, so the whole table's is mixed in.
     variance = (variance * others + noise * 10) / (others + 10)
     error = math.sqrt(variance * (1 / rows + 1 / others))
-    if abs(delta) < max(least, MIN_Z * error) or (rising and delta < 0):
+    if signal.share:
+        clear = rows * _divergence(mean, (usual * others + 1) / (others + 2)) >= MIN_Z**2 / 2
+    else:
+        clear = abs(delta) >= MIN_Z * error
+    if not clear or abs(delta) < signal.least or (signal.rising and delta < 0):
         return None
     return Run(inside[0].start, cells[last].start if last < len(cells) else None, rows, usual, delta, error)
 
 
 def find_shifts(
-    table: Table,
-    signal: str,
-    about: str,
-    *,
-    least: float,
-    rising: bool = False,
-    source: str | None = None,
-    ignoring: str = "",
-    private: bool = False,
-) -> list[Shift]:
-    """At most one shift for each axis, the clearest first. `ignoring` is the signal's own field."""
-    source = source or table.source
-    segments = [segment for segment in table.segments if segment.label != ignoring]
-    found = []
+    table: Table, signals: Sequence[Signal], about: str, source: str | None = None
+) -> dict[Signal, list[Shift]]:
+    """For each signal, at most one shift along each axis, the clearest first."""
+    found: dict[Signal, list[Shift]] = {signal: [] for signal in signals}
     for axis in table.axes:
-        grouped = series(table, axis, segments, signal, source, about, PRIVATE_CELL_ROWS if private else 1)
-        whole = sorted(cell.variance for cell in grouped.get((None, ""), []) if cell.rows > 1)
-        noise = whole[len(whole) // 2] if whole else least**2
-        runs: dict[Segment | None, dict[str, Run]] = defaultdict(dict)
-        for (segment, value), cells in grouped.items():
-            if run := _find_run(cells, axis.watermark, least, rising, noise):
-                runs[segment][value] = run
-        if runs:
-            # A segment must explain clearly more than the whole table does to be named.
-            merged = [_merge(segment, by_value) for segment, by_value in runs.items()]
-            where, run = max(merged, key=lambda m: m[1].explained * (1.1 if m[0] == EVERYWHERE else 1))
-            regions = [where & period for period in _periods(table, axis, where, run, signal, source)]
-            found.append(Shift(run, list(dict.fromkeys(regions)), regions[0].text))
-    return sorted(found, key=lambda shift: -shift.run.explained)
+        # Ids that follow time show the same shifts, so they only help to place one that time has shown.
+        wanted = [s for s in found if axis == table.axes[0] or found[s] or not table.ids_follow_time]
+        if not wanted:
+            continue
+        measured = series(table, axis, [signal.sql for signal in wanted], about, source)
+        for signal, grouped in zip(wanted, measured, strict=True):
+            if best := _clearest(grouped, axis, signal):
+                where, run = best
+                regions = [where & period for period in _periods(table, axis, where, run, signal.sql, source)]
+                found[signal].append(Shift(run, list(dict.fromkeys(regions)), regions[0].text))
+    return {signal: sorted(shifts, key=lambda s: -s.run.explained) for signal, shifts in found.items()}
+
+
+def _clearest(grouped: Series, axis: Axis, signal: Signal) -> tuple[Region, Run] | None:
+    whole = sorted(cell.variance for cell in grouped.get((None, ""), []) if cell.rows > 1)
+    noise = whole[len(whole) // 2] if whole else signal.least**2
+    runs: dict[Segment | None, dict[str, Run]] = defaultdict(dict)
+    for (segment, value), cells in grouped.items():
+        means = [cell.mean for cell in cells]
+        if max(means) - min(means) < signal.least or (segment and segment.label == signal.ignoring):
+            continue
+        if run := _find_run(cells, axis.watermark, signal, noise):
+            runs[segment][value] = run
+    # A segment must explain clearly more than the whole table does to be named.
+    merged = [_merge(segment, by_value) for segment, by_value in runs.items()]
+    return max(merged, key=lambda m: m[1].explained * (1.1 if m[0] == EVERYWHERE else 1), default=None)
 
 
 def _merge(segment: Segment | None, runs: dict[str, Run]) -> tuple[Region, Run]:
@@ -186,12 +216,16 @@ def _merge(segment: Segment | None, runs: dict[str, Run]) -> tuple[Region, Run]:
     return segment.among(list(alike)), Run(start, end, rows, best.usual, delta, best.error)
 
 
-def _periods(table: Table, axis: Axis, where: Region, run: Run, signal: str, source: str) -> list[Region]:
+def _periods(
+    table: Table, axis: Axis, where: Region, run: Run, signal: str, source: str | None
+) -> list[Region]:
     gain = f"{run.delta} * (CAST({signal} AS DOUBLE) - {run.usual + run.delta / 2})"
     start, end = table.ask(
-        f"WITH steps AS (SELECT {axis.position} AS place, sum({gain}) AS gain FROM {source} AS t "
-        f"WHERE {where.sql} AND {axis.sql} IS NOT NULL GROUP BY 1), "
-        "totals AS (SELECT place, gain, sum(gain) OVER (ORDER BY place) AS total FROM steps WHERE gain IS NOT NULL), "
+        f"WITH steps AS (SELECT {axis.position} AS place, sum({gain}) AS gain "
+        f"FROM {table.joined(source)} "
+        f"WHERE {where.sql} AND {axis.position} IS NOT NULL GROUP BY 1), "
+        "totals AS (SELECT place, gain, sum(gain) OVER (ORDER BY place) AS total FROM steps "
+        "WHERE gain IS NOT NULL), "
         "peak AS (SELECT place FROM (SELECT *, min(total - gain) OVER (ORDER BY place) AS floor FROM totals) "
         "ORDER BY total - floor DESC, place DESC LIMIT 1) "
         "SELECT arg_min(place, total - gain), (FROM peak) FROM totals WHERE place <= (FROM peak)",

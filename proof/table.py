@@ -52,10 +52,14 @@ class Axis:
     bulk: tuple[float, float]
     watermark: int | None
     """The last position in the healthy build."""
+    joined: str | None = None
+    """The same value in a scan of `Table.joined`, when it comes from a parent."""
 
     @property
     def position(self) -> str:
-        return f"epoch_us({self.sql})" if self.timed else self.sql
+        """The value as a number, in a scan of `Table.joined`."""
+        value = self.joined or self.sql
+        return f"epoch_us({value})" if self.timed else value
 
     def show(self, position: int) -> str:
         if not self.timed:
@@ -86,6 +90,8 @@ class Segment:
     label: str
     sql: str
     size: int
+    joined: str
+    """The same value in a scan of `Table.joined`."""
 
     def among(self, values: list[str]) -> Region:
         test = f"= {literal(values[0])}" if len(values) == 1 else f"in ({literals(sorted(values))})"
@@ -193,8 +199,19 @@ class Table:
             if parent.table.clock and parent.arrives_together and not found:
                 own = parent.table.axis(parent.table.clock)
                 label = f"{parent.table.label}.{own.label}"
-                found.append(Axis(label, parent.lookup(own.sql), True, own.bulk, own.watermark))
+                found.append(
+                    Axis(label, parent.lookup(own.sql), True, own.bulk, own.watermark, parent.joined(own.sql))
+                )
         return found + ([self.axis(self.counter)] if self.counter else [])
+
+    @cached_property
+    def ids_follow_time(self) -> bool:
+        """Whether rows were numbered in the order in which they happened."""
+        if len(self.axes) < 2:
+            return False
+        time, counter = (axis.position for axis in self.axes)
+        sql = f"SELECT corr({time}, {counter}) FROM {self.joined()}"
+        return bool((self.ask(sql, f"whether the ids of {self.label} follow its time").value or 0) > 0.95)
 
     @property
     def new_rows(self) -> list[Region]:
@@ -204,7 +221,7 @@ class Table:
     @cached_property
     def own_segments(self) -> list[Segment]:
         found = [
-            Segment(field.label, field.text, len(values))
+            Segment(field.label, field.text, len(values), field.text)
             for field in self.fields
             if not field.parsed
             and (values := self.stats(field).values)
@@ -217,15 +234,25 @@ class Table:
     def segments(self) -> list[Segment]:
         own = {segment.label for segment in self.own_segments}
         borrowed = [
-            Segment(f"{parent.table.label}.{segment.label}", parent.lookup(segment.sql), segment.size)
+            Segment(
+                f"{parent.table.label}.{segment.label}",
+                parent.lookup(segment.sql),
+                segment.size,
+                parent.joined(segment.sql),
+            )
             for parent in self.parents
             for segment in parent.table.own_segments
             if segment.label not in own
         ]
         return self.own_segments + borrowed[: MAX_SEGMENTS - 1]
 
+    def joined(self, source: str | None = None) -> str:
+        """A FROM clause with the table as `t` and each parent joined once, which is quicker than lookups."""
+        _ = self.axes, self.segments  # These tell each parent which of its values are wanted.
+        return " ".join([f"{source or self.source} AS t", *(p.join for p in self.parents if p.wanted)])
 
-@dataclass(frozen=True)
+
+@dataclass(eq=False)
 class Parent:
     """A table that each row points to, whose time and segments describe the row as well."""
 
@@ -234,6 +261,21 @@ class Parent:
     pointer: Field
     arrives_together: bool
     """True for an order and its lines. False for a lookup, whose dates say nothing of the row."""
+    alias: str
+    wanted: list[str] = field(default_factory=list)
+
+    def joined(self, value: str) -> str:
+        """Like `lookup`, for a scan that has `join` in it."""
+        if value not in self.wanted:
+            self.wanted.append(value)
+        return f"{self.alias}.v{self.wanted.index(value)}"
+
+    @property
+    def join(self) -> str:
+        key, pointer = comparable(self.key, self.pointer)
+        values = ", ".join(f"min({value}) AS v{index}" for index, value in enumerate(self.wanted))
+        rows = f"(SELECT {key} AS key, {values} FROM {self.table.source} AS t GROUP BY 1)"
+        return f"LEFT JOIN {rows} AS {self.alias} ON {self.alias}.key = {pointer}"
 
     def lookup(self, value: str) -> str:
         """SQL for a value of the parent row, given as SQL over the parent."""

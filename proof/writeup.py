@@ -66,7 +66,7 @@ def _summary(claim: str, extent: Extent) -> str:
 
 
 def _path(inquiry: Inquiry, pick: Pick, check: str) -> list[str]:
-    """The shortest way from the origin to the check, along the columns that the check reads if there is one."""
+    """The shortest way from the origin to the check, by preference along columns that it reads."""
     origin, reads = pick.hypothesis.asset, inquiry.reads[check]
     starts = [origin] if origin in reads else sorted(pick.repair.assets & reads.keys())
     queue, seen = deque([start] for start in starts), set(starts)

@@ -9,7 +9,7 @@ from rootcase.proof.edges import Side
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import Suspects, extent, suspects
+from rootcase.proof.localise import Flag, Suspects, extent, suspects
 from rootcase.proof.profile import content
 from rootcase.proof.table import EVERYWHERE, Region, Table
 
@@ -20,7 +20,7 @@ MAX_REPEATED = 0.5
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     keys = _keys(inquiry, table)
-    found = [*_exact(table, keys), *_under_one_key(table, keys), *_under_new_ids(table)]
+    found = [*_exact(table, keys), *_under_one_key(table, keys)]
     if not found:
         inquiry.rule_out(
             table.id, None, f"duplicates in {table.label}", "No row or key repeats more than usual."
@@ -70,14 +70,16 @@ def _removal(
 
 def _hypothesis(
     table: Table,
-    column: str | None,
     claim: str,
     history: History,
     repairs: list[Repair],
     broken: list[Invariant],
+    weight: float = 0,
 ) -> Hypothesis:
     step = f"Remove the extra rows from {table.label}, and find out why they were loaded twice."
-    return Hypothesis(table.id, column, "duplicates", claim, step, history, repairs, invariants=broken)
+    return Hypothesis(
+        table.id, None, "duplicates", claim, step, history, repairs, invariants=broken, weight=weight
+    )
 
 
 def _unique(table: Table, fields: Sequence[Field], basis: Basis) -> Invariant:
@@ -88,16 +90,20 @@ def _exact(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterator[Hypot
     before = table.then.copies if table.then else None
     columns = [field for field in table.fields if field.plain]
     marked = _marked(table.source, columns, "rootcase_row")
-    if table.now.copies and (found := suspects(table, COPY, before, source=marked)):
+    if table.now.copies and (found := suspects(table, Flag(COPY, before), marked)):
         repairs = [
             _removal(table, "with the extra copies removed", columns, "rootcase_row", region)
             for region in found.regions
         ]
-        broken = [_unique(table, key, basis) for key, basis in keys.items() if Side(table, key).is_key]
+        broken = [
+            _unique(table, key, basis)
+            for key, basis in keys.items()
+            if (basis == "declared" or _is_own(table, key))
+            and _repeats(table, key)[0] <= table.now.copies + 0.05 * table.now.rows
+        ]
         claim = f"{table.label} holds exact copies of rows"
-        yield _hypothesis(
-            table, None, claim, found.history, repairs, broken or [_unique(table, columns, "structural")]
-        )
+        broken = broken or [_unique(table, columns, "structural")]
+        yield _hypothesis(table, claim, found.history, repairs, broken, weight=2)
 
 
 def _under_one_key(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterator[Hypothesis]:
@@ -105,24 +111,34 @@ def _under_one_key(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterat
         repeats, before = _repeats(table, key)
         if repeats <= table.now.copies or (before is None and repeats > MAX_REPEATED * table.now.rows):
             continue
+        if before is not None and repeats <= before:
+            continue
         if before is not None and table.then and before > 0.05 * table.then.rows:
             continue
-        found = suspects(table, COPY, before, source=_marked(table.source, key, "rootcase_row", True))
+        found = suspects(table, Flag(COPY, before), _marked(table.source, key, "rootcase_row", True))
         if found is None:
             continue
         names = ", ".join(field.column for field in key)
-        own = any(field.key in table.now.own_ids for field in key) or not table.now.own_ids
         repairs = [
             _removal(table, f"with only the {which} row kept for each {names}", key, order, region, True)
             for region in found.regions
             for which, order in (("first", "rootcase_row"), ("last", "rootcase_row DESC"))
         ]
         claim = f"{table.label} has several rows for one {names}"
-        column = key[0].column if len(key) == 1 else None
-        hypothesis = _hypothesis(table, column, claim, found.history, repairs, [_unique(table, key, basis)])
-        if not own and found.history.strength < Strength.PAST and repeats > 0.01 * table.now.rows + 1:
+        hypothesis = _hypothesis(table, claim, found.history, repairs, [_unique(table, key, basis)])
+        if (
+            not _is_own(table, key)
+            and found.history.strength < Strength.PAST
+            and repeats > 0.01 * table.now.rows + 1
+        ):
             hypothesis.doubt = f"Nothing shows that {names} was ever unique, so the extra rows may be real."
         yield hypothesis
+
+
+def _is_own(table: Table, key: tuple[Field, ...]) -> bool:
+    """False for a key that points to another table, and may be unique only by accident."""
+    own = (table.then or table.now).own_ids
+    return not own or any(field.key in own for field in key)
 
 
 def _repeats(table: Table, key: tuple[Field, ...]) -> tuple[int, int | None]:
@@ -137,9 +153,9 @@ def _repeats(table: Table, key: tuple[Field, ...]) -> tuple[int, int | None]:
     return counted.value, 0 if held else None
 
 
-def _under_new_ids(table: Table) -> Iterator[Hypothesis]:
+def under_new_ids(_: Inquiry, table: Table) -> Iterator[Hypothesis]:
     own = [field for field in table.fields if field.key in table.now.own_ids]
-    if not own or table.node.kind == "snapshot":
+    if not own or table.node.kind in ("snapshot", "seed"):
         return
     same = content(table.fields, table.now.own_ids)
     # A retry often has a time, a reference or a payload of its own.
@@ -154,7 +170,7 @@ def _under_new_ids(table: Table) -> Iterator[Hypothesis]:
     for fields, was in tries:
         if len(fields) < 2:
             continue
-        found = suspects(table, COPY, was, source=_marked(table.source, fields, order))
+        found = suspects(table, Flag(COPY, was), _marked(table.source, fields, order))
         # Real rows can look alike, so with no history only a handful count as copies.
         if found and _stands_out(table, found, loose=fields is core):
             undoes = "with only the first of each set of twins kept"
@@ -162,9 +178,8 @@ def _under_new_ids(table: Table) -> Iterator[Hypothesis]:
             repairs = [_removal(table, undoes, fields, order, region) for region in regions]
             claim = f"{table.label} holds rows that were sent again under a new {own[0].column}"
             hypothesis = _hypothesis(
-                table, None, claim, found.history, repairs, [_unique(table, fields, "learned")]
+                table, claim, found.history, repairs, [_unique(table, fields, "learned")], weight=-1
             )
-            hypothesis.weight = -1
             if found.history.strength < Strength.PAST and len(fields) < 3:
                 hypothesis.doubt = "Rows with so few columns can be alike by chance."
             yield hypothesis

@@ -8,30 +8,37 @@ from rootcase.proof import rules
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import extent, suspects
+from rootcase.proof.localise import Flag, Suspects, all_suspects, extent
 from rootcase.proof.table import Region, Table
+
+
+def null_suspects(table: Table) -> dict[Field, Suspects]:
+    """The fields on the path that have more nulls than they had."""
+    flags = {
+        field: Flag(
+            f"{field.sql} IS NULL", before.nulls if (before := table.before(field)) else None, field.label
+        )
+        for field in table.on_path
+        if not field.parsed and table.stats(field).nulls
+    }
+    found = all_suspects(table, list(flags.values()))
+    return {field: each for field, each in zip(flags, found, strict=True) if each}
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     declared = {side.fields[0]: own for side, own in inquiry.declared_on("not_null") if side.table is table}
-    found = [
-        hypothesis
-        for field in table.on_path
-        if not field.parsed and table.stats(field).nulls
-        for hypothesis in _in_field(inquiry, table, field, declared.get(field))
-    ]
+    found = null_suspects(table)
     if not found and table.on_path:
         reason = "The columns that the check reads have no more nulls than usual."
         inquiry.rule_out(table.id, None, f"nulls in {table.label}", reason)
-    yield from found
+    for field, nulls in found.items():
+        yield _hypothesis(inquiry, table, field, nulls, declared.get(field))
 
 
-def _in_field(inquiry: Inquiry, table: Table, field: Field, declared: bool | None) -> Iterator[Hypothesis]:
+def _hypothesis(
+    inquiry: Inquiry, table: Table, field: Field, found: Suspects, declared: bool | None
+) -> Hypothesis:
     null = Region(f"{field.sql} IS NULL")
-    before = table.before(field)
-    found = suspects(table, null.sql, before.nulls if before else None, ignoring=field.label)
-    if found is None:
-        return
     edges = [edge for edge in inquiry.edges if field in edge.far.fields and edge.far.table is table]
     is_key = bool(edges) or field.key in table.now.own_ids or field.identifies
     others = [f for f in table.fields if f.family == field.family == "time" and f.column != field.column]
@@ -61,8 +68,8 @@ def _in_field(inquiry: Inquiry, table: Table, field: Field, declared: bool | Non
     history = found.history
     if declared and history.strength == Strength.CHRONIC:
         history = History(Strength.NONE)
-    basis: Basis = "declared" if declared is not None else "learned" if before else "structural"
-    yield Hypothesis(
+    basis: Basis = "declared" if declared is not None else "learned" if table.then else "structural"
+    return Hypothesis(
         table.id,
         field.column,
         "nulls",

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from rootcase.cases.finding import Invariant
+from rootcase.cases.finding import Basis, Invariant
 from rootcase.proof import rules
 from rootcase.proof.edges import Edge
 from rootcase.proof.hypothesis import Extent, Hypothesis, Repair, Rewrite, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import Suspects, cover, extent, suspects
+from rootcase.proof.localise import Flag, Suspects, extent, spreads, suspects
 from rootcase.proof.profile import format_of
 from rootcase.proof.table import Region, Table
 from rootcase.warehouse.sql import ident
@@ -30,13 +30,13 @@ class Unmatched:
     @property
     def rule(self) -> Invariant:
         near, far = self.edge.near, self.edge.far
-        basis = "structural" if self.edge.before is None else "learned"
-        rule = rules.references(near.table.node, near.columns, far.table.node, far.columns, basis)  # type: ignore[arg-type]
+        basis: Basis = "structural" if self.edge.before is None else "learned"
+        rule = rules.references(near.table.node, near.columns, far.table.node, far.columns, basis)
         return rule.model_copy(update={"tolerated": self.edge.before or 0})
 
 
 def unmatched(edge: Edge) -> Unmatched | None:
-    found = suspects(edge.near.table, edge.unmatched, edge.before, ignoring=edge.near.fields[0].label)
+    found = suspects(edge.near.table, Flag(edge.unmatched, edge.before, edge.near.fields[0].label))
     if found is None:
         return None
     # A parent need not have children, and a guessed edge need not hold at all.
@@ -89,8 +89,10 @@ def _near_is_at_fault(edge: Edge) -> bool:
         f"WHERE {edge.unmatched}), known AS (SELECT min({number(far.text)}) AS low, "
         f"max({number(far.text)}) AS high, count(*) AS n, count({number(far.text)}) AS numbered, "
         f"list(DISTINCT {format_of(far.text)}) AS formats FROM {edge.far.table.source} AS t), "
-        "reach AS (SELECT 3 * (SELECT count(*) FROM orphans) * greatest(1, (high - low) / n) + 3 AS slack FROM known) "
-        f"SELECT count(*), count(*) FILTER (NOT list_contains(formats, {format_of('key')}) OR (numbered = n AND "
+        "reach AS (SELECT 3 * (SELECT count(*) FROM orphans) * greatest(1, (high - low) / n) + 3 "
+        "AS slack FROM known) "
+        f"SELECT count(*), count(*) FILTER (NOT list_contains(formats, {format_of('key')}) "
+        "OR (numbered = n AND "
         f"({number('key')} NOT BETWEEN low - slack AND high + slack OR {number('key')} <= 0 AND low > 0))) "
         "FROM orphans, known, reach",
         f"whether the unmatched {edge.near.label} look like keys of {edge.far.table.label}",
@@ -101,26 +103,9 @@ def _near_is_at_fault(edge: Edge) -> bool:
     if foreign * 2 > keys:
         return True
     # Old rows had partners. If the parent has lost none, their keys were rewritten.
-    orphans = cover(edge.near.table, edge.unmatched, ignoring=near.label)
+    (orphans,) = spreads(edge.near.table, [edge.unmatched])
     was_whole = edge.before == 0 and orphans.new == 0 and bool(edge.far.table.new_rows)
-    return was_whole and not _shrank(edge.far.table) and not _rekeyed(edge)
-
-
-def _rekeyed(edge: Edge) -> bool:
-    return bool(edge.far.table.then) and _has_new_nulls(edge)
-
-
-def _has_new_nulls(edge: Edge) -> bool:
-    table = edge.far.table
-    for field in edge.far.fields:
-        before = table.before(field)
-        if table.stats(field).nulls:
-            found = suspects(
-                table, f"{field.sql} IS NULL", before.nulls if before else None, ignoring=field.label
-            )
-            if found and found.history.strength > Strength.CHRONIC:
-                return True
-    return False
+    return was_whole and not _shrank(edge.far.table) and not unmatched(edge.reverse)
 
 
 def _keys_were_lost(edge: Edge) -> bool:
@@ -191,7 +176,7 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
         where = extent(near.table, flag).where
         return Extent(missing, f"{where} in {near.table.label}" if where else None)
 
-    probes = []
+    probes: list[Repair] = []
     for each in lost:
         for flag in each.flags[:2]:
             repair = partial(Repair, extent=partial(measured, each, flag))
@@ -203,12 +188,11 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
     if len(lost) > 1:
         rows = {each.edge.near.table.id: each.edge.near.table.without(each.flags[0]) for each in lost}
         probes.append(Repair("with every unmatched row set aside", rows, extent=probes[0].extent))
-    near = main.edge.near
     return Hypothesis(
         table.id,
         None,
         "missing_rows",
-        f"{table.label} lacks rows for some values of {near.label}",
+        f"{table.label} lacks rows for some values of {main.edge.near.label}",
         f"Ask the owner of {table.label} to load the missing rows, then rebuild what depends on it.",
         main.found.history,
         probes=probes,
