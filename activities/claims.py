@@ -1,6 +1,7 @@
 """One cause is one incident: each finding joins an open case, or becomes a case of its own."""
 
 from rootcase.activities.intake import case_id, workflow_id
+from rootcase.activities.options import with_paths_of
 from rootcase.activities.step import charge, note
 from rootcase.cases.case import OPEN, Case, now
 from rootcase.cases.finding import Cause, Finding
@@ -99,6 +100,7 @@ def _earlier_case(store: Store, found: Case) -> str | None:
 
 def _join(case: Case, progress: Progress, found: Case) -> None:
     before = _essence(case)
+    case.dbt = with_paths_of(case.dbt, found.dbt)
     # An assertion on the origin says less about a cause than the dbt checks that it broke.
     supersedes = any(check.kind != "assertion" for check in found.checks) or all(
         check.kind == "assertion" for check in case.checks

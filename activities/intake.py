@@ -33,6 +33,7 @@ class Alarms:
     """One for each group of failing checks. Not stored yet."""
     passing: list[str]
     """The open cases that these results resolve."""
+    options: DbtOptions
 
 
 def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarms:
@@ -45,7 +46,7 @@ def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarm
     failing = {check.id for check in checks}
     passed = {id_ for id_, result in run.results.items() if result.status in ("pass", "warn")} - failing
     passing = [case.id for case in _waiting(store, options) if _run_resolves(store, case, run, passed)]
-    return Alarms(_cases(store, project, options, run.id, checks), passing)
+    return Alarms(_cases(store, project, options, run.id, checks), passing, options)
 
 
 def from_assertions(
@@ -56,7 +57,7 @@ def from_assertions(
     project = load_project(settings.project_dir, restored(options, settings.project_dir))
     promotions = {promotion.urn: promotion for promotion in store.promotions(active_only=True)}
     if not promotions:
-        return [], Alarms([], [])
+        return [], Alarms([], [], options)
 
     from rootcase.connectors.catalog import assertions, open_catalog
     from rootcase.warehouse.expectations import run_suites
@@ -74,7 +75,9 @@ def from_assertions(
     passing = [
         case.id for case in _waiting(store, options) if _assertions_resolve(case, passed, set(promotions))
     ]
-    return results, Alarms(_cases(store, project, options, run_id, [_check(p) for p in violated]), passing)
+    return results, Alarms(
+        _cases(store, project, options, run_id, [_check(p) for p in violated]), passing, options
+    )
 
 
 def open_case(store: Store, case: Case) -> None:

@@ -24,6 +24,11 @@ def portable(options: DbtOptions, project_dir: Path, env: Mapping[str, str] = os
     return DbtOptions(**values)
 
 
+def with_paths_of(options: DbtOptions, latest: DbtOptions) -> DbtOptions:
+    """A case follows the newest artifacts, since the folder of the run that opened it may be gone."""
+    return options.model_copy(update={name: value for name, value in latest if name in PATHS})
+
+
 def restored(options: DbtOptions, project_dir: Path) -> DbtOptions:
     """Portable options, with their paths under the project as it is placed now."""
     return options.model_copy(

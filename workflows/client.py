@@ -11,6 +11,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from rootcase.activities import intake
 from rootcase.activities.messages import STALE, Brief
+from rootcase.activities.options import with_paths_of
 from rootcase.cases import tracing
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
 from rootcase.cases.errors import UserError
@@ -102,7 +103,7 @@ class Responder:
     ) -> tuple[list[Case], UserError | None]:
         """The cases of these alarms, and the error of any whose checks no longer fail."""
         # Resolving comes first, so that a failure cannot join a case that is over.
-        await _all(self._resolve(case_id, follower) for case_id in alarms.passing)
+        await _all(self._resolve(case_id, alarms.options, follower) for case_id in alarms.passing)
         for case in alarms.cases:
             intake.open_case(self.store, case)
         found: dict[str, None] = {}
@@ -153,7 +154,9 @@ class Responder:
         await _all(file(target) for target in targets)
         return targets
 
-    async def _resolve(self, case_id: str, follower: Follower) -> None:
+    async def _resolve(self, case_id: str, options: DbtOptions, follower: Follower) -> None:
+        with self.store.edit(case_id) as (case, _):
+            case.dbt = with_paths_of(case.dbt, options)
         await self._drive(case_id, lambda: self.store.get(case_id).status not in OPEN, "resolve")
         follower.report(case_id)
 

@@ -39,7 +39,7 @@ class IncidentWorkflow:
         self._refusals: dict[str, str] = {}
         self._waiting = False
         # Upserting an attribute that the cluster lacks would block the workflow for good.
-        self._indexed = display.STATUS in workflow.info().typed_search_attributes
+        self._indexed = workflow.info().typed_search_attributes.get(display.STATUS) is not None
 
     @workflow.run
     async def run(self, brief: Brief) -> Brief:

@@ -121,6 +121,22 @@ async def test_a_later_run_joins_the_open_case_and_updates_it_only_if_it_changed
         assert filed_incidents(responder.store) == {case.incident_urn}
 
 
+async def test_a_case_follows_runs_that_each_have_their_own_target_path(shop, settings):
+    async def run(number, sql):
+        retest(shop, sql)
+        moved = (shop.root / "target").rename(shop.root / f"run-{number}")
+        cases = await responder.investigate(DbtOptions(target_path=moved.name))
+        moved.rename(shop.root / "target")
+        return cases
+
+    async with connect(settings) as responder:
+        [case] = await run(1, DUPLICATE_ORDER)
+        [joined] = await run(2, DUPLICATE_ORDER)
+        assert joined.id == case.id and joined.context.degraded is None
+        assert await run(3, HEALTHY) == []
+    assert responder.store.get(case.id).status == "resolved"
+
+
 async def test_each_cause_gets_its_own_case_and_workflow(shop, settings):
     retest(shop, f"{DUPLICATE_ORDER}; {NULL_AMOUNT}; {DUPLICATE_EVENT}")
     async with connect(settings) as responder:
