@@ -31,15 +31,15 @@ class Build:
     """The end of what dbt printed."""
 
 
-def create_project(folder: Path) -> None:
+def create_project(folder: Path, template: Path = _TEMPLATE) -> None:
     """Copy the project into a new or empty folder."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UserError(f"{folder} exists and is not an empty folder.", "Name a new or empty folder.")
         # File by file, since copytree would carry over the modes of a read-only installation.
-        for source in _TEMPLATE.rglob("*"):
+        for source in template.rglob("*"):
             if source.is_file():
-                copy = folder / source.relative_to(_TEMPLATE)
+                copy = folder / source.relative_to(template)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, copy)
     except OSError as error:

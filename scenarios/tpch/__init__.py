@@ -1,0 +1,1 @@
+"""A wholesaler's dbt project over TPC-H, the evaluation's second project."""
