@@ -9,15 +9,26 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rootcase.cases.case import AssertionResult, Case, DbtOptions
     from rootcase.cases.errors import TransientError, UserError
-    from rootcase.starter.api import acknowledge, dismiss, get_case, investigate, list_cases, validate
+    from rootcase.proof.learn.recorder import Recorded
+    from rootcase.starter.api import (
+        acknowledge,
+        baseline,
+        dismiss,
+        get_case,
+        investigate,
+        list_cases,
+        validate,
+    )
 
 __all__ = [
     "AssertionResult",
     "Case",
     "DbtOptions",
+    "Recorded",
     "TransientError",
     "UserError",
     "acknowledge",
+    "baseline",
     "dismiss",
     "get_case",
     "investigate",

@@ -1,6 +1,7 @@
 """Each asset as it was when last healthy."""
 
 from datetime import datetime
+from typing import Literal
 
 from pydantic import Field
 
@@ -8,6 +9,26 @@ from rootcase.cases.case import now
 from rootcase.cases.finding import Invariant, Record
 from rootcase.cases.store import Store
 from rootcase.proof.profile import Profile
+
+Shape = Literal["key", "not_null", "values", "format", "range", "order", "references", "sum", "volume"]
+
+
+class Learned(Record):
+    """A learned invariant, with the evidence for it."""
+
+    shape: Shape
+    subject: str
+    """What it is about. Unlike the invariant's bounds, this stays the same from one baseline to the next."""
+    invariant: Invariant
+    flag: str | None = None
+    """SQL that marks the rows of `t` that break it, where single rows do."""
+    promotable: bool = True
+    builds: int = 1
+    """The healthy builds in which it held."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.shape}:{self.subject}"
 
 
 class Healthy(Record):
@@ -17,7 +38,20 @@ class Healthy(Record):
     profile: Profile | None = None
     unmatched: dict[str, int] = {}
     """For each edge that starts here, by its id, the rows that had no partner."""
-    invariants: list[Invariant] = []
+    columns: dict[str, str] = {}
+    """Each column's type, in order."""
+    learned: list[Learned] = []
+    dropped: list[str] = []
+    """The names of the rules that a healthy build broke. They are never learned again."""
+    doubted: list[str] = []
+    """The later dbt runs that passed although learned invariants were broken, and so were not recorded."""
+
+    @property
+    def invariants(self) -> list[Invariant]:
+        return [rule.invariant for rule in self.learned]
+
+    def has_seen(self, run_id: str) -> bool:
+        return run_id == self.run_id or run_id in self.doubted
 
 
 class Baseline:

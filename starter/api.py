@@ -5,7 +5,13 @@ from pathlib import Path
 
 from rootcase.cases.case import AssertionResult, Case, DbtOptions
 from rootcase.cases.errors import UserError
+from rootcase.proof.learn.recorder import Recorded
 from rootcase.starter.desk import Desk, agrees, too_late
+
+
+def baseline(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> Recorded:
+    """Learn from the current, healthy build. Assets above a failing check are left out."""
+    return Desk(Path(project)).baseline(dbt or DbtOptions())
 
 
 def investigate(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> list[Case]:

@@ -74,6 +74,20 @@ def demo(
 
 
 @app.command()
+def baseline(
+    project: Project = HERE,
+    profiles_dir: ProfilesDir = None,
+    profile: Profile = None,
+    target: Target = None,
+    target_path: TargetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn from the current, healthy build."""
+    with _commands(project, as_json) as commands:
+        raise typer.Exit(commands.baseline(commands.dbt(profiles_dir, profile, target, target_path)))
+
+
+@app.command()
 def investigate(
     project: Project = HERE,
     profiles_dir: ProfilesDir = None,

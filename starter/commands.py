@@ -3,12 +3,13 @@
 import os
 import shlex
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from rootcase.cases.case import OPEN, Case, DbtOptions, Event
-from rootcase.cases.wording import count, listed
+from rootcase.cases.wording import count, label, listed
 from rootcase.starter import incident, listing, logs
 from rootcase.starter.desk import Desk, agrees, too_late
 from rootcase.starter.output import Output
@@ -17,6 +18,7 @@ from rootcase.starter.writeup import next_commands, write_up, write_verdict
 
 WELL, FAILING, COULD_NOT = 0, 1, 2
 MAX_WRITE_UPS = 5
+MAX_REASONS = 10
 
 
 class Commands:
@@ -41,6 +43,28 @@ class Commands:
         profiles_dir: str | None, profile: str | None, target: str | None, target_path: str | None
     ) -> DbtOptions:
         return DbtOptions(profiles_dir=profiles_dir, profile=profile, target=target, target_path=target_path)
+
+    def baseline(self, options: DbtOptions) -> int:
+        recorded = self.desk.baseline(options)
+        self.out.answer(asdict(recorded))
+        by_reason: dict[str, list[str]] = {}
+        for asset, reason in recorded.left_out.items():
+            by_reason.setdefault(reason, []).append(label(asset))
+        for reason, names in list(by_reason.items())[:MAX_REASONS]:
+            self.out.note(f"Left out {listed(names)}, because {reason.rstrip('.')}.")
+        if len(by_reason) > MAX_REASONS:
+            self.out.note(f"{count(len(recorded.left_out), 'asset')} were left out. --json lists them all.")
+        with self.out.page() as page:
+            if not recorded.assets:
+                page.say("Nothing was recorded. Run this after a healthy `dbt build`.", indent=0)
+                return FAILING
+            learned = f"{count(recorded.invariants, 'invariant')} of {count(recorded.tables, 'table')}"
+            page.say(f"Recorded {count(len(recorded.assets), 'asset')}, with {learned}.", "green", indent=0)
+            if recorded.dropped:
+                page.heading("No longer true, and dropped:")
+            for statement in recorded.dropped:
+                page.bullet(statement)
+        return WELL
 
     def investigate(self, options: DbtOptions) -> int:
         desk = self.working_desk()
@@ -148,7 +172,7 @@ class Commands:
         if rest := found[MAX_WRITE_UPS:]:
             page.heading(f"And {count(len(rest), 'more case')}, for `rootcase show ID`:")
             listing.cases(page, rest)
-        if found and self.desk.embedded:
+        if any(case.status == "awaiting_verdict" for case in found) and self.desk.embedded:
             page.gap()
             page.say("A case waits for its verdict with nothing running.", "dim", indent=0)
             page.say("Timers and Temporal's UI need `rootcase serve`.", "dim", indent=0)

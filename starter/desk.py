@@ -15,6 +15,7 @@ from rootcase.cases.wording import decided
 from rootcase.starter import telemetry
 
 if TYPE_CHECKING:
+    from rootcase.proof.learn.recorder import Recorded
     from rootcase.workflows.client import Responder
 
 OnEvent = Callable[[str, Event], None]
@@ -46,7 +47,18 @@ class Desk:
         return self.store().list(statuses)
 
     def investigate(self, options: DbtOptions, on_event: OnEvent | None = None) -> list[Case]:
-        return self._run(lambda responder: responder.investigate(options, on_event))
+        if not self.cases():
+            self._check_input(options)
+        found = self._run(lambda responder: responder.investigate(options, on_event))
+        from rootcase.activities.learning import learn_from_run
+
+        learn_from_run(self.settings, self.store(), options)
+        return found
+
+    def baseline(self, options: DbtOptions) -> "Recorded":
+        from rootcase.activities.learning import record
+
+        return record(self.settings, self.store(), options)
 
     def validate(
         self, options: DbtOptions, on_event: OnEvent | None = None
@@ -78,6 +90,12 @@ class Desk:
             invariants=None if invariants is None else [_storable(id_) for id_ in invariants],
         )
         return self._run(lambda responder: responder.give_verdict(case.id, verdict))
+
+    def _check_input(self, options: DbtOptions) -> None:
+        """On first use Temporal may have to be downloaded. Bad input should not wait for that."""
+        from rootcase.activities.intake import from_dbt_run
+
+        from_dbt_run(self.settings, self.store(), options)
 
     def _run(self, work: Callable[["Responder"], Awaitable[T]]) -> T:
         telemetry.switch_off()

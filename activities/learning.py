@@ -1,0 +1,55 @@
+"""Recording the baseline. It needs no workflow, so it runs in the caller's process."""
+
+import logging
+
+from rootcase.activities.options import portable, restored
+from rootcase.cases.case import OPEN, DbtOptions
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.proof.baseline import Baseline
+from rootcase.proof.learn.recorder import Recorded, candidates, record_baseline
+from rootcase.warehouse.dbt.nodes import Project, Run
+from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.dbt.results import load_run
+from rootcase.warehouse.session import open_session
+
+logger = logging.getLogger(__name__)
+
+
+def record(settings: Settings, store: Store, options: DbtOptions) -> Recorded:
+    """A person says that the warehouse is healthy."""
+    options = restored(portable(options, settings.project_dir), settings.project_dir)
+    with open_session(settings, options) as session:
+        run = load_run(session.project, require_tests=False)
+        return record_baseline(session, run, Baseline(store), _suspected(store, session.project, run))
+
+
+def learn_from_run(settings: Settings, store: Store, options: DbtOptions) -> None:
+    """Record what the last dbt run vouches for. This is a side effect, so it never raises."""
+    try:
+        _learn(settings, store, restored(portable(options, settings.project_dir), settings.project_dir))
+    except Exception as error:
+        # Only our own errors are known to quote no data.
+        known = isinstance(error, UserError | TransientError)
+        logger.warning("The baseline was not updated: %s", error if known else type(error).__name__)
+
+
+def _learn(settings: Settings, store: Store, options: DbtOptions) -> None:
+    project, baseline = load_project(settings.project_dir, options), Baseline(store)
+    run = load_run(project)
+    skip, warnings = _suspected(store, project, run), settings.include_warnings
+    if candidates(project, run, baseline, skip, trusted=False, include_warnings=warnings)[0]:
+        with open_session(settings, options) as session:
+            record_baseline(session, run, baseline, skip, trusted=False)
+
+
+def _suspected(store: Store, project: Project, run: Run) -> set[str]:
+    """The origins of the open cases, or all that is upstream of one that has none."""
+    passed = {id_ for id_, result in run.results.items() if result.status == "pass"}
+    found: set[str] = set()
+    for case in store.list(OPEN):
+        if not all(check.id in passed for check in case.checks):
+            checked = [asset for check in case.checks for asset in check.assets if asset in project.nodes]
+            found.update([cause.asset for cause in case.causes] or project.upstream(*checked))
+    return found

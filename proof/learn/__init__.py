@@ -1,0 +1,1 @@
+"""Recording what holds in a healthy build."""
