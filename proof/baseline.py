@@ -8,6 +8,7 @@ from pydantic import Field
 from rootcase.cases.case import now
 from rootcase.cases.finding import Invariant, Record
 from rootcase.cases.store import Store
+from rootcase.proof.code.record import Code
 from rootcase.proof.profile import Profile
 
 Shape = Literal["key", "not_null", "values", "format", "range", "order", "references", "sum", "volume"]
@@ -35,6 +36,7 @@ class Healthy(Record):
     asset: str
     recorded_at: datetime = Field(default_factory=now)
     run_id: str = ""
+    code: Code | None = None
     profile: Profile | None = None
     unmatched: dict[str, int] = {}
     """For each edge that starts here, by its id, the rows that had no partner."""

@@ -4,10 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.settings import Settings
 from rootcase.warehouse.connection import Warehouse
+from rootcase.warehouse.dbt.config import flag
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target, load_target
 from rootcase.warehouse.dbt.project import load_project
@@ -23,6 +25,8 @@ class Session:
     warehouse: Warehouse
     lineage: Lineage
     pii: Pii
+    state: Path | None = None
+    """An earlier manifest.json, or its folder."""
 
 
 @contextmanager
@@ -35,8 +39,10 @@ def open_session(
     """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for."""
     project = load_project(settings.project_dir, options, env)
     target = load_target(project, options, env)
+    given = flag("state", options, env)
+    state = project.root / Path(given).expanduser() if given else None
     with Warehouse(target, settings.warehouse, on_query) as warehouse:
         lineage = Lineage(project, warehouse.columns)
         pii = Pii(project, lineage, settings.pii.tags)
         warehouse.mask = pii
-        yield Session(settings, project, target, warehouse, lineage, pii)
+        yield Session(settings, project, target, warehouse, lineage, pii, state)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_text
-from rootcase.warehouse.dbt.artifacts import MANIFEST, RUN_RESULTS, Json, read_artifact, reading
+from rootcase.cases.files import read_json, read_text
+from rootcase.warehouse.dbt.artifacts import MANIFEST, MAX_BYTES, RUN_RESULTS, Json, read_artifact, reading
 from rootcase.warehouse.dbt.compiled import compile_plain, compiled_sql, file_within, posix
 from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
 from rootcase.warehouse.dbt.manifest import source_code, to_macro, to_node
@@ -61,6 +61,37 @@ def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.en
                 nodes[node.id] = replace(node, sql=compile_plain(nodes, node))
         macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
     return Project(name, root, target_dir, manifest["metadata"].get("adapter_type") or "", nodes, macros)
+
+
+def read_state(path: Path) -> Json:
+    """The manifest that `--state` names, as a file or as its folder."""
+    file = path / MANIFEST if path.is_dir() else path
+    fix = "Give --state the manifest.json of an earlier, healthy dbt run, or its folder."
+    if not file.is_file():
+        raise UserError(f"There is no manifest at {file}.", fix)
+    manifest = read_json(file, limit_bytes=MAX_BYTES, fix=fix)
+    if not (
+        isinstance(manifest, dict) and all(isinstance(manifest.get(k), dict) for k in ("metadata", "nodes"))
+    ):
+        raise UserError(f"{file} is not a dbt manifest.", fix)
+    return manifest
+
+
+def load_state(present: Project, path: Path) -> Project:
+    """The project as another run's manifest describes it. Its seeds have no text."""
+    manifest, folder = read_state(path), path if path.is_dir() else path.parent
+    if path.resolve() in (present.target_dir.resolve(), (present.target_dir / MANIFEST).resolve()):
+        raise UserError(f"{path} holds the last run itself.", "Copy a healthy run's manifest.json elsewhere.")
+    with reading(folder, MANIFEST):
+        name = manifest["metadata"].get("project_name") or present.name
+        if name != present.name:
+            raise UserError(f"{path} is from the project `{name}`, not `{present.name}`.", "Check the path.")
+        entries = _entries(manifest)
+        own = folder.resolve() != present.target_dir.resolve()
+        sql = compiled_sql(entries, {}, folder) if own else {}
+        nodes = {key: to_node(e, entries, {}, source_code(e), sql.get(key)) for key, e in entries.items()}
+        macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
+    return replace(present, target_dir=folder, nodes=nodes, macros=macros)
 
 
 def _entries(manifest: Json) -> dict[str, Json]:

@@ -1,0 +1,1 @@
+"""Earlier versions of a project's code, and the SQL that they compile to."""
