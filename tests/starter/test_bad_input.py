@@ -34,6 +34,12 @@ def test_no_artifacts(shop):
     assert "no dbt artifacts" in refused("investigate", "--target-path", "elsewhere", cwd=shop.root)
 
 
+def test_a_first_mistake_is_reported_before_temporal_is_looked_for(shop):
+    env = {"ROOTCASE_TEMPORAL_CLI": "no-such-program"}
+    assert "no dbt artifacts" in refused("investigate", "--target-path", "elsewhere", cwd=shop.root, env=env)
+    assert "no-such-program" in refused("investigate", cwd=shop.root, env=env)
+
+
 def test_stale_run_results(shop):
     shop.sql("delete from raw.customers where customer_id = 7")
     assert "stale" in refused("investigate", cwd=shop.root)

@@ -60,6 +60,8 @@ def test_from_failure_through_promotion_to_recurrence(shop):
         assert "already acknowledged" in run("ack", first["id"], expect=0).stderr
         assert "already acknowledged" in refused("dismiss", first["id"], cwd=shop.root)
 
+        assert "waits for its verdict" not in run("investigate", expect=1).stdout
+
         shop.sql(DEDUPLICATE)
         shop.dbt("build", expect=0)
         assert run("investigate", "--json", expect=0).json == {"incidents": [], "resolved": [first["id"]]}
