@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rootcase.cases.finding import Invariant
 from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.connection import QueryError
@@ -18,11 +19,6 @@ def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
         elif outcome.rows is None:
             inquiry.limit(f"The rule that {rule.statement} could not be tested: {outcome.error}")
         elif rule.asset in inquiry.tables and _selects_whole_rows(inquiry, rule.asset, rule.sql):
-            probe = Repair(
-                "with the rows that break it set aside",
-                {rule.asset: lambda rows, sql=rule.sql: f"FROM {rows} EXCEPT ALL FROM (\n{sql}\n)"},  # type: ignore[misc]
-                extent=lambda rows=outcome.rows: Extent(rows, None),  # type: ignore[misc]
-            )
             yield Hypothesis(
                 rule.asset,
                 column,
@@ -30,10 +26,19 @@ def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
                 f"{node.label} breaks the rule that {rule.statement}",
                 f"Correct the rows of {node.label} that break the rule.",
                 History(Strength.NONE),
-                probes=[probe],
+                probes=[set_aside(rule, outcome.rows)],
                 invariants=[rule],
                 weight=-2,
             )
+
+
+def set_aside(rule: Invariant, broken: int) -> Repair:
+    """For a rule whose SQL selects whole rows."""
+    return Repair(
+        "with the rows that break it set aside",
+        {rule.asset: lambda rows: f"FROM {rows} EXCEPT ALL FROM (\n{rule.sql}\n)"},
+        extent=lambda: Extent(broken, None),
+    )
 
 
 def _selects_whole_rows(inquiry: Inquiry, asset: str, sql: str) -> bool:

@@ -4,13 +4,16 @@ from collections.abc import Set
 from dataclasses import dataclass, field
 
 from rootcase.proof.baseline import Baseline, Healthy
-from rootcase.proof.edges import Edge
-from rootcase.proof.learn import vouching
+from rootcase.proof.code.record import record_code
+from rootcase.proof.learn import mining, vouching
+from rootcase.proof.learn.sample import Sample
 from rootcase.proof.learn.survey import Survey
-from rootcase.proof.table import Table
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, Project, Run
 from rootcase.warehouse.session import Session
+
+MAX_DOUBTS = 3
+"""So many passing runs may break a table's learned invariants before the rules are taken to be wrong."""
 
 
 @dataclass
@@ -41,7 +44,7 @@ def record_baseline(
         left_out |= {a: why for a, why in vouching.changed_since(survey, run).items() if a in survey.assets}
         survey.assets -= left_out.keys()
     recorded = Recorded(left_out=left_out)
-    records = []
+    records = [] if trusted else _doubted(survey, run, left_out)
     for node in (node for node in survey.path if node.id in survey.assets):
         try:
             if record := _record(survey, node, run, recorded):
@@ -67,6 +70,22 @@ def candidates(
     return wanted, {asset: left_out[asset] for asset in assets if asset in left_out}
 
 
+def _doubted(survey: Survey, run: Run, left_out: dict[str, str]) -> list[Healthy]:
+    """A fault may trip no check until later, so a table that breaks its invariants keeps its record."""
+    kept = []
+    for table in list(survey.tables.values()):
+        earlier = table.healthy
+        if earlier and len(earlier.doubted) < MAX_DOUBTS:
+            _, broken = mining.review(table, survey.tables)
+            if broken:
+                left_out[table.id] = f"it is no longer true that {broken[0].invariant.statement}"
+                kept.append(earlier.model_copy(update={"doubted": [*earlier.doubted, run.id]}))
+    for record in kept:
+        survey.assets.remove(record.asset)
+        del survey.tables[record.asset]
+    return kept
+
+
 def _record(survey: Survey, node: Node, run: Run, recorded: Recorded) -> Healthy | None:
     record = Healthy(asset=node.id, run_id=run.id)
     columns = survey.session.warehouse.columns(node.relation) if node.relation and not node.test else {}
@@ -74,20 +93,27 @@ def _record(survey: Survey, node: Node, run: Run, recorded: Recorded) -> Healthy
         recorded.left_out[node.id] = "it is not in the warehouse"
         return None
     record.columns = columns
+    record.code = record_code(survey.session, node)
     if not survey.holds_data(node):
         return record
     if (table := survey.tables.get(node.id)) is None:
         recorded.left_out[node.id] = "it could not be read"
         return None
-    edges = [edge for edge in survey.edges if edge.near.table is table]
+    sample = survey.samples[node.id]
     record.profile = table.now
-    record.unmatched = _unmatched(table, edges)
+    record.unmatched = _unmatched(sample)
+    standing, broken = mining.review(table, survey.tables)
+    record.dropped = [*(table.healthy.dropped if table.healthy else []), *(rule.name for rule in broken)]
+    record.learned = mining.mine(sample, survey.samples, record.unmatched, standing, record.dropped)
     recorded.tables += 1
+    recorded.invariants += len(record.learned)
+    recorded.dropped += [rule.invariant.statement for rule in broken]
     return record
 
 
-def _unmatched(table: Table, edges: list[Edge]) -> dict[str, int]:
-    """An edge to a table that is not healthy now is not among `edges`, and keeps its earlier count."""
+def _unmatched(sample: Sample) -> dict[str, int]:
+    """An edge to a table that is not healthy now is not measured, and keeps its earlier count."""
+    table, edges = sample.table, sample.edges
     counts = dict(table.healthy.unmatched) if table.healthy else {}
     if edges:
         counted = ", ".join(f"count(*) FILTER ({edge.unmatched})" for edge in edges)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.learn.sample import Sample
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.proof.table import Table
 from rootcase.warehouse.dbt.nodes import Node
@@ -28,3 +29,7 @@ class Survey(Inquiry):
     def tables(self) -> dict[str, Table]:
         wanted = [node for node in self.path if node.id in self.assets and self.holds_data(node)]
         return {node.id: table for node in wanted if (table := self.table(node, set()))}
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        return {asset: Sample(table, self.edges) for asset, table in self.tables.items()}
