@@ -10,7 +10,7 @@ from rootcase.proof.freshness import stopped_feed
 from rootcase.proof.hypothesis import Hypothesis, Strength
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.intake import connected
-from rootcase.proof.kinds import duplicates, nulls, orphans, playbook
+from rootcase.proof.kinds import duplicates, learned, nulls, orphans, playbook
 from rootcase.proof.search import Explanation, Search
 from rootcase.proof.table import Table
 from rootcase.proof.writeup import write_up
@@ -32,7 +32,7 @@ class Round:
 # since nothing in it could then be a rival.
 ROUNDS = (
     Round((duplicates.propose, nulls.propose), (playbook.propose,)),
-    Round((duplicates.under_new_ids, orphans.propose), ()),
+    Round((duplicates.under_new_ids, orphans.propose, learned.propose), ()),
 )
 
 

@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -46,7 +45,7 @@ class Commands:
 
     def baseline(self, options: DbtOptions) -> int:
         recorded = self.desk.baseline(options)
-        self.out.answer(asdict(recorded))
+        self.out.answer(recorded.model_dump())
         by_reason: dict[str, list[str]] = {}
         for asset, reason in recorded.left_out.items():
             by_reason.setdefault(reason, []).append(label(asset))

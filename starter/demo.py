@@ -40,15 +40,20 @@ def play(commands: Commands, name: str | None) -> int:
     # These describe the user's own project, and would send the demo to their warehouse.
     for variable in [variable for variable in os.environ if variable.startswith("DBT_")]:
         del os.environ[variable]
+    options = DbtOptions(profiles_dir=str(folder.resolve()))
+
+    def learn(_: Path) -> None:
+        recorded = commands.desk.baseline(options)
+        out.progress("set-up", f"Recorded a baseline, with {recorded.invariants} learned invariants.")
+
     with _demo_folder(folder):
         with out.aside() as page:
             page.heading(scenario.title)
             page.say(scenario.story, indent=0)
             page.gap()
         out.progress("set-up", f"Building the demo warehouse in {folder}. dbt runs twice.")
-        stage(folder, scenario, on_step=lambda text: out.progress("set-up", text))
+        stage(folder, scenario, on_step=lambda text: out.progress("set-up", text), on_healthy=learn)
 
-    options = DbtOptions(profiles_dir=str(folder.resolve()))
     found = commands.working_desk().investigate(options, commands.on_event)
     problems = differences(scenario, found)
     problem = f"The demo did not find what its scenario expects. {' '.join(problems)}"

@@ -1,8 +1,8 @@
 """Stores each healthy asset's record in the baseline."""
 
 from collections.abc import Set
-from dataclasses import dataclass, field
 
+from rootcase.cases.finding import Record
 from rootcase.proof.baseline import Baseline, Healthy
 from rootcase.proof.code.record import record_code
 from rootcase.proof.learn import mining, vouching
@@ -16,17 +16,16 @@ MAX_DOUBTS = 3
 """So many passing runs may break a table's learned invariants before the rules are taken to be wrong."""
 
 
-@dataclass
-class Recorded:
+class Recorded(Record):
     """What one recording did."""
 
-    assets: list[str] = field(default_factory=list)
+    assets: list[str] = []
     tables: int = 0
     """How many of the assets had their data measured."""
     invariants: int = 0
-    dropped: list[str] = field(default_factory=list)
+    dropped: list[str] = []
     """The statements of the learned invariants that this build broke."""
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = {}
     """The assets that keep their earlier record, each with the reason."""
 
 
@@ -43,16 +42,16 @@ def record_baseline(
     if not trusted:
         left_out |= {a: why for a, why in vouching.changed_since(survey, run).items() if a in survey.assets}
         survey.assets -= left_out.keys()
-    recorded = Recorded(left_out=left_out)
-    records = [] if trusted else _doubted(survey, run, left_out)
+    doubted = [] if trusted else _doubted(survey, run, left_out)
+    recorded, records = Recorded(left_out=left_out), []
     for node in (node for node in survey.path if node.id in survey.assets):
         try:
             if record := _record(survey, node, run, recorded):
                 records.append(record)
         except QueryError as error:
-            left_out[node.id] = f"it could not be read: {error.message.splitlines()[0]}"
-    baseline.put(records)
-    recorded.assets = [record.asset for record in records if record.asset not in left_out]
+            recorded.left_out[node.id] = f"it could not be read: {error.message.splitlines()[0]}"
+    baseline.put(records + doubted)
+    recorded.assets = [record.asset for record in records]
     return recorded
 
 

@@ -92,7 +92,8 @@ def _start(clock: Field, period: str) -> str:
 def _periods(table: Table, clock: Field, period: str) -> str:
     """The first and the last may be partial, so they are left out."""
     start, step = _start(clock, period), f"INTERVAL 1 {period}"
-    return f"SELECT unnest(range(min({start}) + {step}, max({start}), {step})) AS period FROM {table.source} AS t"
+    every = f"range(min({start}) + {step}, max({start}), {step})"
+    return f"SELECT unnest({every}) AS period FROM {table.source} AS t"
 
 
 def _counts(table: Table, clock: Field, period: str, value: str) -> str:
