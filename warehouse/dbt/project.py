@@ -13,6 +13,7 @@ from rootcase.warehouse.dbt.compiled import compile_plain, compiled_sql, file_wi
 from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
 from rootcase.warehouse.dbt.manifest import source_code, to_macro, to_node
 from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.undeclared import with_undeclared_parents
 
 KINDS = ("source", "seed", "snapshot", "model", "test", "exposure")
 MAX_SEED_BYTES = 256 * 1024
@@ -60,7 +61,8 @@ def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.en
             if node.kind == "model" and node.sql is None and node.path.endswith(".sql"):
                 nodes[node.id] = replace(node, sql=compile_plain(nodes, node))
         macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
-    return Project(name, root, target_dir, manifest["metadata"].get("adapter_type") or "", nodes, macros)
+    adapter = manifest["metadata"].get("adapter_type") or ""
+    return with_undeclared_parents(Project(name, root, target_dir, adapter, nodes, macros))
 
 
 def read_state(path: Path) -> Json:
