@@ -1,0 +1,1 @@
+"""Scores the engine, and two simple methods, on injected incidents."""
