@@ -12,13 +12,20 @@ from rootcase.scenarios.catalog import get_scenario, load_scenarios
 from rootcase.scenarios.compare import differences
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.warehouse.session import open_session
-from support.demo import copy_scenario
+from support.demo import copy_baseline, copy_scenario
+
+SCENARIOS = load_scenarios()
+# A changed model shows only against its earlier SQL, and a copy of the demo has no git history.
+WITHOUT_EDITS = [name for name, each in SCENARIOS.items() if not (each.fault and each.fault.edits)]
+AIDS = [(name, aids) for name in SCENARIOS for aids in ("playbook and baseline", "baseline")]
 
 
-@pytest.mark.parametrize("playbook", [True, False], ids=["playbook", "no playbook"])
-@pytest.mark.parametrize("name", load_scenarios())
-def test_the_engine_finds_the_expected_causes(name, playbook, tmp_path):
+@pytest.mark.parametrize(("name", "aids"), AIDS + [(name, "nothing") for name in WITHOUT_EDITS])
+def test_the_engine_finds_the_expected_causes(name, aids, tmp_path):
     folder = copy_scenario(name, tmp_path)
+    playbook = "playbook" in aids
+    if "baseline" in aids:
+        copy_baseline(folder)
     if not playbook:
         shutil.rmtree(folder / "playbooks")
     settings = load_settings(folder, env={})
@@ -30,7 +37,7 @@ def test_the_engine_finds_the_expected_causes(name, playbook, tmp_path):
     assert differences(get_scenario(name), findings) == []
 
 
-@pytest.mark.parametrize("name", load_scenarios())
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_a_playbook_holds_on_healthy_data(name, tmp_path):
     folder = copy_scenario("healthy", tmp_path)
     shutil.copyfile(get_scenario(name).playbook, folder / "playbooks" / "healthy.yml")

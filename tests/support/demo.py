@@ -8,8 +8,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.settings import load_settings
+from rootcase.cases.store import Store
+from rootcase.proof.baseline import Baseline
+from rootcase.proof.learn.recorder import record_baseline
 from rootcase.scenarios import stage
 from rootcase.scenarios.catalog import get_scenario
+from rootcase.warehouse.dbt.results import load_run
+from rootcase.warehouse.session import open_session
 
 ROOT = Path(__file__).parents[2]
 CACHE = ROOT / ".pytest_cache" / "demo"
@@ -25,6 +32,19 @@ def copy_scenario(name, folder):
     scenario = get_scenario(name)
     built = _cached(name, lambda path: stage.play(copy_healthy(path), scenario), scenario.folder)
     return _copy(built, folder)
+
+
+def copy_baseline(folder):
+    """Give the project in `folder` the baseline of the healthy build, as `rootcase demo` does."""
+    recorded = _cached("baseline", _record, *(ROOT / name for name in ("cases", "proof", "warehouse")))
+    _copy(load_settings(recorded, env={}).home, load_settings(folder, env={}).home)
+    return folder
+
+
+def _record(folder):
+    settings = load_settings(copy_healthy(folder), env={})
+    with open_session(settings, DbtOptions()) as session:
+        record_baseline(session, load_run(session.project), Baseline(Store(settings.home)))
 
 
 def _copy(built, folder):
