@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from rootcase.proof.fields import Field
-from rootcase.proof.table import Parent, Table, comparable
+from rootcase.proof.table import Relative, Table, comparable
 from rootcase.warehouse.lineage.graph import ColumnRef, Join
 from rootcase.warehouse.lineage.tracer import Lineage
 
@@ -98,11 +98,9 @@ def find_edges(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Jo
         simple = len(edge.near.fields) == 1 and edge.near.fields[0].family != "time"
         if simple and edge.far.is_key and child is not parent and len(child.parents) < MAX_PARENTS:
             together = parent.now.rows * 12 >= child.now.rows
-            child.parents.append(
-                Parent(
-                    parent, edge.far.fields[0], edge.near.fields[0], together, f"parent{len(child.parents)}"
-                )
-            )
+            key, pointer = edge.far.fields[0], edge.near.fields[0]
+            child.parents.append(Relative(parent, key, pointer, together, f"parent{len(child.parents)}"))
+            parent.children.append(Relative(child, pointer, key, together, f"child{len(parent.children)}"))
     return edges
 
 

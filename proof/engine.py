@@ -10,8 +10,26 @@ from rootcase.proof.freshness import stopped_feed
 from rootcase.proof.hypothesis import Hypothesis, Strength
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.intake import connected
-from rootcase.proof.kinds import duplicates, learned, nulls, orphans, playbook
+from rootcase.proof.kinds import (
+    category,
+    clock,
+    duplicates,
+    key_format,
+    learned,
+    nulls,
+    orphans,
+    out_of_range,
+    outgrown,
+    overlap,
+    playbook,
+    scale,
+    schema,
+    sign,
+    text_format,
+    volume,
+)
 from rootcase.proof.search import Explanation, Search
+from rootcase.proof.snapshots import past_snapshots
 from rootcase.proof.table import Table
 from rootcase.proof.writeup import write_up
 from rootcase.warehouse.connection import QueryError
@@ -28,11 +46,15 @@ class Round:
     in_project: tuple[Callable[[Inquiry], Iterable[Hypothesis]], ...]
 
 
-# The second round is skipped when the first proves every check by data that is known to be new,
-# since nothing in it could then be a rival.
+# The cheapest come first. Once data that is known to be new proves every check, the rest are skipped.
 ROUNDS = (
-    Round((duplicates.propose, nulls.propose), (playbook.propose,)),
-    Round((duplicates.under_new_ids, orphans.propose, learned.propose), ()),
+    Round((schema.propose, duplicates.propose, nulls.propose, category.propose), (playbook.propose,)),
+    Round((key_format.propose, text_format.propose, overlap.propose, sign.propose, scale.propose), ()),
+    Round((duplicates.under_new_ids, clock.propose), ()),
+    Round(
+        (orphans.propose, volume.propose, out_of_range.propose, scale.behind_failures, learned.propose),
+        (outgrown.propose,),
+    ),
 )
 
 
@@ -56,7 +78,7 @@ class _Verification:
         try:
             for each in ROUNDS:
                 if not all(self._settled(check.id) for check in self._checks):
-                    self._hypotheses.extend(self._propose(each))
+                    self._hypotheses.extend(past_snapshots(inquiry, list(self._propose(each))))
                     self._explain(thoroughly=each is ROUNDS[-1])
         except BudgetSpentError as budget:
             inquiry.limit(f"The search stopped early: it used its {budget}.")

@@ -7,7 +7,7 @@ from functools import cached_property
 from rootcase.cases.finding import Check, Invariant, RuledOut
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.edges import Edge, Side, find_edges, sides
-from rootcase.proof.fields import discover
+from rootcase.proof.fields import Field, discover
 from rootcase.proof.profile import measure
 from rootcase.proof.replay import Replayer
 from rootcase.proof.table import Table
@@ -134,6 +134,31 @@ class Inquiry:
 
     def sides(self, refs: Iterable[ColumnRef]) -> list[Side]:
         return list(sides(self.session.lineage, self.tables, list(refs)))
+
+    def quantities(self, table: Table) -> list[Field]:
+        """The numbers on the path that measure something, as opposed to keys."""
+        keys = {field for edge in self.edges if edge.near.table is table for field in edge.near.fields}
+        return [
+            field
+            for field in table.on_path
+            if field.family == "number"
+            and not field.identifies
+            and field not in keys
+            and field.key not in table.now.own_ids
+        ]
+
+    def named_values(self, table: Table, field: Field, *, tests: bool = True) -> set[str]:
+        """The constants that SQL on the path compares the field with."""
+        origin, lineage = ColumnRef(table.id, field.column.lower()), self.session.lineage
+        kinds = ("model", "test") if tests else ("model",)
+        return {
+            value
+            for node in self.path
+            if node.kind in kinds and field.plain
+            for ref, values in lineage.of(node.id).literals.items()
+            if origin in lineage.origins(ref)
+            for value in values
+        }
 
     def declared_on(self, rule: str) -> list[tuple[Side, bool]]:
         """The origins of the columns that a playbook or dbt test declares this rule on.

@@ -8,10 +8,13 @@ from typing import NamedTuple
 from rootcase.proof.hypothesis import Extent, History, Strength
 from rootcase.proof.shifts import Shift, find_shifts, share_of
 from rootcase.proof.table import DAY, EVERYWHERE, Region, Table
+from rootcase.warehouse.sql import literals
 
 RECENT = 0.35
 """The newest part of a table, by rows, that counts as recent when there is no baseline."""
 CHRONIC_ROWS = 10
+FEW_ROWS = 3
+"""So few rows share a period only by chance, and are named by their ids instead."""
 
 
 class Flag(NamedTuple):
@@ -108,8 +111,35 @@ def cover(table: Table, flag: str, source: str | None = None, ignoring: str = ""
     return rows, region
 
 
+def covering(table: Table, flag: str, ignoring: str = "") -> list[Region]:
+    """The whole period and segment that the flagged rows lie in, for a fault that only some rows betray."""
+    _, region = cover(table, flag, ignoring=ignoring)
+    return [] if region == EVERYWHERE else [region]
+
+
+def rows_lost(table: Table) -> int:
+    """How many of the healthy build's rows are gone, at the least."""
+    if not table.then:
+        return 0
+    # A fault in one axis can make old rows look new, so the axis that finds the fewest decides.
+    new = ", ".join(f"count(*) FILTER ({region.sql})" for region in table.new_rows)
+    arrived = (
+        table.ask(f"SELECT {new} FROM {table.source} AS t", f"new rows in {table.label}").one if new else [0]
+    )
+    return int(max(0, table.then.rows - table.now.rows + min(arrived)))
+
+
 def extent(table: Table, flag: str, source: str | None = None, ignoring: str = "") -> Extent:
     rows, region = cover(table, flag, source, ignoring)
+    key = next((f for f in table.fields if f.key in table.now.own_ids and not f.private), None)
+    if key and 0 < rows <= FEW_ROWS:
+        sql = f"SELECT DISTINCT {key.sql} FROM {table.joined(source)} WHERE {flag} ORDER BY 1"
+        ids = [row[0] for row in table.ask(sql, f"the suspect rows of {table.label}").rows]
+        if None not in ids:
+            return Extent(
+                rows,
+                f"{key.label} = {literals(ids)}" if len(ids) == 1 else f"{key.label} in ({literals(ids)})",
+            )
     return Extent(rows, region.text or None)
 
 

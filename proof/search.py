@@ -78,7 +78,7 @@ class Search:
         if not self._clears(picks):
             return None
         caveat = next((pick.hypothesis.doubt for pick in picks if pick.hypothesis.doubt), "")
-        if any(pick.is_probe for pick in picks):
+        if not caveat and any(pick.is_probe for pick in picks):
             caveat = "The failing rows trace to it, but the true rows cannot be put back in a replay."
         elif not caveat and any(pick.hypothesis.history.strength == Strength.CHRONIC for pick in picks):
             caveat = "Such rows run through the table's whole past, so something else may have changed."

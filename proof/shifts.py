@@ -64,8 +64,8 @@ class Shift:
     text: str
 
 
-def step_of(axis: Axis) -> tuple[str, int]:
-    """SQL for the start of a row's step, and the width of recent steps. Older steps are wider."""
+def step_of(axis: Axis) -> str:
+    """SQL for the start of a row's step. Older steps are wider."""
     low, high = axis.bulk
     span = max(1.0, high - low)
     fine = (DAY if span > 4 * DAY else HOUR) if axis.timed else math.ceil(span / (3 * FINE_STEPS))
@@ -73,7 +73,7 @@ def step_of(axis: Axis) -> tuple[str, int]:
     recent = int(high - FINE_STEPS * fine) // wide * wide
     position = f"greatest({int(low - 60 * wide)}, least({axis.position}, {int(high + 60 * fine)}))"
     width = f"CASE WHEN {axis.position} >= {recent} THEN {fine} ELSE {wide} END"
-    return f"CASE WHEN {axis.position} IS NOT NULL THEN ({position} // {width}) * {width} END", fine
+    return f"CASE WHEN {axis.position} IS NOT NULL THEN ({position} // {width}) * {width} END"
 
 
 Series = dict[tuple[Segment | None, str], list[Cell]]
@@ -81,7 +81,7 @@ Series = dict[tuple[Segment | None, str], list[Cell]]
 
 
 def series(
-    table: Table, axis: Axis, signals: Sequence[str], about: str, source: str | None = None
+    table: Table, axis: Axis, signals: Sequence[str], about: str, source: str | None = None, step: str = ""
 ) -> list[Series]:
     """One grouped query for all the signals."""
     segments = table.segments
@@ -93,19 +93,19 @@ def series(
     found = table.ask(
         f"SELECT {f'CASE {which} END' if names else 'NULL'} AS segment, "
         f"coalesce({', '.join([*names, 'NULL'])}) AS value, step, {measures} "
-        f"FROM (SELECT {step_of(axis)[0]} AS step, {', '.join(cells)} FROM {table.joined(source)}) "
+        f"FROM (SELECT {step or step_of(axis)} AS step, {', '.join(cells)} FROM {table.joined(source)}) "
         "WHERE step IS NOT NULL "
         f"GROUP BY GROUPING SETS ({', '.join(['(step)', *(f'({name}, step)' for name in names)])}) "
         "ORDER BY 1 NULLS FIRST, 2, 3",
         f"{about} in {table.label}, by {axis.label} and segment",
     )
     grouped: list[Series] = [defaultdict(list) for _ in signals]
-    for index, value, step, *numbers in found.rows:
+    for index, value, start, *numbers in found.rows:
         if index is None or value is not None:
             key = (None, "") if index is None else (segments[index], value)
             for place, each in enumerate(grouped):
                 if numbers[3 * place]:
-                    each[key].append(Cell(step, *numbers[3 * place : 3 * place + 3]))
+                    each[key].append(Cell(start, *numbers[3 * place : 3 * place + 3]))
     return grouped
 
 

@@ -107,7 +107,8 @@ class Table:
     healthy: Healthy | None
     read: set[str]
     """The lower-case columns that the failing checks depend on."""
-    parents: list["Parent"] = field(default_factory=list)
+    parents: list["Relative"] = field(default_factory=list)
+    children: list["Relative"] = field(default_factory=list)
 
     @property
     def id(self) -> str:
@@ -249,12 +250,14 @@ class Table:
     def joined(self, source: str | None = None) -> str:
         """A FROM clause with the table as `t` and each parent joined once, which is quicker than lookups."""
         _ = self.axes, self.segments  # These tell each parent which of its values are wanted.
-        return " ".join([f"{source or self.source} AS t", *(p.join for p in self.parents if p.wanted)])
+        return " ".join(
+            [f"{source or self.source} AS t", *(p.join for p in (*self.parents, *self.children) if p.wanted)]
+        )
 
 
 @dataclass(eq=False)
-class Parent:
-    """A table that each row points to, whose time and segments describe the row as well."""
+class Relative:
+    """A table that each row points to, or is pointed to by, whose values describe the row as well."""
 
     table: Table
     key: Field

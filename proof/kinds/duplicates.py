@@ -40,7 +40,9 @@ def _keys(inquiry: Inquiry, table: Table) -> dict[tuple[Field, ...], Basis]:
         for side in inquiry.sides(refs)
     ]
     found |= {side.fields: "structural" for side in joined if side.table is table}
-    found |= {side.fields: "declared" for side, _ in inquiry.declared_on("unique") if side.table is table}
+    for side, on_origin in inquiry.declared_on("unique"):
+        if side.table is table and found.get(side.fields) != "declared":
+            found[side.fields] = "declared" if on_origin else "structural"
     # A snapshot repeats its key by design.
     return {} if table.node.kind == "snapshot" else found
 

@@ -19,10 +19,15 @@ def null_suspects(table: Table) -> dict[Field, Suspects]:
             f"{field.sql} IS NULL", before.nulls if (before := table.before(field)) else None, field.label
         )
         for field in table.on_path
-        if not field.parsed and table.stats(field).nulls
+        if not field.parsed and table.stats(field).nulls and not _is_open_end(field)
     }
     found = all_suspects(table, list(flags.values()))
     return {field: each for field, each in zip(flags, found, strict=True) if each}
+
+
+def _is_open_end(field: Field) -> bool:
+    """A null that ends a validity range means "still valid". Too many of those are overlaps."""
+    return field.family == "time" and field.label.lower().endswith(("valid_to", "effective_to", "_until"))
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
@@ -68,7 +73,7 @@ def _hypothesis(
     history = found.history
     if declared and history.strength == Strength.CHRONIC:
         history = History(Strength.NONE)
-    basis: Basis = "declared" if declared is not None else "learned" if table.then else "structural"
+    basis: Basis = "declared" if declared else "learned" if table.then else "structural"
     return Hypothesis(
         table.id,
         field.column,

@@ -12,7 +12,7 @@ from rootcase.proof import rules
 from rootcase.proof.edges import Edge
 from rootcase.proof.hypothesis import Extent, Hypothesis, Repair, Rewrite, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import Flag, Suspects, extent, spreads, suspects
+from rootcase.proof.localise import Flag, Suspects, extent, rows_lost, spreads, suspects
 from rootcase.proof.profile import format_of
 from rootcase.proof.table import Region, Table
 from rootcase.warehouse.sql import ident
@@ -62,16 +62,6 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
         inquiry.rule_out(table.id, None, f"rows missing from {table.label}", reason)
 
 
-def _shrank(table: Table) -> bool:
-    """Whether rows that the healthy build had are gone."""
-    if not table.then:
-        return False
-    kept = table.now.rows
-    for region in table.new_rows[:1]:
-        kept -= table.ask(f"SELECT count(*) FROM {table.source} AS t WHERE {region.sql}", "new rows").value
-    return kept < table.then.rows
-
-
 def _near_is_at_fault(edge: Edge) -> bool:
     """Whether the unmatched keys are ones that the other table never had, and was not about to get."""
     near, far = edge.near.fields[0], edge.far.fields[0]
@@ -98,14 +88,14 @@ def _near_is_at_fault(edge: Edge) -> bool:
         f"whether the unmatched {edge.near.label} look like keys of {edge.far.table.label}",
     ).one
     before = edge.far.table.before(far)
-    if before and before.high is not None and _shrank(edge.far.table):
+    if before and before.high is not None and rows_lost(edge.far.table):
         return False
     if foreign * 2 > keys:
         return True
     # Old rows had partners. If the parent has lost none, their keys were rewritten.
     (orphans,) = spreads(edge.near.table, [edge.unmatched])
     was_whole = edge.before == 0 and orphans.new == 0 and bool(edge.far.table.new_rows)
-    return was_whole and not _shrank(edge.far.table) and not unmatched(edge.reverse)
+    return was_whole and not rows_lost(edge.far.table) and not unmatched(edge.reverse)
 
 
 def _keys_were_lost(edge: Edge) -> bool:

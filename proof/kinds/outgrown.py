@@ -1,0 +1,89 @@
+"""A limit in a test that healthy data has grown past."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import pairwise
+
+from sqlglot import TokenType, tokenize
+from sqlglot.errors import SqlglotError
+
+from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.table import Table
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.sql import DIALECT
+from rootcase.warehouse.template import Template
+
+MAX_LIMITS = 6
+_BEFORE_A_LIMIT = {TokenType.GT, TokenType.GTE, TokenType.LT, TokenType.LTE, TokenType.AND, TokenType.DATE}
+
+
+def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
+    for node in (inquiry.project.nodes[check.id] for check in inquiry.checks if check.kind == "test"):
+        subject = inquiry.replayer.node_subject(node.id)
+        raised = [
+            (
+                limit,
+                Repair(
+                    f"with the limit of {limit} raised to {wider}",
+                    code={node.id: Template.of(sql, node, inquiry.project)},
+                ),
+            )
+            for limit, wider, sql in _raised_limits(node)
+        ]
+        clearing = next((each for each in raised if inquiry.replayer.run(subject, [each[1]]).passes), None)
+        if clearing and inquiry.replayer.run(subject, [_only_older_rows(inquiry, node)]).passes:
+            yield Hypothesis(
+                node.id,
+                None,
+                "outgrown_check",
+                f"The data has grown past the limit of {clearing[0]} in the test {node.name}",
+                f"If the growth is real, raise the limit in {node.path}.",
+                History(
+                    Strength.NONE, "The test passes on the older rows, and the newer ones break no invariant."
+                ),
+                probes=[clearing[1]],
+                doubt="Only a person can say whether the growth is real.",
+                weight=-5,
+            )
+
+
+def _raised_limits(test: Node) -> list[tuple[str, str, str]]:
+    """Each constant that the test compares with, a wider one, and the SQL with that in its place."""
+    sql, found = test.sql or "", []
+    try:
+        tokens = tokenize(sql, DIALECT)
+    except SqlglotError:
+        return []
+    for before, token in pairwise(tokens):
+        if before.token_type not in _BEFORE_A_LIMIT:
+            continue
+        if (
+            token.token_type == TokenType.NUMBER
+            and re.fullmatch(r"[\d.]+", token.text)
+            and float(token.text) > 1
+        ):
+            wider = text = f"{float(token.text) * 2:.12g}"
+        elif token.token_type == TokenType.STRING and re.fullmatch(
+            r"[12]\d{3}-(0\d|1[0-2])-[0-3]\d", token.text
+        ):
+            wider = str(date(int(token.text[:4]), 12, 31) + timedelta(days=365))
+            text = f"'{wider}'"
+        else:
+            continue
+        found.append((token.text, wider, sql[: token.start] + text + sql[token.end + 1 :]))
+    return found[-MAX_LIMITS:]
+
+
+def _only_older_rows(inquiry: Inquiry, test: Node) -> Repair:
+    def newer(table: Table) -> str:
+        axis = table.axes[0]
+        low, high = axis.bulk
+        return (axis.new_rows or axis.within(int(high - (high - low) / 3))).sql
+
+    tables = [table for table in inquiry.tables.values() if table.id in inquiry.reads[test.id] and table.axes]
+    events = [
+        table for table in tables if table.then or not any(not c.arrives_together for c in table.children)
+    ]
+    return Repair("with only the older rows", {table.id: table.without(newer(table)) for table in events})
