@@ -81,6 +81,8 @@ def ranges(sample: Sample) -> Iterator[Learned]:
             continue
         has_floor = least > 0 and low_tail <= 2 * least
         low = _round(stats.low / MARGIN, up=False) if has_floor else min(0, -_round(-MARGIN * stats.low))
+        if field.integer:
+            low = math.floor(low)
         if stats.low < 0:
             low = min(low, -_round(stats.high))
         high = _round(max(MARGIN * stats.high, -stats.low if stats.high > 0 else 0))

@@ -19,6 +19,9 @@ def single(sample: Sample) -> Iterator[Learned]:
     table = sample.table
     looked_up = {edge.near.fields for edge in sample.edges if edge.in_sql}
     for field in sample.ids:
+        # A snapshot's business key is unique only until some row changes.
+        if table.node.kind == "snapshot" and field.column.lower() != "dbt_scd_id":
+            continue
         filled, repeats = sample.filled(field), table.now.repeats(field.key)
         # In a small table, the SQL that joins to the table's own id is the support.
         joined_to = field.key in table.now.own_ids and (field,) in looked_up and filled > 1
@@ -31,11 +34,11 @@ def compound(sample: Sample) -> Iterator[Learned]:
     table, rows = sample.table, sample.table.now.rows
     if rows < MIN_ROWS or any(table.now.repeats(field.key) <= NEAR * rows for field in sample.ids):
         return
-    parts = [f for f in sample.columns if f in sample.ids or f.type == "DATE" or f.integer][:MAX_KEY_COLUMNS]
+    others = [f for f in sample.columns if f not in sample.ids and (f.type == "DATE" or f.integer)]
+    parts = [f for f in (*sample.ids, *others) if table.stats(f).distinct > 1][:MAX_KEY_COLUMNS]
     for first, second in combinations(parts, 2):
         room = table.stats(first).distinct * table.stats(second).distinct
-        named = first in sample.ids or second in sample.ids
-        if named and rows <= room <= rows**2 / (2 * MIN_COLLISIONS):
+        if first in sample.ids and rows <= room <= rows**2 / (2 * MIN_COLLISIONS):
             yield _key(sample, [first, second])
 
 

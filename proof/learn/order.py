@@ -20,6 +20,8 @@ def ordered(sample: Sample) -> Iterator[Learned]:
     times = [f for f in sample.columns if f.family == "time" and sample.filled(f) >= MIN_ROWS]
     numbers = [field for field in sample.quantities if table.stats(field).distinct > 2]
     pairs = [pair for group in (times, numbers) for pair in permutations(group[:MAX_COLUMNS], 2)]
+    # A load can always come late.
+    pairs = [(first, second) for first, second in pairs if not first.from_loader]
     held = sample.measure(
         "the order of the columns",
         [
@@ -30,8 +32,8 @@ def ordered(sample: Sample) -> Iterator[Learned]:
     pairs = [pair for pair, rows in zip(pairs, held, strict=True) if (rows or 0) >= MIN_ROWS]
     overlaps = sample.measure("the overlap of the columns", [_overlap(sample, *pair) for pair in pairs])
     kept = [pair for pair, share in zip(pairs, overlaps, strict=True) if (share or 0) >= MIN_OVERLAP]
+    strict = [(a, b) for a, b in kept if (b, a) not in kept]
     for first, second in kept:
-        strict = [(a, b) for a, b in kept if (b, a) not in kept]
         implied = any((first, middle) in strict and (middle, second) in strict for middle in sample.columns)
         if not implied:
             word = "after" if first.family == "time" else "more than"

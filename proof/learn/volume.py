@@ -15,8 +15,10 @@ from rootcase.warehouse.sql import literal, literals
 PERIODS = {"day": DAY, "week": 7 * DAY}
 MIN_PERIODS = 20
 MAX_PERIODS = 20_000
-MIN_RATE = 15
+MIN_RATE = 12
 """With fewer rows than this in a period, an empty one can come by chance."""
+MAX_DIP = 4
+"""A flow that falls below its usual rate by more than this factor is not steady."""
 MAX_SEGMENTS = 3
 MAX_VALUES = 12
 MARGIN = 5
@@ -52,7 +54,7 @@ def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) ->
         f"(SELECT map(list(value), list(fewest)) FROM (SELECT value, min(n) AS fewest "
         f"FROM ({_counts(table, clock, period, value)}) JOIN earlier USING (period) WHERE value IS NOT NULL "
         f"GROUP BY 1 HAVING count(*) = (SELECT count(*) FROM earlier) "
-        f"AND (median(n) >= {MIN_RATE} AND min(n) >= 3 OR var_pop(n) <= avg(n) / 10)))"
+        f"AND min(n) >= median(n) / {MAX_DIP} AND (median(n) >= {MIN_RATE} OR var_pop(n) <= avg(n) / 10)))"
         for value in ("''", *(field.text for field in segments))
     ]
     sql = f"WITH earlier AS ({earlier}{EARLIER_SHARE}) SELECT {', '.join(found)}"
