@@ -13,6 +13,8 @@ from rootcase.proof.intake import connected
 from rootcase.proof.kinds import (
     category,
     clock,
+    code_change,
+    drift,
     duplicates,
     key_format,
     learned,
@@ -48,8 +50,14 @@ class Round:
 
 # The cheapest come first. Once data that is known to be new proves every check, the rest are skipped.
 ROUNDS = (
-    Round((schema.propose, duplicates.propose, nulls.propose, category.propose), (playbook.propose,)),
-    Round((key_format.propose, text_format.propose, overlap.propose, sign.propose, scale.propose), ()),
+    Round(
+        (schema.propose, duplicates.propose, nulls.propose, category.propose),
+        (playbook.propose, code_change.propose, drift.incremental),
+    ),
+    Round(
+        (key_format.propose, text_format.propose, overlap.propose, sign.propose, scale.propose),
+        (drift.stale_tables,),
+    ),
     Round((duplicates.under_new_ids, clock.propose), ()),
     Round(
         (orphans.propose, volume.propose, out_of_range.propose, scale.behind_failures, learned.propose),

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from rootcase.cases.finding import CodeChange, Invariant
+from rootcase.warehouse.dbt.nodes import TestSpec
 from rootcase.warehouse.template import Template
 
 Rewrite = Callable[[str], str]
@@ -45,6 +46,8 @@ class Repair:
     rows: Mapping[str, Rewrite] = field(default_factory=dict)
     code: Mapping[str, Template] = field(default_factory=dict)
     """Other SQL for models or tests. The control runs their present SQL, so that only the code differs."""
+    specs: Mapping[str, TestSpec] = field(default_factory=dict)
+    """How the tests in `code` then decide."""
     refresh: frozenset[str] = frozenset()
     """Models to compute afresh. The control reads them as they are stored."""
     extent: Callable[[], Extent] = lambda: Extent(None, None)

@@ -1,27 +1,85 @@
-"""An incremental model's full-refresh SQL, from its incremental branch."""
+"""The SQL that builds a model from nothing. An incremental model's compiled SQL is its other branch."""
 
-import sqlglot
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
+import re
+from functools import cached_property
 
+from rootcase.proof.code.compiler import Compiler
+from rootcase.proof.code.inputs import jinja_of
+from rootcase.proof.code.text import replace_once
+from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError, compile_copy
+from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql import DIALECT, ident
+from rootcase.warehouse.session import Session
 from rootcase.warehouse.template import Template
 
-_SELF = "rootcase_this"
+_PLAIN = r"((?:(?!\{[%#]).)*?)"
+_BRANCHES = re.compile(
+    rf"\{{%-?\s*if\s+is_incremental\(\)\s*-?%\}}{_PLAIN}(?:\{{%-?\s*else\s*-?%\}}{_PLAIN})?\{{%-?\s*endif\s*-?%\}}",
+    re.DOTALL,
+)
+_THIS = re.compile(r"\{\{-?\s*this\s*-?\}\}")
+_BRANCHING = re.compile(r"is_incremental|should_full_refresh|FULL_REFRESH")
 
 
-def without_self_reference(template: Template, node: Node) -> str | None:
-    """Drops each filter that looks at the model itself. None if it reads itself in any other way."""
-    try:
-        tree = sqlglot.parse_one(template.render({node.id: ident(_SELF)}), dialect=DIALECT)
-    except SqlglotError:
-        return None
-    while table := next((table for table in tree.find_all(exp.Table) if table.name == _SELF), None):
-        condition: exp.Expr = table
-        while condition.parent and not isinstance(condition.parent, exp.And | exp.Where | exp.Having):
-            condition = condition.parent
-        if condition.parent is None:
+class FullRefresh:
+    def __init__(self, session: Session) -> None:
+        self.compiler = Compiler(session)
+        self.problems: dict[str, str] = {}
+        """Why a model has no such SQL."""
+        self._session = session
+        self._project = session.project
+
+    def of(self, node: Node) -> Template | None:
+        sql = node.sql
+        if sql and self._branches(node):
+            sql = self._without_dbt(node) or self._from_dbt(node)
+            if sql:
+                self._session.pii.hold_literals(sql)
+        template = Template.of(sql, node, self._project) if sql else None
+        if template and node.id in template.assets:
+            self.problems[node.id] = "it reads its own rows even then"
             return None
-        condition.replace(exp.true())
-    return tree.sql(DIALECT)
+        return template
+
+    def _branches(self, node: Node) -> bool:
+        return node.materialized == "incremental" and (
+            node.config.get("incremental_strategy") == "microbatch"
+            or bool(_BRANCHING.search(jinja_of(self._project, node)))
+        )
+
+    def _without_dbt(self, node: Node) -> str | None:
+        rendered = self.compiler.render(node, Variant())
+        return rendered.sql if rendered else self._other_branches(node)
+
+    def _other_branches(self, node: Node) -> str | None:
+        """Swaps the branches in the compiled text, where each of them is plain SQL."""
+        branches = _BRANCHES.findall(node.source_code)
+        if not node.relation or not 0 < len(branches) == len(
+            _BRANCHING.findall(jinja_of(self._project, node))
+        ):
+            return None
+        sql, this = node.sql, node.relation.sql
+        for branch in branches:
+            taken, other = (_THIS.sub(lambda _: this, text) for text in branch)
+            if sql is None or "{{" in taken + other:
+                return None
+            sql = replace_once(sql, taken, other)
+        return sql
+
+    def _from_dbt(self, node: Node) -> str | None:
+        found = self._compiled.get(node.id)
+        return found.sql if found else None
+
+    @cached_property
+    def _compiled(self) -> dict[str, Compiled]:
+        """One dbt run serves every model that needs it."""
+        nodes = [
+            n
+            for n in self._project.nodes.values()
+            if n.sql and self._branches(n) and not self._without_dbt(n)
+        ]
+        try:
+            return compile_copy(self._session, nodes, {}, self.compiler.variables.given)
+        except CompileError as error:
+            self.problems.update({node.id: str(error) for node in nodes})
+            return {}

@@ -1,12 +1,12 @@
 """Runs a check over the SQL downstream of a repair. Nothing is written: relations become CTEs."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rootcase.cases.finding import Check
 from rootcase.proof.fields import Ask
 from rootcase.proof.hypothesis import Repair
-from rootcase.proof.refresh import without_self_reference
+from rootcase.proof.refresh import FullRefresh
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 from rootcase.warehouse.session import Session
@@ -43,6 +43,7 @@ class Replayer:
         self._session = session
         self._nodes = session.project.nodes
         self._ask = ask
+        self.full_refresh = FullRefresh(session)
         self._templates: dict[str, Template | None] = {}
         self._outcomes: dict[str, Outcome] = {}
 
@@ -50,17 +51,8 @@ class Replayer:
         """The SQL that builds a model or runs a test from nothing. None if a replay cannot pass through."""
         if asset not in self._templates:
             node = self._nodes[asset]
-            self._templates[asset] = self._from_scratch(node) if node.kind in ("model", "test") else None
+            self._templates[asset] = self.full_refresh.of(node) if node.kind in ("model", "test") else None
         return self._templates[asset]
-
-    def _from_scratch(self, node: Node) -> Template | None:
-        if node.sql is None:
-            return None
-        template = Template.of(node.sql, node, self._session.project)
-        if node.id not in template.assets:
-            return template
-        whole = without_self_reference(template, node)
-        return Template.of(whole, node, self._session.project) if whole else None
 
     def subject(self, check: Check) -> Subject:
         if check.invariant:
@@ -86,7 +78,7 @@ class Replayer:
         plan = _Plan(self, self._nodes, repairs, control)
         if plan.template_of(subject) is None:
             return Outcome(False, None, error="There is no compiled SQL to run.")
-        sql = plan.around(_verdict(subject, plan.body(subject)))
+        sql = plan.around(plan.verdict(subject))
         if sql not in self._outcomes:
             undone = " and ".join(repair.undoes for repair in repairs)
             how = "as it stands" if not repairs else "replayed with no repair" if control else undone
@@ -128,7 +120,7 @@ class Replayer:
         if not tests:
             return []
         plan = _Plan(self, self._nodes, repairs, control=False)
-        verdicts = ", ".join(f"(SELECT fails FROM ({_verdict(test, plan.body(test))}))" for test in tests)
+        verdicts = ", ".join(f"(SELECT fails FROM ({plan.verdict(test)}))" for test in tests)
         try:
             fails = self._ask(plan.around(f"SELECT {verdicts}"), "every other check, with the repair").one
         except QueryError:
@@ -180,6 +172,16 @@ class _Plan:
 
     def template_of(self, subject: Subject) -> Template | None:
         return self._code.get(subject.id) or subject.template
+
+    def verdict(self, subject: Subject) -> str:
+        for repair in self._repairs:
+            if (spec := repair.specs.get(subject.id)) and subject.spec:
+                # A test that only warned then did not fail.
+                warned = "< 0" if subject.spec.severity == "error" else spec.warn_if
+                subject = replace(
+                    subject, spec=spec, fails_if=warned if spec.severity == "warn" else spec.error_if
+                )
+        return _verdict(subject, self.body(subject))
 
     def body(self, subject: Subject) -> str:
         template = self.template_of(subject)

@@ -94,11 +94,15 @@ def investigate(
     profile: Profile = None,
     target: Target = None,
     target_path: TargetPath = None,
+    state: Annotated[
+        str | None, typer.Option(metavar="DIR", help="As in dbt: the manifest of an earlier, healthy run.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the causes of the last dbt run's failures."""
     with _commands(project, as_json) as commands:
-        raise typer.Exit(commands.investigate(commands.dbt(profiles_dir, profile, target, target_path)))
+        options = commands.dbt(profiles_dir, profile, target, target_path)
+        raise typer.Exit(commands.investigate(options.model_copy(update={"state": state})))
 
 
 @app.command()
@@ -205,6 +209,46 @@ def serve(
         from rootcase.starter import server
 
         server.serve(commands.working_desk(), commands.out, port)
+
+
+@app.command(name="eval")
+def evaluate(
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A dbt project to copy. By default, the bundled two.")
+    ] = None,
+    incidents: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many in all.")] = 160,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same faults.")] = 1,
+    kind: Annotated[
+        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind. May be repeated.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this incident. May be repeated.")
+    ] = None,
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep and reuse incidents here.")] = None,
+    relearn: Annotated[bool, typer.Option("--relearn", help="Record the kept baselines again.")] = False,
+    with_baseline: Annotated[
+        bool | None, typer.Option("--baseline/--no-baseline", help="Score one way. By default, both.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Incidents at a time.")] = 1,
+    healthy_days: Annotated[
+        int | None, typer.Option(min=1, max=365, metavar="N", help="Count the demo's false alarms instead.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Inject faults into a project's copy, and measure how many are found."""
+    if healthy_days and (project or keep or kind or only):
+        raise typer.BadParameter(
+            "--healthy-days runs on the demo, without --project, --keep, --kind or --only."
+        )
+    with _commands(project or HERE, as_json) as commands:
+        from rootcase.scenarios.evaluation.run import Plan
+        from rootcase.starter import evaluation
+
+        if healthy_days:
+            evaluation.quiet(commands.out, healthy_days)
+        else:
+            plan = Plan(project, keep, incidents, seed, kind or (), only or (), jobs, with_baseline, relearn)
+            evaluation.injected(commands.out, plan)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -47,6 +47,10 @@ class Desk:
         return self.store().list(statuses)
 
     def investigate(self, options: DbtOptions, on_event: OnEvent | None = None) -> list[Case]:
+        if options.state:
+            from rootcase.warehouse.dbt.project import read_state
+
+            read_state(self.settings.project_dir / Path(options.state).expanduser())
         if not self.cases():
             self._check_input(options)
         found = self._run(lambda responder: responder.investigate(options, on_event))
