@@ -1,0 +1,109 @@
+"""One evaluation: stage what is missing, record the baselines, and score every incident."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rootcase.cases.errors import UserError
+from rootcase.scenarios.evaluation.score import Outcome, healthy_build_of, learn, score
+from rootcase.scenarios.evaluation.summary import Summary, summarise
+from rootcase.scenarios.injector.kinds import KINDS
+from rootcase.scenarios.injector.staging import Stager, open_keep
+from rootcase.scenarios.injector.subjects import Copied, Subject, bundled
+from rootcase.scenarios.injector.workshop import Slot
+
+METHODS = {"baseline": True, "no_baseline": False}
+OnProgress = Callable[[str, str], None]
+"""Is told a stage, and what it has just done."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    project: Path | None = None
+    keep: Path | None = None
+    incidents: int = 160
+    seed: int = 1
+    kinds: Sequence[str] = ()
+    only: Sequence[str] = ()
+    jobs: int = 1
+    baseline: bool | None = None
+    """None scores both with it and without."""
+    relearn: bool = False
+
+
+def evaluate(plan: Plan, on_progress: OnProgress) -> Summary:
+    if unknown := [kind for kind in plan.kinds if kind not in KINDS]:
+        raise UserError(
+            f"There is no kind of fault {unknown[0][:40]!r}.", f"Choose among {', '.join(KINDS)}."
+        )
+    subjects = [Copied(plan.project)] if plan.project else bundled()
+    slots = [_slot(name, subjects) for name in dict.fromkeys(plan.only)]
+    with ExitStack() as stack:
+        keep = open_keep(plan.keep or Path(stack.enter_context(TemporaryDirectory(prefix="rootcase-eval-"))))
+        incidents = list(_stage(plan, subjects, slots, keep, on_progress))
+        if not incidents:
+            raise UserError(
+                "None of the faults that were tried made a check fail.",
+                "Try other kinds, or add tests to the project.",
+            )
+        methods = {name: learned for name, learned in METHODS.items() if plan.baseline in (None, learned)}
+        if any(methods.values()):
+            builds = {incident: healthy_build_of(incident) for incident in incidents}
+            for build in dict.fromkeys(builds.values()):
+                learn(build, [each for each in incidents if builds[each] == build], again=plan.relearn)
+        each = partial(score, methods=methods)
+        scored: Iterator[Outcome] = map(each, incidents)
+        if plan.jobs > 1:
+            pool = ProcessPoolExecutor(plan.jobs, get_context("spawn"))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            scored = pool.map(each, incidents)
+        outcomes = []
+        for outcome in scored:
+            outcomes.append(outcome)
+            on_progress(f"scored {len(outcomes)}/{len(incidents)}", _verdicts(outcome))
+    return summarise(outcomes)
+
+
+def _stage(
+    plan: Plan, subjects: Sequence[Subject], slots: list[Slot], keep: Path, on_progress: OnProgress
+) -> Iterator[Path]:
+    kinds = [kind for kind in KINDS if kind in plan.kinds or not plan.kinds]
+    for index, subject in enumerate(subjects):
+        with Stager(subject, keep, plan.jobs, partial(on_progress, "staged")) as stager:
+            if slots:
+                yield from stager.exactly([slot for slot in slots if slot.project == subject.name])
+            else:
+                share = len(range(index, plan.incidents, len(subjects)))
+                yield from stager.evenly(plan.seed, kinds, share)
+
+
+def _slot(name: str, subjects: Sequence[Subject]) -> Slot:
+    projects = [subject.name for subject in subjects]
+    match name.split("-"):
+        case [project, seed, kind, number] if (
+            project in projects and kind in KINDS and seed.isdecimal() and number.isdecimal()
+        ):
+            return Slot(project, int(seed), kind, int(number))
+    raise UserError(
+        f"{name[:80]!r} is not an incident of {' or '.join(projects)}.",
+        f"An id is PROJECT-SEED-KIND-NUMBER, such as {projects[0]}-1-nulls-2.",
+    )
+
+
+def _verdicts(outcome: Outcome) -> str:
+    words = (
+        "WRONG PROOF"
+        if each.wrong_proof
+        else "proven"
+        if each.proven
+        else "right"
+        if each.right
+        else "missed"
+        for each in outcome.scores.values()
+    )
+    return f"{outcome.truth.id}: {', '.join(words)}"
