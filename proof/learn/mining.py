@@ -11,7 +11,8 @@ from rootcase.proof.learn.trial import breaks, violations
 from rootcase.proof.table import Table
 from rootcase.warehouse.connection import QueryError
 
-MINERS: tuple[Callable[[Sample], Iterable[Learned]], ...] = (
+Miner = Callable[[Sample], Iterable[Learned]]
+MINERS: tuple[Miner, ...] = (
     keys.single,
     keys.compound,
     columns.never_null,
@@ -50,7 +51,10 @@ def mine(
     dropped: list[str],
 ) -> list[Learned]:
     table, found = sample.table, list[Learned]()
-    across = (partial(links.references, unmatched=unmatched), partial(links.sums, samples=samples))
+    across: list[Miner] = [
+        partial(links.references, unmatched=unmatched),
+        partial(links.sums, samples=samples),
+    ]
     for miner in (*MINERS, *across):
         # A miner that the data defeats, as by overflow, costs only its own rules.
         with suppress(QueryError):

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import pytest
 
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.kinds.learned import propose
 from rootcase.proof.learn.recorder import MAX_DOUBTS, record_baseline
 from rootcase.warehouse.dbt.nodes import Result
-from rootcase.warehouse.dbt.results import load_run
-from support.shop import Shop, named
+from rootcase.warehouse.dbt.results import check_of, load_run
+from support.shop import Shop
 
 ORDERS, PAYMENTS, PRODUCTS = (f"source.shop.raw.{name}" for name in ("orders", "payments", "products"))
+PAID = "test.shop.orders_are_paid"
 DAILY = "test.shop.every_channel_sells_daily"
 
 
@@ -141,19 +144,26 @@ def test_a_rule_that_a_healthy_build_broke_is_dropped_for_good(known):
     assert "not_null:status" not in learned(known, ORDERS)
 
 
-def test_a_broken_invariant_names_the_side_that_moved(known):
-    known.more_days("update raw.payments set cents = 1000000 + id * 37 where id % 9 = 0 and paid_at >= {new}")
-    findings, _ = known.investigate()
-    assert named(findings) == [("payments", "cents", "broken_invariant", "verified")]
-    (cause,) = findings[0].causes
-    assert cause.invariants[0].basis == "learned"
-    held = [each.asset for each in findings[0].ruled_out if "learned invariant" in each.reason]
-    assert held.count(ORDERS) == 1
+def suspects(shop):
+    """Each hypothesis of the kind, as (asset, column, whether its probe clears `orders_are_paid`)."""
+    with shop.dbt.session() as session:
+        inquiry = Inquiry(session, [check_of(session.project.nodes[PAID])], [], shop.baseline)
+        found = [each for table in inquiry.tables.values() for each in propose(inquiry, table)]
+        subject = inquiry.replayer.node_subject(PAID)
+        assert not inquiry.replayer.run(subject).passes
+        return {
+            (each.asset, each.column, inquiry.replayer.run(subject, each.probes).passes) for each in found
+        }, inquiry.ruled_out
+
+
+def test_a_broken_sum_names_the_side_that_moved(known):
+    known.more_days("update raw.orders set total = 0 where id % 9 = 0 and placed_at >= {new}")
+    found, _ = suspects(known)
+    assert found == {(ORDERS, "total", True)}
 
 
 def test_a_broken_sum_with_no_side_that_moved_names_no_origin(known):
-    known.more_days(
-        "update raw.payments set cents = cents + 3 + id % 5 where id % 50 = 0 and paid_at >= {new}"
-    )
-    findings, _ = known.investigate()
-    assert not [cause for cause in named(findings) if cause[2] == "broken_invariant"]
+    known.more_days("update raw.payments set cents = cents + 3 where id % 50 = 0 and paid_at >= {new}")
+    found, ruled_out = suspects(known)
+    assert not found
+    assert sorted(each.asset for each in ruled_out) == [ORDERS, PAYMENTS]
