@@ -102,7 +102,8 @@ def _difference(inquiry: Inquiry, node: Node, compared: str) -> Extent | None:
     try:
         extra, missing, first, last = inquiry.ask(
             "SELECT sum(greatest(n, 0)), sum(greatest(-n, 0)), min(day), max(day) FROM ("
-            f"SELECT * EXCLUDE (side), sum(side) AS n FROM (SELECT {listed}, 1 AS side FROM {node.relation.sql} "
+            f"SELECT * EXCLUDE (side), sum(side) AS n FROM ("
+            f"SELECT {listed}, 1 AS side FROM {node.relation.sql} "
             f"UNION ALL SELECT {listed}, -1 FROM (\n{fresh}\n)) GROUP BY ALL) WHERE n <> 0",
             f"rows of {node.label} that differ from {compared}",
         ).one
