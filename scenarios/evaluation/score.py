@@ -118,6 +118,8 @@ def _run(incident: Path, truth: Truth, healthy: Path | None) -> Score:
                 try:
                     findings += verify(session, checks, [], Baseline(store))
                 except Exception as crash:  # As in the workflow, the checks are then left unexplained.
+                    if isinstance(interrupt := crash.__cause__, KeyboardInterrupt):
+                        raise interrupt from None  # DuckDB wraps a Ctrl-C that comes during a query.
                     error = session.pii.mask_sql(f"{type(crash).__name__}: {crash}".splitlines()[0])
             queries += len(session.warehouse.log)
         seconds = time.monotonic() - started
