@@ -24,6 +24,7 @@ from rootcase.proof.kinds import (
     outgrown,
     overlap,
     playbook,
+    resent,
     scale,
     schema,
     sign,
@@ -58,7 +59,7 @@ ROUNDS = (
         (key_format.propose, text_format.propose, overlap.propose, sign.propose, scale.propose),
         (drift.stale_tables,),
     ),
-    Round((duplicates.under_new_ids, clock.propose), ()),
+    Round((resent.propose, clock.propose), ()),
     Round(
         (orphans.propose, volume.propose, out_of_range.propose, scale.behind_failures, learned.propose),
         (outgrown.propose,),

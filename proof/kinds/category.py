@@ -99,7 +99,7 @@ def _in_field(
         e.near.fields == (field,) and e.near.table is table and e.points_to_parent for e in inquiry.edges
     )
     # A new row in a lookup is no new category, and a new id that a lookup lacks is that lookup's gap.
-    if (table.is_key(field) and field.key in table.now.own_ids) or (lookup and numbered):
+    if table.is_key(field) or (lookup and numbered):
         respelled = {value: old for value, old in respelled.items() if lookup or old not in now}
         new = list(respelled)
     history = _history(table, field, new, early)

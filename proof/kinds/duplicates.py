@@ -1,19 +1,16 @@
-"""Rows that are there more than once: exactly, under one key, or under new ids."""
+"""Rows that are there more than once: exactly, or under one key."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.proof import rules
+from rootcase.proof.copies import AS_STORED, Copies
 from rootcase.proof.edges import Side
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import Flag, Suspects, extent, suspects
-from rootcase.proof.profile import content
-from rootcase.proof.table import EVERYWHERE, Region, Table
+from rootcase.proof.table import Table
 
-COPY = "t.rootcase_copy"
 MAX_REPEATED = 0.5
 """A column whose values repeat in more of the rows than this was never a key."""
 
@@ -47,29 +44,6 @@ def _keys(inquiry: Inquiry, table: Table) -> dict[tuple[Field, ...], Basis]:
     return {} if table.node.kind == "snapshot" else found
 
 
-def _marked(rows: str, same: Sequence[Field], order: str, needs_key: bool = False) -> str:
-    """The rows, with each flagged that repeats an earlier one in these fields."""
-    filled = "".join(f" AND {field.sql} IS NOT NULL" for field in same) if needs_key else ""
-    place = f"row_number() OVER (PARTITION BY {', '.join(field.sql for field in same)} ORDER BY {order})"
-    return (
-        f"(SELECT * EXCLUDE (rootcase_row), {place} > 1{filled} AS rootcase_copy "
-        f"FROM (SELECT *, row_number() OVER () AS rootcase_row FROM {rows}) AS t)"
-    )
-
-
-def _removal(
-    table: Table, undoes: str, same: Sequence[Field], order: str, region: Region, needs_key: bool = False
-) -> Repair:
-    flag = (Region(COPY) & region).sql
-
-    def rewrite(rows: str) -> str:
-        marked = _marked(rows, same, order, needs_key)
-        return f"SELECT * EXCLUDE (rootcase_copy) FROM {marked} AS t WHERE ({flag}) IS NOT TRUE"
-
-    measured = partial(extent, table, flag, _marked(table.source, same, order, needs_key))
-    return Repair(undoes, rows={table.id: rewrite}, extent=measured)
-
-
 def _hypothesis(
     table: Table,
     claim: str,
@@ -91,12 +65,9 @@ def _unique(table: Table, fields: Sequence[Field], basis: Basis) -> Invariant:
 def _exact(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterator[Hypothesis]:
     before = table.then.copies if table.then else None
     columns = [field for field in table.fields if field.plain]
-    marked = _marked(table.source, columns, "rootcase_row")
-    if table.now.copies and (found := suspects(table, Flag(COPY, before), marked)):
-        repairs = [
-            _removal(table, "with the extra copies removed", columns, "rootcase_row", region)
-            for region in found.regions
-        ]
+    copies = Copies(table, tuple(columns))
+    if table.now.copies and (found := copies.suspects(before)):
+        repairs = [copies.removal("with the extra copies removed", region) for region in found.regions]
         broken = [
             _unique(table, key, basis)
             for key, basis in keys.items()
@@ -117,14 +88,16 @@ def _under_one_key(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterat
             continue
         if before is not None and table.then and before > 0.05 * table.then.rows:
             continue
-        found = suspects(table, Flag(COPY, before), _marked(table.source, key, "rootcase_row", True))
+        found = Copies(table, key, needs_key=True).suspects(before)
         if found is None:
             continue
         names = ", ".join(field.column for field in key)
         repairs = [
-            _removal(table, f"with only the {which} row kept for each {names}", key, order, region, True)
+            Copies(table, key, order, needs_key=True).removal(
+                f"with only the {which} row kept for each {names}", region
+            )
             for region in found.regions
-            for which, order in (("first", "rootcase_row"), ("last", "rootcase_row DESC"))
+            for which, order in (("first", AS_STORED), ("last", f"{AS_STORED} DESC"))
         ]
         claim = f"{table.label} has several rows for one {names}"
         hypothesis = _hypothesis(table, claim, found.history, repairs, [_unique(table, key, basis)])
@@ -148,46 +121,6 @@ def _repeats(table: Table, key: tuple[Field, ...]) -> tuple[int, int | None]:
     if len(key) == 1 and (key[0].integer or key[0].family == "text"):
         before = table.then.repeats(key[0].key) if table.then and table.before(key[0]) else None
         return table.now.repeats(key[0].key), before
-    marked = _marked(table.source, key, "rootcase_row", True)
-    counted = table.ask(f"SELECT count(*) FROM {marked} AS t WHERE {COPY}", f"repeated keys in {table.label}")
     learned = table.healthy.invariants if table.healthy else []
     held = any(rule.rule == "unique" and set(rule.columns) <= {f.column for f in key} for rule in learned)
-    return counted.value, 0 if held else None
-
-
-def under_new_ids(_: Inquiry, table: Table) -> Iterator[Hypothesis]:
-    own = [field for field in table.fields if field.key in table.now.own_ids]
-    if not own or table.node.kind in ("snapshot", "seed"):
-        return
-    same = content(table.fields, table.now.own_ids)
-    # A retry often has a time, a reference or a payload of its own.
-    core = [
-        f for f in same if f.family not in ("time", "other") and not (f.family == "text" and table.is_key(f))
-    ]
-    order = f"length({own[0].text}), {own[0].sql}"
-    before = table.then.twins + table.then.copies if table.then else None
-    tries = [(same, before)] if table.now.twins else []
-    if len(core) < len(same) and any(field.identifies for field in core):
-        tries.append((core, None))
-    for fields, was in tries:
-        if len(fields) < 2:
-            continue
-        found = suspects(table, Flag(COPY, was), _marked(table.source, fields, order))
-        # Real rows can look alike, so with no history only a handful count as copies.
-        if found and _stands_out(table, found, loose=fields is core):
-            undoes = "with only the first of each set of twins kept"
-            regions = [r for r in found.regions if r != EVERYWHERE or len(found.regions) == 1]
-            repairs = [_removal(table, undoes, fields, order, region) for region in regions]
-            claim = f"{table.label} holds rows that were sent again under a new {own[0].column}"
-            hypothesis = _hypothesis(
-                table, claim, found.history, repairs, [_unique(table, fields, "learned")], weight=-1
-            )
-            if found.history.strength < Strength.PAST and len(fields) < 3:
-                hypothesis.doubt = "Rows with so few columns can be alike by chance."
-            yield hypothesis
-
-
-def _stands_out(table: Table, found: Suspects, loose: bool) -> bool:
-    if found.history.strength >= Strength.PAST:
-        return True
-    return not loose and found.rows <= 0.2 * table.now.rows
+    return Copies(table, key, needs_key=True).count(), 0 if held else None

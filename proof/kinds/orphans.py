@@ -168,7 +168,7 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
 
     probes: list[Repair] = []
     for each in lost:
-        for flag in each.flags[:2]:
+        for flag in dict.fromkeys((each.flags[0], each.flags[-1])):
             repair = partial(Repair, extent=partial(measured, each, flag))
             near = each.edge.near.table
             probes += [

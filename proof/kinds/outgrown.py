@@ -20,28 +20,30 @@ _BEFORE_A_LIMIT = {TokenType.GT, TokenType.GTE, TokenType.LT, TokenType.LTE, Tok
 
 
 def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
-    for node in (inquiry.project.nodes[check.id] for check in inquiry.checks if check.kind == "test"):
-        subject = inquiry.replayer.node_subject(node.id)
-        raised = [
+    for test in (inquiry.project.nodes[check.id] for check in inquiry.checks if check.kind == "test"):
+        subject, older = inquiry.replayer.node_subject(test.id), _only_older_rows(inquiry, test)
+        probes = [
             (
-                limit,
+                f"the limit of {limit}",
                 Repair(
-                    f"with the limit of {limit} raised to {wider}",
-                    code={node.id: Template.of(sql, node, inquiry.project)},
+                    f"with that limit raised to {wider}",
+                    code={test.id: Template.of(sql, test, inquiry.project)},
                 ),
             )
-            for limit, wider, sql in _raised_limits(node)
+            for limit, wider, sql in _raised_limits(test)
         ]
-        clearing = next((each for each in raised if inquiry.replayer.run(subject, [each[1]]).passes), None)
-        if clearing and inquiry.replayer.run(subject, [_only_older_rows(inquiry, node)]).passes:
+        if test.test and test.test.generic == "accepted_values":
+            probes.append(("the list of values", older))
+        clearing = next((each for each in probes if inquiry.replayer.run(subject, [each[1]]).passes), None)
+        if clearing and inquiry.replayer.run(subject, [older]).passes:
             yield Hypothesis(
-                node.id,
+                test.id,
                 None,
                 "outgrown_check",
-                f"The data has grown past the limit of {clearing[0]} in the test {node.name}",
-                f"If the growth is real, raise the limit in {node.path}.",
+                f"The data has grown past {clearing[0]} in the test {test.name}",
+                f"If the growth is real, widen the test in {test.path}.",
                 History(
-                    Strength.NONE, "The test passes on the older rows, and the newer ones break no invariant."
+                    Strength.NONE, "The test passes on the older rows, and no fault in the newer clears it."
                 ),
                 probes=[clearing[1]],
                 doubt="Only a person can say whether the growth is real.",
