@@ -88,7 +88,8 @@ def as_select(before: Sheet, after: Sheet, types: Mapping[str, str]) -> str:
 
 def withheld_diff(path: str, before: Sequence[str], after: Sequence[str]) -> tuple[str, list[int]]:
     """From the marks of its lines: a diff with no cells in it, and the present rows that are new, from 1."""
-    lines, rows = [f"--- a/{path}", f"+++ b/{path}"], []
+    lines = [f"--- a/{path}", f"+++ b/{path}"]
+    rows: list[int] = []
     for kind, start, end, first, last in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         if kind != "equal":
             lines.append(f"@@ -{start + 1},{end - start} +{first + 1},{last - first} @@")
