@@ -142,6 +142,7 @@ class Bench:
         self._git("commit", "--message", "Start the project", when=_FIRST_COMMIT)
 
     def commit(self, path: str) -> None:
+        self._git("add", "--force", "--", path)  # The project's .gitignore may list its seeds.
         self._git("commit", "--allow-empty", "--message", f"Update {Path(path).stem}", "--", path)
 
     def _git(self, *arguments: str, when: str = "") -> None:

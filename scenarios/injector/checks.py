@@ -29,7 +29,7 @@ def edited_query(site: Site) -> Change:
     return mutate(site, tests, site.pick((_BOUNDS, (*COMPARISONS, *ARITHMETIC))))
 
 
-def _arguments(node: yaml.Node, trail: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _arguments(node: yaml.Node | None, trail: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Every scalar and list in a YAML file, with the keys and names that lead to it."""
     if isinstance(node, yaml.MappingNode):
         names = [value.value for key, value in node.value if key.value == "name"]
