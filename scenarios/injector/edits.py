@@ -204,7 +204,8 @@ def changed_macro(site: Site) -> Change:
 
 def _seed_row(site: Site) -> tuple[Table, str]:
     table = site.pick(table for table in site.tables if table.id.startswith("seed."))
-    return table, f"rowid = {site.random.randrange(table.rows)}"
+    line = site.random.randrange(table.rows)
+    return table, f"rowid = (select rowid from {table.sql} order by rowid limit 1 offset {line})"
 
 
 def seed_value(site: Site) -> Change:
