@@ -14,7 +14,8 @@ FILES = {
     "dbt_project.yml": "name: kiosk\nprofile: kiosk\nmodels: {+materialized: table}\n",
     "models/stg_sales.sql": "select sale_id, shop_id, sold_on, price * units as amount\n"
     "from {{ source('raw', 'sales') }}\n",
-    "models/sales.sql": "select s.sale_id, s.sold_on, s.amount, shops.town\nfrom {{ ref('stg_sales') }} as s\n"
+    "models/sales.sql": "select s.sale_id, s.sold_on, s.amount, shops.town\n"
+    "from {{ ref('stg_sales') }} as s\n"
     "left join {{ source('raw', 'shops') }} as shops on s.shop_id = shops.shop_id\n",
     "models/schema.yml": """
 sources:
