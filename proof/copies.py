@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import partial
 
+from rootcase.proof.dimensions import HOUR, Region
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import Repair
 from rootcase.proof.localise import Flag, Suspects, extent, suspects
-from rootcase.proof.table import HOUR, Region, Table
+from rootcase.proof.table import Table
 
 AS_STORED = "rootcase_row"
 _COPY = "t.rootcase_copy"

@@ -112,7 +112,9 @@ class _Verification:
         found = self._explained.get(check)
         if found is None or not found.proven:
             return False
-        return all(p.hypothesis.history.strength >= Strength.PAST and not p.repair.code for p in found.picks)
+        return all(
+            p.hypothesis.history.strength >= Strength.PAST and not p.hypothesis.change for p in found.picks
+        )
 
     def _propose(self, kinds: Round) -> Iterator[Hypothesis]:
         inquiry, log = self._inquiry, self._inquiry.session.warehouse.log
@@ -133,7 +135,11 @@ class _Verification:
         reads = self._inquiry.reads[check]
         if hypothesis.asset not in reads:
             return any(repair.assets & reads.keys() for repair in hypothesis.repairs if repair.code)
-        whole_rows = hypothesis.kind == "duplicates" or hypothesis.change is not None
+        whole_rows = (
+            hypothesis.kind == "duplicates"
+            or any(repair.code for repair in hypothesis.repairs)
+            or hypothesis.change is not None
+        )
         return whole_rows or hypothesis.column is None or hypothesis.column.lower() in reads[hypothesis.asset]
 
     def _explain(self, *, thoroughly: bool) -> None:
@@ -179,16 +185,26 @@ class _Verification:
             hypothesis.claim: RuledOut(
                 asset=hypothesis.asset,
                 column=hypothesis.column,
-                suspicion=inquiry.session.pii.mask_sql(hypothesis.claim),
+                suspicion=inquiry.session.pii.mask_sql(f"whether {hypothesis.clause}"),
                 reason="Undoing it also clears the check, but there is no better evidence that it changed."
                 if hypothesis in rivals
                 else "The check still fails with it undone.",
                 queries=hypothesis.queries,
             )
             for hypothesis in self._hypotheses
-            if hypothesis.origin not in named and any(hypothesis in self._tested[check] for check in ids)
+            if hypothesis.origin not in named
+            and not hypothesis.speculative
+            and any(hypothesis in self._tested[check] for check in ids)
         }
         upstream = {asset for check in ids for asset in inquiry.reads[check]} - {asset for asset, _ in named}
+        measured = [
+            RuledOut(
+                asset=asset,
+                suspicion=f"{inquiry.project.nodes[asset].label}: {', '.join(faults)}",
+                reason="Measured, and none is found.",
+            )
+            for asset, faults in inquiry.absent.items()
+        ]
         limits = list(inquiry.limits)
         for check, each in explanations.items():
             if not each.after.passes and (left := 1 - sum(each.shares)) >= 0.05:
@@ -197,6 +213,9 @@ class _Verification:
             checks=ids,
             grade=grade if causes else "unexplained",
             causes=sorted(causes, key=lambda cause: (cause.grade != "proven", -(cause.share or 0))),
-            ruled_out=[*tested.values(), *(each for each in inquiry.ruled_out if each.asset in upstream)],
+            ruled_out=[
+                *tested.values(),
+                *(each for each in inquiry.ruled_out + measured if each.asset in upstream),
+            ],
             limits=limits,
         )

@@ -37,7 +37,7 @@ def _same_as(inquiry: Inquiry, table: Table, origin: ColumnRef) -> Field | None:
     """The table's field that holds the same key or date as the origin, if it has one."""
     if origin.asset == table.id:
         field = table.column(origin.column)
-        return field if field and (field.identifies or field == table.clock) else None
+        return field if field and (field.identifies or field.integer or field == table.clock) else None
     for edge in inquiry.edges:
         if edge.near.table is table and edge.far.table.id == origin.asset:
             for near, far in zip(edge.near.fields, edge.far.fields, strict=True):

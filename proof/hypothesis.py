@@ -77,9 +77,16 @@ class Hypothesis:
     change: CodeChange | None = None
     doubt: str = ""
     """Why even a repair that clears the check would not prove this."""
+    speculative: bool = False
+    """It was drawn from the failing rows, so it counts only if it clears the check."""
     weight: float = 0.0
     """Orders rivals whose history is equally strong."""
     queries: list[str] = field(default_factory=list)
+
+    @property
+    def clause(self) -> str:
+        """The claim, for the middle of a sentence."""
+        return f"t{self.claim[1:]}" if self.claim.startswith("The ") else self.claim
 
     @property
     def origin(self) -> tuple[str, str | None]:

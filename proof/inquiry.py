@@ -34,6 +34,8 @@ class Inquiry:
             session.pii.hold_literals(rule.sql)
         self.replayer = Replayer(session, self.ask)
         self.ruled_out: list[RuledOut] = []
+        self.absent: dict[str, list[str]] = {}
+        """For each table, the faults that it was measured for and does not show."""
         self.limits: list[str] = []
         self.budgeted = True
         self._first_query = len(session.warehouse.log)
@@ -54,6 +56,9 @@ class Inquiry:
     def rule_out(self, asset: str, column: str | None, suspicion: str, reason: str) -> None:
         self.ruled_out.append(RuledOut(asset=asset, column=column, suspicion=suspicion, reason=reason))
 
+    def found_no(self, table: Table, fault: str) -> None:
+        self.absent.setdefault(table.id, []).append(fault)
+
     def traced(self, check: Check) -> NodeLineage | None:
         if check.invariant:
             return self.session.lineage.of_sql(check.invariant.sql)
@@ -66,7 +71,10 @@ class Inquiry:
         found = {}
         for check in self.checks:
             traced = self.traced(check)
-            columns = self.session.lineage.reads(traced) if traced else {}
+            spec = self.project.nodes[check.id].test if check.kind == "test" else None
+            # What a test shows of its failing rows has no bearing on whether it fails.
+            counted = bool(spec and spec.fail_calc == "count(*)") or check.invariant is not None
+            columns = self.session.lineage.reads(traced, outputs=not counted) if traced else {}
             roots = [asset for asset in (check.id, *check.assets, *columns) if asset in self.project.nodes]
             found[check.id] = {asset: set(columns.get(asset, ())) for asset in self.project.upstream(*roots)}
         return found

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rootcase.proof.dimensions import DAY, EVERYWHERE, Region
 from rootcase.proof.hypothesis import Extent, History, Strength
 from rootcase.proof.shifts import Shift, find_shifts, share_of
-from rootcase.proof.table import DAY, EVERYWHERE, Region, Table
+from rootcase.proof.table import Table
 from rootcase.warehouse.sql import literals
 
 RECENT = 0.35
@@ -122,11 +123,7 @@ def rows_lost(table: Table) -> int:
     if not table.then:
         return 0
     # A fault in one axis can make old rows look new, so the axis that finds the fewest decides.
-    new = ", ".join(f"count(*) FILTER ({region.sql})" for region in table.new_rows)
-    arrived = (
-        table.ask(f"SELECT {new} FROM {table.source} AS t", f"new rows in {table.label}").one if new else [0]
-    )
-    return int(max(0, table.then.rows - table.now.rows + min(arrived)))
+    return max(0, table.then.rows - table.now.rows + min(table.arrivals.values(), default=0))
 
 
 def extent(table: Table, flag: str, source: str | None = None, ignoring: str = "") -> Extent:

@@ -34,6 +34,7 @@ class Explanation:
     caveat: str = ""
     """Why it is not proven. Empty when it is."""
     rivals: list[Hypothesis] = field(default_factory=list)
+    """The other hypotheses that clear the check."""
 
     @property
     def proven(self) -> bool:
@@ -124,7 +125,7 @@ class Search:
     def _among_rivals(self, singles: list[Pick]) -> Explanation | None:
         judged = [found for pick in singles if (found := self.judge([pick]))]
         # A changed model or check is not to blame while its input has gone wrong.
-        if all(pick.repair.code for pick in singles):
+        if all(pick.hypothesis.change for pick in singles):
             traced = (self._clearing([], h, h.probes) for h in self._candidates if _is_new(h))
             judged += [found for pick in traced if pick and (found := self.judge([pick]))]
         if any(_is_new(each.picks[0].hypothesis) and not self._edits_check(each) for each in judged):
@@ -149,7 +150,7 @@ class Search:
             unsettled = other == strength or (strength == Strength.FAINT and other == Strength.NONE)
             if distinct and unsettled and best.proven:
                 best.caveat = (
-                    f"A rival clears the check as well ({rival.claim}), "
+                    f"A rival clears the check as well ({rival.clause}), "
                     "and history does not show which changed."
                 )
         return best
@@ -218,7 +219,9 @@ class Search:
             left = self._run(kept[: index + 1]).rows or 0
             share = 1.0 if stands.rows is None or rows is None else (rows - left) / max(1, stands.rows)
             rows = left
-            if share >= MIN_SHARE and pick.hypothesis.history.strength > Strength.CHRONIC:
+            if len(kept) == 1 and pick.repair.rows:
+                share = max(share, self._replayer.moved(self._subject, [], pick.repair))
+            if share >= MIN_SHARE and _may_trace(pick.hypothesis):
                 picks.append(pick)
                 shares.append(share)
         remaining = 1.0 if stands.rows is None else max(0.0, 1 - sum(shares))
@@ -242,7 +245,7 @@ class Search:
             tries = [
                 r for r in (*hypothesis.probes[:4], *hypothesis.repairs[:2]) if not r.code and not r.refresh
             ]
-            if hypothesis.history.strength == Strength.CHRONIC or not tries:
+            if not _may_trace(hypothesis) or not tries:
                 continue
             share, repair = max(
                 ((self._replayer.moved(self._subject, repairs, repair), repair) for repair in tries),
@@ -281,6 +284,11 @@ class Search:
 
 def _is_new(hypothesis: Hypothesis) -> bool:
     return hypothesis.history.strength >= Strength.PAST
+
+
+def _may_trace(hypothesis: Hypothesis) -> bool:
+    """Whether it can be named on the strength of failing rows that move, with the check still failing."""
+    return hypothesis.history.strength > Strength.CHRONIC and not hypothesis.speculative
 
 
 def _first_line(outcome: Outcome) -> str:

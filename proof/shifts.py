@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rootcase.proof.table import DAY, EVERYWHERE, HOUR, Axis, Region, Segment, Table
+from rootcase.proof.dimensions import DAY, EVERYWHERE, HOUR, Axis, Region, Segment
+from rootcase.proof.table import Table
 
 MIN_Z = 6.0
 """Hundreds of series and thousands of runs are tried, so chance alone reaches 5."""
@@ -163,11 +164,11 @@ def _find_run(cells: list[Cell], watermark: int | None, signal: Signal, noise: f
 
 
 def find_shifts(
-    table: Table, signals: Sequence[Signal], about: str, source: str | None = None
+    table: Table, signals: Sequence[Signal], about: str, source: str | None = None, axes: Sequence[Axis] = ()
 ) -> dict[Signal, list[Shift]]:
     """For each signal, at most one shift along each axis, the clearest first."""
     found: dict[Signal, list[Shift]] = {signal: [] for signal in signals}
-    for axis in table.axes:
+    for axis in axes or table.axes:
         # Ids that follow time show the same shifts, so they only help to place one that time has shown.
         wanted = [s for s in found if axis == table.axes[0] or found[s] or not table.ids_follow_time]
         if not wanted:

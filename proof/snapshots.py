@@ -32,7 +32,7 @@ def _feeds(inquiry: Inquiry, source: Hypothesis, copy: Hypothesis) -> bool:
     origins = (
         {origin for ref in derivation.copies for origin in lineage.origins(ref)} if derivation else set()
     )
-    return (source.asset, source.column.lower()) in origins
+    return (source.asset, source.column.lower()) in origins or (not origins and copy.column == source.column)
 
 
 def _joined(at_source: list[Repair], at_snapshot: list[Repair]) -> list[Repair]:

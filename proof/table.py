@@ -1,101 +1,22 @@
-"""A table that a fault can start in, and the dimensions along which a fault can be placed."""
+"""A table that a fault can start in, as it is now and as it was when healthy."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from functools import cached_property
 
 from rootcase.proof.baseline import Healthy
+from rootcase.proof.dimensions import DAY, Axis, Region, Segment
 from rootcase.proof.fields import Ask, Field
 from rootcase.proof.hypothesis import Rewrite
 from rootcase.proof.profile import FieldProfile, Profile
 from rootcase.proof.rules import relation_sql
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql import ident, literal, literals
+from rootcase.warehouse.sql import ident
 
-HOUR = 3_600_000_000
-DAY = 24 * HOUR
 MAX_SEGMENT_VALUES = 50
 MAX_SEGMENTS = 6
 _NOT_AN_EVENT = re.compile(r"birth|dob|due|expir|until|(^|_)(to|end|ends|ended)(_|$)|plann|schedul", re.I)
-
-
-def moment(position: float) -> datetime:
-    limit = 250_000_000_000_000_000  # Within the years that Python can hold.
-    return datetime(1970, 1, 1) + timedelta(microseconds=max(-limit // 5, min(limit, int(position))))
-
-
-@dataclass(frozen=True)
-class Region:
-    """Some rows of a table, as a predicate over `t` and as words."""
-
-    sql: str = "TRUE"
-    text: str = ""
-
-    def __and__(self, other: "Region") -> "Region":
-        if "TRUE" in (self.sql, other.sql):
-            return other if self.sql == "TRUE" else self
-        return Region(f"({self.sql}) AND ({other.sql})", " and ".join(filter(None, (self.text, other.text))))
-
-
-EVERYWHERE = Region()
-
-
-@dataclass(frozen=True)
-class Axis:
-    """An order in which rows arrived: a time, or an id that counts up."""
-
-    label: str
-    sql: str
-    timed: bool
-    bulk: tuple[float, float]
-    watermark: int | None
-    """The last position in the healthy build."""
-    joined: str | None = None
-    """The same value in a scan of `Table.joined`, when it comes from a parent."""
-
-    @property
-    def position(self) -> str:
-        """The value as a number, in a scan of `Table.joined`."""
-        value = self.joined or self.sql
-        return f"epoch_us({value})" if self.timed else value
-
-    def show(self, position: int) -> str:
-        if not self.timed:
-            return str(position)
-        return literal(moment(position).isoformat(" ").removesuffix(" 00:00:00"))
-
-    def within(self, start: int | None, end: int | None = None) -> Region:
-        """From `start`, up to but not including `end`."""
-        region = EVERYWHERE
-        for operator, bound in ((">=", start), ("<", end)):
-            if bound is not None:
-                region &= self._compared(operator, bound)
-        return region
-
-    @property
-    def new_rows(self) -> Region | None:
-        return None if self.watermark is None else self._compared(">", self.watermark)
-
-    def _compared(self, operator: str, bound: int) -> Region:
-        value = literal(moment(bound) if self.timed else bound)
-        return Region(f"{self.sql} {operator} {value}", f"{self.label} {operator} {self.show(bound)}")
-
-
-@dataclass(frozen=True)
-class Segment:
-    """A field with few values. `sql` gives the value as text."""
-
-    label: str
-    sql: str
-    size: int
-    joined: str
-    """The same value in a scan of `Table.joined`."""
-
-    def among(self, values: list[str]) -> Region:
-        test = f"= {literal(values[0])}" if len(values) == 1 else f"in ({literals(sorted(values))})"
-        return Region(f"{self.sql} {test}", f"{self.label} {test}")
 
 
 @dataclass(eq=False)
@@ -194,30 +115,42 @@ class Table:
 
     @cached_property
     def axes(self) -> list[Axis]:
-        """The table's own time, else its parent's, and then its counter."""
+        """Its parent's time if its own is unknown or lies ahead, then its own, then its counter."""
         found = [self.axis(self.clock)] if self.clock else []
         for parent in self.parents:
-            if parent.table.clock and parent.arrives_together and not found:
+            if parent.table.clock and parent.arrives_together:
                 own = parent.table.axis(parent.table.clock)
-                label = f"{parent.table.label}.{own.label}"
-                found.append(
-                    Axis(label, parent.lookup(own.sql), True, own.bulk, own.watermark, parent.joined(own.sql))
-                )
+                if not found or found[0].bulk[1] > own.bulk[1] + 3 * DAY:
+                    label = f"{parent.table.label}.{own.label}"
+                    lookup, joined = parent.lookup(own.sql), parent.joined(own.sql)
+                    found.insert(0, Axis(label, lookup, True, own.bulk, own.watermark, joined))
+                break
         return found + ([self.axis(self.counter)] if self.counter else [])
 
     @cached_property
     def ids_follow_time(self) -> bool:
         """Whether rows were numbered in the order in which they happened."""
-        if len(self.axes) < 2:
+        if len(self.axes) != 2 or self.axes[1].timed:
             return False
         time, counter = (axis.position for axis in self.axes)
         sql = f"SELECT corr({time}, {counter}) FROM {self.joined()}"
         return bool((self.ask(sql, f"whether the ids of {self.label} follow its time").value or 0) > 0.95)
 
+    @cached_property
+    def arrivals(self) -> dict[Region, int]:
+        """The rows past the healthy build along each axis, less those axes that miss most of the growth."""
+        regions = [region for axis in reversed(self.axes) if (region := axis.new_rows)]
+        if not regions or not self.then:
+            return {}
+        counts = ", ".join(f"count(*) FILTER ({region.sql})" for region in regions)
+        found = self.ask(f"SELECT {counts} FROM {self.source} AS t", f"new rows in {self.label}").one
+        growth = self.now.rows - self.then.rows
+        return {region: rows for region, rows in zip(regions, found, strict=True) if rows >= growth / 2}
+
     @property
     def new_rows(self) -> list[Region]:
-        """The rows that came after the healthy build, by each axis."""
-        return [region for axis in reversed(self.axes) if (region := axis.new_rows)]
+        """Ways to tell the rows that came after the healthy build."""
+        return list(self.arrivals)
 
     @cached_property
     def own_segments(self) -> list[Segment]:
@@ -227,7 +160,7 @@ class Table:
             if not field.parsed
             and (values := self.stats(field).values)
             and 2 <= len(values) <= min(MAX_SEGMENT_VALUES, self.now.rows / 4)
-            and (not field.integer or field.identifies or len(values) <= 4)
+            and (not field.integer or field.identifies or len(values) <= 8)
         ]
         return sorted(found, key=lambda segment: segment.size)[:MAX_SEGMENTS]
 

@@ -52,7 +52,10 @@ def write_up(inquiry: Inquiry, origin: tuple[str, str | None], explained: dict[s
         repair=pick.repair.undoes,
         repair_sql={asset: mask(sql) for asset, sql in inquiry.replayer.stand_ins(pick.repair).items()},
         replays=replays,
-        change=hypothesis.change,
+        change=next(
+            (h.change for h in (hypothesis, *explanation.rivals) if h.change and h.asset == hypothesis.asset),
+            None,
+        ),
         caveat=mask(explanation.caveat),
         queries=hypothesis.queries,
     )

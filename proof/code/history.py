@@ -44,7 +44,7 @@ def history_of(change: Change) -> History:
     if change.commit:
         made = f"It was changed by {change.author} in commit {change.commit[:8]}."
         return History(change.strength, f"{told} {made}" if change.strength == Strength.BASELINE else made)
-    return History(change.strength, f"{told} The edit is uncommitted, as far as git can tell.")
+    return History(change.strength, f"{told} No commit is known to hold the edit.")
 
 
 def shown(inquiry: Inquiry, change: Change, text: str | None = None) -> CodeChange:

@@ -29,8 +29,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     early = _early_values(table, [field for field in fields if not table.before(field)])
     found = [each for field in fields if (each := _in_field(inquiry, table, field, early.get(field)))]
     if fields and not found:
-        reason = "The columns that the check reads hold no value that is new."
-        inquiry.rule_out(table.id, None, f"a new category in {table.label}", reason)
+        inquiry.found_no(table, "a new category")
     yield from found
 
 

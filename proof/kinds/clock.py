@@ -10,15 +10,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+from rootcase.proof.dimensions import EVERYWHERE, HOUR, Region
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, all_suspects, covering, extent
 from rootcase.proof.shifts import Signal, find_shifts
-from rootcase.proof.table import EVERYWHERE, HOUR, Region, Table
+from rootcase.proof.table import Table
 
 MAX_WITNESSES = 4
 MAX_REPAIRS = 10
+CALENDAR = {730.5: "1 month", 8766.0: "1 year"}
+"""Offsets that are no fixed number of hours, by their average."""
 CLEAR = 12.0
 """The log-likelihood by which one reading of the hours must beat another."""
 
@@ -53,19 +56,17 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             sighting = seen.setdefault((each, offset), Sighting())
             sighting.regions.append(region)
             sighting.witnesses.add(witness)
-    moved: dict[float, dict[Field, Sighting]] = {}
+    moved: dict[float, dict[Field, History]] = {}
     for (each, offset), sighting in seen.items():
         if history := _history(table, each, offset, sighting, len(gaps[each])):
-            moved.setdefault(offset, {})[each] = sighting
+            moved.setdefault(offset, {})[each] = history
             yield _hypothesis(table, [each], offset, sighting, history)
     for offset, fields in moved.items():
         if len({each.column for each in fields}) == len(fields) > 1:
-            regions = [region for sighting in fields.values() for region in sighting.regions]
-            history = History(Strength.PAST, "They moved together, against the table's own past.")
-            yield _hypothesis(table, list(fields), offset, Sighting(regions), history)
+            regions = [region for each in fields for region in seen[each, offset].regions]
+            yield _hypothesis(table, list(fields), offset, Sighting(regions), max(fields.values()))
     if times and not moved:
-        reason = "Its times keep their usual hours and their usual distance from each other."
-        inquiry.rule_out(table.id, None, f"a shifted clock in {table.label}", reason)
+        inquiry.found_no(table, "a shifted clock")
 
 
 def _gaps(table: Table, time: Field) -> list[Gap]:
@@ -92,7 +93,10 @@ def _gaps(table: Table, time: Field) -> list[Gap]:
 def _offsets(time: Field, hours: float) -> list[float]:
     """The round offsets that a measured one may be."""
     if time.type == "DATE" or abs(hours) > 30:
-        return [24.0 * round(hours / 24)]
+        usual = [size for size in (7 * 24, *CALENDAR) if abs(abs(hours) - size) <= 0.12 * size + 24]
+        return list(
+            dict.fromkeys([*(math.copysign(size, hours) for size in usual), 24.0 * round(hours / 24)])
+        )
     whole, half = float(round(hours)), round(hours * 2) / 2
     return [whole] if whole == half else [half, whole]
 
@@ -142,7 +146,12 @@ def _shifted(table: Table, gaps: Mapping[Field, list[Gap]]) -> Seen:
         if len(table.stats(time).hours or ()) > 1:
             angle = f"{time.position} % {24 * HOUR} * {math.tau / (24 * HOUR)}"
             signals |= {Signal(f"{wave}({angle})", 0.1): (time, None) for wave in ("sin", "cos")}
-    for signal, shifts in find_shifts(table, list(signals), "hours and gaps between times").items():
+    # The last rows by one end of a gap have the longest gaps, so a parent's time is the fairer axis.
+    borrowed = any(axis.joined for axis in table.axes)
+    axes = [axis for axis in table.axes if axis.joined or not (axis.timed and borrowed)]
+    for signal, shifts in find_shifts(
+        table, list(signals), "hours and gaps between times", axes=axes
+    ).items():
         time, gap = signals[signal]
         for shift in shifts:
             if gap:
@@ -186,7 +195,7 @@ def _turns(fits: list[float]) -> list[float]:
 
 def _history(table: Table, time: Field, offset: float, seen: Sighting, gaps: int) -> History | None:
     """None when the field's own hours show that it was the other end of the gap that moved."""
-    if time.type != "DATE" and round(offset) % 24:
+    if time.type != "DATE" and round(offset) % 24 and abs(offset) not in CALENDAR:
         fits = _fits(table, time, Counter(seen.regions).most_common(1)[0][0])
         gain = fits[round(offset) % 24] - fits[0]
         if gain <= -CLEAR / 2:
@@ -211,8 +220,10 @@ def _hypothesis(
         if size > 24 and size % 24 == 0
         else f"{size:g} {'hour' if size == 1 else 'hours'}"
     )
+    amount = CALENDAR.get(size, amount)
+    span = f"INTERVAL {amount}" if size in CALENDAR else f"to_minutes({round(size * 60)})"
     names = " and ".join(time.label for time in times)
-    values = {time: f"{time.sql} - to_minutes({round(offset * 60)})" for time in times}
+    values = {time: f"{time.sql} {'-' if offset > 0 else '+'} {span}" for time in times}
     repairs = [
         Repair(
             f"with {names} moved {'back' if offset > 0 else 'forward'} by {amount} in those rows",

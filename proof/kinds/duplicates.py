@@ -19,9 +19,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     keys = _keys(inquiry, table)
     found = [*_exact(table, keys), *_under_one_key(table, keys)]
     if not found:
-        inquiry.rule_out(
-            table.id, None, f"duplicates in {table.label}", "No row or key repeats more than usual."
-        )
+        inquiry.found_no(table, "duplicates")
     yield from found
 
 

@@ -5,11 +5,12 @@ from functools import partial
 
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.proof import rules
+from rootcase.proof.dimensions import Region
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, Suspects, all_suspects, extent
-from rootcase.proof.table import Region, Table
+from rootcase.proof.table import Table
 
 
 def null_suspects(table: Table) -> dict[Field, Suspects]:
@@ -34,8 +35,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     declared = {side.fields[0]: own for side, own in inquiry.declared_on("not_null") if side.table is table}
     found = null_suspects(table)
     if not found and table.on_path:
-        reason = "The columns that the check reads have no more nulls than usual."
-        inquiry.rule_out(table.id, None, f"nulls in {table.label}", reason)
+        inquiry.found_no(table, "new nulls")
     for field, nulls in found.items():
         yield _hypothesis(inquiry, table, field, nulls, declared.get(field))
 

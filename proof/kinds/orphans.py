@@ -9,12 +9,13 @@ from functools import partial
 
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.proof import rules
+from rootcase.proof.dimensions import Region
 from rootcase.proof.edges import Edge
 from rootcase.proof.hypothesis import Extent, Hypothesis, Repair, Rewrite, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, Suspects, extent, rows_lost, spreads, suspects
 from rootcase.proof.profile import format_of
-from rootcase.proof.table import Region, Table
+from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident
 
 
@@ -58,8 +59,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     if lost:
         yield _missing_partners(table, lost)
     elif looked_up:
-        reason = "The tables that join to it find their partners as often as usual."
-        inquiry.rule_out(table.id, None, f"rows missing from {table.label}", reason)
+        inquiry.found_no(table, "lost partners")
 
 
 def _near_is_at_fault(edge: Edge) -> bool:
@@ -94,8 +94,15 @@ def _near_is_at_fault(edge: Edge) -> bool:
         return True
     # Old rows had partners. If the parent has lost none, their keys were rewritten.
     (orphans,) = spreads(edge.near.table, [edge.unmatched])
-    was_whole = edge.before == 0 and orphans.new == 0 and bool(edge.far.table.new_rows)
+    was_whole = (
+        edge.before == 0 and orphans.new == 0 and bool(edge.far.table.new_rows) and _dates_itself(edge)
+    )
     return was_whole and not rows_lost(edge.far.table) and not unmatched(edge.reverse)
+
+
+def _dates_itself(edge: Edge) -> bool:
+    """Whether `near` can tell its new rows without the parent that they have lost."""
+    return all(axis.joined is None for axis in edge.near.table.axes)
 
 
 def _keys_were_lost(edge: Edge) -> bool:

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from rootcase.proof import rules
+from rootcase.proof.dimensions import DAY, Region
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, all_suspects, extent
 from rootcase.proof.outliers import fences
-from rootcase.proof.table import DAY, Region, Table
+from rootcase.proof.table import Table
 
 YEAR = 365 * DAY
 

@@ -16,6 +16,7 @@ from rootcase.warehouse.sql import DIALECT
 from rootcase.warehouse.template import Template
 
 MAX_LIMITS = 6
+_FIXED_LIST = re.compile(r"\bnot\s+in\s*\(\s*(date\s*)?['\d]", re.I)
 _BEFORE_A_LIMIT = {TokenType.GT, TokenType.GTE, TokenType.LT, TokenType.LTE, TokenType.AND, TokenType.DATE}
 
 
@@ -32,8 +33,8 @@ def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
             )
             for limit, wider, sql in _raised_limits(test)
         ]
-        if test.test and test.test.generic == "accepted_values":
-            probes.append(("the list of values", older))
+        if _FIXED_LIST.search(test.sql or ""):
+            probes = [("the list of values", older)]
         clearing = next((each for each in probes if inquiry.replayer.run(subject, [each[1]]).passes), None)
         if clearing and inquiry.replayer.run(subject, [older]).passes:
             yield Hypothesis(

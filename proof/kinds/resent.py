@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from rootcase.proof import rules
 from rootcase.proof.copies import Copies
+from rootcase.proof.dimensions import EVERYWHERE
 from rootcase.proof.hypothesis import Hypothesis, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.profile import content
-from rootcase.proof.table import EVERYWHERE, Table
+from rootcase.proof.table import Table
 
 MAX_SHARE = 0.3
 """Real rows can look alike. Unless the healthy build had none, more than this are taken to be real."""

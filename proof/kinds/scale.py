@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
+from rootcase.proof.dimensions import EVERYWHERE, Region
 from rootcase.proof.fields import Field
 from rootcase.proof.focus import rows_behind_failures
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
@@ -15,7 +16,7 @@ from rootcase.proof.localise import Flag, all_suspects, covering, extent
 from rootcase.proof.outliers import fences
 from rootcase.proof.profile import MIN_PRIVATE_ROWS, magnitude_of
 from rootcase.proof.shifts import MIN_Z, Signal, find_shifts
-from rootcase.proof.table import EVERYWHERE, Region, Table
+from rootcase.proof.table import Table
 
 POWERS = (10.0, 100.0, 1000.0, 10_000.0, 1e6)
 UNITS = (2.0, 12.0, 24.0, 60.0, 3600.0, 1024.0, 1.609344, 2.20462, 2.54, 3.28084, 3.78541, 28.3495)
@@ -50,8 +51,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
         found[field] += candidates
     hypotheses = [each for field in fields for each in _hypotheses(table, field, found[field])]
     if fields and not hypotheses:
-        reason = "Its quantities keep their usual size in every period and segment."
-        inquiry.rule_out(table.id, None, f"a change of unit in {table.label}", reason)
+        inquiry.found_no(table, "a change of unit")
     yield from hypotheses
 
 
@@ -69,7 +69,20 @@ def behind_failures(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
                 side = ">" if candidate.delta > 0 else "<"
                 unusual = behind & Region(f"{size} {side} {usual + math.copysign(0.9, candidate.delta)}")
                 found += _measured(table, field, [unusual], history) if abs(candidate.delta) > 0.4 else []
-            yield from _hypotheses(table, field, found, exact_only=True)
+            for hypothesis in _hypotheses(table, field, found, exact_only=True):
+                if _needs_that_factor(inquiry, table, field, found):
+                    yield replace(hypothesis, speculative=True)
+
+
+def _needs_that_factor(inquiry: Inquiry, table: Table, field: Field, found: list[Candidate]) -> bool:
+    """A limit fails the largest rows whatever they are, and any large divisor would clear it."""
+    overdone = _undoing(
+        table, field, 10 ** (found[0].delta + math.copysign(0.7, found[0].delta)), found[0].region
+    )
+    subjects = [
+        inquiry.replayer.subject(check) for check in inquiry.checks if table.id in inquiry.reads[check.id]
+    ]
+    return not all(inquiry.replayer.run(subject, [overdone]).passes for subject in subjects)
 
 
 def _measured(table: Table, field: Field, regions: list[Region], history: History) -> list[Candidate]:

@@ -8,29 +8,44 @@ from functools import partial
 from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
 from rootcase.proof.code.earlier import code_is_known
+from rootcase.proof.code.inputs import digest
 from rootcase.proof.conversions import conversions
 from rootcase.proof.fields import Field
-from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Rewrite, Strength
+from rootcase.proof.hypothesis import History, Hypothesis, Repair, Rewrite, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.kinds.category import likeness
 from rootcase.proof.kinds.nulls import null_suspects
 from rootcase.proof.localise import extent
 from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.template import Template
 
 _JSON_PATH = re.compile(r"'\$\.([\w.]+)'|->>?\s*'(\w+)'")
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
+    code = _recompiled(inquiry, table)
     found = [
-        *(_gone(table, field, history, doubt) for field, history, doubt in _missing(inquiry, table)),
+        *(_gone(table, code, *gone) for gone in _missing(inquiry, table, bool(code))),
         *_handed_over(table),
         *_retyped(inquiry, table),
     ]
     if table.on_path and not found:
-        reason = "It has every column that the check reads" + (", of the same type." if table.then else ".")
-        inquiry.rule_out(table.id, None, f"a change to the columns of {table.label}", reason)
+        inquiry.found_no(table, "a changed column")
     yield from found
+
+
+def _recompiled(inquiry: Inquiry, table: Table) -> dict[str, Template]:
+    """The healthy SQL of models whose macros look at the table's columns, and so hide one that is gone."""
+    if not table.then or all(table.column(stats.column) for stats in table.then.fields.values()):
+        return {}
+    below, found = inquiry.project.downstream(table.id), {}
+    for node in (node for node in inquiry.path if node.id in below and node.kind == "model"):
+        healthy = inquiry.baseline.get(node.id)
+        code = healthy.code if healthy else None
+        if code and code.sql and code.sql != node.sql and code.source.digest == digest(node.source_code):
+            found[node.id] = Template.of(code.sql, node, inquiry.project)
+    return found
 
 
 def _without_baseline(inquiry: Inquiry, table: Table, column: str) -> tuple[History, str]:
@@ -40,12 +55,12 @@ def _without_baseline(inquiry: Inquiry, table: Table, column: str) -> tuple[Hist
     return History(Strength.NONE), "With no baseline and no git history, the SQL may be what changed."
 
 
-def _missing(inquiry: Inquiry, table: Table) -> Iterator[tuple[Field, History, str]]:
+def _missing(inquiry: Inquiry, table: Table, recompiled: bool) -> Iterator[tuple[Field, History, str]]:
     present = {field.label.lower() for field in table.fields}
     if table.then:
         for field in (stats.field() for stats in table.then.fields.values()):
             holder = table.column(field.column)
-            read = field.column.lower() in table.read and not field.parsed
+            read = (field.column.lower() in table.read or (field.plain and recompiled)) and not field.parsed
             if read and field.label.lower() not in present and (field.plain or holder):
                 field = replace(field, column_type=holder.type) if holder else field
                 yield field, History(Strength.BASELINE, "The last healthy build had it."), ""
@@ -100,9 +115,9 @@ def _has_column(table: Table, field: Field) -> Invariant:
     return rules.custom(table.node, statement, sql, "learned", [field.column])
 
 
-def _gone(table: Table, old: Field, history: History, doubt: str) -> Hypothesis:
+def _gone(table: Table, code: dict[str, Template], old: Field, history: History, doubt: str) -> Hypothesis:
     successors = _successors(table, old)
-    everywhere = partial(Repair, extent=lambda: Extent(None, None))
+    everywhere = partial(Repair, code=code)
     repairs = [
         everywhere(f"with {new.label} read as {old.label}", {table.id: _restoring(table, old, new.sql)})
         for new in successors

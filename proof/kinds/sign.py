@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from rootcase.proof import rules
+from rootcase.proof.dimensions import EVERYWHERE, Region
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, all_suspects, extent
 from rootcase.proof.profile import Profile
 from rootcase.proof.shifts import Signal, find_shifts
-from rootcase.proof.table import EVERYWHERE, Region, Table
+from rootcase.proof.table import Table
 
 FLIPPED = 0.4
 """The change in the share of negative values that a flip of mixed signs must make."""

@@ -5,12 +5,13 @@ from functools import partial
 
 from rootcase.proof import rules
 from rootcase.proof.conversions import conversions
+from rootcase.proof.dimensions import Region
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, Suspects, all_suspects, extent
 from rootcase.proof.profile import format_of
-from rootcase.proof.table import Region, Table
+from rootcase.proof.table import Table
 from rootcase.warehouse.sql import literals
 
 MAX_FORMATS = 8

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from statistics import median
 
 from rootcase.proof import rules
+from rootcase.proof.dimensions import DAY, EVERYWHERE, HOUR, Axis, Region
 from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import rows_lost
 from rootcase.proof.shifts import best_stretch, series
-from rootcase.proof.table import DAY, EVERYWHERE, HOUR, Axis, Region, Table
+from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident, literal
 
 MAX_STEPS = 400
@@ -42,8 +43,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     if lost := rows_lost(table):
         found.append(_of_loss(table, lost))
     if axis and not found:
-        reason = "Every period and segment has about its usual number of rows."
-        inquiry.rule_out(table.id, None, f"a gap in {table.label}", reason)
+        inquiry.found_no(table, "a gap")
     yield from found
 
 
@@ -94,6 +94,9 @@ def _gaps(inquiry: Inquiry, table: Table, axis: Axis) -> list[Gap]:
                     region, inside[0] * width, (inside[-1] + 1) * width, stop == len(steps), expected, arrived
                 )
             )
+    # What was already so in the healthy build is no gap.
+    if axis.watermark is not None and not rows_lost(table):
+        found = [gap for gap in found if gap.start >= axis.watermark - 2 * width]
     clear = sorted((gap for gap in found if gap.evidence >= MIN_EVIDENCE), key=lambda gap: -gap.evidence)
     # Every other segment shows a smaller image of the same gap.
     apart = [gap for gap in clear[1:] if gap.end <= clear[0].start or gap.start >= clear[0].end]
@@ -137,7 +140,7 @@ def _of_gap(table: Table, axis: Axis, gap: Gap) -> Hypothesis:
     extent = Extent(round(gap.expected - gap.arrived), period.text)
     undoes = "with the gap filled by a copy of an earlier period"
     counts = f"About {gap.expected:,.0f} rows are usual there, and {gap.arrived:,} arrived."
-    stopped = gap.open_ended and not gap.arrived
+    stopped = gap.open_ended and not gap.arrived and gap.segment == EVERYWHERE
     return Hypothesis(
         table.id,
         None,

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from rootcase.proof import rules
 from rootcase.proof.baseline import Learned
+from rootcase.proof.dimensions import DAY
 from rootcase.proof.fields import Field
 from rootcase.proof.learn.sample import EARLIER_SHARE, MIN_ROWS, Sample
-from rootcase.proof.table import DAY, Table
+from rootcase.proof.table import Table
 from rootcase.warehouse.sql import literal, literals
 
 PERIODS = {"day": DAY, "week": 7 * DAY}

@@ -87,7 +87,7 @@ def test_a_playbook_lends_its_meaning_and_finds_what_no_kind_does(shop):
     )
     shop.more_days(
         "update raw.payments set payload = '{\"fee\": 1.5}', "
-        "paid_at = paid_at + interval 67 minute where id = 5100;"
+        "paid_at = placed_at - interval 1 minute from raw.orders as o where o.id = 100 and order_id = 100;"
     )
     (finding,), _ = shop.investigate()
     assert finding.grade == "verified"
