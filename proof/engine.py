@@ -94,7 +94,7 @@ class _Verification:
         inquiry.budgeted = False
         named = {check: [p.hypothesis.origin for p in each.picks] for check, each in self._explained.items()}
         origins = dict.fromkeys(origin for listed in named.values() for origin in listed)
-        causes = {origin: write_up(inquiry, origin, self._explained) for origin in origins}
+        causes = {origin: write_up(inquiry, origin, self._explained, self._hypotheses) for origin in origins}
         for check in (check for check in inquiry.checks if check.kind == "freshness"):
             if cause := stopped_feed(inquiry.ask, inquiry.project.nodes[check.id], inquiry.session.pii):
                 causes.setdefault((check.id, None), cause)

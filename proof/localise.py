@@ -40,7 +40,9 @@ class Spread:
     @property
     def recent(self) -> bool:
         return any(
-            earlier >= 1 - RECENT or (self.rows >= 5 and earlier >= 0.1 and earlier + later >= 0.8)
+            earlier >= 1 - RECENT
+            or (self.rows >= 100 and earlier >= 0.45)
+            or (self.rows >= 5 and earlier >= 0.1 and earlier + later >= 0.8)
             for earlier, later in self.outside
         )
 

@@ -64,8 +64,12 @@ class Search:
             told = any(self._tells_all(pick, hypothesis.asset) for pick in singles)
             if not told and (found := self._clearing([], hypothesis, hypothesis.repairs)):
                 singles.append(found)
-        if singles:
+        if singles and singles[0].hypothesis.history.strength > Strength.CHRONIC:
             return self._among_rivals(singles)
+        if singles:
+            # What has always been so is the last resort, after anything that the rows trace to.
+            traced = self._probe([]) if thoroughly else None
+            return traced or self._among_rivals(singles)
         if not thoroughly:
             return None
         kept = self._reduce()
@@ -206,13 +210,17 @@ class Search:
                 picks = rest
         return picks
 
+    def _probe(self, kept: list[Pick]) -> Explanation | None:
+        taken = {pick.hypothesis for pick in kept}
+        for hypothesis in (h for h in self._candidates if h not in taken):
+            if pick := self._clearing(kept, hypothesis, hypothesis.probes):
+                return self.judge(self._minimal([*kept, pick]))
+        return None
+
     def _trace(self, kept: list[Pick]) -> Explanation | None:
         """No repair clears the check, so look for what the failing rows trace to."""
-        for base in ([], kept) if kept else ([],):
-            taken = {pick.hypothesis for pick in base}
-            for hypothesis in (h for h in self._candidates if h not in taken):
-                if pick := self._clearing(base, hypothesis, hypothesis.probes):
-                    return self.judge(self._minimal([*base, pick]))
+        if found := self._probe([]) or (self._probe(kept) if kept else None):
+            return found
         stands = self._replayer.run(self._subject)
         picks, shares, rows = [], [], stands.rows
         for index, pick in enumerate(kept):

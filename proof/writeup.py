@@ -6,14 +6,19 @@ from typing import Literal
 
 from rootcase.cases.finding import Cause, Invariant, Replay
 from rootcase.proof import rules
-from rootcase.proof.hypothesis import Extent
+from rootcase.proof.hypothesis import Extent, Hypothesis
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.search import Explanation, Pick
 from rootcase.warehouse.connection import QueryError
 
 
-def write_up(inquiry: Inquiry, origin: tuple[str, str | None], explained: dict[str, Explanation]) -> Cause:
-    """One cause, from every check whose explanation names this origin."""
+def write_up(
+    inquiry: Inquiry,
+    origin: tuple[str, str | None],
+    explained: dict[str, Explanation],
+    others: list[Hypothesis],
+) -> Cause:
+    """One cause, from every check whose explanation names this origin. `others` may hold its diff."""
     roles = [
         (check, explanation, pick, share)
         for check, explanation in explained.items()
@@ -53,7 +58,7 @@ def write_up(inquiry: Inquiry, origin: tuple[str, str | None], explained: dict[s
         repair_sql={asset: mask(sql) for asset, sql in inquiry.replayer.stand_ins(pick.repair).items()},
         replays=replays,
         change=next(
-            (h.change for h in (hypothesis, *explanation.rivals) if h.change and h.asset == hypothesis.asset),
+            (h.change for h in (hypothesis, *others) if h.change and h.asset == hypothesis.asset),
             None,
         ),
         caveat=mask(explanation.caveat),

@@ -41,13 +41,15 @@ class Sighting:
 
     regions: list[Region] = field(default_factory=list)
     witnesses: set[str] = field(default_factory=set)
+    chronic: bool = True
+    """True while it was seen only in rows that are scattered through the whole past."""
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     times = [f for f in table.on_path if f.family == "time" and table.stats(f).bulk]
     gaps = {each: _gaps(table, each) for each in times}
     seen: dict[tuple[Field, float], Sighting] = {}
-    for each, offset, region, witness in (
+    for each, offset, region, witness, chronic in (
         *_odd_gaps(table, gaps),
         *_shifted(table, gaps),
         *_whole(table, times),
@@ -56,9 +58,12 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             sighting = seen.setdefault((each, offset), Sighting())
             sighting.regions.append(region)
             sighting.witnesses.add(witness)
+            sighting.chronic &= chronic
     moved: dict[float, dict[Field, History]] = {}
     for (each, offset), sighting in seen.items():
         if history := _history(table, each, offset, sighting, len(gaps[each])):
+            if sighting.chronic:
+                history = History(Strength.CHRONIC, history.text)
             moved.setdefault(offset, {})[each] = history
             yield _hypothesis(table, [each], offset, sighting, history)
     for offset, fields in moved.items():
@@ -110,7 +115,7 @@ def _offset_in(table: Table, gap: Gap, region: Region) -> float:
     return float(found or 0)
 
 
-Seen = Iterator[tuple[Field, float, Region, str]]
+Seen = Iterator[tuple[Field, float, Region, str, bool]]
 
 
 def _odd_gaps(table: Table, gaps: Mapping[Field, list[Gap]]) -> Seen:
@@ -123,19 +128,24 @@ def _odd_gaps(table: Table, gaps: Mapping[Field, list[Gap]]) -> Seen:
         f"SELECT {cells} FROM {table.joined()}", f"the usual gaps between times of {table.label}"
     )
     tests = [
-        (time, gap, f"{side} {bound:.4f}")
+        (time, gap, f"{side} {bound:.4f}", reach)
         for (time, gap), bulk in zip(pairs, usual.one, strict=True)
         if bulk
         for reach in [max(0.4, 0.75 * (bulk[1] - bulk[0]))]
         for side, bound in (("<", bulk[0] - reach), (">", bulk[1] + reach))
     ]
-    found = all_suspects(table, [Flag(f"{gap.scan} {test}") for _, gap, test in tests])
-    for (time, gap, test), rows in zip(tests, found, strict=True):
-        if rows and rows.history.strength > Strength.CHRONIC:
-            odd = Region(f"{gap.sql} {test}") & rows.regions[0]
-            for region in (odd, *covering(table, odd.sql)):
-                for offset in _offsets(time, _offset_in(table, gap, region)):
-                    yield time, offset, region, gap.other
+    found = all_suspects(table, [Flag(f"{gap.scan} {test}") for _, gap, test, _ in tests])
+    for (time, gap, test, reach), rows in zip(tests, found, strict=True):
+        if rows:
+            chronic = rows.history.strength == Strength.CHRONIC
+            odd = Region(f"{gap.sql} {test}") & (EVERYWHERE if chronic else rows.regions[0])
+            for region in (odd, *([] if chronic else covering(table, odd.sql))):
+                hours = _offset_in(table, gap, region)
+                # A long tail lies just past the fence, and shifted rows lie well clear of it.
+                if not chronic or abs(hours) > 2 * reach:
+                    yield from (
+                        (time, offset, region, gap.other, chronic) for offset in _offsets(time, hours)
+                    )
 
 
 def _shifted(table: Table, gaps: Mapping[Field, list[Gap]]) -> Seen:
@@ -158,14 +168,16 @@ def _shifted(table: Table, gaps: Mapping[Field, list[Gap]]) -> Seen:
                 offsets = _offsets(time, _offset_in(table, gap, shift.regions[:2][-1]))
             else:
                 offsets = _turns(_fits(table, time, shift.regions[0]))
-            yield from ((time, o, r, gap.other if gap else "") for o in offsets for r in shift.regions)
+            yield from ((time, o, r, gap.other if gap else "", False) for o in offsets for r in shift.regions)
 
 
 def _whole(table: Table, times: list[Field]) -> Seen:
     for time in times:
         before, now = table.before(time), table.stats(time)
         if before and before.hours and now.hours:
-            yield from ((time, offset, EVERYWHERE, "") for offset in _turns(_fit(now.hours, before.hours)))
+            yield from (
+                (time, offset, EVERYWHERE, "", False) for offset in _turns(_fit(now.hours, before.hours))
+            )
 
 
 def _fit(hours: Mapping[str, int], usual: Mapping[str, int]) -> list[float]:
@@ -241,5 +253,5 @@ def _hypothesis(
         f"Ask the owner of {table.label} whether its clock or time zone changed, and correct those rows.",
         history,
         repairs,
-        weight=len(seen.witnesses) / 10,
+        weight=len(seen.witnesses) / 10 + bool(history.text),
     )

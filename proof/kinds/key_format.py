@@ -93,7 +93,7 @@ def _respelled(edge: Edge, essence: Callable[[str], str]) -> Hypothesis | None:
         history,
         [repair],
         invariants=[rules.custom(table.node, statement, sql, "structural", [near.column])],
-        weight=1.5,
+        weight=1.5 if edge.points_to_parent else 1.4,
     )
 
 

@@ -11,7 +11,7 @@ from rootcase.proof.profile import content
 from rootcase.proof.table import Table
 
 MAX_SHARE = 0.3
-"""Real rows can look alike. Unless the healthy build had none, more than this are taken to be real."""
+"""Real rows can look alike. Unless the table used to have none, more than this are taken to be real."""
 
 
 def propose(_: Inquiry, table: Table) -> Iterator[Hypothesis]:
@@ -32,9 +32,11 @@ def propose(_: Inquiry, table: Table) -> Iterator[Hypothesis]:
         tries.append((Copies(table, core, order, soon=table.clock), None))
     for copies, before in tries:
         found = copies.suspects(before)
-        if found is None or (before != 0 and found.rows > MAX_SHARE * table.now.rows):
+        if found is None:
             continue
         new = found.history.strength >= Strength.PAST
+        if found.rows > MAX_SHARE * table.now.rows and not (new and found.regions == [EVERYWHERE]):
+            continue
         if copies.same == core != same and not new:
             continue
         regions = [region for region in found.regions if region != EVERYWHERE] or found.regions

@@ -7,8 +7,9 @@ from rootcase.proof.code.change import Change
 from rootcase.proof.code.history import history_of, shown
 from rootcase.proof.code.record import is_private, row_marks
 from rootcase.proof.code.seeds import Sheet, as_select, changed_cells, changed_rows, withheld_diff
-from rootcase.proof.hypothesis import Extent, Hypothesis, Repair
+from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.localise import FEW_ROWS
 from rootcase.warehouse.dbt.nodes import Node
 
 
@@ -50,6 +51,11 @@ def from_change(inquiry: Inquiry, seed: Node, change: Change) -> Iterator[Hypoth
             extent=lambda: Extent(rows or None, None),
         )
     ]
+    if rows > FEW_ROWS and before.header == after.header and not before.without() - after.without():
+        # The seed only grew, as raw data does. Taking new rows away clears most checks and proves nothing.
+        hypothesis.probes, hypothesis.repairs = hypothesis.repairs, []
+        hypothesis.claim = f"The seed {seed.label} gained rows"
+        hypothesis.history, hypothesis.weight = History(Strength.NONE, hypothesis.history.text), -6
     yield hypothesis
 
 

@@ -9,7 +9,7 @@ from rootcase.proof import rules
 from rootcase.proof.dimensions import DAY, EVERYWHERE, HOUR, Axis, Region
 from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import rows_lost
+from rootcase.proof.localise import RECENT, rows_lost
 from rootcase.proof.shifts import best_stretch, series
 from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident, literal
@@ -140,6 +140,8 @@ def _of_gap(table: Table, axis: Axis, gap: Gap) -> Hypothesis:
     extent = Extent(round(gap.expected - gap.arrived), period.text)
     undoes = "with the gap filled by a copy of an earlier period"
     counts = f"About {gap.expected:,.0f} rows are usual there, and {gap.arrived:,} arrived."
+    # Most rows are dated within a long gap, whatever the reason they fail.
+    brief = gap.end - gap.start <= max(3 * DAY, RECENT * (axis.bulk[1] - axis.bulk[0]))
     stopped = gap.open_ended and not gap.arrived and gap.segment == EVERYWHERE
     return Hypothesis(
         table.id,
@@ -152,7 +154,7 @@ def _of_gap(table: Table, axis: Axis, gap: Gap) -> Hypothesis:
         probes=[
             _with_clones(table, undoes, ids + moved, earlier.sql, extent) for ids in (_fresh_ids(table), [])
         ],
-        period=(gap.start - DAY, gap.end + DAY // 2),
+        period=(gap.start - DAY, gap.end + DAY // 2) if brief else None,
         weight=min(0.4, gap.evidence / 1000) + (0.3 if table.children else 0),
     )
 
