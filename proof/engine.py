@@ -113,7 +113,8 @@ class _Verification:
         if found is None or not found.proven:
             return False
         return all(
-            p.hypothesis.history.strength >= Strength.PAST and not p.hypothesis.change for p in found.picks
+            p.hypothesis.history.strength >= Strength.PAST and not (p.hypothesis.change or p.repair.refresh)
+            for p in found.picks
         )
 
     def _propose(self, kinds: Round) -> Iterator[Hypothesis]:

@@ -23,7 +23,7 @@ MAX_NESTED_FIELDS = 30
 MAX_NESTING = 3
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
 _IDENTIFIER = re.compile(r"(^|[_ ])(id|uuid|guid|no|nr|num|number|code|sk|pk|ref|sku)$|key$|^id_", re.I)
-_LOADER = re.compile(r"load|sync|ingest|extract|etl|batch|emitted|inserted|received|^_", re.I)
+_LOADER = re.compile(r"load|sync|ingest|extract|etl|batch|emitted|inserted|received|export|^_", re.I)
 
 
 def family_of(sql_type: str) -> Family:

@@ -20,7 +20,7 @@ class Strength(IntEnum):
     """The violation runs through the table's whole past."""
     NONE = 1
     FAINT = 2
-    """An older commit, which may have been healthy for a long time."""
+    """An older commit, which may long have been healthy, or a slight rise in something common."""
     PAST = 3
     """It differs from the table's own past, or is the latest change in git."""
     BASELINE = 4
@@ -50,6 +50,8 @@ class Repair:
     """How the tests in `code` then decide."""
     refresh: frozenset[str] = frozenset()
     """Models to compute afresh. The control reads them as they are stored."""
+    keeps_increments: bool = False
+    """Incremental models below it are read as stored, for a fault that has not reached them."""
     extent: Callable[[], Extent] = lambda: Extent(None, None)
     """Measured only for the repair that wins."""
 

@@ -150,6 +150,8 @@ class Suspects:
     regions: list[Region]
     """Where to repair them, the narrowest first."""
     history: History
+    rise: float = 1.0
+    """By how much their share rose in the first region. It is 0 when they only grew in number."""
 
 
 def suspects(table: Table, flag: Flag, source: str | None = None) -> Suspects | None:
@@ -180,7 +182,8 @@ def all_suspects(table: Table, flags: Sequence[Flag], source: str | None = None)
         regions = [region for shift in shifts[signals[flag]] for region in shift.regions[:2]] + table.new_rows
         if flag.before is None or history.strength > Strength.CHRONIC or not regions:
             regions.append(EVERYWHERE)
-        found[flag] = Suspects(spread.rows, list(dict.fromkeys(regions)), history)
+        rise = max((shift.run.delta for shift in shifts[signals[flag]]), default=0.0)
+        found[flag] = Suspects(spread.rows, list(dict.fromkeys(regions)), history, rise)
     return [found.get(flag) for flag in flags]
 
 
@@ -194,7 +197,7 @@ def _history(table: Table, before: int | None, spread: Spread, shifts: list[Shif
         return History(Strength.CHRONIC if spread.chronic else Strength.NONE)
     expected = before * max(1.0, table.now.rows / max(1, table.then.rows if table.then else 1))
     old_rose = spread.new is not None and spread.rows - spread.new > before
-    if old_rose or spread.rows > expected + 3 * math.sqrt(expected - before) + 1:
+    if old_rose or spread.rows > expected + 4 * math.sqrt(expected - before) + 0.25 * (expected - before) + 1:
         return History(
             Strength.PAST, f"The last healthy build had {before:,}, and now there are {spread.rows:,}."
         )

@@ -166,6 +166,7 @@ class _Plan:
         self._touched = {asset for repair in repairs for asset in repair.assets}
         self._rebuilt = {asset for repair in repairs for asset in repair.code}
         self._rebuilt |= {asset for repair in self._repairs for asset in repair.refresh}
+        self._keeps_increments = any(repair.keeps_increments for repair in repairs)
         self._ctes: list[str] = []
         self._names: dict[str, str | None] = {}
         self._changed: set[str] = set()
@@ -199,7 +200,10 @@ class _Plan:
             return self._names[asset]
         self._names[asset] = name = None
         node = self._nodes[asset]
-        if template := self._code.get(asset) or self._replayer.template(asset):
+        as_stored = (
+            self._keeps_increments and node.materialized == "incremental" and asset not in self._rebuilt
+        )
+        if not as_stored and (template := self._code.get(asset) or self._replayer.template(asset)):
             for parent in sorted(template.assets):
                 self._name(parent)
             if self._changed & template.assets or asset in self._rebuilt:

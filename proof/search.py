@@ -1,7 +1,7 @@
 """Finds the smallest set of repairs that clears one check, and grades it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations, islice, product
 
 from rootcase.proof.hypothesis import Hypothesis, Repair, Strength
@@ -22,7 +22,7 @@ class Pick:
 
     @property
     def is_probe(self) -> bool:
-        return self.repair not in self.hypothesis.repairs
+        return self.repair in self.hypothesis.probes
 
 
 @dataclass
@@ -114,11 +114,22 @@ class Search:
         """The first alternative that clears the check, preferring one that breaks no other."""
         first = None
         for pick in (Pick(hypothesis, repair) for repair in repairs):
+            if not pick.is_probe and self._spared_by_refresh([*kept, pick]):
+                pick = Pick(hypothesis, replace(pick.repair, keeps_increments=True))
             if self._clears([*kept, pick]):
                 if pick.is_probe or not self._broken_by([*kept, pick]):
                     return pick
                 first = first or pick
         return first
+
+    def _spared_by_refresh(self, picks: list[Pick]) -> bool:
+        """Whether the control loses the failure, because an incremental model takes the fault in too."""
+        reads = self._inquiry.reads[self._subject.id]
+        below = self._inquiry.project.downstream(*picks[-1].repair.assets) - picks[-1].repair.assets
+        passed = any(
+            self._inquiry.project.nodes[a].materialized == "incremental" for a in below & reads.keys()
+        )
+        return passed and self._run(picks, control=True).passes
 
     def _tells_all(self, pick: Pick, asset: str) -> bool:
         """Whether the pick proves a fault in whole rows of the asset, so no other account of it is needed."""
@@ -130,10 +141,23 @@ class Search:
         judged = [found for pick in singles if (found := self.judge([pick]))]
         # A changed model or check is not to blame while its input has gone wrong.
         if all(pick.hypothesis.change for pick in singles):
-            traced = (self._clearing([], h, h.probes) for h in self._candidates if _is_new(h))
+            strongest = singles[0].hypothesis.history.strength
+            traced = (
+                self._clearing([], h, h.probes)
+                for h in self._candidates
+                if _is_new(h) and h.history.strength >= strongest
+            )
             judged += [found for pick in traced if pick and (found := self.judge([pick]))]
         if any(_is_new(each.picks[0].hypothesis) and not self._edits_check(each) for each in judged):
             judged = [each for each in judged if not self._edits_check(each)]
+
+        # Nor has a model drifted when it merely lags behind a fault in its input.
+        if all(pick.repair.refresh for pick in singles) and (lagging := self._lagging_behind()):
+            return lagging
+        if any(
+            _is_new(each.picks[0].hypothesis) and each.picks[0].repair.keeps_increments for each in judged
+        ):
+            judged = [each for each in judged if not each.picks[0].repair.refresh]
 
         def rank(each: Explanation) -> tuple[int, bool, float]:
             strength, weight = _standing(each.picks[0].hypothesis)
@@ -158,6 +182,19 @@ class Search:
                     "and history does not show which changed."
                 )
         return best
+
+    def _lagging_behind(self) -> Explanation | None:
+        """A fault that an incremental model holds only in its newest rows, so that a refresh hides it."""
+        for hypothesis in (h for h in self._candidates if _is_new(h)):
+            for repair in (repair for repair in hypothesis.repairs[:2] if not repair.refresh):
+                picks = [Pick(hypothesis, replace(repair, keeps_increments=True))]
+                before, after = self._run(picks, control=True), self._run(picks)
+                if before.rows and after.rows is not None and after.rows <= (1 - MIN_SHARE) * before.rows:
+                    caveat = (
+                        "An incremental model has stored part of the fault, which no replay can take out."
+                    )
+                    return Explanation(picks, before, after, [1 - after.rows / before.rows], caveat)
+        return None
 
     def _edits_check(self, explanation: Explanation) -> bool:
         return self._subject.spec is not None and explanation.picks[0].hypothesis.asset == self._subject.id
@@ -210,8 +247,9 @@ class Search:
                 picks = rest
         return picks
 
-    def _probe(self, kept: list[Pick]) -> Explanation | None:
+    def _probe(self, kept: list[Pick], *, chronic: bool = False) -> Explanation | None:
         taken = {pick.hypothesis for pick in kept}
+        taken |= {h for h in self._candidates if (h.history.strength == Strength.CHRONIC) != chronic}
         for hypothesis in (h for h in self._candidates if h not in taken):
             if pick := self._clearing(kept, hypothesis, hypothesis.probes):
                 return self.judge(self._minimal([*kept, pick]))
@@ -237,7 +275,7 @@ class Search:
             picks.append(mover[0])
             shares.append(mover[1] * remaining)
         if not picks:
-            return None
+            return self._probe([], chronic=True)
         caveat = "The failing rows trace to it, but no repair clears the check."
         return Explanation(picks, self._run(picks, control=True), self._run(picks), shares, caveat)
 

@@ -1,5 +1,6 @@
 """A table that a fault can start in, as it is now and as it was when healthy."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -97,6 +98,10 @@ class Table:
             and self.stats(field).nulls <= 0.2 * self.now.rows
             and self.stats(field).distinct >= 3
         ]
+        # What is dated after its row was loaded is a plan, and says nothing of when the row arrived.
+        ends = {field: bulk[1] for field in times if (bulk := self.stats(field).bulk)}
+        loaded = max((ends[field] for field in times if field.from_loader), default=math.inf)
+        times = [field for field in times if ends[field] <= loaded + 3 * DAY]
         return min(times, key=lambda field: (field.from_loader, not field.plain), default=None)
 
     @cached_property
@@ -139,13 +144,17 @@ class Table:
     @cached_property
     def arrivals(self) -> dict[Region, int]:
         """The rows past the healthy build along each axis, less those axes that miss most of the growth."""
-        regions = [region for axis in reversed(self.axes) if (region := axis.new_rows)]
+        loaded = [
+            self.axis(f) for f in self.fields if f.from_loader and f.family == "time" and f != self.clock
+        ]
+        regions = [region for axis in (*reversed(self.axes), *loaded[:1]) if (region := axis.new_rows)]
         if not regions or not self.then:
             return {}
         counts = ", ".join(f"count(*) FILTER ({region.sql})" for region in regions)
         found = self.ask(f"SELECT {counts} FROM {self.source} AS t", f"new rows in {self.label}").one
         growth = self.now.rows - self.then.rows
-        return {region: rows for region, rows in zip(regions, found, strict=True) if rows >= growth / 2}
+        nearest = sorted(zip(regions, found, strict=True), key=lambda counted: abs(counted[1] - growth))
+        return {region: rows for region, rows in nearest if rows >= growth / 2}
 
     @property
     def new_rows(self) -> list[Region]:

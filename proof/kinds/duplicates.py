@@ -10,7 +10,10 @@ from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.table import Table
+from rootcase.warehouse.lineage.graph import ColumnRef
 
+MAX_CALENDAR_ROWS = 1000
+"""Events are joined by their day, and differ in their time by chance. Neither makes the time a key."""
 MAX_REPEATED = 0.5
 """A column whose values repeat in more of the rows than this was never a key."""
 
@@ -35,11 +38,27 @@ def _keys(inquiry: Inquiry, table: Table) -> dict[tuple[Field, ...], Basis]:
         for side in inquiry.sides(refs)
     ]
     found |= {side.fields: "structural" for side in joined if side.table is table}
+    found |= {side.fields: "structural" for side in _looked_up_by_parts(inquiry) if side.table is table}
+    for rule in table.healthy.invariants if table.healthy else []:
+        fields = tuple(field for name in rule.columns if (field := table.column(name)))
+        if rule.rule == "unique" and len(fields) == len(rule.columns) > 1:
+            found[fields] = "learned"
     for side, on_origin in inquiry.declared_on("unique"):
         if side.table is table and found.get(side.fields) != "declared":
             found[side.fields] = "declared" if on_origin else "structural"
+    if table.now.own_ids and table.now.rows > MAX_CALENDAR_ROWS:
+        found = {key: basis for key, basis in found.items() if any(f.family != "time" for f in key)}
     # A snapshot repeats its key by design.
     return {} if table.node.kind == "snapshot" else found
+
+
+def _looked_up_by_parts(inquiry: Inquiry) -> Iterator[Side]:
+    """A compound key whose parts are matched against different tables is traced as several joins."""
+    for traced in inquiry.lineages:
+        parts: dict[str, dict[ColumnRef, None]] = {}
+        for join in (join for join in traced.joins if not join.right_raw and not join.between):
+            parts.setdefault(join.right[0].asset, {}).update(dict.fromkeys(join.right))
+        yield from (side for refs in parts.values() if len(refs) > 1 for side in inquiry.sides(refs))
 
 
 def _hypothesis(

@@ -4,12 +4,12 @@ No repair can bring a lost row back, so these are only ever probed.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.proof import rules
-from rootcase.proof.dimensions import Region
+from rootcase.proof.dimensions import EVERYWHERE, Region
 from rootcase.proof.edges import Edge
 from rootcase.proof.hypothesis import Extent, Hypothesis, Repair, Rewrite, Strength
 from rootcase.proof.inquiry import Inquiry
@@ -17,6 +17,8 @@ from rootcase.proof.localise import Flag, Suspects, extent, rows_lost, spreads, 
 from rootcase.proof.profile import format_of
 from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident
+
+MIN_RISE = 0.15
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,19 @@ def unmatched(edge: Edge) -> Unmatched | None:
     found = suspects(edge.near.table, Flag(edge.unmatched, edge.before, edge.near.fields[0].label))
     if found is None:
         return None
+    strength, near = found.history.strength, edge.near.table
+    usual = edge.before / max(1, near.then.rows) if near.then and edge.before is not None else None
+    widespread = strength == Strength.CHRONIC and found.rows > MIN_RISE * near.now.rows
+    if edge.points_to_parent and edge.in_sql and not widespread and (usual or 0) <= MIN_RISE:
+        return None if strength == Strength.CHRONIC and edge.before else Unmatched(edge, found)
     # A parent need not have children, and a guessed edge need not hold at all.
-    optional = not (edge.points_to_parent and edge.in_sql)
-    if optional and found.history.strength <= (Strength.CHRONIC if edge.in_sql else Strength.NONE):
+    if strength <= (Strength.CHRONIC if edge.in_sql else Strength.NONE):
         return None
+    if found.rise < MIN_RISE and not (strength >= Strength.PAST and rows_lost(edge.far.table)):
+        return None
+    if found.rise < 0.5:
+        regions = [region for region in found.regions if region != EVERYWHERE] or found.regions
+        found = replace(found, regions=regions, history=found.history._replace(strength=Strength.FAINT))
     return Unmatched(edge, found)
 
 

@@ -83,7 +83,7 @@ def _only_older_rows(inquiry: Inquiry, test: Node) -> Repair:
     def newer(table: Table) -> str:
         axis = table.axes[0]
         low, high = axis.bulk
-        return (axis.new_rows or axis.within(int(high - (high - low) / 3))).sql
+        return next(iter(table.new_rows), axis.new_rows or axis.within(int(high - (high - low) / 3))).sql
 
     tables = [table for table in inquiry.tables.values() if table.id in inquiry.reads[test.id] and table.axes]
     events = [

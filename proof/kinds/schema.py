@@ -202,6 +202,9 @@ def _retyped(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
         if field.plain and before and before.type != field.type and not field.type.startswith("STRUCT"):
             history = History(Strength.BASELINE, f"The last healthy build had it as {before.type}.")
             yield _conversion(table, field, before.type, history, "")
+        if field.path and field.family == "text" and _was_a_number(table, field):
+            history = History(Strength.BASELINE, "The last healthy build had numbers.") if before else None
+            yield _conversion(table, field, "DOUBLE", history or History(Strength.NONE), "")
     errors = (inquiry.replayer.run(inquiry.replayer.subject(check)).error for check in inquiry.checks)
     if not table.then and any(errors):
         for field in table.on_path:
@@ -211,6 +214,14 @@ def _retyped(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             ):
                 target = field.type if field.parsed else "DOUBLE"
                 yield _conversion(table, text, target, *_without_baseline(inquiry, table, ""))
+
+
+def _was_a_number(table: Table, key: Field) -> bool:
+    before, formats = table.before(key), table.stats(key).formats or {}
+    if before:
+        return before.field().family == "number"
+    numbers = sum(rows for name, rows in formats.items() if name.strip("-.") == "9")
+    return 0.5 * sum(formats.values()) < numbers < sum(formats.values())
 
 
 def _spells_numbers(table: Table, field: Field) -> bool:
@@ -230,6 +241,9 @@ def _conversion(table: Table, field: Field, target: str, history: History, doubt
     name = ident(field.column)
 
     def cast(words: str, sql: str) -> Repair:
+        if field.path:
+            rewrite = table.changing({replace(field, type=target): sql}, f"{field.sql} IS NOT NULL")
+            return Repair(words, {table.id: rewrite})
         return Repair(words, {table.id: lambda rows: f"SELECT * REPLACE ({sql} AS {name}) FROM {rows} AS t"})
 
     least = [way for way, count in zip(ways.items(), lost, strict=True) if count == min(lost)]
@@ -248,7 +262,7 @@ def _conversion(table: Table, field: Field, target: str, history: History, doubt
         repairs,
         [cast(f"with {field.label} nudged", nudged)] if nudge else [],
         invariants=[_has_column(table, replace(field, type=target, column_type=target))]
-        if table.then
+        if table.then and field.plain
         else [],
         doubt=doubt,
         weight=3,

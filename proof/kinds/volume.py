@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import median
+from statistics import median, median_high
 
 from rootcase.proof import rules
 from rootcase.proof.dimensions import DAY, EVERYWHERE, HOUR, Axis, Region
@@ -29,11 +29,13 @@ class Gap:
     open_ended: bool
     expected: float
     arrived: int
+    unheard_of: bool
+    """Nothing arrived, in a series that otherwise never skips a step."""
 
     @property
     def evidence(self) -> float:
         kept = self.arrived * math.log(self.arrived / self.expected) if self.arrived else 0
-        return kept + self.expected - self.arrived
+        return kept + self.expected - self.arrived + MIN_EVIDENCE * self.unheard_of
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
@@ -52,13 +54,19 @@ def _horizon(inquiry: Inquiry, table: Table, axis: Axis) -> float:
     reaches = []
     for other in inquiry.tables.values():
         now = other.stats(other.clock) if other.clock and other is not table else None
-        if other.clock and now and now.high is not None and now.bulk and other.now.rows >= 30:
+        if (
+            other.clock
+            and now
+            and now.high is not None
+            and now.bulk
+            and other.now.rows >= max(30, table.now.rows / 50)
+        ):
             before = other.before(other.clock)
             if before and before.high is not None and axis.watermark is not None:
                 reaches.append(axis.watermark + now.high - before.high)
             else:
                 reaches.append(now.high)
-    return min(max(reaches, default=0), axis.bulk[1] + max(30 * DAY, axis.bulk[1] - axis.bulk[0]))
+    return min(median_high(reaches or [0]), axis.bulk[1] + max(30 * DAY, axis.bulk[1] - axis.bulk[0]))
 
 
 def _gaps(inquiry: Inquiry, table: Table, axis: Axis) -> list[Gap]:
@@ -88,10 +96,18 @@ def _gaps(inquiry: Inquiry, table: Table, axis: Axis) -> list[Gap]:
                 sum(usual[s % len(usual)] for s in inside),
                 sum(counts.get(s, 0) for s in inside),
             )
+            regular = len(cells) >= 14 and all(s in counts for s in steps if s not in inside)
+            unheard_of = regular and not arrived
             region = segment.among([value]) if segment else EVERYWHERE
             found.append(
                 Gap(
-                    region, inside[0] * width, (inside[-1] + 1) * width, stop == len(steps), expected, arrived
+                    region,
+                    inside[0] * width,
+                    (inside[-1] + 1) * width,
+                    stop == len(steps),
+                    expected,
+                    arrived,
+                    unheard_of,
                 )
             )
     # What was already so in the healthy build is no gap.
