@@ -148,7 +148,7 @@ def _verdict(subject: Subject, body: str) -> str:
     spec = subject.spec
     if spec is None:
         # Hashing each row makes the warehouse compute every column, as building the model does.
-        return f"SELECT 0, bit_xor(hash(built_row)) IS NULL AND FALSE FROM (\n{body}\n) AS built_row"
+        return f"SELECT 0, FALSE, bit_xor(hash(built_row)) % 2 FROM (\n{body}\n) AS built_row"
     limited = f"(SELECT * FROM (\n{body}\n) LIMIT {int(spec.limit)})" if spec.limit else f"(\n{body}\n)"
     return f"SELECT count(*) AS failing, ({spec.fail_calc}) {subject.fails_if} AS fails FROM {limited}"
 
