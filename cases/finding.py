@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -66,13 +67,20 @@ class Check(Record):
     """An alarm that is ringing."""
 
     id: str
-    """A dbt unique id (a test, a model that errored, a stale source) or an assertion's URN."""
-    kind: Literal["test", "model", "freshness", "assertion"]
+    """A dbt unique id (a test, a model that errored, a stale source) or a URN: an assertion,
+    a job whose run failed, or a consumer that a schema change broke."""
+    kind: Literal["test", "model", "freshness", "assertion", "run", "schema"]
     name: str
     assets: list[str]
     message: str = ""
     invariant: Invariant | None = None
-    """The promoted invariant behind an assertion."""
+    """The rule behind an assertion, where the warehouse can run it."""
+    at: datetime | None = None
+    """When it failed. Set only on a check that DataHub reported."""
+    column: str | None = None
+    """The column of the first asset that it is about."""
+    urn: str | None = None
+    """What DataHub reported: the assertion, the run, or the dataset whose schema changed."""
 
 
 class Evidence(Record):
