@@ -106,3 +106,8 @@ def _description(case: Case, run_url: str | None) -> str:
 def _markdown(text: str) -> str:
     """DataHub renders a description as Markdown, and this text can quote the warehouse."""
     return "".join(f"\\{c}" if c in "\\`*_[]<>#|~&$" else c for c in " ".join(text.split()))
+
+
+def case_id_of(incident_urn: str) -> str | None:
+    """The id of the case behind one of Rootcase's incidents. The store says whether it is this project's."""
+    return incident_urn.rpartition("-")[2] if incident_urn.startswith("urn:li:incident:rootcase-") else None

@@ -19,6 +19,8 @@ from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.patch import NESTED, key_of, to_pointer
 
 IF_ABSENT = {"If-None-Match": "*"}
+RUN_ID = "rootcase"
+"""The run id in the systemMetadata of every write."""
 _SOURCE = f"attribution{NESTED}source"
 
 Association = models.TagAssociationClass | models.OwnerClass | models.GlossaryTermAssociationClass
@@ -85,6 +87,24 @@ def set_entries(
     return [_proposal(urn, shared.aspect.ASPECT_NAME, "PATCH", "application/json-patch+json", body)]
 
 
+def is_own(event: dict[str, Any]) -> bool:
+    """Whether an Actions envelope, or the event in one, tells of a write that Rootcase made."""
+
+    def at(value: Any, *path: str) -> Any:
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    inner = event.get("event", event)
+    # A change log carries the systemMetadata. An entity change event has only an actor and parameters.
+    run_id = at(inner, "parameters", "runId") or at(inner, "__parameters_json", "runId")
+    return (
+        at(inner, "systemMetadata", "runId") == RUN_ID
+        or urns.ACTOR in (at(inner, "auditStamp", "actor"), at(inner, "created", "actor"))
+        or (isinstance(run_id, str) and run_id.startswith(f"{RUN_ID}-"))
+    )
+
+
 def _proposal(urn: str, aspect: str, change: str, content_type: str, body: object) -> Proposal:
     value = json.dumps(pre_json_transform(body)).encode()
     return Proposal(
@@ -93,4 +113,5 @@ def _proposal(urn: str, aspect: str, change: str, content_type: str, body: objec
         changeType=change,
         aspectName=aspect,
         aspect=models.GenericAspectClass(value=value, contentType=content_type),
+        systemMetadata=models.SystemMetadataClass(runId=RUN_ID, lastObserved=millis()),
     )
