@@ -23,7 +23,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE promotions (urn TEXT PRIMARY KEY, retired INTEGER NOT NULL, body TEXT NOT NULL)",
         "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE aspects (
-            urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (urn, name))""",
+            urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, at_ms INTEGER NOT NULL,
+            PRIMARY KEY (urn, name))""",
+        """CREATE TABLE earlier_aspects (
+            urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, at_ms INTEGER NOT NULL)""",
+        "CREATE INDEX earlier_aspects_by_urn ON earlier_aspects (urn, name)",
         """CREATE TABLE edges (
             urn TEXT NOT NULL, aspect TEXT NOT NULL,
             source TEXT NOT NULL, relationship TEXT NOT NULL, target TEXT NOT NULL,

@@ -1,12 +1,14 @@
 """Settings, from `rootcase.toml` in the project and from the environment, which wins."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import pasting_fix, read_text
@@ -24,10 +26,13 @@ VARIABLES = {
     "ROOTCASE_LLM_MODEL": "llm.model",
     "ANTHROPIC_API_KEY": "llm.api_key",
     "ANTHROPIC_BASE_URL": "llm.base_url",
+    "DATAHUB_GMS_URL": "catalog.url",
+    "DATAHUB_GMS_TOKEN": "catalog.token",
+    "ROOTCASE_DATAHUB_UI_URL": "catalog.ui_url",
     "ROOTCASE_LOCK_WAIT_SECONDS": "warehouse.lock_wait_seconds",
     "ROOTCASE_QUERY_TIMEOUT_SECONDS": "warehouse.query_timeout_seconds",
 }
-SECRETS = ("TEMPORAL_API_KEY", "ANTHROPIC_API_KEY")
+SECRETS = ("DATAHUB_GMS_TOKEN", "TEMPORAL_API_KEY", "ANTHROPIC_API_KEY")
 _DAY = 86_400
 
 
@@ -70,6 +75,19 @@ class PiiSettings(_Section):
 
 class CatalogSettings(_Section):
     env: str = Field(default="PROD", min_length=1)
+    url: str | None = None
+    """DataHub's metadata service (GMS). None uses the embedded catalog."""
+    token: SecretStr | None = None
+    ui_url: str | None = None
+    """DataHub's web UI, for links."""
+    timeout_seconds: float = Field(default=15, gt=0, le=_DAY)
+
+    @field_validator("url", "ui_url")
+    @classmethod
+    def _is_plain_url(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+            raise PydanticCustomError("url", "Input should be an http:// or https:// URL with no password")
+        return url.rstrip("/") if url else None
 
 
 class Settings(_Section):
@@ -150,7 +168,7 @@ def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) ->
     key = ".".join(location)
     if first["type"] == "extra_forbidden":
         section: Any = Settings.model_fields[location[0]].annotation if len(location) > 1 else Settings
-        known = [name for name in section.model_fields if name not in ("project_dir", "api_key")]
+        known = [name for name in section.model_fields if name not in ("project_dir", "token", "api_key")]
         return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
     problem = {
         "model_type": f"Input should be a table, written [{key}]",

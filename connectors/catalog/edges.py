@@ -1,52 +1,93 @@
 """The relationships that an aspect implies, under the names that DataHub's schema gives them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
+
+from datahub.utilities.urn_encoder import UrnEncoder
 
 from rootcase.cases.aspects import Edge
 
-Json = dict[str, Any]
+_ML_JOBS = {"TrainedBy": "trainingJobs", "UsedBy": "downstreamJobs"}
 
-
-def _upstreams(urn: str, aspect: Json) -> Iterator[Edge]:
-    for upstream in aspect["upstreams"]:
-        yield Edge(urn, "DownstreamOf", upstream["dataset"])
-    for mapping in aspect.get("fineGrainedLineages", ()):
-        for column in mapping.get("downstreams", ()):
-            for source in mapping.get("upstreams", ()):
-                yield Edge(column, "DownstreamOf", source)
-
-
-def _dashboard_inputs(urn: str, aspect: Json) -> Iterator[Edge]:
-    for dataset in aspect.get("datasets", ()):
-        yield Edge(urn, "Consumes", dataset)
-    for edge in aspect.get("datasetEdges", ()):
-        yield Edge(urn, "Consumes", edge["destinationUrn"])
-
-
-def _incident_assets(urn: str, aspect: Json) -> Iterator[Edge]:
-    for asset in aspect["entities"]:
-        yield Edge(urn, "IncidentOn", asset)
-
-
-def _assertee(urn: str, aspect: Json) -> Iterator[Edge]:
-    if custom := aspect.get("customAssertion"):
-        yield Edge(urn, "Asserts", custom["entity"])
-
-
-def _tags(urn: str, aspect: Json) -> Iterator[Edge]:
-    for association in aspect["tags"]:
-        yield Edge(urn, "TaggedWith", association["tag"])
-
-
-_BY_ASPECT: dict[str, Callable[[str, Json], Iterator[Edge]]] = {
-    "upstreamLineage": _upstreams,
-    "dashboardInfo": _dashboard_inputs,
-    "incidentInfo": _incident_assets,
-    "assertionInfo": _assertee,
-    "globalTags": _tags,
+# By aspect and relationship, the paths to the targets. DataHub keeps many in an old list and in a
+# newer `*Edges` field, and a source may fill either.
+_TARGETS: dict[str, dict[str, str]] = {
+    "upstreamLineage": {"DownstreamOf": "upstreams.dataset"},
+    "dataJobInputOutput": {
+        "Consumes": "inputDatasets inputDatasetEdges.destinationUrn inputDatasetFields",
+        "Produces": "outputDatasets outputDatasetEdges.destinationUrn outputDatasetFields",
+        "DownstreamOf": "inputDatajobs inputDatajobEdges.destinationUrn",
+    },
+    "chartInfo": {"Consumes": "inputs.string inputEdges.destinationUrn"},
+    "dashboardInfo": {
+        "Contains": "charts chartEdges.destinationUrn",
+        "Consumes": "datasets datasetEdges.destinationUrn",
+        "DashboardContainsDashboard": "dashboards.destinationUrn",
+    },
+    "inputFields": {"consumesField": "fields.schemaFieldUrn"},
+    "mlFeatureProperties": {"DerivedFrom": "sources"},
+    "mlPrimaryKeyProperties": {"DerivedFrom": "sources"},
+    "mlFeatureTableProperties": {"Contains": "mlFeatures", "KeyedBy": "mlPrimaryKeys"},
+    "mlModelProperties": {
+        **_ML_JOBS,
+        "Consumes": "mlFeatures",
+        "MemberOf": "groups",
+        "DeployedTo": "deployments",
+    },
+    "mlModelGroupProperties": _ML_JOBS,
+    "dataProcessInstanceRelationships": {"InstanceOf": "parentTemplate", "ChildOf": "parentInstance"},
+    "dataProcessInstanceInput": {
+        "Consumes": "inputs",
+        "DataProcessInstanceConsumes": "inputEdges.destinationUrn",
+    },
+    "dataProcessInstanceOutput": {
+        "Produces": "outputs",
+        "DataProcessInstanceProduces": "outputEdges.destinationUrn",
+    },
+    "siblings": {"SiblingOf": "siblings"},
+    "incidentInfo": {"IncidentOn": "entities"},
+    "assertionInfo": {
+        "Asserts": "datasetAssertion.dataset datasetAssertion.fields freshnessAssertion.entity"
+        " volumeAssertion.entity sqlAssertion.entity fieldAssertion.entity schemaAssertion.entity"
+        " customAssertion.entity customAssertion.field"
+    },
+    "globalTags": {"TaggedWith": "tags.tag"},
+    "glossaryTerms": {"TermedWith": "terms.urn"},
+    "ownership": {"OwnedBy": "owners.owner"},
+    "domains": {"AssociatedWith": "domains"},
 }
 
 
-def edges_of(urn: str, name: str, aspect: Json) -> list[Edge]:
-    return list(_BY_ASPECT[name](urn, aspect)) if name in _BY_ASPECT else []
+def edges_of(urn: str, name: str, aspect: dict[str, Any]) -> list[Edge]:
+    """The aspect is in the JSON form that a proposal carries."""
+    edges = [
+        Edge(urn, relationship, target)
+        for relationship, paths in _TARGETS.get(name, {}).items()
+        for path in paths.split()
+        for target in _values(aspect, path.split("."))
+    ]
+    if name in ("upstreamLineage", "dataJobInputOutput"):
+        edges += (
+            Edge(column, "DownstreamOf", source)
+            for mapping in aspect.get("fineGrainedLineages") or ()
+            for column in mapping.get("downstreams") or ()
+            for source in mapping.get("upstreams") or ()
+        )
+    elif name == "inputFields":
+        for field in aspect["fields"]:
+            if field.get("schemaField") and field.get("schemaFieldUrn"):
+                column = UrnEncoder.encode_string(field["schemaField"]["fieldPath"])
+                edges.append(
+                    Edge(f"urn:li:schemaField:({urn},{column})", "DownstreamOf", field["schemaFieldUrn"])
+                )
+    return edges
+
+
+def _values(value: Any, path: list[str]) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _values(item, path)
+    elif isinstance(value, str):
+        yield value
+    elif value and path:
+        yield from _values(value.get(path[0]), path[1:])

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -14,7 +14,7 @@ from rootcase.cases.aspects import Direction, Edge
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog.edges import edges_of
 from rootcase.connectors.catalog.patch import apply_patch
-from rootcase.connectors.catalog.proposals import IF_ABSENT, stamp
+from rootcase.connectors.catalog.proposals import IF_ABSENT, millis, stamp
 from rootcase.connectors.catalog.protocol import A
 
 _TIMESERIES = {aspect.ASPECT_NAME for aspect in models.ASPECT_CLASSES if aspect.ASPECT_TYPE == "timeseries"}
@@ -35,6 +35,15 @@ class EmbeddedCatalog:
         with self._store.read() as db:
             bodies = aspects.get_aspects(db, urns, aspect.ASPECT_NAME)
         return {urn: _decode(body, aspect) for urn, body in bodies.items()}
+
+    def urns(self, entity_type: str) -> Iterator[str]:
+        with self._store.read() as db:
+            return iter(aspects.get_urns(db, entity_type))
+
+    def history(self, urn: str, aspect: type[A], limit: int) -> list[tuple[int, A]]:
+        with self._store.read() as db:
+            versions = aspects.get_versions(db, urn, aspect.ASPECT_NAME, limit)
+        return [(at_ms, _decode(body, aspect)) for at_ms, body in versions]
 
     def timeseries(self, urn: str, aspect: type[A], limit: int) -> list[A]:
         with self._store.read() as db:
@@ -73,7 +82,9 @@ def _apply(db: sqlite3.Connection, proposal: models.MetadataChangeProposalClass)
         at_ms = value["timestampMillis"]
         aspects.put_event(db, urn, name, value.get("messageId") or str(at_ms), at_ms, json.dumps(value))
     else:
-        aspects.put_aspect(db, urn, name, json.dumps(value), edges_of(urn, name, value))
+        # A metadata file says when each aspect was observed, which is its place in the history.
+        at_ms = (proposal.systemMetadata and proposal.systemMetadata.lastObserved) or millis()
+        aspects.put_aspect(db, urn, name, json.dumps(value), at_ms, edges_of(urn, name, value))
 
 
 def _blank(name: str) -> dict[str, Any]:

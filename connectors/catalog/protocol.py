@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -27,13 +27,23 @@ class Catalog(Protocol):
     def read(self, urns: Collection[str], aspect: type[A]) -> dict[str, A]:
         """One aspect of many entities. Those that lack it are left out."""
 
+    def urns(self, entity_type: str) -> Iterator[str]:
+        """Every entity of a type that is not soft-deleted. On a server, this lags behind writes."""
+
+    def history(self, urn: str, aspect: type[A], limit: int) -> list[tuple[int, A]]:
+        """An aspect's versions, the newest first, each with the time it was written in epoch ms."""
+
     def timeseries(self, urn: str, aspect: type[A], limit: int) -> list[A]:
         """The newest events first."""
 
     def edges(
         self, urns: Collection[str], relationships: Collection[str], direction: Direction
     ) -> list[Edge]:
-        """One hop from many entities or columns. Soft-deleted entities are not filtered out."""
+        """One hop from many entities or columns. On a server, this lags behind writes.
+
+        An edge to or from a soft-deleted entity may be there or not, so callers read `status`.
+        `edges.py` lists the relationships that both catalogs have.
+        """
 
     def atomic(self) -> AbstractContextManager[object]:
         """Keep other writers out between a read and the writes based on it, where that is possible."""
