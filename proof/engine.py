@@ -7,7 +7,7 @@ from functools import partial
 from rootcase.cases.finding import Cause, Check, Finding, Grade, Invariant, RuledOut
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.freshness import stopped_feed
-from rootcase.proof.hypothesis import Hypothesis, Strength
+from rootcase.proof.hypothesis import Hypothesis
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.intake import connected
 from rootcase.proof.kinds import (
@@ -31,9 +31,10 @@ from rootcase.proof.kinds import (
     text_format,
     volume,
 )
-from rootcase.proof.search import Explanation, Search
+from rootcase.proof.search import explain
 from rootcase.proof.snapshots import past_snapshots
 from rootcase.proof.table import Table
+from rootcase.proof.trial import Explanation, Trial
 from rootcase.proof.writeup import write_up
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.session import Session
@@ -62,7 +63,7 @@ ROUNDS = (
     Round((resent.propose, clock.propose), ()),
     Round(
         (orphans.propose, volume.propose, out_of_range.propose, scale.behind_failures, learned.propose),
-        (outgrown.propose,),
+        (outgrown.propose, outgrown.added),
     ),
 )
 
@@ -112,10 +113,7 @@ class _Verification:
         found = self._explained.get(check)
         if found is None or not found.proven:
             return False
-        return all(
-            p.hypothesis.history.strength >= Strength.PAST and not (p.hypothesis.change or p.repair.refresh)
-            for p in found.picks
-        )
+        return all(p.hypothesis.is_new and not (p.hypothesis.change or p.repair.refresh) for p in found.picks)
 
     def _propose(self, kinds: Round) -> Iterator[Hypothesis]:
         inquiry, log = self._inquiry, self._inquiry.session.warehouse.log
@@ -144,8 +142,8 @@ class _Verification:
         return whole_rows or hypothesis.column is None or hypothesis.column.lower() in reads[hypothesis.asset]
 
     def _explain(self, *, thoroughly: bool) -> None:
-        searches = {
-            check.id: Search(
+        trials = {
+            check.id: Trial(
                 self._inquiry,
                 self._inquiry.replayer.subject(check),
                 [hypothesis for hypothesis in self._hypotheses if self._bears_on(hypothesis, check.id)],
@@ -153,20 +151,20 @@ class _Verification:
             for check in self._checks
             if not self._settled(check.id)
         }
-        for check, search in searches.items():
-            self._tested[check] = search.tested
-            known = self._by_known_cause(check, search, settled_only=True)
-            if found := known or search.explain(thoroughly=thoroughly):
+        for check, trial in trials.items():
+            self._tested[check] = trial.tested
+            known = self._by_known_cause(check, trial, settled_only=True)
+            if found := known or explain(trial, thoroughly=thoroughly):
                 self._explained[check] = found
         # What one check proved also settles another, which by itself could not tell rivals apart.
-        for check, search in searches.items():
+        for check, trial in trials.items():
             own = self._explained.get(check)
             if not (own and own.proven):
-                found = self._by_known_cause(check, search, settled_only=False)
+                found = self._by_known_cause(check, trial, settled_only=False)
                 if found and (own is None or found.proven or not own.after.passes):
                     self._explained[check] = found
 
-    def _by_known_cause(self, check: str, search: Search, *, settled_only: bool) -> Explanation | None:
+    def _by_known_cause(self, check: str, trial: Trial, *, settled_only: bool) -> Explanation | None:
         known = [
             pick
             for other, each in self._explained.items()
@@ -174,7 +172,7 @@ class _Verification:
             for pick in each.picks
             if self._bears_on(pick.hypothesis, check)
         ]
-        return next((found for pick in dict.fromkeys(known) if (found := search.judge([pick]))), None)
+        return next((found for pick in dict.fromkeys(known) if (found := trial.judge([pick]))), None)
 
     def _finding(self, checks: list[Check], causes: list[Cause]) -> Finding:
         inquiry, ids = self._inquiry, [check.id for check in checks]

@@ -86,6 +86,14 @@ class Hypothesis:
     queries: list[str] = field(default_factory=list)
 
     @property
+    def is_new(self) -> bool:
+        return self.history.strength >= Strength.PAST
+
+    @property
+    def standing(self) -> tuple[Strength, float]:
+        return self.history.strength, self.weight
+
+    @property
     def clause(self) -> str:
         """The claim, for the middle of a sentence."""
         return f"t{self.claim[1:]}" if self.claim.startswith("The ") else self.claim

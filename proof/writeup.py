@@ -8,7 +8,7 @@ from rootcase.cases.finding import Cause, Invariant, Replay
 from rootcase.proof import rules
 from rootcase.proof.hypothesis import Extent, Hypothesis
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.search import Explanation, Pick
+from rootcase.proof.trial import Explanation, Pick
 from rootcase.warehouse.connection import QueryError
 
 

@@ -23,7 +23,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
         field
         for field in table.on_path
         if table.stats(field).values
-        and not field.parsed
+        and not any(other.parsed and other.column == field.column for other in table.fields)
         and (field.family == "text" or (field.integer and _CODED.search(field.label)))
     ]
     early = _early_values(table, [field for field in fields if not table.before(field)])

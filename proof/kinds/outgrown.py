@@ -1,4 +1,4 @@
-"""A limit in a test that healthy data has grown past."""
+"""A test that healthy data fails: it has grown past a limit, or the test is new."""
 
 import re
 from collections.abc import Iterator
@@ -48,6 +48,34 @@ def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
                 ),
                 probes=[clearing[1]],
                 doubt="Only a person can say whether the growth is real.",
+                weight=-5,
+            )
+
+
+def added(inquiry: Inquiry) -> Iterator[Hypothesis]:
+    """A test that the healthy build did not have, and that its rows would have failed."""
+    for test in (inquiry.project.nodes[check.id] for check in inquiry.checks if check.kind == "test"):
+        parents = [inquiry.baseline.get(parent) for parent in test.parents]
+        known = [healthy.code.tests for healthy in parents if healthy and healthy.code]
+        if (
+            not parents
+            or not all(parents)
+            or inquiry.baseline.get(test.id)
+            or any(test.id in t for t in known)
+        ):
+            continue
+        subject = inquiry.replayer.node_subject(test.id)
+        if inquiry.replayer.run(subject, [_only_older_rows(inquiry, test)]).rows:
+            nothing = Template.of("SELECT 1 WHERE FALSE", test, inquiry.project)
+            yield Hypothesis(
+                test.id,
+                None,
+                "check_change",
+                f"The test {test.name} is new, and the data never met it",
+                f"Correct the test in {test.path}, or the data if the new rule is meant.",
+                History(Strength.NONE, "The rows of the last healthy build fail it too."),
+                probes=[Repair("with the test taken out", code={test.id: nothing})],
+                doubt="Only a person can say whether the new rule is right.",
                 weight=-5,
             )
 

@@ -185,3 +185,11 @@ def test_a_limit_that_healthy_growth_passes_is_the_cause(shop):
     shop.dbt.dbt("test")
     findings, _ = shop.investigate()
     assert named(findings) == [("few_orders", None, "outgrown_check", "verified")]
+
+
+def test_a_new_test_that_the_healthy_data_would_have_failed_is_the_cause(learned_shop):
+    learned_shop.dbt.write({"tests/has_coupon.sql": "select 1 from {{ ref('sales') }} where coupon is null"})
+    learned_shop.more_days()
+    learned_shop.dbt.dbt("test")
+    findings, _ = learned_shop.investigate()
+    assert named(findings) == [("has_coupon", None, "check_change", "verified")]
