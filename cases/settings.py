@@ -90,6 +90,11 @@ class CatalogSettings(_Section):
         return url.rstrip("/") if url else None
 
 
+class DoctorSettings(_Section):
+    silent_hours: float = Field(default=48, gt=0, le=_DAY)
+    baseline_days: float = Field(default=30, gt=0, le=_DAY)
+
+
 class Settings(_Section):
     project_dir: Path
     home: Path
@@ -100,6 +105,7 @@ class Settings(_Section):
     search: SearchSettings = Field(default_factory=SearchSettings)
     pii: PiiSettings = Field(default_factory=PiiSettings)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+    doctor: DoctorSettings = Field(default_factory=DoctorSettings)
 
     def ensure_home(self) -> Path:
         """Make the home folder, which keeps itself out of git."""

@@ -25,19 +25,26 @@ def enabled() -> bool:
     return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
 
 
-@contextmanager
-def exporting() -> Iterator[None]:
-    """Export spans over OTLP/HTTP if the environment says so, and flush them on exit."""
+def endpoint() -> str | None:
+    """The collector that the environment names, if it asks for spans to be exported."""
     exporters = [name.strip() for name in _setting("OTEL_TRACES_EXPORTER").split(",") if name.strip()]
     wanted = "otlp" in exporters if exporters else bool(_otlp("ENDPOINT"))
     if not wanted or _setting("OTEL_SDK_DISABLED") == "true":
-        yield
-        return
+        return None
     if _otlp("PROTOCOL") not in ("", PROTOCOL):
         raise UserError(
             f"Traces cannot be exported over {_otlp('PROTOCOL')!r}.",
             f"Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL={PROTOCOL} and use the collector's HTTP endpoint.",
         )
+    return _otlp("ENDPOINT") or "http://localhost:4318"
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Export spans over OTLP/HTTP if the environment says so, and flush them on exit."""
+    if endpoint() is None:
+        yield
+        return
 
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import OTELResourceDetector, Resource

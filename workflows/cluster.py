@@ -57,6 +57,13 @@ async def connect_local(server: LocalServer) -> Client:
 
 
 async def connect_cluster(settings: Settings) -> Client:
+    client = await reach_cluster(settings)
+    await _register_search_attributes(client)
+    return client
+
+
+async def reach_cluster(settings: Settings) -> Client:
+    """Connect, and change nothing there."""
     temporal = settings.temporal
     address = temporal.address or ""
     api_key = temporal.api_key.get_secret_value() if temporal.api_key else None
@@ -84,7 +91,6 @@ async def connect_cluster(settings: Settings) -> Client:
             "Check that TEMPORAL_ADDRESS is host:port, that the server is up, and TEMPORAL_TLS and "
             "TEMPORAL_API_KEY. Unset TEMPORAL_ADDRESS to use the embedded server.",
         ) from None
-    await _register_search_attributes(client)
     return client
 
 

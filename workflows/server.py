@@ -125,7 +125,7 @@ async def local_server(settings: Settings) -> AsyncIterator[LocalServer]:
     started = time.monotonic()
     told = False
     while not _acquire(lock):
-        if server := _published(home):
+        if server := published_server(home):
             yield server
             return
         waited = time.monotonic() - started
@@ -152,7 +152,7 @@ def _acquire(lock: FileLock) -> bool:
     return lock.is_locked
 
 
-def _published(home: Path) -> LocalServer | None:
+def published_server(home: Path) -> LocalServer | None:
     with suppress(OSError, ValueError, LookupError, TypeError):
         found = json.loads((home / ADDRESS).read_text(encoding="utf-8"))
         if found["home"] == str(home.resolve()):

@@ -1,0 +1,1 @@
+"""`rootcase doctor`: checks each part of a set-up, and changes nothing."""
