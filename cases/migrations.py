@@ -21,6 +21,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             case_id TEXT NOT NULL REFERENCES cases ON DELETE CASCADE, id TEXT NOT NULL, body TEXT NOT NULL,
             PRIMARY KEY (case_id, id))""",
         "CREATE TABLE promotions (urn TEXT PRIMARY KEY, retired INTEGER NOT NULL, body TEXT NOT NULL)",
+        "CREATE TABLE heartbeats (name TEXT PRIMARY KEY, at TEXT NOT NULL)",
+        """CREATE TABLE results (
+            subject TEXT NOT NULL, run TEXT NOT NULL, failed INTEGER NOT NULL, ran_ms INTEGER,
+            logged_ms INTEGER NOT NULL, check_id TEXT, case_id TEXT, UNIQUE (subject, run, failed))""",
+        "CREATE INDEX results_by_check ON results (check_id)",
         "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE aspects (
             urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, at_ms INTEGER NOT NULL,

@@ -29,10 +29,19 @@ VARIABLES = {
     "DATAHUB_GMS_URL": "catalog.url",
     "DATAHUB_GMS_TOKEN": "catalog.token",
     "ROOTCASE_DATAHUB_UI_URL": "catalog.ui_url",
+    "ROOTCASE_WEBHOOK_SECRET": "server.webhook_secret",
+    "ROOTCASE_API_TOKEN": "server.api_token",
+    "ROOTCASE_BATCH_SECONDS": "server.batch_seconds",
     "ROOTCASE_LOCK_WAIT_SECONDS": "warehouse.lock_wait_seconds",
     "ROOTCASE_QUERY_TIMEOUT_SECONDS": "warehouse.query_timeout_seconds",
 }
-SECRETS = ("DATAHUB_GMS_TOKEN", "TEMPORAL_API_KEY", "ANTHROPIC_API_KEY")
+SECRETS = (
+    "ROOTCASE_WEBHOOK_SECRET",
+    "ROOTCASE_API_TOKEN",
+    "DATAHUB_GMS_TOKEN",
+    "TEMPORAL_API_KEY",
+    "ANTHROPIC_API_KEY",
+)
 _DAY = 86_400
 
 
@@ -95,6 +104,14 @@ class DoctorSettings(_Section):
     baseline_days: float = Field(default=30, gt=0, le=_DAY)
 
 
+class ServerSettings(_Section):
+    webhook_secret: SecretStr | None = None
+    """None closes the webhook."""
+    api_token: SecretStr | None = None
+    batch_seconds: float = Field(default=2, gt=0, le=60)
+    """Events are taken in together once none has arrived for this long."""
+
+
 class Settings(_Section):
     project_dir: Path
     home: Path
@@ -106,6 +123,12 @@ class Settings(_Section):
     pii: PiiSettings = Field(default_factory=PiiSettings)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     doctor: DoctorSettings = Field(default_factory=DoctorSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+
+    @property
+    def has_project(self) -> bool:
+        """Without a dbt project, cases come from DataHub and rest on metadata alone."""
+        return (self.project_dir / "dbt_project.yml").is_file()
 
     def ensure_home(self) -> Path:
         """Make the home folder, which keeps itself out of git."""
