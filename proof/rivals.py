@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from rootcase.proof.hypothesis import Strength
+from rootcase.proof.older import only_older_rows
 from rootcase.proof.trial import MIN_SHARE, Explanation, Pick, Trial
 
 
@@ -47,6 +48,10 @@ def among_rivals(trial: Trial, singles: list[Pick]) -> Explanation | None:
             best.caveat = (
                 f"A rival clears the check as well ({rival.clause}), and history does not show which changed."
             )
+    if strength == Strength.FAINT and leader.change and best.proven:
+        older = only_older_rows(trial.inquiry, trial.subject.id)
+        if older.rows and trial.replayer.run(trial.subject, [older]).passes:
+            best.caveat = "This code passes the check on the older rows, so the data may be what changed."
     return best
 
 

@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.table import Table
+from rootcase.proof.older import only_older_rows
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import DIALECT
 from rootcase.warehouse.template import Template
@@ -22,7 +22,7 @@ _BEFORE_A_LIMIT = {TokenType.GT, TokenType.GTE, TokenType.LT, TokenType.LTE, Tok
 
 def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
     for test in (inquiry.project.nodes[check.id] for check in inquiry.checks if check.kind == "test"):
-        subject, older = inquiry.replayer.node_subject(test.id), _only_older_rows(inquiry, test)
+        subject, older = inquiry.replayer.node_subject(test.id), only_older_rows(inquiry, test.id)
         probes = [
             (
                 f"the limit of {limit}",
@@ -65,7 +65,7 @@ def added(inquiry: Inquiry) -> Iterator[Hypothesis]:
         ):
             continue
         subject = inquiry.replayer.node_subject(test.id)
-        if inquiry.replayer.run(subject, [_only_older_rows(inquiry, test)]).rows:
+        if inquiry.replayer.run(subject, [only_older_rows(inquiry, test.id)]).rows:
             nothing = Template.of("SELECT 1 WHERE FALSE", test, inquiry.project)
             yield Hypothesis(
                 test.id,
@@ -105,16 +105,3 @@ def _raised_limits(test: Node) -> list[tuple[str, str, str]]:
             continue
         found.append((token.text, wider, sql[: token.start] + text + sql[token.end + 1 :]))
     return found[-MAX_LIMITS:]
-
-
-def _only_older_rows(inquiry: Inquiry, test: Node) -> Repair:
-    def newer(table: Table) -> str:
-        axis = table.axes[0]
-        low, high = axis.bulk
-        return next(iter(table.new_rows), axis.new_rows or axis.within(int(high - (high - low) / 3))).sql
-
-    tables = [table for table in inquiry.tables.values() if table.id in inquiry.reads[test.id] and table.axes]
-    events = [
-        table for table in tables if table.then or not any(not c.arrives_together for c in table.children)
-    ]
-    return Repair("with only the older rows", {table.id: table.without(newer(table)) for table in events})

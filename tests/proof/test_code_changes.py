@@ -74,7 +74,7 @@ def test_the_baseline_is_enough_with_no_git(edited, no_dbt, monkeypatch):
     finding, _ = edited.investigate("private_is", "baseline")
     assert named(finding) == [("private", "dollars", "code_change", "proven")]
     assert finding.causes[0].change.commit is None
-    assert "uncommitted" in finding.causes[0].history
+    assert "No commit is known" in finding.causes[0].history
 
 
 def test_code_is_known_from_any_of_the_three_sources(edited, monkeypatch):
