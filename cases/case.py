@@ -127,6 +127,8 @@ class Case(Record):
     context: Context | None = None
     diagnosis: Diagnosis | None = None
     incident_urn: str | None = None
+    pending: dict[str, str] = {}
+    """The outbound writes that are still owed, by destination, each with the reason."""
     verdict: Verdict | None = None
     promoted: list[str] = []
     recurrence_of: str | None = None

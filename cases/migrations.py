@@ -26,6 +26,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             subject TEXT NOT NULL, run TEXT NOT NULL, failed INTEGER NOT NULL, ran_ms INTEGER,
             logged_ms INTEGER NOT NULL, check_id TEXT, case_id TEXT, UNIQUE (subject, run, failed))""",
         "CREATE INDEX results_by_check ON results (check_id)",
+        """CREATE TABLE outbox (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, body TEXT NOT NULL,
+            error TEXT)""",
         "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE aspects (
             urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, at_ms INTEGER NOT NULL,

@@ -5,6 +5,20 @@ from datetime import datetime
 from rootcase.cases.finding import Record
 
 
+class Filing(Record):
+    """What Rootcase has written to the catalog for a case."""
+
+    urn: str = ""
+    written: dict[str, list[str]] = {}
+    """Digests of its own values for the incident's fields. Any other value is a person's."""
+    closed: bool = False
+    """Whether the incident has been resolved. If it is active again, a person reopened it."""
+    marked: list[str] = []
+    """The assets that may carry its tags and notes."""
+    counted: list[str] = []
+    """The assets whose properties may count it."""
+
+
 class Progress(Record):
     workflow_id: str = ""
     traceparent: str = ""
@@ -21,7 +35,10 @@ class Progress(Record):
     diagnosed: int = 0
     """The revision that the diagnosis describes."""
     filed: int = 0
-    """The revision that the catalog holds."""
+    """The revision that the catalog holds, or that the outbox owes it."""
+    filing: Filing = Filing()
+    run_url: str | None = None
+    """The workflow's page in Temporal's UI."""
     assertion_failed_at: datetime | None = None
     """A dbt run from before this time cannot show that the incident is over."""
 

@@ -84,6 +84,7 @@ class PiiSettings(_Section):
 
 class CatalogSettings(_Section):
     env: str = Field(default="PROD", min_length=1)
+    wait_seconds: float = Field(default=15, gt=0, le=50)
     url: str | None = None
     """DataHub's metadata service (GMS). None uses the embedded catalog."""
     token: SecretStr | None = None
