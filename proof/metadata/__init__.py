@@ -1,0 +1,1 @@
+"""Causes from the catalog's metadata alone. With no replay, they are `verified` and never `proven`."""

@@ -1,0 +1,55 @@
+"""A column that was dropped or renamed while column lineage still points at it."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from rootcase.cases.facts import Facts, LostColumn
+from rootcase.cases.wording import listed
+from rootcase.proof.metadata.suspect import SKEW, Suspect, Window, off_path, when
+
+KINDS = ("dropped_column", "renamed_column")
+INGESTION_LAG = timedelta(days=1)
+"""How long after a change the catalog may learn of it."""
+
+
+def detect(facts: Facts, window: Window) -> Iterator[Suspect]:
+    for lost in facts.lost:
+        name, new = facts.name(lost.asset), lost.renamed_to
+        readers = listed([facts.name(reader) for reader in lost.readers])
+        change = f"was renamed to {new} in" if new else "was dropped from"
+        pointing = f", and the column lineage of {readers} still points at it" if readers else ""
+        back = f" It was back at {when(lost.restored_at)}." if lost.restored_at else ""
+        yield Suspect(
+            asset=lost.asset,
+            urn=lost.urn,
+            column=lost.column,
+            kind=KINDS[bool(new)],
+            suspicion=f"the loss of {name}.{lost.column}",
+            summary=f"The column {lost.column} {change} {name}{pointing}.",
+            history=f"The schema had it until the version of {when(lost.at)}.{back}",
+            next_step=f"Point {readers or 'the check'} at {new}, or restore the old name in {name}."
+            if new
+            else f"Restore {lost.column} in {name}, or stop reading it in {readers or 'the check'}.",
+            objection=off_path(facts, lost.asset, [lost.column])
+            or _unread(facts, lost)
+            or window.objection(lost.at, lost.restored_at, slack=SKEW if lost.exact else INGESTION_LAG),
+        )
+    for asset, column in facts.never_there:
+        yield Suspect(
+            *(
+                asset,
+                KINDS[0],
+                f"lineage that points at the missing {facts.name(asset)}.{column}",
+                "",
+                "",
+                "",
+            ),
+            column=column,
+            objection="No known version of the schema has it, so the edge was dangling already.",
+        )
+
+
+def _unread(facts: Facts, lost: LostColumn) -> str | None:
+    if facts.column_path[lost.asset] is not None or facts.column_path.keys() & set(lost.readers):
+        return None
+    return "No column lineage on the way to the check points at it."
