@@ -12,3 +12,8 @@ class UserError(Exception):
 
 class TransientError(Exception):
     """An outage or a lock. The same step may succeed later."""
+
+    def __init__(self, problem: str, retry_after: float | None = None) -> None:
+        super().__init__(problem)
+        self.retry_after = retry_after
+        """The seconds that the other side asked us to wait."""
