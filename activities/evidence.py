@@ -4,15 +4,15 @@ import time
 from contextlib import suppress
 
 from rootcase.activities.messages import Step
-from rootcase.activities.options import restored
+from rootcase.activities.metadata import open_access
 from rootcase.activities.step import Activities, StaleResults, charge, note, step
 from rootcase.cases.case import Cost
 from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Check
+from rootcase.cases.finding import Check, Evidence
 from rootcase.cases.wording import count, listed
 from rootcase.proof.evidence import collect
 from rootcase.warehouse.dbt.results import load_run
-from rootcase.warehouse.session import Session, open_session
+from rootcase.warehouse.session import Session
 
 MAX_MESSAGE = 2000
 
@@ -24,13 +24,21 @@ class EvidenceActivities(Activities):
         case, progress = self.store.load(request.case_id)
         if progress.has_evidence:
             return
-        with open_session(self.settings, restored(case.dbt, self.settings.project_dir)) as session:
-            _add_messages(session, case.checks)
-            collected = [(check, collect(session, check)) for check in case.checks]
-            queries = session.warehouse.log
+        with open_access(self.settings, case) as access:
+            session, ran = access.session, [check for check in case.checks if access.runs(check)]
+            if session:
+                _add_messages(session, ran)
+            collected = [
+                (check, collect(session, check) if session and check in ran else Evidence(check=check.id))
+                for check in case.checks
+            ]
+            queries = session.warehouse.log if session else []
 
+        # What DataHub reported did fail, and gets its case whatever the warehouse says now.
         passing = [
-            check for check, found in collected if found.passes and check.kind in ("test", "assertion")
+            check
+            for check, found in collected
+            if found.passes and check.kind in ("test", "assertion") and check.at is None
         ]
         failing = [(check, found) for check, found in collected if check not in passing]
         if not failing:
@@ -52,7 +60,8 @@ class EvidenceActivities(Activities):
             rows = sum(found.failing_rows or 0 for found in case.evidence)
             errors = sum(found.error is not None for found in case.evidence)
             errored = f" and {count(errors, 'error')}" if errors else ""
-            note(case, "evidence", f"Collected {count(rows, 'failing row')}{errored}.")
+            measured = f"Collected {count(rows, 'failing row')}{errored}."
+            note(case, "evidence", measured if ran else "Nothing ran in the warehouse.")
 
     @step
     def discard_case(self, request: Step) -> None:

@@ -4,14 +4,14 @@ import time
 
 from rootcase.activities.claims import claim
 from rootcase.activities.messages import Brief, Outcome, Step
-from rootcase.activities.options import restored
+from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
 from rootcase.activities.step import Activities, charge, step
-from rootcase.cases.case import Cost
+from rootcase.cases.case import Case, Cost
+from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Finding, Query
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.playbooks import load_playbooks
-from rootcase.warehouse.session import open_session
 
 
 class VerificationActivities(Activities):
@@ -20,14 +20,16 @@ class VerificationActivities(Activities):
         started = time.monotonic()
         case, progress = self.store.load(request.case_id)
         if progress.outcome is None:
-            with open_session(self.settings, restored(case.dbt, self.settings.project_dir)) as session:
-                findings = verify(
-                    session,
-                    case.checks,
-                    load_playbooks(session.project, session.warehouse.columns),
-                    Baseline(self.store),
-                )
-            self._claim(case.id, findings, session.warehouse.log, started)
+            with open_access(self.settings, case) as access:
+                queries = access.session.warehouse.log if access.session else []
+                try:
+                    proved = self._prove(case, access)
+                except UserError as error:
+                    if any(check.at is None for check in case.checks):
+                        raise
+                    proved, access = [], Access(access.project, problem=problem_of(error, self.settings))
+            findings = from_metadata(self.settings, self.store, case, access, proved)
+            self._claim(case.id, findings, queries, started)
         return self._outcome(case.id)
 
     @step
@@ -38,6 +40,16 @@ class VerificationActivities(Activities):
         finding = Finding(checks=[check.id for check in case.checks], grade="unexplained", limits=[limit])
         self._claim(case.id, [finding], [], time.monotonic())
         return self._outcome(case.id)
+
+    def _prove(self, case: Case, access: Access) -> list[Finding]:
+        passing = {found.check for found in case.evidence if found.passes}
+        checks = [
+            check for check in case.checks if access.runs(check) and not (check.at and check.id in passing)
+        ]
+        if not (checks and (session := access.session)):
+            return []
+        declared = load_playbooks(session.project, session.warehouse.columns)
+        return verify(session, checks, declared, Baseline(self.store))
 
     def _claim(self, case_id: str, findings: list[Finding], queries: list[Query], started: float) -> None:
         with self.store.transaction():

@@ -72,7 +72,11 @@ def _searched(case: Case) -> str:
     sentences = []
     for evidence in case.evidence[:3]:
         name = _check_name(case, evidence.check)
-        if evidence.failing_rows is None:
+        if evidence.passes:
+            sentences.append(f"The check {name} passes in the warehouse now.")
+        elif evidence.failing_rows is None and evidence.error is None:
+            sentences.append(f"The check {name} was reported as failing.")
+        elif evidence.failing_rows is None:
             sentences.append(f"The check {name} could not run.")
         else:
             sentences.append(f"The check {name} finds {count(evidence.failing_rows, 'failing row')}.")

@@ -89,7 +89,7 @@ def _add_column_path(graph: Graph, facts: Facts, column: str | None) -> None:
         if (asset := pending.pop()) not in loose:
             loose.add(asset)
             pending += facts.parents[asset]
-    # A job has no columns. It is on the path when it writes an asset that is, or when such a job waits for it.
+    # A job has no columns. It is on the path if it writes an asset that is, or such a job waits for it.
     pending = list(traced)
     while pending:
         jobs = {p for p in facts.parents[pending.pop()] if p.startswith("urn:li:dataJob:")} - loose

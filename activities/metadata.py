@@ -1,0 +1,129 @@
+"""Checks that DataHub reported: whether the warehouse can run them, and their causes when it cannot."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+from temporalio import activity
+
+from rootcase.activities.options import restored
+from rootcase.cases.case import Case, now
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.finding import Check, Finding
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
+from rootcase.proof.metadata.causes import explain
+from rootcase.proof.metadata.suspect import RECENT, span, when
+from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.session import Session, open_session
+
+PATIENCE = 3
+"""The attempt from which an outage is no longer waited for."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """As much of the project and its warehouse as can be had."""
+
+    project: Project | None = None
+    session: Session | None = None
+    problem: str = ""
+
+    def runs(self, check: Check) -> bool:
+        if self.session is None:
+            return False
+        return check.at is None or check.invariant is not None or check.id in self.session.project.nodes
+
+    def why_not(self, check: Check) -> str:
+        if check.kind in ("run", "schema"):
+            return f"A {'failed run' if check.kind == 'run' else 'schema change'} cannot be replayed."
+        return self.problem or (
+            f"The catalog gives no dbt test of this project for {check.name}, "
+            "and no single SELECT over the project's tables."
+        )
+
+
+@contextmanager
+def open_access(settings: Settings, case: Case) -> Iterator[Access]:
+    """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without."""
+    options = restored(case.dbt, settings.project_dir)
+    with ExitStack() as stack:
+        project, access = None, Access(problem="There is no dbt project in this folder.")
+        try:
+            if any(check.at is None or check.invariant or not _is_urn(check) for check in case.checks):
+                session = stack.enter_context(open_session(settings, options))
+                access = Access(session.project, session)
+            elif (settings.project_dir / "dbt_project.yml").is_file():
+                access = Access(load_project(settings.project_dir, options))
+        except (UserError, TransientError) as error:
+            if any(check.at is None for check in case.checks) or _worth_waiting(error):
+                raise
+            with suppress(UserError):
+                project = load_project(settings.project_dir, options)
+            access = Access(project, problem=problem_of(error, settings))
+        yield access
+
+
+def from_metadata(
+    settings: Settings, store: Store, case: Case, access: Access, proved: list[Finding]
+) -> list[Finding]:
+    """The engine's findings, with those of the metadata for each reported check that it left open."""
+    explained = {check for found in proved if found.causes for check in found.checks}
+    checks = [check for check in case.checks if check.at and check.id not in explained]
+    ids = {check.id for check in checks}
+    findings = [found for found in proved if not ids.issuperset(found.checks)]
+    checks = [check for check in checks if not any(check.id in found.checks for found in findings)]
+    for found in _search(settings, store, access.project, checks) if checks else ():
+        tried = [each for each in proved if set(each.checks) & set(found.checks)]
+        found.ruled_out = [suspect for each in tried for suspect in each.ruled_out] + found.ruled_out
+        reasons = [_why_metadata(case, access, check) for check in checks if check.id in found.checks]
+        found.limits = list(
+            dict.fromkeys(reasons + [it for each in tried for it in each.limits] + found.limits)
+        )
+        findings.append(found)
+    for found in findings:
+        found.limits += [
+            f"DataHub reports that {check.name} failed at {when(check.at)}, {span(now() - check.at)} ago."
+            for check in case.checks
+            if check.id in found.checks and check.kind != "schema" and check.at and now() - check.at > RECENT
+        ]
+    return findings
+
+
+def problem_of(error: UserError | TransientError, settings: Settings) -> str:
+    return str(error).replace(f"{settings.project_dir}{os.sep}", "")
+
+
+def _search(settings: Settings, store: Store, project: Project | None, checks: list[Check]) -> list[Finding]:
+    from rootcase.connectors.catalog.facts import gather
+    from rootcase.connectors.catalog.graph import Graph
+
+    try:
+        graph = Graph(open_catalog(settings, store), project)
+        return explain([(check, gather(graph, check)) for check in checks])
+    except (UserError, TransientError) as error:
+        if _worth_waiting(error):
+            raise
+        limit = (
+            f"The catalog could not be read, so nothing in it was ruled out. {problem_of(error, settings)}"
+        )
+        return [Finding(checks=[check.id for check in checks], grade="unexplained", limits=[limit])]
+
+
+def _why_metadata(case: Case, access: Access, check: Check) -> str:
+    if not access.runs(check):
+        return f"Only the catalog's metadata was searched. {access.why_not(check)}"
+    if any(found.check == check.id and found.passes for found in case.evidence):
+        return f"{check.name} no longer fails in the warehouse, so only the catalog's metadata was searched."
+    return "The warehouse showed no cause, so the catalog's metadata was searched too."
+
+
+def _is_urn(check: Check) -> bool:
+    return check.id.startswith("urn:li:")
+
+
+def _worth_waiting(error: Exception) -> bool:
+    return isinstance(error, TransientError) and activity.info().attempt < PATIENCE
