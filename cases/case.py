@@ -37,6 +37,7 @@ class AssetContext(Record):
     owners: list[str] = []
     tags: list[str] = []
     terms: list[str] = []
+    domains: list[str] = []
 
 
 class Context(Record):

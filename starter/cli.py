@@ -211,6 +211,48 @@ def serve(
         server.serve(commands.working_desk(), commands.out, port)
 
 
+catalog_app = typer.Typer(help="Put metadata into the catalog.", rich_markup_mode=None)
+app.add_typer(catalog_app, name="catalog")
+
+
+@catalog_app.command(name="import")
+def import_files(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="DataHub's JSON: MCPs or MCEs.")],
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Load DataHub metadata files. A broken one changes nothing."""
+    with _commands(project, as_json) as commands:
+        from rootcase.starter.catalog import load_files
+
+        load_files(commands.out, project, files)
+
+
+@app.command()
+def lineage(
+    asset: Annotated[str, typer.Argument(metavar="ASSET", help="A URN, a dbt unique id or a name.")],
+    downstream: Annotated[bool, typer.Option("--downstream", help="What is made from it.")] = False,
+    upstream: Annotated[bool, typer.Option("--upstream", help="What it is made from.")] = False,
+    depth: Annotated[
+        int | None, typer.Option(min=1, max=1_000_000, metavar="N", help="Most hops. By default, any number.")
+    ] = None,
+    column: Annotated[str | None, typer.Option(metavar="NAME", help="Follow one column.")] = None,
+    project: Project = HERE,
+    target_path: TargetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Walk the catalog's lineage from an asset."""
+    if downstream == upstream:
+        raise typer.BadParameter("give either --downstream or --upstream.")
+    with _commands(project, as_json) as commands:
+        from rootcase.starter import catalog
+
+        options = commands.dbt(None, None, None, target_path)
+        catalog.lineage(
+            commands.out, project, options, asset, "upstream" if upstream else "downstream", depth, column
+        )
+
+
 @app.command(name="eval")
 def evaluate(
     project: Annotated[

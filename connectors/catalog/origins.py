@@ -7,14 +7,15 @@ from rootcase.connectors.catalog import urns
 from rootcase.warehouse.dbt.nodes import Project
 
 
-def locate(project: Project, ids: Iterable[str], env: str) -> dict[str, str]:
+def locate(project: Project | None, ids: Iterable[str], env: str) -> dict[str, str]:
     """The id of each asset, by its URN. An id that the project no longer has gives nothing."""
     found: dict[str, str] = {}
     for given in ids:
         if given.startswith("urn:li:"):
             found.setdefault(given, given)
-        for node_id in _assets(project, given):
-            found.setdefault(urns.asset_urn(project.nodes[node_id], env), node_id)
+        elif project:
+            for node_id in _assets(project, given):
+                found.setdefault(urns.asset_urn(project.nodes[node_id], env), node_id)
     return found
 
 

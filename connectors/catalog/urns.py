@@ -1,5 +1,8 @@
 """URNs as DataHub's dbt ingestion mints them. The SDK's own builders are slow to import."""
 
+import re
+from typing import NamedTuple
+
 from datahub.utilities.urn_encoder import RESERVED_CHARS, UrnEncoder
 
 from rootcase.warehouse.dbt.nodes import Node, Project
@@ -12,6 +15,46 @@ ORIGIN_TAG = "urn:li:tag:rootcase:origin"
 AFFECTED_TAG = "urn:li:tag:rootcase:affected"
 
 _encode = UrnEncoder.encode_string
+_DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.*),(\w+)\)", re.DOTALL)
+# Sources do not always encode the commas and brackets in a name, so the parent's own end is sought.
+_COLUMN = re.compile(r"urn:li:schemaField:\((urn:li:dataset:\(.*?,[A-Z_]+\)|.*?\)|[^,]*),(.*)\)", re.DOTALL)
+_V2_MARK = re.compile(r"\[(?:version|type|key)=[^\]]*\]\.?")
+
+
+class Dataset(NamedTuple):
+    """The parts of a dataset's URN, still encoded."""
+
+    platform: str
+    name: str
+    env: str
+
+    @property
+    def urn(self) -> str:
+        return f"urn:li:dataset:(urn:li:dataPlatform:{self.platform},{self.name},{self.env})"
+
+
+def split_dataset(urn: str) -> Dataset | None:
+    return Dataset(*match.groups()) if (match := _DATASET.fullmatch(urn)) else None
+
+
+def split_column(urn: str) -> tuple[str, str] | None:
+    """The parent's URN and the field path, still encoded."""
+    return (match[1], match[2]) if (match := _COLUMN.fullmatch(urn)) else None
+
+
+def plain_path(field_path: str) -> str:
+    """`a.B` for `[version=2.0].[type=struct].a.[type=int].B`."""
+    path = decode(field_path)
+    return _V2_MARK.sub("", path).rstrip(".") if path.startswith("[version=") else path
+
+
+def column_name(field_path: str) -> str:
+    """The one name for all spellings of a column: its plain path, unquoted and in lower case."""
+    return plain_path(field_path).strip('"`').lower()
+
+
+def is_urn(text: str) -> bool:
+    return re.fullmatch(r"urn:li:[A-Za-z]\w*:.+", text, re.DOTALL) is not None
 
 
 def asset_urn(node: Node, env: str) -> str:
@@ -40,8 +83,8 @@ def assertion_urn(invariant_id: str, env: str) -> str:
 
 
 def owner_urn(owner: str) -> str:
-    is_urn = owner.startswith(("urn:li:corpuser:", "urn:li:corpGroup:"))
-    return owner if is_urn else f"urn:li:corpuser:{_encode(owner)}"
+    given = owner.startswith(("urn:li:corpuser:", "urn:li:corpGroup:"))
+    return owner if given else f"urn:li:corpuser:{_encode(owner)}"
 
 
 def tag_urn(dbt_tag: str) -> str:
@@ -58,7 +101,15 @@ def entity_type(urn: str) -> str:
 
 def name_of(urn: str) -> str:
     """What follows the entity type, decoded: the name of an owner, a tag or a term."""
-    name = urn.split(":", 3)[3]
-    for character in RESERVED_CHARS:
-        name = name.replace(UrnEncoder.encode_char(character), character)
-    return name
+    return decode(urn.split(":", 3)[3])
+
+
+def encode(text: str) -> str:
+    return text if RESERVED_CHARS.isdisjoint(text) else _encode(text)
+
+
+def decode(text: str) -> str:
+    if "%" in text:
+        for character in RESERVED_CHARS:
+            text = text.replace(UrnEncoder.encode_char(character), character)
+    return text

@@ -1,0 +1,100 @@
+"""`rootcase catalog import` and `rootcase lineage`. Neither needs a dbt project or Temporal."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.errors import UserError
+from rootcase.cases.settings import Settings, load_settings
+from rootcase.cases.store import Store
+from rootcase.cases.wording import count, listed
+from rootcase.connectors.catalog import Catalog, open_catalog
+from rootcase.connectors.catalog.context_assets import identify
+from rootcase.connectors.catalog.graph import Graph
+from rootcase.connectors.catalog.graph_links import Way
+from rootcase.connectors.catalog.importing import import_files
+from rootcase.connectors.catalog.sync import publish_project
+from rootcase.starter.output import Output
+from rootcase.warehouse.dbt.nodes import Project
+
+
+def load_files(out: Output, folder: Path, files: Sequence[Path]) -> None:
+    settings, catalog = _open(folder)
+    imported = import_files(catalog, files, send_patches=settings.catalog.url is not None)
+    out.answer(asdict(imported))
+    with out.page() as page:
+        entities = f"{imported.entities:,} {'entity' if imported.entities == 1 else 'entities'}"
+        where = settings.catalog.url or "the embedded catalog"
+        page.say(f"Imported {count(imported.aspects, 'aspect')} of {entities} into {where}.", "green", 0)
+        if imported.unchanged:
+            page.say(f"Of these, the catalog already had {imported.unchanged:,}.", indent=0)
+        if imported.skipped:
+            names = listed([f"{name} ({number:,})" for name, number in imported.skipped.items()], 10)
+            total = count(sum(imported.skipped.values()), "aspect")
+            page.say(f"Skipped {total} that Rootcase does not know: {names}.", indent=0)
+
+
+def lineage(
+    out: Output, folder: Path, options: DbtOptions, text: str, way: Way, depth: int | None, column: str | None
+) -> None:
+    settings, catalog = _open(folder)
+    project = _project(out, settings, options)
+    if project and settings.catalog.url is None:
+        publish_project(catalog, project)
+    graph = Graph(catalog, project)
+    start = graph.resolve(text)
+    if graph.is_removed(start):
+        out.note(f"{start} is soft-deleted.")
+    columns: dict[str, list[str]] = {}
+    if column is None:
+        hops = graph.walk([start], way, depth)
+    else:
+        hops = {}
+        for (urn, name), hop in graph.walk_columns([(start, column)], way, depth).items():
+            hops.setdefault(urn, hop)
+            columns.setdefault(urn, []).append(name)
+        if not hops:
+            graph.require_column(start, column)
+    shown = identify(graph, {start: 0} | hops)
+    assets = [
+        shown[urn].model_dump(include={"urn", "hops", "id", "name", "type"})
+        | {"siblings": graph.members(urn)[1:]}
+        | ({"columns": columns[urn]} if columns else {})
+        for urn in hops
+    ]
+    out.answer({"urn": start, "direction": way, "column": column, "assets": assets})
+
+    subject = shown[start].name + (f".{column}" if column else "")
+    with out.page() as page:
+        if not hops:
+            known = "column lineage" if column else "assets"
+            page.say(f"The catalog has no {known} {way} of {subject}.", indent=0)
+            return
+        page.heading(f"{count(len(hops), 'asset')} {way} of {subject}")
+        header = ["Hops", "Type", "Name", *(["Columns"] if columns else []), "Id"]
+        rows = [
+            [str(asset.hops), asset.type, asset.name, *([listed(columns[urn])] if columns else []), asset.id]
+            for urn, asset in shown.items()
+            if urn in hops
+        ]
+        page.table(header, rows, "  ")
+
+
+def _open(folder: Path) -> tuple[Settings, Catalog]:
+    if not folder.expanduser().is_dir():
+        raise UserError(f"There is no folder {folder}.", "Check --project.")
+    settings = load_settings(folder)
+    return settings, open_catalog(settings, Store(settings.ensure_home()))
+
+
+def _project(out: Output, settings: Settings, options: DbtOptions) -> Project | None:
+    if not settings.has_project:
+        return None
+    from rootcase.warehouse.dbt.project import load_project
+
+    try:
+        return load_project(settings.project_dir, options)
+    except UserError as error:
+        out.note(f"The dbt project is left out. {error}")
+        return None
