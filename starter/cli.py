@@ -293,6 +293,20 @@ def evaluate(
             evaluation.injected(commands.out, plan)
 
 
+@app.command()
+def bench(
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this benchmark. May be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure Rootcase's speed on generated data."""
+    with _commands(HERE, as_json) as commands:
+        from rootcase.starter.bench import bench
+
+        bench(commands.out, only or ())
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
