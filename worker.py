@@ -62,6 +62,9 @@ async def connect(settings: Settings, *, long_running: bool = False) -> AsyncIte
         client = await (connect_local(server) if server else connect_cluster(settings))
         queue = task_queue(settings, store)
         if works:
+            from rootcase.activities.delivery import catching_up, retrying
+
+            stack.enter_context((retrying if long_running else catching_up)(settings, store))
             await stack.enter_async_context(run_worker(client, queue, activities))
         if long_running and isinstance(server, DevServer):
             stack.enter_context(server.published())
@@ -74,15 +77,21 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     """Incidents link to Temporal's UI at `ui_url`, so give it only if the server outlives the command."""
     from rootcase.activities.context import ContextActivities
     from rootcase.activities.diagnosis import DiagnosisActivities
+    from rootcase.activities.events import EventActivities
     from rootcase.activities.evidence import EvidenceActivities
     from rootcase.activities.verdict import VerdictActivities
     from rootcase.activities.verification import VerificationActivities
     from rootcase.activities.writeback import WriteBackActivities
+    from rootcase.workflows.starting import send_orders
 
+    events = EventActivities(settings, store)
     evidence = EvidenceActivities(settings, store)
     verification = VerificationActivities(settings, store)
     verdicts = VerdictActivities(settings, store)
     return [
+        events.take_events,
+        send_orders,
+        events.learn_from_run,
         evidence.collect_evidence,
         evidence.discard_case,
         verification.verify_invariants,
@@ -99,17 +108,18 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
 async def run_worker(
     client: "Client", queue: str, activities: Sequence[Activity], interceptors: Sequence["Interceptor"] = ()
 ) -> AsyncIterator[None]:
-    """Run the incident workflow and its activities for the length of the block."""
+    """Run the workflows and their activities for the length of the block."""
     from temporalio.worker import Worker
     from temporalio.workflow import NondeterminismError
 
+    from rootcase.workflows.inbox import InboxWorkflow
     from rootcase.workflows.incident import IncidentWorkflow
 
     with ThreadPoolExecutor(MAX_ACTIVITIES, "rootcase-activity") as threads:
         async with Worker(
             client,
             task_queue=queue,
-            workflows=[IncidentWorkflow],
+            workflows=[IncidentWorkflow, InboxWorkflow],
             activities=activities,
             activity_executor=threads,
             max_concurrent_activities=MAX_ACTIVITIES,
@@ -142,10 +152,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     project = parser.parse_args(arguments).project
     logging.basicConfig(format="%(levelname)s %(message)s")
     try:
-        if not (project / "dbt_project.yml").is_file():
-            raise UserError(
-                f"There is no dbt project in {project.resolve()}.", "Name one with --project DIR."
-            )
+        if not project.is_dir():
+            raise UserError(f"There is no folder {project.resolve()}.", "Name one with --project DIR.")
         asyncio.run(_serve(load_settings(project)))
     except (UserError, TransientError) as error:
         print(f"Error: {error}", file=sys.stderr)

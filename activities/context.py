@@ -1,14 +1,22 @@
 """Step 3: ask the catalog who owns the origin and what lies downstream."""
 
 import time
+from concurrent.futures import wait
 
+from rootcase.activities import background
 from rootcase.activities.messages import Step
 from rootcase.activities.step import Activities, charge, note, step
-from rootcase.cases.case import Cost
+from rootcase.cases.case import Case, Context, Cost
+from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.wording import count
 from rootcase.connectors.catalog import open_catalog
 from rootcase.connectors.catalog.context import fetch_context
 from rootcase.connectors.catalog.sync import publish_project
+from rootcase.warehouse.dbt.nodes import Project
+
+
+class NoContext(UserError):
+    """The server has had its time, retries included, so the case goes on without it."""
 
 
 class ContextActivities(Activities):
@@ -19,11 +27,27 @@ class ContextActivities(Activities):
         if progress.fetched >= progress.revision:
             return
 
-        project = self.project(case)
-        catalog = open_catalog(self.settings, self.store)
-        publish_project(catalog, project)
-        context = fetch_context(catalog, project, case)
+        project = self.project_if_needed(case)
+        context = (self._from_server if self.settings.catalog.url else self._from_embedded)(project, case)
         with self.store.edit(case.id) as (case, latest):
             case.context, latest.fetched = context, progress.revision
             charge(case, Cost(), started)
             note(case, "context", f"Found {count(len(context.blast_radius), 'asset')} in the blast radius.")
+
+    def _from_embedded(self, project: Project | None, case: Case) -> Context:
+        catalog = open_catalog(self.settings, self.store)
+        if project:
+            publish_project(catalog, project)
+        return fetch_context(catalog, project, case)
+
+    def _from_server(self, project: Project | None, case: Case) -> Context:
+        """A server is the team's own, so the project is published to it only on request."""
+        seconds = self.settings.catalog.wait_seconds
+        catalog = open_catalog(self.settings, self.store)
+        fetching = background.start(lambda: fetch_context(catalog, project, case))
+        if wait([fetching], seconds).not_done:
+            raise NoContext(f"DataHub did not answer within {seconds:g} s.")
+        try:
+            return fetching.result()
+        except TransientError as error:
+            raise NoContext(str(error)) from None

@@ -9,11 +9,12 @@ import uuid
 from dataclasses import dataclass
 
 from rootcase.activities.options import portable, restored
-from rootcase.cases import tracing
+from rootcase.cases import outbox, tracing
 from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, Verdict, now
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Check, Invariant
 from rootcase.cases.progress import Progress
+from rootcase.cases.results import Result, add, run_key
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.cases.wording import count, listed
@@ -34,6 +35,8 @@ class Alarms:
     passing: list[str]
     """The open cases that these results resolve."""
     options: DbtOptions
+    run: Run | None = None
+    """The dbt run, which DataHub may report too."""
 
 
 def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarms:
@@ -46,7 +49,7 @@ def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarm
     failing = {check.id for check in checks}
     passed = {id_ for id_, result in run.results.items() if result.status in ("pass", "warn")} - failing
     passing = [case.id for case in _waiting(store, options) if _run_resolves(store, case, run, passed)]
-    return Alarms(_cases(store, project, options, run.id, checks), passing, options)
+    return Alarms(_cases(store, project, options, run.id, checks), passing, options, run)
 
 
 def from_assertions(
@@ -59,15 +62,16 @@ def from_assertions(
     if not promotions:
         return [], Alarms([], [], options)
 
-    from rootcase.connectors.catalog import assertions, open_catalog
+    from rootcase.activities.delivery import deliver
     from rootcase.warehouse.expectations import run_suites
 
     target = load_target(project, restored(options, settings.project_dir))
     results = run_suites(settings, project, target, list(promotions.values()))
-    run_id = uuid.uuid4().hex
-    catalog = open_catalog(settings, store)
-    for result in results:
-        assertions.report(catalog, project, promotions[result.urn], result, run_id)
+    run_id = f"rootcase-{uuid.uuid4().hex}"
+    with store.transaction():
+        for result in results:
+            outbox.owe(store, outbox.Write(kind="run", subject=result.urn, run_id=run_id, result=result))
+    deliver(settings, store)
 
     # An assertion that errored is in neither set.
     passed = {result.urn for result in results if result.passed and not result.error}
@@ -78,6 +82,17 @@ def from_assertions(
     return results, Alarms(
         _cases(store, project, options, run_id, [_check(p) for p in violated]), passing, options
     )
+
+
+def open_cases(store: Store, alarms: Alarms) -> None:
+    """Store the cases, and note the run's failures among the results that DataHub reports."""
+    with store.transaction():
+        for case in alarms.cases:
+            open_case(store, case)
+            if run := alarms.run:
+                at_ms = int(run.finished_at.timestamp() * 1000)
+                for check in case.checks:
+                    add(store, Result(check.id, run_key(run.id), True, at_ms, at_ms, check.id, case.id))
 
 
 def open_case(store: Store, case: Case) -> None:
@@ -107,7 +122,7 @@ def chosen_invariants(case: Case, verdict: Verdict) -> list[Invariant]:
 
 
 def retire(settings: Settings, store: Store, urn: str) -> Promotion:
-    from rootcase.connectors.catalog import assertions, open_catalog
+    from rootcase.activities.delivery import deliver
 
     with store.transaction():
         known = store.promotions(active_only=False)
@@ -118,8 +133,9 @@ def retire(settings: Settings, store: Store, urn: str) -> Promotion:
             )
         if promotion.retired_at is None:
             promotion.retired_at = now()
-            assertions.retire(open_catalog(settings, store), promotion.urn)
             store.put_promotion(promotion)
+            outbox.owe(store, outbox.Write(kind="assertion", subject=promotion.urn))
+    deliver(settings, store)
     return promotion
 
 
@@ -132,23 +148,21 @@ def workflow_id(case: Case) -> str:
     return f"incident-{slug or 'check'}-{case.id}"
 
 
+def new_case(store: Store, run: str, checks: list[Check], options: DbtOptions) -> Case:
+    """The same checks failing in the same run give the same id, whoever reports them."""
+    text = f"{count(len(checks), 'failing check')}: {listed([check.name for check in checks])}."
+    return Case(
+        id=case_id(store.installation, run, *sorted(check.id for check in checks)),
+        dbt=options,
+        checks=checks,
+        timeline=[Event(stage="intake", text=text)],
+    )
+
+
 def _cases(
     store: Store, project: Project, options: DbtOptions, run_id: str, checks: list[Check]
 ) -> list[Case]:
-    return [
-        Case(
-            id=case_id(store.installation, run_id, *sorted(check.id for check in group)),
-            dbt=options,
-            checks=group,
-            timeline=[
-                Event(
-                    stage="intake",
-                    text=f"{count(len(group), 'failing check')}: {listed([check.name for check in group])}.",
-                )
-            ],
-        )
-        for group in group_checks(project, checks)
-    ]
+    return [new_case(store, run_key(run_id), group, options) for group in group_checks(project, checks)]
 
 
 def _check(promotion: Promotion) -> Check:
@@ -171,7 +185,8 @@ def _waiting(store: Store, options: DbtOptions) -> list[Case]:
 def _run_resolves(store: Store, case: Case, run: Run, passed: set[str]) -> bool:
     own = {check.id for check in case.checks if check.kind != "assertion"}
     failed_at = store.load(case.id)[1].assertion_failed_at
-    return bool(own) and own <= passed and (failed_at is None or failed_at < run.finished_at)
+    failures = [at for at in (failed_at, *(check.at for check in case.checks)) if at]
+    return bool(own) and own <= passed and all(at < run.finished_at for at in failures)
 
 
 def _assertions_resolve(case: Case, passed: set[str], active: set[str]) -> bool:

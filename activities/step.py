@@ -17,7 +17,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, Ca
 
 from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
 from rootcase.activities.options import restored
-from rootcase.cases.case import Case, Cost, Event
+from rootcase.cases.case import OPEN, Case, Cost, Event
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -41,6 +41,16 @@ class Activities:
 
     def project(self, case: Case) -> Project:
         return load_project(self.settings.project_dir, restored(case.dbt, self.settings.project_dir))
+
+    def project_if_needed(self, case: Case) -> Project | None:
+        """A case that is closed, or whose assets are all URNs, can do without dbt's artifacts."""
+        try:
+            return self.project(case)
+        except UserError:
+            named = [cause.asset for cause in case.causes] + [a for c in case.checks for a in c.assets]
+            if case.status in OPEN and not all(asset.startswith("urn:li:") for asset in named):
+                raise
+            return None
 
 
 def note(case: Case, stage: str, text: str) -> None:

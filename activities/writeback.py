@@ -5,13 +5,13 @@ from urllib.parse import quote
 
 from temporalio import activity
 
+from rootcase.activities.delivery import deliver
 from rootcase.activities.messages import Brief, Step
 from rootcase.activities.step import Activities, charge, note, step
+from rootcase.cases import outbox
 from rootcase.cases.case import Cost
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.writeback import file_incident, update_incident
 
 
 class WriteBackActivities(Activities):
@@ -26,19 +26,21 @@ class WriteBackActivities(Activities):
         if progress.filed >= progress.diagnosed:
             return Brief.of(case, progress)
 
-        project = self.project(case)
-        catalog = open_catalog(self.settings, self.store)
-        # The embedded catalog is in the store, so the incident and the case commit together.
+        revision = progress.diagnosed
         with self.store.edit(case.id) as (case, progress):
             if case.status == "investigating":
                 case.status = "awaiting_verdict"
-            if case.incident_urn is None:
-                case.incident_urn = file_incident(catalog, project, case, self._run_url())
-                note(case, "write-back", "Filed the incident in the catalog.")
-            else:
-                update_incident(catalog, project, case)
+            progress.run_url = self._run_url() or progress.run_url
+            unreachable = case.context.degraded if case.context and progress.fetched < revision else None
+            outbox.owe_incident(self.store, case, unreachable)
+        updating = case.incident_urn is not None
+        deliver(self.settings, self.store)
+        with self.store.edit(case.id) as (case, progress):
+            if reason := case.pending.get(outbox.CATALOG):
+                note(case, "write-back", f"Pending, and will be retried. {reason}")
+            elif updating:
                 note(case, "write-back", "Updated the incident in the catalog.")
-            progress.filed = progress.diagnosed
+            progress.filed = max(progress.filed, revision)
             charge(case, Cost(), started)
         return Brief.of(case, progress)
 

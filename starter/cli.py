@@ -228,6 +228,22 @@ def import_files(
         load_files(commands.out, project, files)
 
 
+@catalog_app.command()
+def publish(
+    project: Project = HERE,
+    profiles_dir: ProfilesDir = None,
+    profile: Profile = None,
+    target: Target = None,
+    target_path: TargetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Publish the dbt project: schemas, lineage, owners and tests."""
+    with _commands(project, as_json) as commands:
+        from rootcase.starter.publish import publish_command
+
+        publish_command(commands, commands.dbt(profiles_dir, profile, target, target_path))
+
+
 @app.command()
 def lineage(
     asset: Annotated[str, typer.Argument(metavar="ASSET", help="A URN, a dbt unique id or a name.")],

@@ -207,9 +207,15 @@ def _provenance(page: Page, case: Case) -> None:
     sentences = [f"{queries}, {count(cost.llm_calls, 'LLM call')}, {cost.seconds:.1f} s."]
     if case.diagnosis:
         sentences += [f"Diagnosis by {case.diagnosis.author}.", case.diagnosis.fallback_reason or ""]
-    if case.incident_urn is None:
+    if case.incident_urn is None and not case.pending:
         sentences.append("Not yet filed in the catalog.")
     page.gap()
     page.say(" ".join(filter(None, sentences)), "dim", indent=0)
     if case.incident_urn:
         page.verbatim(f"Filed as {case.incident_urn}", "dim")
+    _pending(page, case)
+
+
+def _pending(page: Page, case: Case) -> None:
+    for destination, reason in case.pending.items():
+        page.say(f"Write-back to the {destination} is pending. {reason}", "yellow", indent=0)

@@ -1,32 +1,35 @@
 """Promoted invariants as DataHub custom assertions, and the results of their runs."""
 
+from datetime import datetime
+
 from datahub.metadata import schema_classes as models
 
 from rootcase.cases.case import AssertionResult, Promotion
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Invariant
 from rootcase.connectors.catalog import urns
-from rootcase.connectors.catalog.origins import locate
+from rootcase.connectors.catalog.graph import Graph
+from rootcase.connectors.catalog.presence import present
 from rootcase.connectors.catalog.proposals import millis, stamp, upsert
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.warehouse.dbt.nodes import Project
 
 _PLATFORM = "urn:li:dataPlatform:great-expectations"
-_RECENT_RUNS = 20
 
 
-def register(catalog: Catalog, project: Project, invariant: Invariant, case_id: str) -> str:
+def register(catalog: Catalog, project: Project | None, invariant: Invariant, case_id: str) -> str:
     """Put the invariant's assertion on its asset, or restore a retired one, and return its URN."""
     urn = urns.assertion_urn(invariant.id, catalog.env)
     dataset = _dataset(catalog, project, invariant)
     if dataset is None:
         raise UserError(
-            f"{invariant.asset} is no longer in the dbt project, so its invariant cannot be promoted.",
-            "Choose other invariants, or dismiss the case.",
+            f"The catalog does not have {invariant.asset}, so its assertion cannot be registered.",
+            "Run `rootcase catalog publish`, or retire the assertion.",
         )
+    statement = f"{invariant.statement} {invariant.meaning}".strip()
     info = models.AssertionInfoClass(
         type=models.AssertionTypeClass.CUSTOM,
-        description=f"{invariant.statement} {invariant.meaning}".strip(),
+        description=statement,
         customAssertion=models.CustomAssertionInfoClass(
             type="Rootcase",
             entity=dataset,
@@ -36,6 +39,7 @@ def register(catalog: Catalog, project: Project, invariant: Invariant, case_id: 
         customProperties={
             "rootcase_case": case_id,
             "rootcase_invariant": invariant.id,
+            "statement": statement,
             "rule": invariant.rule,
             "basis": invariant.basis,
             "tolerated": str(invariant.tolerated),
@@ -45,32 +49,32 @@ def register(catalog: Catalog, project: Project, invariant: Invariant, case_id: 
         known = catalog.read([urn], models.AssertionInfoClass).get(urn)
         info.source = known.source if known else models.AssertionSourceClass("EXTERNAL", created=stamp())
         info.note = known.note if known else None
+        info.customProperties = (known.customProperties if known else {}) | info.customProperties
+        if known and known.description and known.customProperties.get("statement") != known.description:
+            info.description = known.description
         aspects = (info, models.DataPlatformInstanceClass(_PLATFORM), models.StatusClass(removed=False))
         catalog.emit([upsert(urn, aspect) for aspect in aspects])
     return urn
 
 
 def report(
-    catalog: Catalog, project: Project, promotion: Promotion, result: AssertionResult, run_id: str
+    catalog: Catalog, promotion: Promotion, result: AssertionResult, run_id: str, at: datetime
 ) -> None:
-    """Record one run. Reporting the same run again replaces its result."""
+    """Record one run. DataHub tells events apart by time and id, so a repeat replaces the first."""
     urn = promotion.urn
     info = catalog.read([urn], models.AssertionInfoClass).get(urn)
-    if info and info.customAssertion:
-        dataset = info.customAssertion.entity
-    else:
-        dataset = _dataset(catalog, project, promotion.invariant) or ""
-    if not dataset:
-        raise UserError(f"The catalog has no assertion {urn}, and its asset is gone.", "Retire it.")
-    # DataHub tells events apart by time as well as by id, so a repeat must carry the first one's time.
-    recent = catalog.timeseries(urn, models.AssertionRunEventClass, _RECENT_RUNS)
-    at_ms = next((event.timestampMillis for event in recent if event.runId == run_id), millis())
+    if info is None or info.customAssertion is None:
+        if promotion.retired_at:
+            return
+        raise UserError(
+            f"The catalog has no assertion {urn}.", "Run `rootcase catalog publish`, or retire it."
+        )
     event = models.AssertionRunEventClass(
-        timestampMillis=at_ms,
+        timestampMillis=millis(at),
         runId=run_id,
         messageId=run_id,
         assertionUrn=urn,
-        asserteeUrn=dataset,
+        asserteeUrn=info.customAssertion.entity,
         status=models.AssertionRunStatusClass.COMPLETE,
         result=_result(result),
     )
@@ -83,8 +87,12 @@ def retire(catalog: Catalog, urn: str) -> None:
         catalog.emit([upsert(urn, models.StatusClass(removed=True))])
 
 
-def _dataset(catalog: Catalog, project: Project, invariant: Invariant) -> str | None:
-    return next(iter(locate(project, [invariant.asset], catalog.env)), None)
+def _dataset(catalog: Catalog, project: Project | None, invariant: Invariant) -> str | None:
+    try:
+        urn = Graph(catalog, project).resolve(invariant.asset)
+    except UserError:
+        return None
+    return urn if present(catalog, [urn]) else None
 
 
 def _result(result: AssertionResult) -> models.AssertionResultClass:

@@ -1,6 +1,5 @@
 """A dbt project as the catalog sees it: plain descriptions, one for each URN."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +8,10 @@ from typing import Any
 from rootcase.connectors.catalog import urns
 from rootcase.warehouse.dbt.nodes import Node, Project
 
+DOMAIN_PROPERTY = "dbt_domain"
+PUBLISHER = {"published_by": "rootcase"}
+"""The property by which Rootcase knows what it published. Another source's ingestion erases it."""
+PROPERTY_NAMES = ("node_type", "materialization", "dbt_package_name", "dbt_file_path", DOMAIN_PROPERTY)
 _TERM_KEYS = ("terms", "term", "glossary_terms")
 
 
@@ -36,10 +39,6 @@ class Asset:
     terms: list[str]
     fields: list[Field]
 
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(repr(self).encode()).hexdigest()[:16]
-
 
 def describe_project(project: Project, env: str) -> dict[str, Asset]:
     """Every node but the tests. A source that names a seed's or a model's table shares its asset."""
@@ -59,6 +58,8 @@ def _describe(urn: str, nodes: list[Node], urn_of: dict[str, str]) -> Asset:
         "materialization": main.materialized,
         "dbt_package_name": main.package,
         "dbt_file_path": main.path,
+        DOMAIN_PROPERTY: _domain(node.meta for node in nodes),
+        **PUBLISHER,
     }
     parents = {urn_of[parent] for node in nodes for parent in node.parents if parent in urn_of}
     return Asset(
@@ -93,6 +94,13 @@ def _fields(nodes: list[Node]) -> list[Field]:
 
 def _first(texts: Iterable[str | None]) -> str:
     return next(filter(None, texts), "")
+
+
+def _domain(metas: Iterable[dict[str, Any]]) -> str:
+    """From `meta.datahub.domain`, as in DataHub's dbt ingestion, or else `meta.domain`."""
+    places = (place for meta in metas for place in (meta.get("datahub"), meta) if isinstance(place, dict))
+    name = _first(place["domain"].strip() for place in places if isinstance(place.get("domain"), str))
+    return name if not name or name.startswith("urn:li:domain:") else f"urn:li:domain:{urns.encode(name)}"
 
 
 def _terms(metas: Iterable[dict[str, Any]]) -> list[str]:

@@ -1,15 +1,17 @@
 """A case as DataHub's `incidentInfo`."""
 
+from urllib.parse import quote
+
 from datahub.metadata import schema_classes as models
 
 from rootcase.cases.case import OPEN, Case, Status
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.context import Reach
 from rootcase.connectors.catalog.proposals import millis, stamp
-from rootcase.warehouse.dbt.nodes import Project
 
 MAX_TITLE = 200
 MAX_CHECKS_LISTED = 20
+WIDE_BLAST_RADIUS = 20
 _HIGH, _MEDIUM, _LOW = 1, 2, 3
 _RUN_LABEL = "Workflow run: "
 _STAGES: dict[Status, str] = {
@@ -19,29 +21,43 @@ _STAGES: dict[Status, str] = {
     "dismissed": models.IncidentStageClass.NO_ACTION_REQUIRED,
     "resolved": models.IncidentStageClass.FIXED,
 }
+_TYPES = {
+    "VOLUME": ("missing_rows", "duplicates"),
+    "FRESHNESS": ("stale_table",),
+    "DATA_SCHEMA": ("renamed", "dropped", "retyped"),
+    "OPERATIONAL": ("failed_job", "incremental_drift"),
+    "SQL": ("code_change", "check_change", "outgrown_check"),
+}
+_KIND_OF_CHECK = {
+    "freshness": "FRESHNESS",
+    "model": "OPERATIONAL",
+    "run": "OPERATIONAL",
+    "schema": "DATA_SCHEMA",
+}
+_PAGES = {"dataJob": "tasks", "dataFlow": "pipelines"}
 
 
 def incident_info(
-    project: Project, env: str, case: Case, reach: Reach, run_url: str | None
+    case: Case, places: list[str], reach: Reach, run_url: str | None
 ) -> models.IncidentInfoClass:
     opened = stamp(case.opened_at)
-    assertion = next((check.id for check in case.checks if check.kind == "assertion"), None)
+    reported = (check.urn or check.id for check in case.checks)
+    assertion = next((urn for urn in reported if urn.startswith("urn:li:assertion:")), None)
     return models.IncidentInfoClass(
         type=_type(case),
-        # An incident must be on something, even when its assets have left the project.
-        entities=list(reach.origins) or [urns.project_urn(project, env)],
+        entities=places,
         title=_title(case),
         description=_description(case, run_url),
         priority=_priority(reach),
         assignees=[models.IncidentAssigneeClass(owner, opened) for owner in reach.owners],
-        status=_status(case),
+        status=incident_status(case),
         source=models.IncidentSourceClass("ASSERTION_FAILURE", sourceUrn=assertion),
         startedAt=millis(case.opened_at),
         created=opened,
     )
 
 
-def _status(case: Case) -> models.IncidentStatusClass:
+def incident_status(case: Case) -> models.IncidentStatusClass:
     message = None
     if case.status == "resolved":
         message = "The checks pass again."
@@ -55,25 +71,30 @@ def _status(case: Case) -> models.IncidentStatusClass:
     )
 
 
-def linked_run(incident: models.IncidentInfoClass) -> str | None:
+def incident_link(urn: str, incident: models.IncidentInfoClass, ui_url: str | None) -> str:
+    """Its asset's Incidents tab in DataHub, or else its workflow run, or else its URN."""
+    if ui_url and incident.entities:
+        kind = urns.entity_type(incident.entities[0])
+        return (
+            f"{ui_url.rstrip('/')}/{_PAGES.get(kind, kind)}/{quote(incident.entities[0], safe='')}/Incidents"
+        )
     last_line = (incident.description or "").rpartition("\n")[2]
-    return last_line.removeprefix(_RUN_LABEL) if last_line.startswith(_RUN_LABEL) else None
+    return last_line.removeprefix(_RUN_LABEL) if last_line.startswith(_RUN_LABEL) else urn
 
 
 def _type(case: Case) -> str:
-    kinds = {check.kind for check in case.checks}
-    if kinds == {"freshness"}:
-        return models.IncidentTypeClass.FRESHNESS
-    if kinds == {"model"}:
-        return models.IncidentTypeClass.OPERATIONAL
-    if any(cause.column for cause in case.causes):
-        return models.IncidentTypeClass.FIELD
-    return models.IncidentTypeClass.SQL
+    if case.causes:
+        cause = case.causes[0]
+        named = (name for name, kinds in _TYPES.items() if cause.kind in kinds)
+        return next(named, "FIELD" if cause.column else "SQL")
+    types = {_KIND_OF_CHECK.get(check.kind, "SQL") for check in case.checks}
+    return types.pop() if len(types) == 1 else "SQL"
 
 
 def _priority(reach: Reach) -> int:
     """DataHub's highest priority, critical, is left for a person to give."""
-    if any(urns.entity_type(urn) != "dataset" for urn in reach.hops):
+    consumers = {urns.entity_type(urn) for urn in reach.hops} - {"dataset", "dataJob"}
+    if consumers or len(reach.hops) >= WIDE_BLAST_RADIUS:
         return _HIGH
     return _MEDIUM if reach.hops else _LOW
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as models
+from datahub.metadata.schema_classes import DictWrapper, _Aspect
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
-from datahub.metadata.schema_classes import _Aspect
 
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.patch import NESTED, key_of, to_pointer
@@ -42,6 +42,8 @@ class SharedList:
 TAGS = SharedList(models.GlobalTagsClass, "tags", (_SOURCE, "tag"))
 OWNERS = SharedList(models.OwnershipClass, "owners", ("owner", "type", "typeUrn", _SOURCE))
 TERMS = SharedList(models.GlossaryTermsClass, "terms", ("urn", _SOURCE))
+LINKS = SharedList(models.InstitutionalMemoryClass, "elements", ("url", "description"))
+PROPERTIES = SharedList(models.StructuredPropertiesClass, "properties", ("propertyUrn", _SOURCE))
 
 
 def millis(at: datetime | None = None) -> int:
@@ -71,20 +73,28 @@ def set_entries(
     urn: str, shared: SharedList, current: _Aspect | None, source: str, wanted: Iterable[Association]
 ) -> list[Proposal]:
     """The patch, if one is needed, that leaves `source` with exactly the wanted entries."""
-
-    def keyed(entries: Iterable[Association]) -> dict[str, Any]:
-        plain = (entry.to_obj() for entry in entries)
-        return {to_pointer([shared.field, *key_of(entry, shared.keys)]): entry for entry in plain}
-
     present: list[Association] = getattr(current, shared.field) if current else []
-    old = keyed(entry for entry in present if entry.attribution and entry.attribution.source == source)
-    new = keyed(wanted)
-    operations = [{"op": "remove", "path": path, "value": {}} for path in old if path not in new]
-    operations += [{"op": "add", "path": path, "value": new[path]} for path in new if path not in old]
+    old = {_path(shared, e): e for e in present if e.attribution and e.attribution.source == source}
+    new = {_path(shared, entry): entry for entry in wanted}
+    return patch(
+        urn, shared, remove=[old[p] for p in old if p not in new], add=[new[p] for p in new if p not in old]
+    )
+
+
+def patch(
+    urn: str, shared: SharedList, *, remove: Iterable[DictWrapper], add: Iterable[DictWrapper]
+) -> list[Proposal]:
+    """The patch, if one is needed. An added entry replaces one with the same key."""
+    operations = [{"op": "remove", "path": _path(shared, entry), "value": {}} for entry in remove]
+    operations += [{"op": "add", "path": _path(shared, entry), "value": entry.to_obj()} for entry in add]
     if not operations:
         return []
     body = {"arrayPrimaryKeys": {shared.field: list(shared.keys)}, "patch": operations}
     return [_proposal(urn, shared.aspect.ASPECT_NAME, "PATCH", "application/json-patch+json", body)]
+
+
+def _path(shared: SharedList, entry: DictWrapper) -> str:
+    return to_pointer([shared.field, *key_of(entry.to_obj(), shared.keys)])
 
 
 def is_own(event: dict[str, Any]) -> bool:

@@ -1,120 +1,157 @@
-"""Publishes a dbt project to the catalog."""
+"""Publishes a dbt project to the catalog. What another source has published is left as it is."""
 
+import hashlib
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from datahub.metadata import schema_classes as models
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
-from datahub.metadata.schema_classes import _Aspect
 
-from rootcase.connectors.catalog import urns
-from rootcase.connectors.catalog.assets import Asset, Field, describe_project
-from rootcase.connectors.catalog.proposals import OWNERS, TAGS, TERMS, attribution, set_entries, stamp, upsert
+from rootcase.connectors.catalog import asset_aspects, urns
+from rootcase.connectors.catalog.assets import PUBLISHER, Asset, describe_project
+from rootcase.connectors.catalog.dbt_tests import publish_tests
+from rootcase.connectors.catalog.graph_project import match_project
+from rootcase.connectors.catalog.proposals import upsert
 from rootcase.connectors.catalog.protocol import Catalog
+from rootcase.connectors.catalog.schemas import Columns
 from rootcase.warehouse.dbt.nodes import Project
 
 _PUBLISHED = "rootcase_published"
-"""A property of the project's entity: the digest of each asset as it was last published."""
-
-_FIELD_TYPES = (
-    (r".*\]$", models.ArrayTypeClass),
-    (r"bool", models.BooleanTypeClass),
-    (r"u?(tiny|small|big|huge)?int(eger|\d*)\b|decimal|numeric|double|float|real", models.NumberTypeClass),
-    (r"varchar|char|text|string|uuid", models.StringTypeClass),
-    (r"time|datetime", models.TimeTypeClass),
-    (r"date", models.DateTypeClass),
-)
+"""A property of the project's entity. For each URN, digests of what was last published there: the asset,
+and where columns were published too, its SQL and its columns."""
+_TESTS = "rootcase_tests"
 
 
-def publish_project(catalog: Catalog, project: Project) -> None:
-    """Write the assets that changed since the last call, and remove those that are gone."""
+@dataclass(frozen=True)
+class Published:
+    assets: int
+    written: int = 0
+    left_alone: int = 0
+    """Assets that another source, such as DataHub's dbt ingestion, has published."""
+    removed: int = 0
+    tests: int = 0
+    column_edges: int = 0
+
+
+def publish_project(
+    catalog: Catalog, project: Project, columns: Mapping[str, Columns] | None = None
+) -> Published:
+    """Write the assets that changed since the last call, and remove those that are gone.
+
+    With `columns`, by node id, it also publishes real schemas, column lineage and the tests.
+    Without, an asset whose SQL has changed loses its column lineage, which may now be wrong.
+    """
     source = urns.project_urn(project, catalog.env)
     assets = describe_project(project, catalog.env)
-    digests = {urn: asset.digest for urn, asset in assets.items()}
-    if _published(catalog, source) == digests:
-        return
+    digests = {urn: _digests(project, asset, columns) for urn, asset in assets.items()}
+
+    def stale(published: dict[str, list[str]]) -> list[str]:
+        return [
+            urn for urn in assets if not _is_current(published.get(urn), digests[urn], columns is not None)
+        ]
+
+    published = _recorded(_record(catalog, project), _PUBLISHED)
+    if columns is None and not stale(published) and published.keys() == assets.keys():
+        return Published(len(assets))
     with catalog.atomic():
-        published = _published(catalog, source)
-        changed = {urn: asset for urn, asset in assets.items() if published.get(urn) != digests[urn]}
-        record = models.DataFlowInfoClass(
-            name=project.name, customProperties={_PUBLISHED: json.dumps(digests)}
+        record = _record(catalog, project)
+        published = _recorded(record, _PUBLISHED)
+        described = asset_aspects.read_described(catalog, sorted({*assets, *published}))
+        theirs = {
+            urn for urn, found in described.items() if not PUBLISHER.items() <= found.customProperties.items()
+        }
+        place = _places(catalog, project, assets, theirs)
+        theirs.update(urn for urn in assets if place[urn] != urn)
+        urn_of = {
+            n.id: place[urns.asset_urn(n, catalog.env)] for n in project.nodes.values() if n.kind != "test"
+        }
+        changed = {urn: assets[urn] for urn in stale(published) if urn not in theirs}
+        gone = sorted(published.keys() - assets.keys() - theirs)
+
+        catalog.emit(list(asset_aspects.definitions(changed)))
+        proposals = list(asset_aspects.shared_marks(catalog, changed, described, source))
+        known = catalog.read(
+            [u for u in changed if changed[u].kind != "exposure"], models.UpstreamLineageClass
         )
-        catalog.emit(
-            [
-                *(upsert(urn, aspect) for urn, asset in changed.items() for aspect in _aspects(asset)),
-                *_patches(catalog, changed, source),
-                *_removals(catalog, sorted(published.keys() - assets.keys())),
-                # Last, so that an interrupted publication is done again.
-                upsert(source, record),
-            ]
-        )
+        for urn, asset in changed.items():
+            upstreams = [place[each] for each in asset.upstreams]
+            proposals.append(upsert(urn, asset_aspects.description(asset, described.get(urn), upstreams)))
+            if urn not in published:
+                proposals.append(upsert(urn, models.StatusClass(removed=False)))
+            if asset.kind != "exposure":
+                own = (columns or {}).get(asset.id)
+                proposals += asset_aspects.dataset_writes(urn, asset, known.get(urn), upstreams, own, urn_of)
+        catalog.emit([*proposals, *_removals(catalog, gone)])
+
+        tests = _recorded(record, _TESTS)
+        if columns is not None:
+            tests = publish_tests(catalog, project, urn_of, tests)
+        written = {urn: digests[urn] if columns is not None else digests[urn][:1] for urn in stale(published)}
+        kept = {urn: written.get(urn) or published[urn] for urn in assets}
+        properties = record.customProperties | {_PUBLISHED: json.dumps(kept), _TESTS: json.dumps(tests)}
+        if properties != record.customProperties:
+            # Last, so that an interrupted publication is done again.
+            record.customProperties = properties
+            catalog.emit([upsert(source, record)])
+    ours = [(columns or {}).get(asset.id) for urn, asset in assets.items() if urn not in theirs]
+    edges = sum(len(m.columns) * len(m.sources) for each in ours if each for m in each.lineage)
+    return Published(len(assets), len(changed), len(theirs & assets.keys()), len(gone), len(tests), edges)
 
 
-def _published(catalog: Catalog, source: str) -> dict[str, str]:
-    record = catalog.read([source], models.DataFlowInfoClass).get(source)
-    digests: dict[str, str] = json.loads(record.customProperties.get(_PUBLISHED, "{}")) if record else {}
+def _digests(project: Project, asset: Asset, columns: Mapping[str, Columns] | None) -> list[str]:
+    parts = (asset, project.nodes[asset.id].source_code, (columns or {}).get(asset.id))
+    return [hashlib.sha256(repr(part).encode()).hexdigest()[:12] for part in parts]
+
+
+def _is_current(published: list[str] | None, digests: list[str], with_columns: bool) -> bool:
+    if published is None or with_columns:
+        return published == digests
+    return published[:2] == digests[: min(2, len(published))]
+
+
+def _record(catalog: Catalog, project: Project) -> models.DataFlowInfoClass:
+    urn = urns.project_urn(project, catalog.env)
+    return catalog.read([urn], models.DataFlowInfoClass).get(urn) or models.DataFlowInfoClass(
+        name=project.name
+    )
+
+
+def _recorded(record: models.DataFlowInfoClass, name: str) -> dict[str, list[str]]:
+    digests: dict[str, list[str]] = json.loads(record.customProperties.get(name, "{}"))
     return digests
 
 
-def _aspects(asset: Asset) -> Iterator[_Aspect]:
-    yield models.StatusClass(removed=False)
-    if asset.kind == "exposure":
-        yield models.DashboardInfoClass(
-            title=asset.name,
-            description=asset.description,
-            customProperties=asset.properties,
-            lastModified=models.ChangeAuditStampsClass(lastModified=stamp()),
-            datasetEdges=[models.EdgeClass(destinationUrn=urn) for urn in asset.upstreams],
-        )
-        return
-    yield models.DatasetPropertiesClass(
-        name=asset.name, description=asset.description, customProperties=asset.properties
+def _places(catalog: Catalog, project: Project, assets: dict[str, Asset], theirs: set[str]) -> dict[str, str]:
+    """Where each asset is: at its own URN, or at the one that a dbt ingestion with other settings gave it."""
+    elsewhere: dict[str, str] = {}
+    for urn, node_ids in sorted(match_project(catalog, project, catalog.urns("dataset")).items()):
+        if urn not in assets and urn.startswith(f"urn:li:dataset:({urns.DBT_PLATFORM},"):
+            elsewhere.update(dict.fromkeys(node_ids, urn))
+    # One of Rootcase's own, from before a table was renamed, also has the node's id.
+    for urn, found in catalog.read(set(elsewhere.values()), models.DatasetPropertiesClass).items():
+        if PUBLISHER.items() <= found.customProperties.items():
+            elsewhere = {node_id: other for node_id, other in elsewhere.items() if other != urn}
+    exposures = {asset.id for urn, asset in assets.items() if asset.kind == "exposure"}
+    alike = (
+        [urn for urn in catalog.urns("dashboard") if urn.startswith("urn:li:dashboard:(dbt,")]
+        if exposures
+        else []
     )
-    yield models.SubTypesClass(typeNames=[asset.kind.capitalize()])
-    yield models.UpstreamLineageClass([models.UpstreamClass(urn, "TRANSFORMED") for urn in asset.upstreams])
-    yield models.SchemaMetadataClass(
-        schemaName=asset.id,
-        platform=urns.DBT_PLATFORM,
-        version=0,
-        hash="",
-        platformSchema=models.OtherSchemaClass(rawSchema=""),
-        fields=[_schema_field(field) for field in asset.fields],
-    )
-
-
-def _schema_field(field: Field) -> models.SchemaFieldClass:
-    matching = (kind for pattern, kind in _FIELD_TYPES if re.match(pattern, field.data_type, re.IGNORECASE))
-    tags = [models.TagAssociationClass(tag) for tag in field.tags]
-    terms = [models.GlossaryTermAssociationClass(term) for term in field.terms]
-    return models.SchemaFieldClass(
-        fieldPath=field.name,
-        type=models.SchemaFieldDataTypeClass(next(matching, models.NullTypeClass)()),
-        nativeDataType=field.data_type,
-        description=field.description or None,
-        globalTags=models.GlobalTagsClass(tags) if tags else None,
-        glossaryTerms=models.GlossaryTermsClass(terms, stamp()) if terms else None,
-    )
-
-
-def _patches(catalog: Catalog, assets: dict[str, Asset], source: str) -> Iterator[Proposal]:
-    by = attribution(source)
-    owners, tags, terms = (catalog.read(assets, shared.aspect) for shared in (OWNERS, TAGS, TERMS))
-    for urn, asset in assets.items():
-        new_owners = [models.OwnerClass(owner, "DATAOWNER", attribution=by) for owner in asset.owners]
-        new_tags = [models.TagAssociationClass(tag, attribution=by) for tag in asset.tags]
-        new_terms = [models.GlossaryTermAssociationClass(term, attribution=by) for term in asset.terms]
-        yield from set_entries(urn, OWNERS, owners.get(urn), source, new_owners)
-        yield from set_entries(urn, TAGS, tags.get(urn), source, new_tags)
-        yield from set_entries(urn, TERMS, terms.get(urn), source, new_terms)
+    for urn, dashboard in catalog.read(set(alike) - assets.keys(), models.DashboardInfoClass).items():
+        if (node_id := dashboard.customProperties.get(urns.DBT_ID_PROPERTY, "")) in exposures:
+            elsewhere[node_id] = urn
+    return {urn: urn if urn in theirs else elsewhere.get(asset.id, urn) for urn, asset in assets.items()}
 
 
 def _removals(catalog: Catalog, gone: list[str]) -> Iterator[Proposal]:
     """A soft delete, as in DataHub: past incidents keep the asset they were filed on."""
-    for urn in gone:
+    described = asset_aspects.read_described(catalog, gone)
+    known = catalog.read([u for u in gone if urns.entity_type(u) == "dataset"], models.UpstreamLineageClass)
+    for urn, found in described.items():
         yield upsert(urn, models.StatusClass(removed=True))
-        if urns.entity_type(urn) == "dataset":
-            yield upsert(urn, models.UpstreamLineageClass([]))
-    for urn, dashboard in catalog.read(gone, models.DashboardInfoClass).items():
-        dashboard.datasetEdges = []
-        yield upsert(urn, dashboard)
+        if isinstance(found, models.DashboardInfoClass):
+            asset_aspects.relink(found, [])
+            yield upsert(urn, found)
+        else:
+            yield upsert(urn, asset_aspects.lineage(known.get(urn), [], []))

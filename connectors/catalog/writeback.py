@@ -1,81 +1,166 @@
-"""Keeps a case's incident and tags in the catalog. Every call can be repeated."""
+"""Keeps a case's incident and its marks in the catalog. Every call can be repeated."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from datahub.metadata import schema_classes as models
-from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
+from datahub.metadata.schema_classes import IncidentInfoClass as Incident
 
 from rootcase.cases.case import OPEN, Case
+from rootcase.cases.progress import Filing
 from rootcase.connectors.catalog import urns
-from rootcase.connectors.catalog.context import find_reach
-from rootcase.connectors.catalog.incident import incident_info, linked_run
-from rootcase.connectors.catalog.proposals import TAGS, attribution, create_once, set_entries, upsert
+from rootcase.connectors.catalog.context import Reach, find_reach
+from rootcase.connectors.catalog.incident import incident_info, incident_link, incident_status
+from rootcase.connectors.catalog.marks import renote, retag
+from rootcase.connectors.catalog.presence import present
+from rootcase.connectors.catalog.proposals import create_once, upsert
 from rootcase.connectors.catalog.protocol import Catalog
+from rootcase.connectors.catalog.tally import recount
 from rootcase.warehouse.dbt.nodes import Project
 
-_TAG_MEANINGS = {
-    urns.ORIGIN_TAG: "An open Rootcase incident is filed on this asset.",
-    urns.AFFECTED_TAG: "This asset is downstream of an open Rootcase incident.",
-}
-_STAGE_ORDER = (None, "TRIAGE", "INVESTIGATION", "WORK_IN_PROGRESS", "FIXED", "NO_ACTION_REQUIRED")
+_EDITABLE = ("type", "title", "description", "priority", "assignees", "entities", "status")
+_CARRY_INCIDENTS = ("dataset", "chart", "dashboard", "dataFlow", "dataJob")
 
 
-def file_incident(catalog: Catalog, project: Project, case: Case, run_url: str | None) -> str:
-    """File the case's incident, or bring it up to date, and return its URN."""
-    urn = case.incident_urn or urns.incident_urn(project, case.id)
-    reach = find_reach(catalog, project, case)
-    tags = dict.fromkeys(reach.hops, urns.AFFECTED_TAG) | dict.fromkeys(reach.origins, urns.ORIGIN_TAG)
+@dataclass
+class Ledger:
+    """What Rootcase has written for a case, and the way to keep that across a crash."""
+
+    filing: Filing = field(default_factory=Filing)
+    save: Callable[[Filing], None] = lambda _: None
+
+
+def file_incident(
+    catalog: Catalog,
+    project: Project | None,
+    case: Case,
+    run_url: str | None,
+    ledger: Ledger | None = None,
+    ui_url: str | None = None,
+) -> str:
+    """File the case's incident, or bring it and its marks up to date, and return its URN."""
+    ledger = ledger or Ledger()
+    filing = ledger.filing
+    urn = filing.urn = filing.urn or case.incident_urn or _new_urn(project, case)
     with catalog.atomic():
-        filed = catalog.read([urn], models.IncidentInfoClass).get(urn)
-        closed = filed is not None and filed.status.state == "RESOLVED"
-        proposals = []
-        if filed is None:
-            proposals.append(create_once(urn, incident_info(project, catalog.env, case, reach, run_url)))
-        elif not closed:
-            latest = incident_info(project, catalog.env, case, reach, run_url or linked_run(filed))
-            if case.status not in OPEN or not reach.origins:
-                # The project may have changed since. The incident stays on what was at fault.
-                latest.entities = filed.entities
-            if (revised := _revise(filed, latest)) != filed:
-                proposals.append(upsert(urn, revised))
-        proposals += _retag(catalog, urn, tags, keep=case.status in OPEN and not closed)
-        catalog.emit(proposals)
+        # The project may have changed by the time that a case closes. Its incident stays as it was.
+        closing = case.status not in OPEN and bool(catalog.read([urn], Incident))
+        reach = Reach({}, {}, []) if closing else find_reach(catalog, project, case)
+        live = present(catalog, {*reach.origins, *reach.hops, *filing.counted})
+        incident = _write_incident(catalog, project, case, ledger, reach, live, run_url, closing=closing)
+
+        tags = dict.fromkeys(reach.hops, urns.AFFECTED_TAG) | dict.fromkeys(reach.origins, urns.ORIGIN_TAG)
+        active = case.status in OPEN and incident.status.state == "ACTIVE"
+        tags = {asset: tag for asset, tag in tags.items() if active and asset in live}
+        # Saved first, so that a mark is found again whatever happens next, and however an index lags.
+        filing.marked = sorted({*filing.marked, *tags})
+        filing.counted = sorted({*filing.counted, *live.intersection(incident.entities)})
+        ledger.save(filing)
+        link = incident_link(urn, incident, ui_url)
+        catalog.emit(
+            retag(catalog, urn, filing.marked, tags)
+            + renote(catalog, urn, filing.marked, tags, incident.title or "", link)
+        )
+        recount(catalog, urn, sorted(live.intersection(filing.counted)), ui_url)
+        filing.marked = sorted(tags)
+        ledger.save(filing)
     return urn
 
 
-def update_incident(catalog: Catalog, project: Project, case: Case) -> None:
-    """Follow the case's status. It files the incident too, so the two calls may come in any order."""
-    file_incident(catalog, project, case, None)
+def _new_urn(project: Project | None, case: Case) -> str:
+    return urns.incident_urn(project, case.id) if project else f"urn:li:incident:rootcase-{case.id}"
 
 
-def _revise(filed: models.IncidentInfoClass, latest: models.IncidentInfoClass) -> models.IncidentInfoClass:
-    """The latest findings, without undoing what a person, or a later state of the case, has set."""
-    if latest.status.state == "ACTIVE" and _progress(latest.status) <= _progress(filed.status):
-        latest.status = filed.status
-    assigned = {
-        assignee.actor: assignee for assignee in [*(latest.assignees or []), *(filed.assignees or [])]
-    }
-    latest.assignees = list(assigned.values())
-    latest.priority = min(p for p in (filed.priority, latest.priority) if p is not None)
-    latest.created, latest.startedAt = filed.created, filed.startedAt
-    return latest
+def _write_incident(
+    catalog: Catalog,
+    project: Project | None,
+    case: Case,
+    ledger: Ledger,
+    reach: Reach,
+    live: set[str],
+    run_url: str | None,
+    *,
+    closing: bool,
+) -> Incident:
+    filing, urn = ledger.filing, ledger.filing.urn
+    places = [] if closing else _places(catalog, case, reach, live)
+    # Read last of all, to leave a person's edit the least time to fall between this and the write.
+    filed = catalog.read([urn], Incident).get(urn)
+    if filed is None:
+        incident = incident_info(case, places or [_fallback(catalog, project)], reach, run_url)
+        ours = list(_EDITABLE)
+    else:
+        incident = copy.deepcopy(filed)
+        ours = [name for name in _EDITABLE if _digest(filed, name) in filing.written.get(name, ())]
+        if filed.status.state == "ACTIVE":
+            latest = incident_info(case, places, reach, run_url)
+            # Without a place in the catalog there is no blast radius and no owner to go by.
+            revisable = {"type", "title", "description"} if not places else set(_EDITABLE) - {"status"}
+            for name in () if closing else revisable.intersection(ours):
+                if _digest(latest, name) != _digest(filed, name):
+                    setattr(incident, name, getattr(latest, name))
+            if status := _next_status(case, filed, filing, ours="status" in ours):
+                incident.status = status
+                ours.append("status")
+
+    if incident != filed:
+        # Until the write is known to have landed, both the old value and the new one are Rootcase's.
+        for name in ours:
+            filing.written[name] = sorted({*filing.written.get(name, ()), _digest(incident, name)})
+        ledger.save(filing)
+        catalog.emit([upsert(urn, incident) if filed else create_once(urn, incident)])
+    filing.written = {name: [_digest(incident, name)] for name in ours}
+    filing.closed = filing.closed or incident.status.state == "RESOLVED"
+    return incident
 
 
-def _progress(status: models.IncidentStatusClass) -> int:
-    return _STAGE_ORDER.index(status.stage)
+def _next_status(
+    case: Case, filed: Incident, filing: Filing, *, ours: bool
+) -> models.IncidentStatusClass | None:
+    """A person's stage stands until the case closes, their message for good, and so does a reopening."""
+    status = incident_status(case)
+    if ours:
+        return status if status.stage != filed.status.stage and status.stage != "TRIAGE" else None
+    if case.status in OPEN or filing.closed:
+        return None
+    status.message = filed.status.message or status.message
+    return status
 
 
-def _retag(catalog: Catalog, incident: str, tags: dict[str, str], *, keep: bool) -> list[Proposal]:
-    """Leave the incident with these tags, by asset, or with none. Its URN is each tag's source."""
-    # The edges find what an earlier blast radius covered; `tags` covers an index that lags.
-    tagged = {edge.source for edge in catalog.edges(_TAG_MEANINGS, ["TaggedWith"], "incoming")}
-    assets = sorted(tagged | tags.keys())
-    current = catalog.read(assets, models.GlobalTagsClass)
-    by = attribution(incident)
-    patches = []
-    for asset in assets:
-        wanted = [models.TagAssociationClass(tags[asset], attribution=by)] if keep and asset in tags else []
-        patches += set_entries(asset, TAGS, current.get(asset), incident, wanted)
-    definitions = [
-        create_once(tag, models.TagPropertiesClass(name=urns.name_of(tag), description=meaning))
-        for tag, meaning in _TAG_MEANINGS.items()
-    ]
-    return definitions + patches if keep and patches else patches
+def _digest(incident: Incident, name: str) -> str:
+    """Of what a person can change. DataHub's form stamps everything anew when it saves."""
+    value = getattr(incident, name)
+    if name == "assignees":
+        value = sorted(assignee.actor for assignee in value or [])
+    elif name == "entities":
+        value = sorted(value)
+    elif name == "status":
+        value = [value.state, value.stage, value.message]
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+
+
+def _places(catalog: Catalog, case: Case, reach: Reach, live: set[str]) -> list[str]:
+    """The origins, or else the nearest asset below them, or else what DataHub reported the failure on."""
+
+    def fit(assets: list[str]) -> list[str]:
+        return [asset for asset in assets if urns.entity_type(asset) in _CARRY_INCIDENTS]
+
+    if found := fit([a for a in reach.origins if a in live]) or fit([a for a in reach.hops if a in live])[:1]:
+        return found
+    reported = fit([a for check in case.checks if check.at for a in check.assets if a.startswith("urn:li:")])
+    removed = {urn for urn, status in catalog.read(reported, models.StatusClass).items() if status.removed}
+    return sorted(set(reported) - removed)
+
+
+def _fallback(catalog: Catalog, project: Project | None) -> str:
+    """An incident must be on something, even when the catalog has none of its assets."""
+    urn = (
+        urns.project_urn(project, catalog.env)
+        if project
+        else f"urn:li:dataFlow:(rootcase,cases,{catalog.env})"
+    )
+    catalog.emit([create_once(urn, models.DataFlowInfoClass(name=project.name if project else "Rootcase"))])
+    return urn

@@ -1,0 +1,131 @@
+"""Sends the outbox to the catalog. A write that fails stays there, and holds up nothing else."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
+
+from filelock import FileLock
+
+from rootcase.activities import background
+from rootcase.activities.step import Activities, note
+from rootcase.cases import outbox
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.outbox import Write
+from rootcase.cases.progress import Filing
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.connectors.catalog import Catalog, assertions, open_catalog
+from rootcase.connectors.catalog.writeback import Ledger, file_incident
+
+LOCK = "write-back.lock"
+DOWN_WAIT_SECONDS = 5.0
+"""How long to wait for a server that failed the last time."""
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 30.0
+
+logger = logging.getLogger(__name__)
+
+
+def deliver(settings: Settings, store: Store) -> None:
+    """Send what is owed, and wait for a server no longer than its deadline."""
+    owed = outbox.entries(store)
+    if not owed:
+        return
+    if not settings.catalog.url:
+        send_all(settings, store)
+        return
+    seconds = settings.catalog.wait_seconds
+    if any(entry.error for entry in owed):
+        seconds = min(seconds, DOWN_WAIT_SECONDS)
+    if wait([background.start(lambda: send_all(settings, store))], seconds).not_done:
+        for entry in outbox.entries(store):
+            outbox.settle(store, entry, entry.error or f"DataHub did not answer within {seconds:g} s.")
+
+
+def send_all(settings: Settings, store: Store) -> None:
+    """Try each write once. Senders take turns, so that an older state never lands on a newer one."""
+    with FileLock(settings.home / LOCK):
+        owed = outbox.entries(store)
+        catalog = None
+        for position, entry in enumerate(owed):
+            try:
+                catalog = catalog or open_catalog(settings, store)
+                _send(settings, store, catalog, entry.write)
+            except TransientError as error:
+                for waiting in owed[position:]:
+                    outbox.settle(store, waiting, str(error))
+                return
+            except Exception as error:
+                # Only our own errors are known to quote no data.
+                reason = str(error) if isinstance(error, UserError) else f"{type(error).__name__} was raised."
+                if reason != entry.error:
+                    logger.warning("Write-back of %s is pending: %s", entry.write.subject, reason)
+                outbox.settle(store, entry, reason)
+            else:
+                outbox.settle(store, entry)
+
+
+@contextmanager
+def catching_up(settings: Settings, store: Store) -> Iterator[None]:
+    """For one command: send what earlier ones left while it runs, and what it leaves untried."""
+    deadline = time.monotonic() + min(settings.catalog.wait_seconds, DOWN_WAIT_SECONDS)
+    earlier = [background.start(lambda: send_all(settings, store))] if outbox.entries(store) else []
+    yield
+    wait(earlier, max(0.0, deadline - time.monotonic()) if settings.catalog.url else None)
+    if any(entry.error is None for entry in outbox.entries(store)):
+        deliver(settings, store)
+
+
+@contextmanager
+def retrying(settings: Settings, store: Store) -> Iterator[None]:
+    """For a long-running process: keep trying, less and less often."""
+    stop = threading.Event()
+
+    def run() -> None:
+        pause = FIRST_RETRY_SECONDS
+        while not stop.wait(pause):
+            try:
+                if outbox.entries(store):
+                    send_all(settings, store)
+                pause = min(2 * pause, LAST_RETRY_SECONDS) if outbox.entries(store) else FIRST_RETRY_SECONDS
+            except (TransientError, UserError, OSError) as error:
+                logger.warning("Write-back could not be retried: %s", error)
+                pause = LAST_RETRY_SECONDS
+
+    background.start(run)
+    try:
+        yield
+    finally:
+        stop.set()
+
+
+def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> None:
+    if write.kind == "incident":
+        if store.progress(write.subject):
+            _file(settings, store, catalog, write.subject)
+        return
+    promotion = next(each for each in store.promotions(active_only=False) if each.urn == write.subject)
+    if write.result:
+        assertions.report(catalog, promotion, write.result, write.run_id, write.at)
+    elif promotion.retired_at:
+        assertions.retire(catalog, promotion.urn)
+    else:
+        project = Activities(settings, store).project_if_needed(store.get(promotion.case_id))
+        assertions.register(catalog, project, promotion.invariant, promotion.case_id)
+
+
+def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> None:
+    def save(filing: Filing) -> None:
+        with store.edit(case_id) as (_, latest):
+            latest.filing = filing
+
+    case, progress = store.load(case_id)
+    ledger = Ledger(progress.filing, save)
+    project = Activities(settings, store).project_if_needed(case)
+    urn = file_incident(catalog, project, case, progress.run_url, ledger, settings.catalog.ui_url)
+    if case.incident_urn is None:
+        with store.edit(case_id) as (case, _):
+            case.incident_urn = urn
+            note(case, "write-back", "Filed the incident in the catalog.")

@@ -1,0 +1,25 @@
+"""Publishing the dbt project in full. It needs no workflow, so it runs in the caller's process."""
+
+from rootcase.activities.delivery import send_all
+from rootcase.activities.options import portable, restored
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
+from rootcase.connectors.catalog.assets import describe_project
+from rootcase.connectors.catalog.schemas import read_columns
+from rootcase.connectors.catalog.sync import Published, publish_project
+from rootcase.warehouse.session import open_session
+
+
+def publish(settings: Settings, store: Store, options: DbtOptions) -> Published:
+    """Publish assets, schemas, column lineage and tests, then send any write-back that is pending."""
+    options = restored(portable(options, settings.project_dir), settings.project_dir)
+    # The warehouse is closed before the catalog is called, so that a slow server cannot block dbt.
+    with open_session(settings, options) as session:
+        project = session.project
+        assets = describe_project(project, settings.catalog.env).values()
+        columns = read_columns(project, assets, session.warehouse.columns, session.lineage.of)
+    published = publish_project(open_catalog(settings, store), project, columns)
+    send_all(settings, store)
+    return published

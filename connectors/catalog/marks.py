@@ -1,0 +1,65 @@
+"""The temporary marks of an open incident. Each incident adds and removes only its own."""
+
+from collections.abc import Collection, Mapping
+
+from datahub.metadata import schema_classes as models
+from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
+
+from rootcase.connectors.catalog import urns
+from rootcase.connectors.catalog.presence import carries
+from rootcase.connectors.catalog.proposals import (
+    LINKS,
+    TAGS,
+    attribution,
+    create_once,
+    patch,
+    set_entries,
+    stamp,
+)
+from rootcase.connectors.catalog.protocol import Catalog
+
+_TAG_MEANINGS = {
+    urns.ORIGIN_TAG: "An open Rootcase incident is filed on this asset.",
+    urns.AFFECTED_TAG: "This asset is downstream of an open Rootcase incident.",
+}
+
+
+def retag(
+    catalog: Catalog, incident: str, assets: Collection[str], tags: Mapping[str, str]
+) -> list[Proposal]:
+    """Among these assets, leave the incident with `tags` and no others. Its URN is each tag's source."""
+    taggable = [asset for asset in assets if carries(asset, TAGS.aspect)]
+    current = catalog.read(taggable, models.GlobalTagsClass)
+    by = attribution(incident)
+    patches = []
+    for asset in taggable:
+        wanted = [models.TagAssociationClass(tags[asset], attribution=by)] if asset in tags else []
+        patches += set_entries(asset, TAGS, current.get(asset), incident, wanted)
+    definitions = [
+        create_once(tag, models.TagPropertiesClass(name=urns.name_of(tag), description=meaning))
+        for tag, meaning in _TAG_MEANINGS.items()
+    ]
+    return definitions + patches if tags and patches else patches
+
+
+def renote(
+    catalog: Catalog, incident: str, assets: Collection[str], affected: Collection[str], title: str, link: str
+) -> list[Proposal]:
+    """Among these assets, leave the incident's known-issue note on the affected dashboards only.
+
+    The note is one of a dashboard's links, so no description is ever touched.
+    """
+    anchor = f"#{urns.name_of(incident)}"
+    note = models.InstitutionalMemoryMetadataClass(link + anchor, f"Known issue: {title}", stamp())
+    dashboards = [asset for asset in assets if urns.entity_type(asset) == "dashboard"]
+    current = catalog.read(dashboards, models.InstitutionalMemoryClass)
+    patches = []
+    for dashboard in dashboards:
+        links = current[dashboard].elements if dashboard in current else []
+        notes = [each for each in links if each.url.endswith(anchor)]
+        untouched = [each for each in notes if (each.updateStamp or each.createStamp).actor == urns.ACTOR]
+        wanted = dashboard in affected and untouched == notes
+        same = [each for each in untouched if (each.url, each.description) == (note.url, note.description)]
+        stale = [each for each in untouched if not (wanted and each in same)]
+        patches += patch(dashboard, LINKS, remove=stale, add=[note] if wanted and not same else [])
+    return patches
