@@ -1,0 +1,32 @@
+# One image for the worker, the server and the DataHub action. Build it from the repository's root.
+FROM python:3.11-slim AS build
+RUN pip install --no-cache-dir uv==0.13.15
+ENV UV_PROJECT_ENVIRONMENT=/opt/rootcase UV_PYTHON_DOWNLOADS=never UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+WORKDIR /src
+# The `demo` extra brings dbt, which compiles a project's earlier code where the artifacts are not enough.
+COPY pyproject.toml uv.lock ./
+RUN uv sync --frozen --no-dev --extra actions --extra demo --no-install-project
+COPY . .
+RUN uv sync --frozen --no-dev --extra actions --extra demo --no-editable
+
+FROM python:3.11-slim
+ARG UID=1000
+# Code changes are read from git, which distrusts a mounted repository that another user owns.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends git \
+    && rm -rf /var/lib/apt/lists/* \
+    && git config --system safe.directory /project \
+    && useradd --no-log-init --create-home --uid "$UID" rootcase \
+    && install --directory --owner rootcase /var/lib/rootcase /project
+COPY --from=build /opt/rootcase /opt/rootcase
+ENV PATH=/opt/rootcase/bin:$PATH \
+    PYTHONSAFEPATH=1 \
+    PYTHONUNBUFFERED=1 \
+    ROOTCASE_HOME=/var/lib/rootcase \
+    DATAHUB_TELEMETRY_ENABLED=false \
+    DBT_SEND_ANONYMOUS_USAGE_STATS=false \
+    DO_NOT_TRACK=1 \
+    GX_ANALYTICS_ENABLED=false
+USER rootcase
+WORKDIR /project
+CMD ["rootcase", "--help"]
