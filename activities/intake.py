@@ -162,7 +162,14 @@ def new_case(store: Store, run: str, checks: list[Check], options: DbtOptions) -
 def _cases(
     store: Store, project: Project, options: DbtOptions, run_id: str, checks: list[Check]
 ) -> list[Case]:
-    return [new_case(store, run_key(run_id), group, options) for group in group_checks(project, checks)]
+    cases = [new_case(store, run_key(run_id), group, options) for group in group_checks(project, checks)]
+    # DataHub may have reported this run while the warehouse was locked, which deserves another search.
+    unexplained = {
+        case.id for case in _waiting(store, options) if not case.causes and any(c.at for c in case.checks)
+    }
+    return [
+        new_case(store, case.id, case.checks, options) if case.id in unexplained else case for case in cases
+    ]
 
 
 def _check(promotion: Promotion) -> Check:

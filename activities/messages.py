@@ -1,6 +1,7 @@
 """What passes between the workflow and its activities: ids and short summaries, never data."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from rootcase.cases.case import Case, Status, Verdict
 from rootcase.cases.finding import Grade
@@ -53,6 +54,8 @@ class Brief:
     offered: dict[str, str] = field(default_factory=dict)
     """The invariants that an acknowledgement may promote, by id."""
     note: str = ""
+    reported: bool = False
+    """Whether DataHub reported it, so that no command is waiting to be told of a mistake."""
 
     @staticmethod
     def of(case: Case, progress: Progress, note: str = "") -> "Brief":
@@ -77,6 +80,7 @@ class Brief:
                 for rule in case.promotable[:MAX_LISTED]
             },
             note=note,
+            reported=any(check.at for check in case.checks),
         )
 
 
@@ -88,3 +92,57 @@ class Outcome:
     """The workflow's own case, or the open case that it joined."""
     others: list[Brief] = field(default_factory=list)
     """Cases that were split off, or joined and changed. Each has write-back to do."""
+
+
+EventKind = Literal["assertion", "run", "schema", "verdict", "test"]
+Happened = Literal["failed", "passed", "changed", "acknowledged", "dismissed", "fixed", "resolved"]
+
+
+@dataclass(frozen=True)
+class CatalogEvent:
+    """What DataHub reported, from either envelope."""
+
+    kind: EventKind
+    happened: Happened
+    urn: str
+    """The assertion, the pipeline run, the dataset or the incident."""
+    run: str
+    """Tells this occurrence from the others of its URN."""
+    logged_ms: int
+    ran_ms: int | None = None
+    assertee: str | None = None
+    by: str | None = None
+    """The URN of who gave a verdict."""
+    tries: int = 0
+    """How often the catalog could not say what this event is about."""
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """The inbox's input."""
+
+    batch_seconds: float
+    deferred: list[CatalogEvent] = field(default_factory=list)
+    learn: bool = False
+
+
+@dataclass(frozen=True)
+class Order:
+    """Have a case's workflow running, and send it a signal."""
+
+    brief: Brief
+    traceparent: str
+    signal: Literal["verdict", "resolve", "refresh"] | None = None
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What became of a batch of events."""
+
+    orders: list[Order]
+    deferred: list[CatalogEvent]
+    unfinished: bool
+    """Whether a case that DataHub reported on has yet to be filed."""
+    learn: bool
+    """Whether the batch told of a run that the baseline may learn from."""

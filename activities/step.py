@@ -17,8 +17,8 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, Ca
 
 from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
 from rootcase.activities.options import restored
-from rootcase.cases.case import OPEN, Case, Cost, Event
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.case import OPEN, Case, Cost, DbtOptions, Event
+from rootcase.cases.errors import StillLocked, TransientError, UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.warehouse.dbt.nodes import Project
@@ -39,18 +39,22 @@ class Activities:
         self.settings = settings
         self.store = store
 
-    def project(self, case: Case) -> Project:
-        return load_project(self.settings.project_dir, restored(case.dbt, self.settings.project_dir))
+    def project(self, case: Case) -> Project | None:
+        """None where there is no dbt project. A case from DataHub also goes on without an unreadable one."""
+        if any(check.at for check in case.checks):
+            return self.project_if_readable(case.dbt)
+        return self._load(case.dbt)
 
-    def project_if_needed(self, case: Case) -> Project | None:
-        """A case that is closed, or whose assets are all URNs, can do without dbt's artifacts."""
+    def project_if_readable(self, options: DbtOptions) -> Project | None:
         try:
-            return self.project(case)
-        except UserError:
-            named = [cause.asset for cause in case.causes] + [a for c in case.checks for a in c.assets]
-            if case.status in OPEN and not all(asset.startswith("urn:li:") for asset in named):
-                raise
+            return self._load(options)
+        except UserError as error:
+            logger.warning("Going on without the dbt project. %s", error)
             return None
+
+    def _load(self, options: DbtOptions) -> Project | None:
+        root = self.settings.project_dir
+        return load_project(root, restored(options, root)) if self.settings.has_project else None
 
 
 def note(case: Case, stage: str, text: str) -> None:
@@ -104,7 +108,7 @@ def _failure(error: Exception, project_dir: Path) -> ApplicationError:
     return ApplicationError(
         message,
         type=kind,
-        non_retryable=kind in (USER_ERROR, STALE),
+        non_retryable=isinstance(error, UserError | StillLocked),
         category=ApplicationErrorCategory.BENIGN,
     )
 

@@ -17,3 +17,7 @@ class TransientError(Exception):
         super().__init__(problem)
         self.retry_after = retry_after
         """The seconds that the other side asked us to wait."""
+
+
+class StillLocked(TransientError):
+    """A lock that has already been waited for as long as the settings allow."""

@@ -1,6 +1,6 @@
 """Signs of life from the trigger, by which a silent one is noticed."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from rootcase.cases.case import now
 from rootcase.cases.store import Store
@@ -23,11 +23,20 @@ def saw_test_event(store: Store, nonce: str) -> bool:
 def record_event(store: Store) -> None:
     last = last_event(store)
     if last is None or abs(now() - last) > PRECISION:
-        _write(store, _EVENT)
+        _write(store, _EVENT, now())
 
 
 def record_test_event(store: Store, nonce: str) -> None:
-    _write(store, f"test:{nonce}")
+    _write(store, f"test:{nonce}", now())
+
+
+def advance(store: Store, urn: str, aspect: str, at_ms: int) -> bool:
+    """Note an event about this aspect. False when a newer one came before it."""
+    name, at = f"{aspect}:{urn}", datetime.fromtimestamp(at_ms / 1000, UTC)
+    with store.transaction():
+        if newest := (_read(store, name) or at) <= at:
+            _write(store, name, at)
+    return newest
 
 
 def _read(store: Store, name: str) -> datetime | None:
@@ -36,6 +45,6 @@ def _read(store: Store, name: str) -> datetime | None:
     return datetime.fromisoformat(row[0]) if row else None
 
 
-def _write(store: Store, name: str) -> None:
+def _write(store: Store, name: str, at: datetime) -> None:
     with store.transaction() as connection:
-        connection.execute("INSERT OR REPLACE INTO heartbeats VALUES (?, ?)", (name, now().isoformat()))
+        connection.execute("INSERT OR REPLACE INTO heartbeats VALUES (?, ?)", (name, at.isoformat()))

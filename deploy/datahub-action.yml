@@ -38,7 +38,7 @@ filters:
 action:
   type: rootcase
   config:
-    url: "${ROOTCASE_URL:-http://localhost:8000}"
+    url: "${ROOTCASE_WEBHOOK_URL:-http://localhost:8000/webhooks/datahub}"
     retry_seconds: 3300
 options:
   # The action does the retrying. If it gives up, stop before the event, so that a restart sends it.

@@ -22,7 +22,7 @@ ASPECTS = (
 )
 CATEGORIES = ("RUN", "TECHNICAL_SCHEMA")
 
-DEFAULT_URL = "${ROOTCASE_URL:-http://localhost:8000}"
+DEFAULT_URL = "${ROOTCASE_WEBHOOK_URL:-http://localhost:8000/webhooks/datahub}"
 DEFAULT_BOOTSTRAP = "${KAFKA_BOOTSTRAP_SERVER:-localhost:9092}"
 DEFAULT_SCHEMA_REGISTRY = "${SCHEMA_REGISTRY_URL:-http://localhost:8080/schema-registry/api/}"
 

@@ -21,19 +21,20 @@ def investigate(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> 
 
 def list_cases(project: str | Path = ".") -> list[Case]:
     """Every case, newest first."""
-    return Desk(Path(project)).cases()
+    return Desk(Path(project), needs_dbt=False).cases()
 
 
 def get_case(case_id: str, project: str | Path = ".") -> Case:
     """The case with this id, or with the only id that starts with it."""
-    return Desk(Path(project)).store().get(case_id)
+    return Desk(Path(project), needs_dbt=False).case(case_id)
 
 
 def acknowledge(
     case_id: str, project: str | Path = ".", *, invariants: Sequence[str] | None = None, by: str | None = None
 ) -> Case:
     """Agree with a finding and promote these invariants: by default, all of `Case.promotable`."""
-    case, _ = Desk(Path(project)).decide(case_id, "acknowledge", by=by, invariants=invariants)
+    desk = Desk(Path(project), needs_dbt=False)
+    case, _ = desk.decide(case_id, "acknowledge", by=by, invariants=invariants)
     if not agrees(case, "acknowledge"):
         raise UserError(too_late(case))
     return case
@@ -41,7 +42,7 @@ def acknowledge(
 
 def dismiss(case_id: str, project: str | Path = ".", *, reason: str = "", by: str | None = None) -> Case:
     """Close a case and promote nothing."""
-    case, _ = Desk(Path(project)).decide(case_id, "dismiss", by=by, reason=reason)
+    case, _ = Desk(Path(project), needs_dbt=False).decide(case_id, "dismiss", by=by, reason=reason)
     if not agrees(case, "dismiss"):
         raise UserError(too_late(case))
     return case

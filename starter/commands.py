@@ -24,12 +24,14 @@ class Commands:
     def __init__(self, project: Path, out: Output) -> None:
         self.project = project
         self.out = out
+        self.needs_dbt = True
+        """Commands that also work on DataHub's metadata alone switch this off before they use the desk."""
         self.log_file: Path | None = None
         self._reporting: str | None = None
 
     @cached_property
     def desk(self) -> Desk:
-        return Desk(self.project)
+        return Desk(self.project, needs_dbt=self.needs_dbt)
 
     def working_desk(self) -> Desk:
         """The desk, for a command that runs workflows: libraries' warnings now go to the log file."""
@@ -78,15 +80,18 @@ class Commands:
         return FAILING if found else WELL
 
     def cases(self, only_open: bool) -> None:
+        self.needs_dbt = False
         found = self.desk.cases(OPEN if only_open else None)
+        if self.desk.unused:
+            self.out.note(f"There is no dbt project in {self.project.resolve()}. --project DIR names one.")
         self.out.answer(incident.incidents(found))
         with self.out.page() as page:
             listing.cases(page, found, only_open)
 
     def show(self, case_id: str, sql: bool) -> None:
-        store = self.desk.store()
-        case = store.get(case_id)
-        queries = store.queries(case.id)
+        self.needs_dbt = False
+        case = self.desk.case(case_id)
+        queries = self.desk.store().queries(case.id)
         self.out.answer(incident.detailed(case, queries))
         with self.out.page() as page:
             if sql:
@@ -104,6 +109,8 @@ class Commands:
         reason: str = "",
         invariants: Sequence[str] | None = None,
     ) -> int:
+        self.needs_dbt = False
+        case_id = self.desk.case(case_id).id
         case, won = self.working_desk().decide(case_id, decision, by=by, reason=reason, invariants=invariants)
         result = incident.incident(case) | {"verdict_won": won}
         if not agrees(case, decision):

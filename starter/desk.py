@@ -15,6 +15,7 @@ from rootcase.cases.wording import decided
 from rootcase.starter import telemetry
 
 if TYPE_CHECKING:
+    from rootcase.activities.messages import CatalogEvent
     from rootcase.proof.learn.recorder import Recorded
     from rootcase.workflows.client import Responder
 
@@ -25,9 +26,10 @@ T = TypeVar("T")
 class Desk:
     """Reads go straight to the store. Only a call that needs a workflow starts Temporal."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, *, needs_dbt: bool = True) -> None:
+        """Without `needs_dbt`, any folder will do: its cases come from DataHub."""
         project = project.expanduser()
-        if not (project / "dbt_project.yml").is_file():
+        if not ((project / "dbt_project.yml").is_file() if needs_dbt else project.is_dir()):
             raise UserError(
                 f"There is no dbt project in {project.resolve()}: it has no dbt_project.yml.",
                 "Run this in the project's folder, or name it with --project DIR.",
@@ -43,8 +45,21 @@ class Desk:
             self.settings.ensure_home()
         return Store(self.settings.home)
 
+    @property
+    def unused(self) -> bool:
+        """Whether this is a folder with neither a dbt project nor cases, which looking must not litter."""
+        return not self.settings.has_project and not (self.settings.home / FILE_NAME).exists()
+
     def cases(self, statuses: Sequence[Status] | None = None) -> list[Case]:
-        return self.store().list(statuses)
+        return [] if self.unused else self.store().list(statuses)
+
+    def case(self, case_id: str) -> Case:
+        if self.unused:
+            raise UserError(
+                f"There is no dbt project in {self.settings.project_dir}, and no case was opened there.",
+                "Run this in the project's folder, or name it with --project DIR.",
+            )
+        return self.store().get(case_id)
 
     def investigate(self, options: DbtOptions, on_event: OnEvent | None = None) -> list[Case]:
         if options.state:
@@ -71,6 +86,9 @@ class Desk:
             return [], []
         return self._run(lambda responder: responder.validate(options, on_event))
 
+    def take(self, event: "CatalogEvent", on_event: OnEvent | None = None) -> list[Case]:
+        return self._run(lambda responder: responder.take(event, on_event))
+
     def retire(self, urn: str) -> Promotion:
         return self._run(lambda responder: responder.retire(urn))
 
@@ -84,7 +102,7 @@ class Desk:
         invariants: Sequence[str] | None = None,
     ) -> tuple[Case, bool]:
         """Give a verdict. False when it came too late; `too_late` then says why."""
-        case = self.store().get(case_id)
+        case = self.case(case_id)
         if case.status not in ("investigating", "awaiting_verdict"):
             return case, False
         verdict = Verdict(

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.errors import StillLocked, UserError
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.warehouse.dbt.profile import Attachment, Target
 from rootcase.warehouse.sql import ident, literal
@@ -44,7 +44,7 @@ def connect_read_only(
     announced = False
     while (connection := _try_connect(target, settings)) is None:
         if time.monotonic() >= deadline:
-            raise TransientError(
+            raise StillLocked(
                 f"The warehouse {target.path} is still locked after {settings.lock_wait_seconds:g} s. "
                 "Let dbt finish or close the program that has it open, "
                 "or raise `warehouse.lock_wait_seconds`."

@@ -6,22 +6,23 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 
 from temporalio.client import Client
-from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from rootcase.activities import intake
-from rootcase.activities.messages import STALE, Brief
+from rootcase.activities.messages import STALE, Backlog, Brief, CatalogEvent
 from rootcase.activities.options import with_paths_of
 from rootcase.cases import tracing
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
-from rootcase.cases.errors import UserError
+from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
-from rootcase.workflows import display
 from rootcase.workflows.following import Follower, Handle, OnEvent, Stopped, until
+from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import MAX_VERDICT_BYTES, IncidentWorkflow
+from rootcase.workflows.starting import start_incident
 
 REFUSAL_POLL_SECONDS = 0.5
+SUBMIT_SECONDS = 7.0
 
 
 class Responder:
@@ -94,6 +95,37 @@ class Responder:
             case = self.store.get(case.id)
         return case, case.verdict is not None and case.verdict.request_id == verdict.request_id
 
+    async def submit(self, event: CatalogEvent) -> None:
+        """Returns once Temporal has stored the event. Submitting it again is harmless."""
+        try:
+            async with asyncio.timeout(SUBMIT_SECONDS):
+                await self.client.start_workflow(
+                    InboxWorkflow.run,
+                    Backlog(self.settings.server.batch_seconds),
+                    id=f"inbox-{self.store.installation}",
+                    task_queue=self.task_queue,
+                    static_summary="Events from DataHub",
+                    start_signal="event",
+                    start_signal_args=[event],
+                )
+        except (RPCError, TimeoutError) as error:
+            reason = error.message if isinstance(error, RPCError) else "it did not answer"
+            raise TransientError(f"Temporal did not take the event: {reason}.") from None
+
+    async def take(self, event: CatalogEvent, on_event: OnEvent | None = None) -> list[Case]:
+        """Submit an event, wait until the inbox has nothing left to do, and return the open cases."""
+        follower = Follower(self.store, on_event)
+
+        def report() -> bool:
+            for case in self.store.list(OPEN):
+                follower.report(case.id)
+            return False
+
+        await self.submit(event)
+        await until(report, self.client.get_workflow_handle(f"inbox-{self.store.installation}"))
+        await self._catch_up(follower, skip=set())
+        return self.store.list(OPEN)
+
     async def retire(self, urn: str) -> Promotion:
         """Stop running a promoted assertion."""
         return await asyncio.to_thread(intake.retire, self.settings, self.store, urn)
@@ -104,8 +136,7 @@ class Responder:
         """The cases of these alarms, and the error of any whose checks no longer fail."""
         # Resolving comes first, so that a failure cannot join a case that is over.
         await _all(self._resolve(case_id, alarms.options, follower) for case_id in alarms.passing)
-        for case in alarms.cases:
-            intake.open_case(self.store, case)
+        intake.open_cases(self.store, alarms)
         found: dict[str, None] = {}
         stale = None
         results = await asyncio.gather(
@@ -166,37 +197,16 @@ class Responder:
         """Signal a case's workflow and follow it until `done`. If none is running, a new one takes over."""
         case, progress = self.store.load(case_id)
         with tracing.resume(progress.traceparent):
-            handle = await self._start(Brief.of(case, progress), signal, payload)
+            try:
+                brief = Brief.of(case, progress)
+                handle = await start_incident(self.client, self.task_queue, brief, signal, *payload)
+            except RPCError as error:
+                raise UserError(
+                    f"Temporal did not start the workflow of case {case_id}: {error.message}.",
+                    "Check the server, then run the command again.",
+                ) from None
             verdict = next((each for each in payload if isinstance(each, Verdict)), None)
             await until(done, handle, unless=_refusal(handle, verdict.request_id) if verdict else None)
-
-    async def _start(self, brief: Brief, signal: str | None, payload: tuple[object, ...]) -> Handle:
-        async def start(indexed: bool) -> Handle:
-            return await self.client.start_workflow(
-                IncidentWorkflow.run,
-                brief,
-                id=brief.workflow_id,
-                task_queue=self.task_queue,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                static_summary=display.summary(brief),
-                search_attributes=display.search_attributes(brief) if indexed else None,
-                start_signal=signal,
-                start_signal_args=payload,
-            )
-
-        try:
-            try:
-                return await start(indexed=True)
-            except RPCError as error:
-                # This is the answer of a cluster that did not let us register the search attributes.
-                if error.status != RPCStatusCode.INVALID_ARGUMENT:
-                    raise
-                return await start(indexed=False)
-        except RPCError as error:
-            raise UserError(
-                f"Temporal did not start the workflow of case {brief.case_id}: {error.message}.",
-                "Check the server, then run the command again.",
-            ) from None
 
 
 async def _refusal(handle: Handle, request_id: str) -> None:

@@ -100,5 +100,5 @@ def _stopped(workflow_id: str, error: WorkflowFailureError) -> Stopped:
     if cause.type == UNEXPECTED:
         return Stopped(f"Workflow {workflow_id} failed on an internal error: {cause.message}.", again)
     if cause.type == TRANSIENT:
-        return Stopped(cause.message, "That outlasted every retry. Run the command again when it is over.")
+        return Stopped(cause.message, "Run the command again when that is over.")
     return Stopped(cause.message, kind=cause.type or "")

@@ -106,7 +106,8 @@ class IncidentWorkflow:
             await self._step(policies.EVIDENCE, case, type(None))
             return await self._step(policies.VERIFICATION, case, Outcome)
         except ActivityError as error:
-            if isinstance(error.cause, ApplicationError) and error.cause.type != UNEXPECTED:
+            expected = isinstance(error.cause, ApplicationError) and error.cause.type != UNEXPECTED
+            if expected and not self._brief.reported:
                 # A mistake or a lock is for the person to fix. Then they run the command again.
                 await self._step(policies.DISCARD, case, type(None))
                 raise

@@ -30,3 +30,8 @@ UNEXPLAINED = Policy("leave_unexplained", "Record that the search failed", _MINU
 DISCARD = Policy("discard_case", "Discard the unfinished case", _MINUTE, attempts=5)
 VERDICT = Policy("apply_verdict", "Apply the verdict", 5 * _MINUTE, attempts=5)
 RESOLUTION = Policy("resolve_case", "Resolve the incident", 5 * _MINUTE, attempts=5)
+
+# The inbox's. An event that was accepted is never given up, and zero attempts means no limit.
+EVENTS = Policy("take_events", "Turn DataHub's events into cases", 30 * _MINUTE, attempts=0)
+ORDERS = Policy("send_orders", "Start and signal the incidents' workflows", 5 * _MINUTE, attempts=0)
+LEARNING = Policy("learn_from_run", "Update the baseline", 30 * _MINUTE, attempts=1)

@@ -18,7 +18,7 @@ def edit_json(path, change):
     path.write_text(json.dumps(document))
 
 
-@pytest.mark.parametrize("command", [["investigate"], ["validate"], ["cases"], ["ack", "abc"], ["serve"]])
+@pytest.mark.parametrize("command", [["investigate"], ["validate"], ["show", "abc"], ["ack", "abc"]])
 def test_no_dbt_project(tmp_path, command):
     assert "no dbt project" in refused(*command, cwd=tmp_path)
     assert list(tmp_path.iterdir()) == []

@@ -137,6 +137,6 @@ async def test_failed_downloads_are_a_clear_error_and_leave_nothing(tmp_path, mo
     assert not list(tmp_path.rglob("temporal"))
 
 
-def test_the_worker_script_refuses_a_folder_with_no_project(tmp_path, capsys):
-    assert rootcase.worker.main(["--project", str(tmp_path)]) == 2
-    assert "no dbt project" in capsys.readouterr().err
+def test_the_worker_script_refuses_a_folder_that_is_missing(tmp_path, capsys):
+    assert rootcase.worker.main(["--project", str(tmp_path / "missing")]) == 2
+    assert "no folder" in capsys.readouterr().err

@@ -1,0 +1,99 @@
+"""Holds DataHub's events until they have become cases and signals. One runs at a time for a store."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError
+
+with workflow.unsafe.imports_passed_through():
+    from rootcase.activities.messages import Backlog, CatalogEvent, Taken
+    from rootcase.workflows import policies
+
+MAX_BATCH = 200
+"""With URNs at their longest, this many still fit in one payload."""
+QUIET_PERIODS = 10
+"""Events that keep coming are taken in after this many times `batch_seconds`."""
+FIRST_PAUSE = timedelta(seconds=0.5)
+MAX_PAUSE = timedelta(minutes=5)
+
+
+@workflow.defn(name="Inbox")
+class InboxWorkflow:
+    """Ends when nothing is left to do. The next event starts another."""
+
+    @workflow.init
+    def __init__(self, backlog: Backlog) -> None:
+        self._events: dict[CatalogEvent, None] = {}
+        self._deferred = backlog.deferred
+        self._learn = backlog.learn
+
+    @workflow.run
+    async def run(self, backlog: Backlog) -> None:
+        pause = FIRST_PAUSE
+        while True:
+            if self._events:
+                await self._gather(backlog.batch_seconds)
+                pause = FIRST_PAUSE
+            unfinished = await self._take()
+            if self._events:
+                continue
+            if workflow.info().is_continue_as_new_suggested() and len(self._deferred) <= MAX_BATCH:
+                workflow.continue_as_new(replace(backlog, deferred=self._deferred, learn=self._learn))
+            if unfinished or self._deferred:
+                # Look again: a pass may be waiting for its case to be filed, or the catalog may be back.
+                with suppress(TimeoutError):
+                    await workflow.wait_condition(lambda: bool(self._events), timeout=pause)
+                pause = min(1.5 * pause, MAX_PAUSE)
+                continue
+            if self._learn:
+                self._learn = False
+                with suppress(ActivityError):
+                    await _step(policies.LEARNING, None, type(None))
+            if not self._events:
+                return
+
+    @workflow.signal
+    def event(self, event: CatalogEvent) -> None:
+        self._events[event] = None
+
+    async def _gather(self, seconds: float) -> None:
+        """One dbt run reports its tests one by one, and they are grouped better together."""
+        for _ in range(QUIET_PERIODS):
+            before = len(self._events)
+            if before >= MAX_BATCH:
+                return
+            await workflow.sleep(seconds)
+            if len(self._events) == before:
+                return
+
+    async def _take(self) -> bool:
+        """Whether a case has yet to be filed."""
+        fresh = list(self._events)[:MAX_BATCH]
+        for event in fresh:
+            del self._events[event]
+        room = MAX_BATCH - len(fresh)
+        batch, self._deferred = self._deferred[:room] + fresh, self._deferred[room:]
+        taken: Taken = await _step(policies.EVENTS, batch, Taken)
+        self._deferred += taken.deferred
+        self._learn |= taken.learn
+        if taken.orders:
+            await _step(policies.ORDERS, taken.orders, type(None))
+        return taken.unfinished
+
+
+async def _step(policy: policies.Policy, argument: object, result: type) -> Any:
+    return await workflow.execute_activity(
+        policy.activity,
+        argument,
+        result_type=result,
+        summary=policy.summary,
+        start_to_close_timeout=policy.timeout,
+        heartbeat_timeout=policies.HEARTBEAT_TIMEOUT,
+        retry_policy=RetryPolicy(
+            FIRST_PAUSE, maximum_interval=timedelta(seconds=30), maximum_attempts=policy.attempts
+        ),
+    )
