@@ -72,8 +72,15 @@ def _open_match(store: Store, found: Case) -> str | None:
         for case in cases
         if not (keys and case.causes) and checks & {*(check.id for check in case.checks), *case.promoted}
     )
-    match = next(same_cause, None) or next(same_check, None)
+    chained = (case for case in cases if _blames(found, case) or _blames(case, found))
+    match = next(same_cause, None) or next(same_check, None) or next(chained, None)
     return match.id if match else None
+
+
+def _blames(case: Case, other: Case) -> bool:
+    """Whether its cause is the failure of an assertion that the other case could not explain."""
+    blamed = {cause.assertion for cause in case.causes if cause.assertion}
+    return not other.causes and any(check.urn in blamed for check in other.checks)
 
 
 def _open(store: Store, found: Case, opened: Progress, split_from: str) -> str:

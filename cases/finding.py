@@ -140,6 +140,8 @@ class Cause(Record):
     """The SELECT that stood in for each asset."""
     replays: list[Replay] = []
     change: CodeChange | None = None
+    assertion: str | None = None
+    """The upstream assertion whose failure this is."""
     caveat: str = ""
     """Why the grade is not `proven`."""
     queries: list[str] = []

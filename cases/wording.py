@@ -1,15 +1,19 @@
 """Phrases that the diagnosis and the command line share."""
 
+import re
 from collections.abc import Sequence
 
 from rootcase.cases.case import Verdict
 from rootcase.cases.finding import Cause, RuledOut
 
 _NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
+_DATASET_OR_JOB = re.compile(r"urn:li:dataset:\([^,]+,(.+),\w+\)|urn:li:dataJob:\(.+\),([^,]+)\)")
 
 
 def label(asset: str) -> str:
-    """A short name for people: `raw.orders` for `source.shop.raw.orders`. A URN stays as it is."""
+    """A short name for people: `raw.orders` for `source.shop.raw.orders`. Most URNs stay as they are."""
+    if named := _DATASET_OR_JOB.fullmatch(asset):
+        return named[1] or named[2]
     parts = asset.split(".", 2)
     if len(parts) < 3 or parts[0] not in _NODE_TYPES:
         return asset

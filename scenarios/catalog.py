@@ -28,6 +28,14 @@ class Fault(Record):
     edits: list[Edit] = Field(default_factory=list)
 
 
+class CatalogFault(Record):
+    """A change to a DataHub data pack, which stands in for the demo warehouse."""
+
+    pack: str
+    dataset: str
+    drop_column: str
+
+
 class ExpectedCause(Record):
     asset: str
     column: str | None = None
@@ -43,7 +51,10 @@ class Scenario(Record):
     fault: Fault | None = None
     check: str | None = None
     """The name of a dbt test or model that the fault must fail. It may fail others too."""
+    catalog: CatalogFault | None = None
     causes: list[ExpectedCause] = Field(default_factory=list)
+    affected: list[str] = Field(default_factory=list)
+    """Assets that the blast radius must hold."""
 
     @property
     def playbook(self) -> Path:
@@ -51,19 +62,27 @@ class Scenario(Record):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if (self.fault is None) != (self.check is None) or (self.causes and self.fault is None):
+        if self.catalog:
+            if self.fault or self.check or not self.causes:
+                raise ValueError("give a `catalog` fault with its `causes`, and no `fault` or `check`")
+        elif (self.fault is None) != (self.check is None) or (self.causes and self.fault is None):
             raise ValueError("give a `fault` with the `check` it fails, or no fault, check or causes")
         return self
 
 
 def load_scenarios(root: Path = _SHIPPED) -> dict[str, Scenario]:
+    """Those that play on the demo warehouse."""
+    return {name: scenario for name, scenario in all_scenarios(root).items() if not scenario.catalog}
+
+
+def all_scenarios(root: Path = _SHIPPED) -> dict[str, Scenario]:
     """By name, the default first."""
     files = sorted(root.glob("*/scenario.yml"), key=lambda path: (path.parent.name != DEFAULT_SCENARIO, path))
     return {path.parent.name: _read(path) for path in files}
 
 
 def get_scenario(name: str) -> Scenario:
-    scenarios = load_scenarios()
+    scenarios = all_scenarios()
     if name not in scenarios:
         raise UserError(f"There is no scenario named {name!r}.", f"Choose one of: {', '.join(scenarios)}.")
     return scenarios[name]

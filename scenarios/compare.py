@@ -11,7 +11,7 @@ from rootcase.warehouse.demo.builder import name_of
 def differences(scenario: Scenario, incidents: Sequence[Case | Finding]) -> list[str]:
     """One sentence for each way in which the incidents miss the expectation. Empty when they meet it."""
     problems = []
-    wanted = 0 if scenario.check is None else 1
+    wanted = 1 if scenario.check or scenario.catalog else 0
     if len(incidents) != wanted:
         problems.append(f"Expected {'one' if wanted else 'no'} incident, found {len(incidents)}.")
     checks = {
@@ -25,7 +25,11 @@ def differences(scenario: Scenario, incidents: Sequence[Case | Finding]) -> list
     found = {_describe(cause) for incident in incidents for cause in incident.causes}
     problems += [f"Missed the cause: {cause}." for cause in sorted(expected - found)]
     problems += [f"Named a cause that was not expected: {cause}." for cause in sorted(found - expected)]
-    return problems
+    contexts = [incident.context for incident in incidents if isinstance(incident, Case) and incident.context]
+    reached = {asset.id for context in contexts for asset in context.blast_radius}
+    return problems + [
+        f"The blast radius lacks {asset}." for asset in scenario.affected if asset not in reached
+    ]
 
 
 def _describe(cause: Cause | ExpectedCause) -> str:

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from rootcase.cases.case import Case, DbtOptions
 from rootcase.cases.errors import UserError
-from rootcase.scenarios.catalog import DEFAULT_SCENARIO, get_scenario, load_scenarios
+from rootcase.scenarios.catalog import DEFAULT_SCENARIO, CatalogFault, Scenario, all_scenarios, get_scenario
 from rootcase.scenarios.compare import differences
 from rootcase.scenarios.stage import stage
 from rootcase.starter import incident
@@ -23,7 +23,7 @@ MARKER = ".rootcase-demo"
 
 
 def list_scenarios(commands: Commands) -> int:
-    scenarios = load_scenarios().values()
+    scenarios = all_scenarios().values()
     commands.out.answer({"scenarios": [s.model_dump(include={"name", "title", "story"}) for s in scenarios]})
     with commands.out.page() as page:
         for scenario in scenarios:
@@ -33,28 +33,15 @@ def list_scenarios(commands: Commands) -> int:
     return WELL
 
 
-def play(commands: Commands, name: str | None) -> int:
+def play(commands: Commands, name: str | None, data: Path | None) -> int:
     out, folder = commands.out, commands.project.expanduser()
     scenario = get_scenario(name or DEFAULT_SCENARIO)
-    require_dbt()
-    # These describe the user's own project, and would send the demo to their warehouse.
-    for variable in [variable for variable in os.environ if variable.startswith("DBT_")]:
-        del os.environ[variable]
-    options = DbtOptions(profiles_dir=str(folder.resolve()))
-
-    def learn(_: Path) -> None:
-        recorded = commands.desk.baseline(options)
-        out.progress("set-up", f"Recorded a baseline, with {recorded.invariants} learned invariants.")
-
-    with _demo_folder(folder):
-        with out.aside() as page:
-            page.heading(scenario.title)
-            page.say(scenario.story, indent=0)
-            page.gap()
-        out.progress("set-up", f"Building the demo warehouse in {folder}. dbt runs twice.")
-        stage(folder, scenario, on_step=lambda text: out.progress("set-up", text), on_healthy=learn)
-
-    found = commands.working_desk().investigate(options, commands.on_event)
+    if scenario.catalog:
+        found = _on_catalog(commands, scenario, scenario.catalog, data)
+    elif data:
+        raise UserError(f"The scenario {scenario.name} builds its own data.", "Leave out --data.")
+    else:
+        found = _on_warehouse(commands, scenario)
     problems = differences(scenario, found)
     problem = f"The demo did not find what its scenario expects. {' '.join(problems)}"
     out.answer(
@@ -72,6 +59,54 @@ def play(commands: Commands, name: str | None) -> int:
         return COULD_NOT
     waiting = [case for case in found if case.status == "awaiting_verdict"]
     return _offer_verdict(commands, waiting[0]) if waiting and out.is_interactive() else WELL
+
+
+def _on_warehouse(commands: Commands, scenario: Scenario) -> list[Case]:
+    out, folder = commands.out, commands.project.expanduser()
+    require_dbt()
+    # These describe the user's own project, and would send the demo to their warehouse.
+    _forget("DBT_")
+    options = DbtOptions(profiles_dir=str(folder.resolve()))
+
+    def learn(_: Path) -> None:
+        recorded = commands.desk.baseline(options)
+        out.progress("set-up", f"Recorded a baseline, with {recorded.invariants} learned invariants.")
+
+    with _demo_folder(folder):
+        _introduce(commands, scenario)
+        out.progress("set-up", f"Building the demo warehouse in {folder}. dbt runs twice.")
+        stage(folder, scenario, on_step=lambda text: out.progress("set-up", text), on_healthy=learn)
+    return commands.working_desk().investigate(options, commands.on_event)
+
+
+def _on_catalog(commands: Commands, scenario: Scenario, fault: CatalogFault, data: Path | None) -> list[Case]:
+    from rootcase.connectors.catalog import open_catalog
+    from rootcase.scenarios.catalog_fault import pack_index, stage_catalog
+
+    index, folder = pack_index(fault, data), commands.project.expanduser()
+    # These would put the sample, and the fault, into the user's own catalog.
+    _forget("DATAHUB_GMS_", "ROOTCASE_HOME")
+    commands.needs_dbt = False
+    with _demo_folder(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        _mark(folder)
+    _introduce(commands, scenario)
+    desk = commands.working_desk()
+    catalog = open_catalog(desk.settings, desk.store())
+    event = stage_catalog(catalog, fault, index, lambda text: commands.out.progress("set-up", text))
+    return desk.take(event, commands.on_event)
+
+
+def _forget(*prefixes: str) -> None:
+    for variable in [variable for variable in os.environ if variable.startswith(prefixes)]:
+        del os.environ[variable]
+
+
+def _introduce(commands: Commands, scenario: Scenario) -> None:
+    with commands.out.aside() as page:
+        page.heading(scenario.title)
+        page.say(scenario.story, indent=0)
+        page.gap()
 
 
 def _offer_verdict(commands: Commands, case: Case) -> int:
@@ -108,10 +143,12 @@ def _demo_folder(folder: Path) -> Iterator[None]:
         yield
     finally:
         if (folder / "dbt_project.yml").exists():
-            (folder / MARKER).write_text(
-                "`rootcase demo` made this folder, and replaces all that is in it.\n"
-            )
-            (folder / ".gitignore").write_text("*\n")
+            _mark(folder)
+
+
+def _mark(folder: Path) -> None:
+    (folder / MARKER).write_text("`rootcase demo` made this folder, and replaces all that is in it.\n")
+    (folder / ".gitignore").write_text("*\n")
 
 
 def _require_idle(folder: Path) -> None:

@@ -172,9 +172,11 @@ def _affected(page: Page, case: Case) -> None:
     if case.diagnosis and case.diagnosis.author != TEMPLATE:
         page.say(case.diagnosis.impact)
     exposures = [_owned(asset) for asset in context.blast_radius if asset.type == "exposure"]
-    others = [asset.name for asset in context.blast_radius if asset.type != "exposure"]
+    dashboards = [_owned(asset) for asset in context.blast_radius if asset.type == "dashboard"]
+    others = [asset.name for asset in context.blast_radius if asset.type not in ("exposure", "dashboard")]
     terms = dict.fromkeys(term for asset in (*context.origins, *context.blast_radius) for term in asset.terms)
     page.field("Exposures", listed(exposures, 8))
+    page.field("Dashboards", listed(dashboards, 8))
     page.field("Assets", listed(others, 8))
     page.field("Terms", listed(list(terms), 8))
     page.field("Owners", listed(context.owners, 8))
@@ -195,6 +197,7 @@ def write_verdict(page: Page, case: Case) -> None:
         page.say(f"{count(len(case.promoted), 'assertion')} promoted{':' if case.promoted else '.'}")
         for urn in case.promoted:
             page.verbatim(f"  {urn}")
+        _pending(page, case)
     elif case.status == "awaiting_verdict" and case.promotable:
         page.heading("An acknowledgement promotes")
         for rule in case.promotable:
@@ -213,7 +216,8 @@ def _provenance(page: Page, case: Case) -> None:
     page.say(" ".join(filter(None, sentences)), "dim", indent=0)
     if case.incident_urn:
         page.verbatim(f"Filed as {case.incident_urn}", "dim")
-    _pending(page, case)
+    if not case.verdict:
+        _pending(page, case)
 
 
 def _pending(page: Page, case: Case) -> None:

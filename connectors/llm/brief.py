@@ -93,7 +93,7 @@ def message(brief: Brief) -> str:
 
 def _exposures_first(case: Case) -> list[AssetContext]:
     assets = case.context.blast_radius if case.context else []
-    return sorted(assets, key=lambda asset: (asset.type != "exposure", asset.hops))
+    return sorted(assets, key=lambda asset: (asset.type not in ("exposure", "dashboard"), asset.hops))
 
 
 def _asset(asset: AssetContext) -> dict[str, Any]:

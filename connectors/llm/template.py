@@ -7,6 +7,7 @@ from rootcase.cases.finding import Cause, Replay
 from rootcase.cases.wording import count, label, listed, origin
 
 AUTHOR = "template"
+SEEN_BY_PEOPLE = ("exposure", "dashboard")
 
 
 def write(case: Case, fallback_reason: str | None = None) -> Diagnosis:
@@ -44,7 +45,7 @@ def _root_cause(case: Case) -> str:
 
 
 def _mechanism(case: Case, cause: Cause) -> str:
-    checks = {check.id for check in case.checks if check.kind != "freshness"}
+    checks = {check.id for check in case.checks if check.kind not in ("freshness", "run")}
     between = [label(asset) for asset in cause.path if asset != cause.asset and asset not in checks]
     on_path = [check for check in case.checks if check.id in cause.path[1:]]
     reached = listed([check.name for check in on_path or case.checks], 3)
@@ -92,15 +93,14 @@ def _impact(case: Case) -> str:
     context = case.context
     if context is None:
         return "What lies downstream is not known."
-    exposures = [asset.name for asset in context.blast_radius if asset.type == "exposure"]
-    others = [asset.name for asset in context.blast_radius if asset.type != "exposure"]
+    others = [asset.name for asset in context.blast_radius if asset.type not in SEEN_BY_PEOPLE]
     sentences = []
     if others:
         verb = "affects" if case.causes else "may affect"
         sentences.append(f"Downstream it {verb} {count(len(others), 'asset')}: {listed(others)}.")
-    if exposures:
-        noun = "exposure" if len(exposures) == 1 else "exposures"
-        sentences.append(f"It reaches the {noun} {listed(exposures)}.")
+    for kind in SEEN_BY_PEOPLE:
+        if names := [asset.name for asset in context.blast_radius if asset.type == kind]:
+            sentences.append(f"It reaches the {kind}{'s' * (len(names) > 1)} {listed(names)}.")
     if context.degraded:
         sentences.append("The catalog did not answer in full, so more may be affected.")
     elif not sentences:

@@ -100,6 +100,7 @@ def _cause(check: Check, facts: Facts, window: Window, suspect: Suspect) -> Caus
         history=suspect.history if own_time else f"{suspect.history} {window.story}",
         next_step=suspect.next_step,
         path=list(dict.fromkeys([asset, *below, check.id])),
+        assertion=suspect.assertion,
         caveat=CAVEAT,
     )
 

@@ -21,6 +21,7 @@ def detect(facts: Facts, window: Window) -> Iterator[Suspect]:
         since = f" It passed again at {when(spell.ended.at)}." if spell.ended else ""
         yield Suspect(
             asset=asset,
+            assertion=assertion.urn,
             column=assertion.columns[0] if len(assertion.columns) == 1 else None,
             kind="stale_table" if assertion.freshness else "failed_assertion",
             suspicion=f"{assertion.name} failing on {name}",

@@ -23,6 +23,7 @@ class Suspect:
     column: str | None = None
     urn: str | None = None
     """The sibling that it was seen on."""
+    assertion: str | None = None
     objection: str | None = None
     """Why it is not the cause."""
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 from filelock import FileLock
 
-from rootcase.scenarios.catalog import load_scenarios
+from rootcase.scenarios.catalog import all_scenarios
 from rootcase.workflows.server import LOCK
 from support.cli import ROOTCASE, refused, rootcase
 
@@ -54,7 +54,7 @@ def test_a_demo_that_is_in_use_is_not_replaced(tmp_path):
 
 def test_scenarios_are_listed_without_building_anything(tmp_path):
     listed = rootcase("demo", "--list", "--json", cwd=tmp_path, expect=0).json["scenarios"]
-    assert [scenario["name"] for scenario in listed] == list(load_scenarios())
+    assert [scenario["name"] for scenario in listed] == list(all_scenarios())
     assert list(tmp_path.iterdir()) == []
 
 

@@ -9,12 +9,13 @@ from datahub.metadata import schema_classes as models
 from rootcase.cases.case import now
 from rootcase.cases.facts import Assertion, Facts, LostColumn
 from rootcase.cases.finding import Check
+from rootcase.cases.wording import label
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.facts import series
 from rootcase.connectors.catalog.facts.definitions import assertion_name, definition
 from rootcase.connectors.catalog.facts.schemas import lost_columns, readers, versions
 from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.graph_names import key_name, read_names
+from rootcase.connectors.catalog.graph_names import read_names
 from rootcase.connectors.catalog.origins import locate
 
 MAX_ASSETS = 300
@@ -42,19 +43,25 @@ def gather(graph: Graph, check: Check) -> Facts:
     elif check.urn and check.kind != "schema":
         facts.results = series.assertion_results(catalog, check.urn)
 
-    named = {*facts.parents, *(asset for lost in facts.lost for asset in lost.readers)}
-    facts.names = {urn: name.text for urn, name in read_names(catalog, named).items()}
-    uses = Counter(name.lower() for name in facts.names.values())
-    for urn, name in facts.names.items():
-        if uses[name.lower()] > 1 and (dataset := urns.split_dataset(urn)):
-            facts.names[urn] = f"{dataset.platform}:{name}"
     facts.ids = {asset: node_id for asset in facts.parents if (node_id := graph.node_id(asset))}
+    _add_names(graph, facts)
     if not facts.checked:
         facts.limits.append("The alarm names no asset, so there is no lineage to follow.")
     elif not any(facts.parents.values()):
-        names = ", ".join(facts.names.get(asset) or key_name(asset) for asset in facts.checked)
+        names = ", ".join(map(facts.name, facts.checked))
         facts.limits.append(f"The catalog shows nothing upstream of {names}.")
     return facts
+
+
+def _add_names(graph: Graph, facts: Facts) -> None:
+    named = {*facts.parents, *(asset for lost in facts.lost for asset in lost.readers)}
+    for urn, name in read_names(graph.catalog, named).items():
+        facts.names[urn] = label(facts.ids[urn]) if urn in facts.ids else name.text
+    # A table keeps its name as it is copied from one platform to the next.
+    uses = Counter(name.lower() for name in facts.names.values())
+    for urn, text in facts.names.items():
+        if uses[text.lower()] > 1 and (dataset := urns.split_dataset(graph.members(urn)[-1])):
+            facts.names[urn] = f"{urns.decode(dataset.name)} on {dataset.platform}"
 
 
 def _add_lineage(graph: Graph, facts: Facts) -> None:
