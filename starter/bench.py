@@ -20,9 +20,9 @@ def bench(out: Output, only: Sequence[str]) -> None:
         for result, summary in zip(results, summaries, strict=True):
             page.heading(f"{result.name}: {result.measurement.what}")
             page.say(
-                f"{summary['seconds']:.3f} s, the median of {count(summary['runs'], 'run')}. The slowest took "
-                f"{summary['worst_seconds']:.3f} s. The target of {summary['target_seconds']} s is "
-                f"{'met' if summary['met'] else 'missed'}.",
+                f"{summary['seconds']:.3f} s, the median of {count(summary['runs'], 'run')}. "
+                f"The slowest took {summary['worst_seconds']:.3f} s. "
+                f"The target of {summary['target_seconds']} s is {'met' if summary['met'] else 'missed'}.",
                 "green" if summary["met"] else "red",
             )
             for name, figure in result.measurement.figures.items():

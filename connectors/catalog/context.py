@@ -12,8 +12,8 @@ from rootcase.connectors.catalog.origins import locate
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.warehouse.dbt.nodes import Project
 
-_WHOLE_ROWS = ("duplicates", "resent", "overlap", "volume")
-"""Kinds whose column only identifies the rows at fault. Every column of those rows is affected."""
+_WHOLE_ROWS = ("duplicates", "missing_rows", "bad_reference", "key_format", "stale_table")
+"""Kinds that add or lose rows, there or in a join. That affects every column, whichever one is named."""
 
 
 @dataclass(frozen=True)

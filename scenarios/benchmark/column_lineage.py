@@ -60,11 +60,13 @@ def run(folder: Path, layers: tuple[int, ...] = LAYERS) -> Measurement:
         if reached != expected:
             raise RuntimeError(f"The walk {way} from {start} did not reach the columns that it should.")
     sizes = [len(expected) for _, _, expected in walks]
+    widest = sizes.index(max(sizes))
     figures = {
         "datasets": sum(layers),
         "column_edges": edges,
         "columns_reached": round(median(sizes)),
-        "most_columns_reached": max(sizes),
+        "widest_walk_columns": sizes[widest],
+        "widest_walk_seconds": round(runs[widest], 3),
         "processor_seconds": round(median(processor), 3),
         "worst_processor_seconds": round(max(processor), 3),
     }
@@ -90,7 +92,7 @@ def _design(sizes: tuple[int, ...], chance: random.Random) -> Warehouse:
 
 
 def _choose_walks(warehouse: Warehouse, chance: random.Random) -> list[tuple[Way, Column, dict[Column, int]]]:
-    """Random columns whose lineage runs the full five hops, each with the answer worked out in memory."""
+    """Random columns whose lineage runs five hops, and the one that feeds most. Each has its answer."""
     uses: Feeds = defaultdict(list)
     for column, inputs in warehouse.sources.items():
         for source in inputs:
@@ -102,7 +104,9 @@ def _choose_walks(warehouse: Warehouse, chance: random.Random) -> list[tuple[Way
         chance.shuffle(starts)
         answers = ((way, start, _reach(feeds, start)) for start in starts)
         walks += islice((walk for walk in answers if HOPS in walk[2].values()), WALKS)
-    return walks
+    loaded = [(urn, f"column_{n}") for urn in warehouse.layers[0] for n in range(COLUMNS)]
+    widest = max(loaded, key=lambda column: len(_reach(uses, column)))
+    return [*walks, ("downstream", widest, _reach(uses, widest))]
 
 
 def _reach(feeds: Feeds, start: Column) -> dict[Column, int]:

@@ -10,7 +10,7 @@ from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from rootcase.connectors.catalog import proposals, urns
-from rootcase.connectors.catalog.lineage import walk
+from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.proposals import create_once, upsert
 from rootcase.connectors.catalog.protocol import LINEAGE
 from rootcase.connectors.catalog.sync import publish_project
@@ -49,12 +49,16 @@ def test_urns_are_the_ones_the_sdk_makes():
     assert urns.tag_urn("a, b") == mce_builder.make_tag_urn("dbt:a, b")
 
 
+def unsigned(made):
+    for proposal in made:
+        proposal.systemMetadata = None
+    return made
+
+
 def test_proposals_are_the_ones_the_sdk_makes(catalog):
     schema = aspect(catalog, urn(RAW), models.SchemaMetadataClass)
-    assert (
-        upsert(urn(RAW), schema)
-        == MetadataChangeProposalWrapper(entityUrn=urn(RAW), aspect=schema).make_mcp()
-    )
+    wrapped = MetadataChangeProposalWrapper(entityUrn=urn(RAW), aspect=schema)
+    assert unsigned([upsert(urn(RAW), schema)]) == [wrapped.make_mcp()]
 
     source = "urn:li:incident:1"
     by = proposals.attribution(source)
@@ -66,9 +70,9 @@ def test_proposals_are_the_ones_the_sdk_makes(catalog):
         *proposals.set_entries(urn(RAW), proposals.OWNERS, None, source, [owner]),
         *proposals.set_entries(urn(RAW), proposals.TERMS, None, source, [term]),
     ]
-    assert ours == DatasetPatchBuilder(urn(RAW)).add_tag(tag).add_owner(owner).add_term(term).build()
+    assert unsigned(ours) == DatasetPatchBuilder(urn(RAW)).add_tag(tag).add_owner(owner).add_term(term).build()
     removal = proposals.set_entries(urn(RAW), proposals.TAGS, models.GlobalTagsClass([tag]), source, [])
-    assert removal == DatasetPatchBuilder(urn(RAW)).remove_tag(tag.tag, source).build()
+    assert unsigned(removal) == DatasetPatchBuilder(urn(RAW)).remove_tag(tag.tag, source).build()
 
 
 def test_create_once_keeps_the_first_write_and_upsert_the_last(catalog):
@@ -101,18 +105,18 @@ def test_column_edges_follow_the_aspect_that_holds_them(catalog):
     source, copy = urns.column_urn(urn(RAW), "Total"), urns.column_urn(urn(STAGED), "total")
     mapping = models.FineGrainedLineageClass("FIELD_SET", "FIELD", [source], [copy])
     catalog.emit([upsert(urn(STAGED), models.UpstreamLineageClass([], [mapping]))])
-    assert list(walk(catalog, [source], "downstream")) == [[copy]]
-    assert list(walk(catalog, [copy], "upstream")) == [[source]]
+    assert Graph(catalog).walk_columns([(urn(RAW), "Total")], "downstream") == {(urn(STAGED), "total"): 1}
+    assert Graph(catalog).walk_columns([(urn(STAGED), "total")], "upstream") == {(urn(RAW), "total"): 1}
 
     catalog.emit([upsert(urn(STAGED), models.UpstreamLineageClass([]))])
-    assert list(walk(catalog, [source], "downstream")) == []
+    assert Graph(catalog).walk_columns([(urn(RAW), "Total")], "downstream") == {}
 
 
 def test_a_walk_survives_cycles_and_stops_at_removed_assets(catalog):
     loop = models.UpstreamLineageClass([models.UpstreamClass(urn(JOINED), "COPY")])
     catalog.emit([upsert(urn(RAW), loop), upsert(urn(REVENUE), models.StatusClass(removed=True))])
 
-    assert list(walk(catalog, [urn(RAW)], "downstream")) == [[urn(STAGED)], [urn(JOINED)]]
+    assert list(Graph(catalog).levels([urn(RAW)], "downstream")) == [[urn(STAGED)], [urn(JOINED)]]
 
 
 def test_a_batch_may_hold_more_urns_than_sqlite_has_parameters(catalog):
@@ -145,12 +149,12 @@ def test_only_what_changed_is_published_again(catalog):
 def test_stale_assets_and_edges_go_and_can_come_back(catalog):
     publish_project(catalog, shop(edited(REVENUE, parents=(STAGED,)), without=[JOINED, REPORT]))
 
-    assert list(walk(catalog, [urn(RAW)], "downstream")) == [[urn(STAGED)], [urn(REVENUE)]]
+    assert list(Graph(catalog).levels([urn(RAW)], "downstream")) == [[urn(STAGED)], [urn(REVENUE)]]
     assert catalog.edges([urn(CUSTOMERS), urn(REVENUE)], LINEAGE, "incoming") == []
     assert aspect(catalog, urn(REPORT), models.StatusClass).removed
 
     publish_project(catalog, SHOP)
-    assert list(walk(catalog, [urn(CUSTOMERS)], "downstream"))[-1] == [urn(REPORT)]
+    assert list(Graph(catalog).levels([urn(CUSTOMERS)], "downstream"))[-1] == [urn(REPORT)]
 
 
 def test_publishing_replaces_its_own_marks_and_keeps_other_peoples(catalog):
