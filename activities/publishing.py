@@ -2,7 +2,8 @@
 
 from rootcase.activities.delivery import send_all
 from rootcase.activities.options import portable, restored
-from rootcase.cases.case import DbtOptions
+from rootcase.cases import outbox
+from rootcase.cases.case import OPEN, DbtOptions
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import open_catalog
@@ -21,5 +22,10 @@ def publish(settings: Settings, store: Store, options: DbtOptions) -> Published:
         assets = describe_project(project, settings.catalog.env).values()
         columns = read_columns(project, assets, session.warehouse.columns, session.lineage.of)
     published = publish_project(open_catalog(settings, store), project, columns)
+    # An open case may have been filed before the catalog had its assets.
+    for case in store.list(OPEN):
+        if case.incident_urn:
+            with store.edit(case.id) as (latest, _):
+                outbox.owe_incident(store, latest)
     send_all(settings, store)
     return published

@@ -42,6 +42,8 @@ def lineage(
     project = _project(out, settings, options)
     if project and settings.catalog.url is None:
         publish_project(catalog, project)
+        if column is not None:
+            _publish_columns(out, settings, options)
     graph = Graph(catalog, project)
     start = graph.resolve(text)
     if graph.is_removed(start):
@@ -79,6 +81,15 @@ def lineage(
             if urn in hops
         ]
         page.table(header, rows, "  ")
+
+
+def _publish_columns(out: Output, settings: Settings, options: DbtOptions) -> None:
+    from rootcase.activities.publishing import publish
+
+    try:
+        publish(settings, Store(settings.home), options)
+    except UserError as error:
+        out.note(f"The dbt project's column lineage was not brought up to date. {error}")
 
 
 def _open(folder: Path) -> tuple[Settings, Catalog]:

@@ -94,7 +94,7 @@ def lineage(
     upstreams: list[str],
     mappings: list[models.FineGrainedLineageClass],
 ) -> models.UpstreamLineageClass:
-    """These upstreams in place of Rootcase's earlier ones. An edge that someone drew stays, with its columns."""
+    """These upstreams in place of Rootcase's earlier ones. Edges that people drew stay."""
     earlier = known.upstreams if known else []
     kept = [edge for edge in earlier if edge.auditStamp.actor != urns.ACTOR]
     drawn = {edge.dataset for edge in kept}

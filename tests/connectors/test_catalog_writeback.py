@@ -1,16 +1,18 @@
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from datetime import timedelta
+from itertools import count
 
 import pytest
 from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from rootcase.cases.case import AssertionResult, Promotion, Verdict
+from rootcase.cases.case import AssertionResult, Promotion, Verdict, now
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Check, Invariant
-from rootcase.connectors.catalog import assertions, urns
-from rootcase.connectors.catalog.proposals import stamp, upsert
+from rootcase.connectors.catalog import assertions, tally, urns
+from rootcase.connectors.catalog.proposals import is_own, stamp, upsert
 from rootcase.connectors.catalog.sync import publish_project
-from rootcase.connectors.catalog.writeback import file_incident, update_incident
+from rootcase.connectors.catalog.writeback import Ledger, file_incident
 from support.catalog import (
     CUSTOMERS,
     JOINED,
@@ -22,12 +24,12 @@ from support.catalog import (
     aspect,
     case_on,
     edited,
-    published,
     record_writes,
     shop,
     tags,
     urn,
 )
+from support.catalogs import KINDS, opened
 
 RUN = "http://127.0.0.1:8233/namespaces/default/workflows/c1"
 RULE = Invariant(
@@ -35,9 +37,53 @@ RULE = Invariant(
 )
 
 
+UI = "https://datahub.example"
+
+
+@pytest.fixture(params=KINDS)
+def catalog(request, tmp_path):
+    with opened(request.param, tmp_path) as (found, hub):
+        publish_project(found, SHOP)
+        found.lagging = hub.lagging if hub else nullcontext
+        yield found
+
+
 @pytest.fixture
-def catalog(tmp_path):
-    return published(tmp_path)
+def file(catalog):
+    """Files a case as the outbox does: only what was saved is known to the next call."""
+    saved = {}
+
+    def run(case, project=SHOP):
+        ledger = Ledger(save=lambda filing: saved.update({case.id: filing.model_copy(deep=True)}))
+        if case.id in saved:
+            ledger.filing = saved[case.id].model_copy(deep=True)
+        return file_incident(catalog, project, case, RUN, ledger, UI)
+
+    return run
+
+
+def edit(catalog, incident, **fields):
+    edited_info = info(catalog, incident)
+    for name, value in fields.items():
+        setattr(edited_info, name, value)
+    catalog.emit([upsert(incident, edited_info)])
+    return edited_info
+
+
+def status_by_hand(state, stage, message=None):
+    return models.IncidentStatusClass(
+        state, models.AuditStampClass(1, "urn:li:corpuser:on-call"), stage, message
+    )
+
+
+def notes(catalog):
+    found = aspect(catalog, urn(REPORT), models.InstitutionalMemoryClass)
+    return sorted(link.description for link in found.elements) if found else []
+
+
+def properties(catalog, node_id):
+    found = aspect(catalog, urn(node_id), models.StructuredPropertiesClass)
+    return {each.propertyUrn: each.values for each in found.properties} if found else {}
 
 
 def incidents_on(catalog, node_id):
@@ -54,14 +100,15 @@ def marks(catalog):
     return {asset: found for asset, found in ours.items() if found}
 
 
-def test_an_incident_is_filed_once_however_many_writers_race(catalog):
+def test_an_incident_is_filed_once(catalog, file):
     case = case_on(JOINED)
-    with ThreadPoolExecutor(4) as pool:
-        (incident,) = set(pool.map(lambda _: file_incident(catalog, SHOP, case, RUN), range(8)))
+    first = record_writes(catalog)
+    incident = file(case)
     written = record_writes(catalog)
-    file_incident(catalog, SHOP, case, RUN)
-    update_incident(catalog, SHOP, case)
+    file(case)
 
+    assert all(is_own({"event": proposal.to_obj()}) for proposal in first)
+    assert notes(catalog) == [f"Known issue: {JOINED} broke."]
     assert written == []
     assert incidents_on(catalog, JOINED) == [incident]
     assert marks(catalog) == {JOINED: ["origin"], REVENUE: ["affected"], REPORT: ["affected"]}
@@ -81,41 +128,38 @@ def test_an_incident_is_filed_once_however_many_writers_race(catalog):
 )
 @pytest.mark.parametrize("filed_first", [True, False])
 def test_the_incident_follows_the_case_and_a_late_retry_undoes_nothing(
-    catalog, status, state, stage, filed_first
+    catalog, file, status, state, stage, filed_first
 ):
     if filed_first:
-        file_incident(catalog, SHOP, case_on(RAW), RUN)
-    update_incident(catalog, SHOP, case_on(RAW, status=status))
-    incident = file_incident(catalog, SHOP, case_on(RAW), RUN)
+        file(case_on(RAW))
+    file(case_on(RAW, status=status))
+    incident = file(case_on(RAW))
 
     assert (info(catalog, incident).status.state, info(catalog, incident).status.stage) == (state, stage)
     assert bool(marks(catalog)) == (state == "ACTIVE")
 
 
-def test_a_dismissal_says_who_and_why(catalog):
+def test_a_dismissal_says_who_and_why(catalog, file):
     case = case_on(
         RAW, status="dismissed", verdict=Verdict(decision="dismiss", by="on-call", reason="Known.")
     )
 
-    assert (
-        info(catalog, file_incident(catalog, SHOP, case, None)).status.message
-        == "Dismissed by on-call. Known."
-    )
+    assert info(catalog, file(case)).status.message == "Dismissed by on-call. Known."
 
 
-def test_what_a_person_resolved_is_never_reopened(catalog):
-    incident = file_incident(catalog, SHOP, case_on(RAW), RUN)
+def test_what_a_person_resolved_is_never_reopened(catalog, file):
+    incident = file(case_on(RAW))
     by_hand = info(catalog, incident)
     by_hand.status = models.IncidentStatusClass("RESOLVED", stamp(), message="Fixed upstream.")
     catalog.emit([upsert(incident, by_hand)])
-    update_incident(catalog, SHOP, case_on(RAW, CUSTOMERS, status="acknowledged"))
+    file(case_on(RAW, CUSTOMERS, status="acknowledged"))
 
     assert info(catalog, incident) == by_hand
     assert marks(catalog) == {}
 
 
-def test_a_case_that_gains_causes_and_checks_updates_its_incident(catalog):
-    incident = file_incident(catalog, SHOP, case_on(), RUN)
+def test_a_case_that_gains_causes_and_checks_updates_its_incident(catalog, file):
+    incident = file(case_on())
     escalated = info(catalog, incident)
     assert (escalated.title, escalated.entities) == ("Unexplained failure of totals_match", [urn(REVENUE)])
     escalated.priority = 0
@@ -123,7 +167,7 @@ def test_a_case_that_gains_causes_and_checks_updates_its_incident(catalog):
 
     case = case_on(CUSTOMERS)
     case.checks.append(Check(id="test.shop.second", kind="test", name="second", assets=[JOINED]))
-    update_incident(catalog, SHOP, case)
+    file(case)
 
     updated = info(catalog, incident)
     assert (incidents_on(catalog, CUSTOMERS), incidents_on(catalog, REVENUE)) == ([incident], [])
@@ -133,40 +177,38 @@ def test_a_case_that_gains_causes_and_checks_updates_its_incident(catalog):
     assert (marks(catalog)[CUSTOMERS], marks(catalog)[REVENUE]) == (["origin"], ["affected"])
 
 
-def test_closing_keeps_the_tags_of_other_incidents_and_of_people(catalog):
+def test_closing_keeps_the_tags_of_other_incidents_and_of_people(catalog, file):
     by_hand = DatasetPatchBuilder(urn(STAGED)).add_tag(models.TagAssociationClass(urns.AFFECTED_TAG))
     catalog.emit(by_hand.build())
-    file_incident(catalog, SHOP, case_on(RAW), None)
-    file_incident(catalog, SHOP, case_on(REVENUE, id="c2"), None)
-    update_incident(catalog, SHOP, case_on(RAW, status="resolved"))
+    file(case_on(RAW))
+    file(case_on(REVENUE, id="c2"))
+    file(case_on(RAW, status="resolved"))
 
     assert marks(catalog) == {STAGED: ["affected"], REVENUE: ["origin"], REPORT: ["affected"]}
     assert tags(catalog, RAW) == ["dbt:raw"]
 
 
-def test_tags_come_off_after_the_origin_has_left_the_project(catalog):
-    incident = file_incident(catalog, SHOP, case_on(RAW), None)
+def test_tags_come_off_after_the_origin_has_left_the_project(catalog, file):
+    incident = file(case_on(RAW))
     later = shop(edited(STAGED, parents=()), without=[RAW])
     publish_project(catalog, later)
     assert marks(catalog)[STAGED] == ["affected"]
 
-    update_incident(catalog, later, case_on(RAW, status="resolved"))
+    file(case_on(RAW, status="resolved"), later)
     assert marks(catalog) == {}
     assert incidents_on(catalog, RAW) == [incident]
 
 
-def test_a_check_on_no_asset_is_filed_on_the_project(catalog):
+def test_a_check_on_no_asset_is_filed_on_the_project(catalog, file):
     case = case_on(checks=[Check(id="test.shop.bare", kind="test", name="bare", assets=[])])
 
-    assert info(catalog, file_incident(catalog, SHOP, case, None)).entities == [
-        urns.project_urn(SHOP, "PROD")
-    ]
+    assert info(catalog, file(case)).entities == [urns.project_urn(SHOP, "PROD")]
 
 
-def test_warehouse_text_stays_text(catalog):
+def test_warehouse_text_stays_text(catalog, file):
     case = case_on(RAW)
     case.causes[0].summary = "![x](y) <b>\n# big " + "long " * 100
-    filed = info(catalog, file_incident(catalog, SHOP, case, None))
+    filed = info(catalog, file(case))
 
     assert r"!\[x\](y) \<b\> \# big" in filed.description
     assert len(filed.title) == 200
@@ -186,8 +228,8 @@ def test_an_invariant_is_one_assertion_that_can_be_retired_and_restored(catalog)
 
 
 def test_an_invariant_on_a_deleted_asset_is_refused(catalog):
-    with pytest.raises(UserError, match="no longer in the dbt project"):
-        assertions.register(catalog, shop(without=[RAW]), RULE, "c1")
+    with pytest.raises(UserError, match="The catalog does not have"):
+        assertions.register(catalog, SHOP, RULE.model_copy(update={"asset": "model.shop.gone"}), "c1")
 
 
 def test_each_run_is_one_event_and_an_error_is_not_a_failure(catalog):
@@ -198,8 +240,9 @@ def test_each_run_is_one_event_and_an_error_is_not_a_failure(catalog):
         "r2": AssertionResult(urn=assertion, passed=False, violations=4),
         "r3": AssertionResult(urn=assertion, passed=False, error="No such table."),
     }
+    start = now()
     for run_id in ("r1", "r2", "r2", "r3", "r3"):
-        assertions.report(catalog, SHOP, promotion, runs[run_id], run_id)
+        assertions.report(catalog, promotion, runs[run_id], run_id, start + timedelta(seconds=int(run_id[1])))
 
     events = catalog.timeseries(assertion, models.AssertionRunEventClass, 10)
     assert [(e.runId, e.result.type, e.result.unexpectedCount) for e in events] == [
@@ -208,3 +251,117 @@ def test_each_run_is_one_event_and_an_error_is_not_a_failure(catalog):
         ("r1", "SUCCESS", 0),
     ]
     assert {event.asserteeUrn for event in events} == {urn(RAW)}
+
+
+def test_what_a_person_edited_stands_while_the_rest_is_revised(catalog, file):
+    incident = file(case_on())
+    chosen = [models.IncidentAssigneeClass("urn:li:corpuser:on-call", stamp(now() - timedelta(1)))]
+    looking = status_by_hand("ACTIVE", "INVESTIGATION", "Asked the vendor.")
+    by_hand = edit(
+        catalog, incident, title="Mine", description="Notes", priority=3, assignees=chosen, status=looking
+    )
+
+    file(case_on(RAW, column="Total", status="acknowledged"))
+    by_hand.entities, by_hand.type = [urn(RAW)], "FIELD"
+    assert info(catalog, incident) == by_hand
+    assert notes(catalog) == ["Known issue: Mine"]
+
+    file(case_on(RAW, status="resolved"))
+    closed = info(catalog, incident)
+    assert (closed.title, closed.status.stage, closed.status.message) == (
+        "Mine",
+        "FIXED",
+        "Asked the vendor.",
+    )
+
+    reopened = edit(catalog, incident, status=status_by_hand("ACTIVE", "TRIAGE"))
+    file(case_on(RAW, status="resolved"))
+    assert info(catalog, incident) == reopened
+
+
+def test_each_incident_takes_off_only_its_own_note_even_when_the_index_lags(catalog, file):
+    links = [models.InstitutionalMemoryMetadataClass(UI, name, stamp()) for name in ("Runbook", "Wiki")]
+    catalog.emit([upsert(urn(REPORT), models.InstitutionalMemoryClass(links))])
+    with catalog.lagging():
+        file(case_on(RAW))
+        file(case_on(CUSTOMERS, id="c2"))
+        file(case_on(RAW, status="dismissed"))
+        assert notes(catalog) == [f"Known issue: {CUSTOMERS} broke.", "Runbook", "Wiki"]
+        file(case_on(CUSTOMERS, id="c2", status="resolved"))
+
+    assert (notes(catalog), marks(catalog)) == (["Runbook", "Wiki"], {})
+
+
+def test_the_count_is_right_under_retries_and_lag_and_follows_a_moved_incident(catalog, file):
+    days = [now().replace(2026, 3, day) for day in (3, 1, 2)]
+    with catalog.lagging():
+        for number in (0, 1, 1, 2, 0):
+            file(case_on(RAW, id=f"c{number}", opened_at=days[number]))
+    found = properties(catalog, RAW)
+    assert (found[tally.COUNT], found[tally.LAST_DATE]) == ([3], ["2026-03-03"])
+    assert found[tally.LAST_LINK][0].startswith(f"{UI}/dataset/urn%3Ali%3Adataset")
+
+    file(case_on(CUSTOMERS, id="c0", opened_at=days[0]))
+    found = properties(catalog, RAW)
+    assert (found[tally.COUNT], found[tally.LAST_DATE]) == ([2], ["2026-03-02"])
+    assert properties(catalog, CUSTOMERS)[tally.COUNT] == [1]
+
+
+class Crash(Exception):
+    pass
+
+
+@pytest.mark.parametrize("catalog", ["server"], indirect=True)
+def test_a_crash_after_any_write_is_made_good(catalog, file):
+    emit = catalog.emit
+
+    def crashing(proposals):
+        for proposal in proposals:
+            emit([proposal])
+            if (key := (proposal.entityUrn, proposal.aspectName)) not in crashed:
+                crashed.add(key)
+                raise Crash
+
+    catalog.emit = crashing
+    for case in (case_on(), case_on(RAW, status="acknowledged"), case_on(RAW, status="resolved")):
+        crashed = set()
+        for attempt in count():
+            try:
+                incident = file(case)
+                break
+            except Crash:
+                assert attempt < 30
+        assert attempt > 1
+
+    filed = info(catalog, incident)
+    assert (filed.title, filed.status.stage) == (f"{RAW} broke.", "FIXED")
+    assert (marks(catalog), notes(catalog), properties(catalog, REVENUE)) == ({}, [], {})
+    assert properties(catalog, RAW)[tally.COUNT] == [1]
+
+
+def test_a_case_of_urns_needs_no_project_and_nothing_is_written_to_an_unknown_one(catalog, file):
+    ghost = "urn:li:dataset:(urn:li:dataPlatform:snowflake,not.there,PROD)"
+    check = Check(id="urn:li:assertion:a1", kind="assertion", name="a1", assets=[urn(REVENUE)])
+    written = record_writes(catalog)
+    filed = info(catalog, file(case_on(urn(JOINED), ghost, checks=[check]), None))
+
+    assert (filed.entities, filed.source.sourceUrn) == ([urn(JOINED)], check.id)
+    assert marks(catalog)[REPORT] == ["affected"]
+    assert ghost not in {proposal.entityUrn for proposal in written}
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        ("missing_rows", "VOLUME"),
+        ("dropped", "DATA_SCHEMA"),
+        ("failed_job", "OPERATIONAL"),
+        ("scale", "FIELD"),
+    ],
+)
+@pytest.mark.parametrize("catalog", ["embedded"], indirect=True)
+def test_the_type_follows_the_cause(catalog, file, kind, expected):
+    case = case_on(RAW, column="Total")
+    case.causes[0].kind = kind
+
+    assert info(catalog, file(case)).type == expected

@@ -102,11 +102,11 @@ async def test_the_next_command_finishes_a_case_that_was_not_written_back(shop, 
     retest(shop, DUPLICATE_ORDER)
     async with connect(settings) as responder:
         with monkeypatch.context() as patch:
-            patch.setattr("rootcase.activities.writeback.file_incident", raising(UserError("No.", "Fix it.")))
-            with pytest.raises(UserError, match=r"^No\. Fix it\.$"):
-                await responder.investigate()
-        [unfinished] = responder.store.list()
-        retest(shop)
-        [case] = await responder.investigate()
+            patch.setattr("rootcase.activities.delivery.file_incident", raising(UserError("No.", "Fix it.")))
+            [unfinished] = await responder.investigate()
+    assert unfinished.pending == {"catalog": "No. Fix it."}
+    async with connect(settings) as responder:
+        pass
+    [case] = responder.store.list()
     assert (case.id, case.status) == (unfinished.id, "awaiting_verdict")
     assert filed_incidents(responder.store) == {case.incident_urn}
