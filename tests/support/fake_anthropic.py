@@ -106,6 +106,17 @@ def _problems(body):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        model = self.path.removeprefix("/v1/models/")
+        if self.headers["x-api-key"] != KEY and self.headers["authorization"] != f"Bearer {KEY}":
+            return self._error(401, "invalid API key")
+        if self.server.fake.statuses:
+            return self._error(self.server.fake.statuses.pop(0), "Try again")
+        if model not in MODELS:
+            return self._error(404, f"model: {model}")
+        about = {"type": "model", "id": model, "display_name": model, "created_at": "2026-01-01T00:00:00Z"}
+        return self._send(200, json.dumps(about))
+
     def do_POST(self):
         fake = self.server.fake
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))

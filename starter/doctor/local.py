@@ -1,0 +1,111 @@
+"""The parts on this machine's disk."""
+
+import os
+from collections import Counter
+from contextlib import ExitStack
+from datetime import timedelta
+
+from rootcase.cases.case import OPEN, now
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import FILE_NAME
+from rootcase.cases.store import FILE_NAME as STORE_FILE
+from rootcase.cases.wording import count, label, listed
+from rootcase.proof.baseline import Baseline
+from rootcase.proof.playbooks import load_playbooks
+from rootcase.starter.doctor.parts import Health, Setup, ago
+from rootcase.warehouse.dbt.config import read_project_file
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.dbt.results import load_run
+
+RECORD = "Run `rootcase baseline` after a healthy `dbt build`."
+
+
+def settings(setup: Setup) -> Health:
+    path = setup.settings.project_dir / FILE_NAME
+    if path.exists():
+        return Health("ok", f"Read {path} and the environment.")
+    return Health("ok", f"Read the environment. There is no {FILE_NAME}.")
+
+
+def project(setup: Setup) -> Health:
+    root = setup.settings.project_dir
+    if setup.settings.catalog.url and not setup.settings.has_project:
+        return Health("off", f"There is no dbt project in {root}, so causes come from metadata alone.")
+    return Health("ok", f"`{read_project_file(root).get('name') or root.name}` in {root}.")
+
+
+def artifacts(setup: Setup) -> Health:
+    kinds = Counter[str](node.kind for node in setup.project.nodes.values())
+    held = listed([count(kinds[kind], kind) for kind in ("model", "source", "test")])
+    load_run(setup.project, require_tests=False)  # A damaged file is a fault. A run with no tests is not.
+    try:
+        run = load_run(setup.project)
+    except UserError as error:
+        return Health("warning", error.problem, error.fix)
+    return Health("ok", f"{held}. dbt last ran {ago(run.finished_at)}.")
+
+
+def warehouse(setup: Setup) -> Health:
+    nodes = _tables(setup)
+    try:
+        with setup.warehouse() as opened:
+            missing = [node.label for node in nodes if node.relation and not opened.columns(node.relation)]
+    except TransientError:
+        return Health(
+            "warning",
+            f"Another program has {setup.target.path} locked.",
+            "Let dbt finish, or close the program that has it open.",
+        )
+    if missing:
+        fix = f"Run `dbt build`, or check that `{setup.target.name}` is the right target."
+        return Health("warning", f"{setup.target.path} has no readable {listed(missing)}.", fix)
+    return Health("ok", f"{setup.target.path} has the project's {count(len(nodes), 'relation')}.")
+
+
+def playbooks(setup: Setup) -> Health:
+    if not (setup.project.root / "playbooks").is_dir():
+        return Health("off", "The project has no playbooks folder.")
+    found = load_playbooks(setup.project)
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(setup.warehouse())
+        except (UserError, TransientError):  # The warehouse's own check says why.
+            return Health("ok", f"{count(len(found), 'invariant')}. Their columns were not checked.")
+        load_playbooks(setup.project, opened.columns)
+    return Health("ok", f"{count(len(found), 'invariant')}.")
+
+
+def store(setup: Setup) -> Health:
+    home = setup.settings.home
+    path = home / STORE_FILE
+    nearest = next(folder for folder in (home, *home.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)) or (
+        path.exists() and not os.access(path, os.W_OK)
+    ):
+        raise UserError(f"Cannot write to {path}.", "Set ROOTCASE_HOME to a folder that you can write to.")
+    if setup.store is None:
+        return Health("ok", f"The next command will {'upgrade' if path.exists() else 'create'} {path}.")
+    with setup.store.read() as connection:
+        if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+            raise UserError(
+                f"{path} is damaged.", "Restore it from a backup, or delete it to start with no cases."
+            )
+    return Health("ok", f"{path} has {count(len(setup.store.list(OPEN)), 'open case')}.")
+
+
+def baseline(setup: Setup) -> Health:
+    nodes = _tables(setup)
+    kept = Baseline(setup.store) if setup.store else None
+    records = [record for node in nodes if kept and (record := kept.get(node.id))]
+    if not records:
+        return Health("off", "None is recorded, so fewer causes can be proven.", RECORD)
+    oldest = min(records, key=lambda record: record.recorded_at)
+    covered = f"{len(records):,} of {count(len(nodes), 'asset')}"
+    if now() - oldest.recorded_at > timedelta(days=setup.settings.doctor.baseline_days):
+        detail = f"{covered}, but {label(oldest.asset)} was last recorded {ago(oldest.recorded_at)}."
+        return Health("warning", detail, RECORD)
+    return Health("ok", f"{covered}. The oldest was recorded {ago(oldest.recorded_at)}.")
+
+
+def _tables(setup: Setup) -> list[Node]:
+    return [node for node in setup.project.nodes.values() if node.relation and node.kind != "test"]

@@ -1,0 +1,125 @@
+"""Temporal, the LLM and the trace collector."""
+
+import asyncio
+import os
+import shutil
+import socket
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from rootcase.cases import tracing
+from rootcase.cases.errors import UserError
+from rootcase.cases.wording import count
+from rootcase.starter.doctor.parts import TIMEOUT_SECONDS, Health, Setup
+from rootcase.worker import task_queue
+from rootcase.workflows import binary
+from rootcase.workflows.server import published_server
+
+OTLP_GRPC_PORT = 4317
+
+
+def temporal(setup: Setup) -> Health:
+    settings = setup.settings
+    if settings.temporal.address:
+        return asyncio.run(_cluster(setup))
+    if server := published_server(settings.home):
+        return Health("ok", f"The embedded server is running, with its UI at {server.ui_url}")
+    cached = binary.cache_dir() / binary.NAME
+    if settings.temporal.cli or shutil.which(binary.NAME) or os.access(cached, os.X_OK):
+        cli = asyncio.run(binary.find_cli(settings.temporal.cli))
+        return Health("ok", f"The embedded server starts on demand, from {cli}.")
+    return Health(
+        "warning",
+        "Temporal's CLI is not installed, so the first investigation will download it.",
+        "With no internet access, put `temporal` on PATH or set TEMPORAL_ADDRESS.",
+    )
+
+
+async def _cluster(setup: Setup) -> Health:
+    from temporalio.api.enums.v1 import TaskQueueType
+    from temporalio.api.taskqueue.v1 import TaskQueue
+    from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+    from temporalio.service import RPCError
+
+    from rootcase.workflows.cluster import reach_cluster
+
+    client = await reach_cluster(setup.settings)
+    where = f"{setup.settings.temporal.address}, namespace {client.namespace}"
+    if setup.store is None:
+        return Health("ok", f"{where}. No worker has run for this home yet.")
+    queue = task_queue(setup.settings, setup.store)
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    try:
+        found = await client.workflow_service.describe_task_queue(
+            request, timeout=timedelta(seconds=TIMEOUT_SECONDS)
+        )
+    except RPCError as error:
+        raise UserError(
+            f"Temporal at {where} would not describe the queue {queue}: {error.message}.",
+            "Check the permissions of TEMPORAL_API_KEY.",
+        ) from None
+    if not found.pollers:
+        fix = "Keep `rootcase serve` running, or cases move only while a command runs."
+        return Health("warning", f"{where}. No worker polls the queue {queue}.", fix)
+    return Health("ok", f"{where}. {count(len(found.pollers), 'worker')} lately polled the queue {queue}.")
+
+
+def llm(setup: Setup) -> Health:
+    settings = setup.settings.llm
+    if not settings.api_key:
+        return Health(
+            "off", "A template writes each diagnosis.", "Set ANTHROPIC_API_KEY to have Claude do it."
+        )
+
+    import anthropic
+
+    try:
+        with anthropic.Anthropic(
+            api_key=settings.api_key.get_secret_value(),
+            base_url=settings.base_url,
+            timeout=TIMEOUT_SECONDS,
+            max_retries=0,
+        ) as client:
+            client.models.retrieve(settings.model)  # Costs no tokens.
+    except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
+        return Health(
+            "failed", "The Anthropic API rejected the key.", "Set ANTHROPIC_API_KEY to a valid one."
+        )
+    except anthropic.NotFoundError:
+        problem, fix = f"The API does not list the model {settings.model}.", "Check ROOTCASE_LLM_MODEL."
+        if settings.base_url:
+            return Health("warning", problem, f"{fix} A gateway may serve a model without listing it.")
+        return Health("failed", problem, fix)
+    except anthropic.APIStatusError as error:
+        problem = f"The Anthropic API answered with status {error.status_code}."
+        return Health("warning", problem, "Try again later. Until then, a template writes each diagnosis.")
+    except (anthropic.APIError, ValueError):
+        fix = "Check the network, ANTHROPIC_BASE_URL, and that ANTHROPIC_API_KEY was pasted whole."
+        return Health("failed", "The Anthropic API could not be reached.", fix)
+    return Health("ok", f"The key is accepted, and {settings.model} is available.")
+
+
+def traces(setup: Setup) -> Health:
+    endpoint = tracing.endpoint()
+    if endpoint is None:
+        return Health("off", "No spans are exported.", "Set OTEL_EXPORTER_OTLP_ENDPOINT to export them.")
+    fix = "Set OTEL_EXPORTER_OTLP_ENDPOINT to the collector's HTTP URL, usually on port 4318."
+    try:
+        url = urlsplit(endpoint)
+        port = url.port or {"http": 80, "https": 443}.get(url.scheme)
+    except ValueError:
+        port = None
+    if port is None or url.scheme not in ("http", "https") or not url.hostname:
+        return Health("failed", "The OTLP endpoint is not an http:// or https:// URL.", fix)
+    where = f"{url.hostname}:{port}"  # The rest of the URL can hold a secret.
+    if port == OTLP_GRPC_PORT:
+        return Health("warning", f"{where} is OTLP's gRPC port, and spans are sent over HTTP.", fix)
+    try:
+        socket.create_connection((url.hostname, port), TIMEOUT_SECONDS).close()
+    except (OSError, UnicodeError):
+        return Health("failed", f"No collector answers at {where}.", f"Start it. {fix}")
+    return Health("ok", f"A collector listens at {where}.")
