@@ -27,7 +27,7 @@ class ContextActivities(Activities):
         if progress.fetched >= progress.revision:
             return
 
-        project = self.project_if_needed(case)
+        project = self.project(case)
         context = (self._from_server if self.settings.catalog.url else self._from_embedded)(project, case)
         with self.store.edit(case.id) as (case, latest):
             case.context, latest.fetched = context, progress.revision

@@ -112,7 +112,7 @@ def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> N
     elif promotion.retired_at:
         assertions.retire(catalog, promotion.urn)
     else:
-        project = Activities(settings, store).project_if_needed(store.get(promotion.case_id))
+        project = Activities(settings, store).project(store.get(promotion.case_id))
         assertions.register(catalog, project, promotion.invariant, promotion.case_id)
 
 
@@ -123,7 +123,7 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
 
     case, progress = store.load(case_id)
     ledger = Ledger(progress.filing, save)
-    project = Activities(settings, store).project_if_needed(case)
+    project = Activities(settings, store).project(case)
     urn = file_incident(catalog, project, case, progress.run_url, ledger, settings.catalog.ui_url)
     if case.incident_urn is None:
         with store.edit(case_id) as (case, _):
