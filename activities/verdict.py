@@ -64,7 +64,8 @@ class VerdictActivities(Activities):
         if not rules:
             return []
         project = self.project(case)
-        if gone := next((rule.asset for rule in rules if rule.asset not in project.nodes), None):
+        gone = next((rule.asset for rule in rules if not project or rule.asset not in project.nodes), None)
+        if gone or not project:
             raise UserError(
                 f"{gone} is no longer in the dbt project, so its invariant cannot be promoted.",
                 "Choose other invariants, or dismiss the case.",

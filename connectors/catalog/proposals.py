@@ -12,7 +12,7 @@ from typing import Any
 
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as models
-from datahub.metadata.schema_classes import DictWrapper, _Aspect
+from datahub.metadata.schema_classes import _Aspect
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
 
 from rootcase.connectors.catalog import urns
@@ -24,6 +24,7 @@ RUN_ID = "rootcase"
 _SOURCE = f"attribution{NESTED}source"
 
 Association = models.TagAssociationClass | models.OwnerClass | models.GlossaryTermAssociationClass
+Entry = Association | models.InstitutionalMemoryMetadataClass | models.StructuredPropertyValueAssignmentClass
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,7 @@ def set_entries(
     )
 
 
-def patch(
-    urn: str, shared: SharedList, *, remove: Iterable[DictWrapper], add: Iterable[DictWrapper]
-) -> list[Proposal]:
+def patch(urn: str, shared: SharedList, *, remove: Iterable[Entry], add: Iterable[Entry]) -> list[Proposal]:
     """The patch, if one is needed. An added entry replaces one with the same key."""
     operations = [{"op": "remove", "path": _path(shared, entry), "value": {}} for entry in remove]
     operations += [{"op": "add", "path": _path(shared, entry), "value": entry.to_obj()} for entry in add]
@@ -93,7 +92,7 @@ def patch(
     return [_proposal(urn, shared.aspect.ASPECT_NAME, "PATCH", "application/json-patch+json", body)]
 
 
-def _path(shared: SharedList, entry: DictWrapper) -> str:
+def _path(shared: SharedList, entry: Entry) -> str:
     return to_pointer([shared.field, *key_of(entry.to_obj(), shared.keys)])
 
 
