@@ -12,6 +12,7 @@ from filelock import FileLock
 from rootcase.activities import background
 from rootcase.activities.step import Activities, note
 from rootcase.cases import outbox
+from rootcase.cases.case import OPEN, Case
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.outbox import Write
 from rootcase.cases.progress import Filing
@@ -19,6 +20,7 @@ from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import Catalog, assertions, open_catalog
 from rootcase.connectors.catalog.writeback import Ledger, file_incident
+from rootcase.warehouse.dbt.nodes import Project
 
 LOCK = "write-back.lock"
 DOWN_WAIT_SECONDS = 5.0
@@ -112,8 +114,14 @@ def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> N
     elif promotion.retired_at:
         assertions.retire(catalog, promotion.urn)
     else:
-        project = Activities(settings, store).project(store.get(promotion.case_id))
+        project = _project(settings, store, store.get(promotion.case_id))
         assertions.register(catalog, project, promotion.invariant, promotion.case_id)
+
+
+def _project(settings: Settings, store: Store, case: Case) -> Project | None:
+    """A case can be closed even when dbt's artifacts are gone."""
+    reader = Activities(settings, store)
+    return reader.project(case) if case.status in OPEN else reader.project_if_readable(case.dbt)
 
 
 def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> None:
@@ -123,7 +131,7 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
 
     case, progress = store.load(case_id)
     ledger = Ledger(progress.filing, save)
-    project = Activities(settings, store).project(case)
+    project = _project(settings, store, case)
     urn = file_incident(catalog, project, case, progress.run_url, ledger, settings.catalog.ui_url)
     if case.incident_urn is None:
         with store.edit(case_id) as (case, _):

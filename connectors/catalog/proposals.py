@@ -12,8 +12,8 @@ from typing import Any
 
 from datahub.emitter.serialization_helper import pre_json_transform
 from datahub.metadata import schema_classes as models
-from datahub.metadata.schema_classes import _Aspect
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
+from datahub.metadata.schema_classes import _Aspect
 
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.patch import NESTED, key_of, to_pointer
