@@ -87,7 +87,7 @@ def _blast_radius(
             else:
                 reached = graph.walk([origin], "downstream")
             hops |= {urn: min(hop, hops.get(urn, hop)) for urn, hop in reached.items() if urn not in origins}
-    # Column lineage leaves out joins and filters. A check that failed off the column's path shows that.
+    # Column lineage may omit joins and filters. A check that failed off the column's path shows that.
     missed = not {*origins, *hops}.intersection(checked) and everything.keys() & set(checked)
     if missed or not _locate(graph, (cause.asset for cause in case.causes)):
         return everything

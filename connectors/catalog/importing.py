@@ -47,12 +47,12 @@ def import_files(catalog: Catalog, paths: Sequence[Path], *, send_patches: bool 
     for place, record in read_records(paths):
         records += 1
         for change in changes_of(place, record):
-            if change.type == "DELETE":
+            if change.action == "DELETE":
                 skipped[f"DELETE {change.aspect}"] += 1
             elif (kind := change.kind) is None:
                 skipped[change.aspect] += 1
             else:
-                aspect = None if change.type == "PATCH" else change.decode(kind, change.body)
+                aspect = None if change.action == "PATCH" else change.decode(kind, change.body)
                 writes.append(_Write(change, (change.urn, kind), aspect))
     with catalog.atomic():
         proposals = _proposals(writes, _stored(catalog, writes), send_patches)
@@ -79,7 +79,7 @@ def _proposals(writes: list[_Write], stored: dict[_Key, _Aspect], send_patches: 
     planned = []
     for write in writes:
         change = write.change
-        if change.type in ("CREATE", "CREATE_ENTITY") and write.key in latest:
+        if change.action in ("CREATE", "CREATE_ENTITY") and write.key in latest:
             continue
         aspect = _patch(write, latest.get(write.key)) if write.aspect is None else write.aspect
         if aspect.ASPECT_TYPE != "timeseries":
@@ -107,7 +107,7 @@ def _patch(write: _Write, current: _Aspect | None) -> _Aspect:
 
 def _proposal(change: Change, aspect: _Aspect, send_patches: bool) -> Proposal:
     proposal = upsert(change.urn, aspect)
-    if send_patches and change.type == "PATCH":
+    if send_patches and change.action == "PATCH":
         proposal.changeType = "PATCH"
         proposal.aspect = models.GenericAspectClass(
             json.dumps(change.body).encode(), "application/json-patch+json"

@@ -24,7 +24,7 @@ class Change:
     place: Place
     urn: str
     aspect: str
-    type: str
+    action: str
     body: Any
     observed_ms: int | None
 

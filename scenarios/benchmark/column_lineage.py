@@ -98,7 +98,7 @@ def _choose_walks(warehouse: Warehouse, chance: random.Random) -> list[tuple[Way
         for source in inputs:
             uses[source].append(column)
     ways: tuple[tuple[Way, Feeds, int], ...] = (("downstream", uses, 0), ("upstream", warehouse.sources, -1))
-    walks = []
+    walks: list[tuple[Way, Column, dict[Column, int]]] = []
     for way, feeds, layer in ways:
         starts = [(urn, f"column_{n}") for urn in warehouse.layers[layer] for n in range(COLUMNS)]
         chance.shuffle(starts)
