@@ -45,6 +45,16 @@ class Activities:
             return self.project_if_readable(case.dbt)
         return self._load(case.dbt)
 
+    def project_if_needed(self, case: Case) -> Project | None:
+        """A case that is closed, or whose assets are all URNs, can do without dbt's artifacts."""
+        try:
+            return self.project(case)
+        except UserError:
+            named = [cause.asset for cause in case.causes] + [a for c in case.checks for a in c.assets]
+            if case.status in OPEN and not all(asset.startswith("urn:li:") for asset in named):
+                raise
+            return None
+
     def project_if_readable(self, options: DbtOptions) -> Project | None:
         try:
             return self._load(options)
