@@ -91,7 +91,8 @@ def _statement(found: Definition, tree: exp.Query) -> str | None:
 
 def _must_equal(found: Definition, number: int) -> bool:
     operators = ("EQUAL_TO", "GREATER_THAN_OR_EQUAL_TO" if number else "LESS_THAN_OR_EQUAL_TO")
-    return found.operator in operators and _value(found.parameters and found.parameters.value) == number
+    given = found.parameters.value if found.parameters else None
+    return found.operator in operators and _value(given) == number
 
 
 def _condition(found: Definition, subject: str) -> str | None:
