@@ -203,8 +203,8 @@ def _retyped(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             history = History(Strength.BASELINE, f"The last healthy build had it as {before.type}.")
             yield _conversion(table, field, before.type, history, "")
         if field.path and field.family == "text" and _was_a_number(table, field):
-            history = History(Strength.BASELINE, "The last healthy build had numbers.") if before else None
-            yield _conversion(table, field, "DOUBLE", history or History(Strength.NONE), "")
+            known = History(Strength.BASELINE, "The last healthy build had numbers.")
+            yield _conversion(table, field, "DOUBLE", known if before else History(Strength.NONE), "")
     errors = (inquiry.replayer.run(inquiry.replayer.subject(check)).error for check in inquiry.checks)
     if not table.then and any(errors):
         for field in table.on_path:
