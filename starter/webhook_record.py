@@ -39,7 +39,7 @@ def _add_run(catalog: Catalog, change: Change, aspect: models._Aspect) -> None:
     if change.partial and identity(aspect) in map(identity, known):
         return
     # An event with the same id is replaced, which lets the change log replace one that was pieced together.
-    aspect["messageId"] = repr(identity(aspect))
+    aspect.messageId = repr(identity(aspect))  # type: ignore[attr-defined]
     catalog.emit([upsert(change.urn, aspect)])
 
 
