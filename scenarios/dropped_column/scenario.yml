@@ -1,4 +1,4 @@
-title: A column is dropped upstream of two dashboards
+title: A column is dropped upstream of dashboards
 story: >-
   This one has no warehouse, only DataHub's sample catalog showcase-ecommerce. A migration drops
   promotion_name from the Snowflake table of promotions, and DataHub reports the new schema. Hundreds of
