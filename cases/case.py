@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Record, RuledOut
+from rootcase.cases.remedy import Remedy
 
 Status = Literal["investigating", "awaiting_verdict", "acknowledged", "dismissed", "resolved"]
 OPEN: tuple[Status, ...] = ("investigating", "awaiting_verdict", "acknowledged")
@@ -123,6 +124,7 @@ class Case(Record):
     checks: list[Check]
     evidence: list[Evidence] = []
     causes: list[Cause] = []
+    remedies: list[Remedy] = []
     ruled_out: list[RuledOut] = []
     limits: list[str] = []
     context: Context | None = None
