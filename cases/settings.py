@@ -29,6 +29,9 @@ VARIABLES = {
     "DATAHUB_GMS_URL": "catalog.url",
     "DATAHUB_GMS_TOKEN": "catalog.token",
     "ROOTCASE_DATAHUB_UI_URL": "catalog.ui_url",
+    "ROOTCASE_GITHUB_REPO": "github.repo",
+    "GITHUB_TOKEN": "github.token",
+    "GITHUB_API_URL": "github.api_url",
     "ROOTCASE_WEBHOOK_SECRET": "server.webhook_secret",
     "ROOTCASE_API_TOKEN": "server.api_token",
     "ROOTCASE_BATCH_SECONDS": "server.batch_seconds",
@@ -41,6 +44,7 @@ SECRETS = (
     "DATAHUB_GMS_TOKEN",
     "TEMPORAL_API_KEY",
     "ANTHROPIC_API_KEY",
+    "GITHUB_TOKEN",
 )
 _DAY = 86_400
 
@@ -100,6 +104,33 @@ class CatalogSettings(_Section):
         return url.rstrip("/") if url else None
 
 
+class GitHubSettings(_Section):
+    repo: str | None = None
+    """`owner/name`. None keeps the connector off."""
+    token: SecretStr | None = None
+    api_url: str = "https://api.github.com"
+    base_branch: str | None = Field(default=None, min_length=1)
+    """None is the repository's default branch."""
+    project_path: str | None = None
+    """The dbt project's folder in the repository. None takes it from the local checkout."""
+    pull_requests: bool = True
+    timeout_seconds: float = Field(default=15, gt=0, le=_DAY)
+
+    @field_validator("repo")
+    @classmethod
+    def _is_repository(cls, repo: str | None) -> str | None:
+        if repo and not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", repo, re.ASCII):
+            raise PydanticCustomError("repo", "Input should be owner/name, such as acme/analytics")
+        return repo.removesuffix(".git") if repo else None
+
+    @field_validator("api_url")
+    @classmethod
+    def _is_plain_url(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+            raise PydanticCustomError("url", "Input should be an http:// or https:// URL with no password")
+        return url.rstrip("/")
+
+
 class DoctorSettings(_Section):
     silent_hours: float = Field(default=48, gt=0, le=_DAY)
     baseline_days: float = Field(default=30, gt=0, le=_DAY)
@@ -123,6 +154,7 @@ class Settings(_Section):
     search: SearchSettings = Field(default_factory=SearchSettings)
     pii: PiiSettings = Field(default_factory=PiiSettings)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+    github: GitHubSettings = Field(default_factory=GitHubSettings)
     doctor: DoctorSettings = Field(default_factory=DoctorSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
 

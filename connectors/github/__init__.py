@@ -1,0 +1,1 @@
+"""Issues and draft pull requests on GitHub."""
