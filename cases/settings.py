@@ -35,6 +35,11 @@ VARIABLES = {
     "ROOTCASE_WEBHOOK_SECRET": "server.webhook_secret",
     "ROOTCASE_API_TOKEN": "server.api_token",
     "ROOTCASE_BATCH_SECONDS": "server.batch_seconds",
+    "SLACK_BOT_TOKEN": "slack.bot_token",
+    "SLACK_APP_TOKEN": "slack.app_token",
+    "SLACK_SIGNING_SECRET": "slack.signing_secret",
+    "ROOTCASE_SLACK_CHANNEL": "slack.channel",
+    "ROOTCASE_SLACK_API_URL": "slack.api_url",
     "ROOTCASE_LOCK_WAIT_SECONDS": "warehouse.lock_wait_seconds",
     "ROOTCASE_QUERY_TIMEOUT_SECONDS": "warehouse.query_timeout_seconds",
 }
@@ -44,6 +49,9 @@ SECRETS = (
     "DATAHUB_GMS_TOKEN",
     "TEMPORAL_API_KEY",
     "ANTHROPIC_API_KEY",
+    "SLACK_BOT_TOKEN",
+    "SLACK_APP_TOKEN",
+    "SLACK_SIGNING_SECRET",
     "GITHUB_TOKEN",
 )
 _DAY = 86_400
@@ -144,6 +152,50 @@ class ServerSettings(_Section):
     """Events are taken in together once none has arrived for this long."""
 
 
+class SlackSettings(_Section):
+    channel: str | None = None
+    """An id or a #name. None leaves Slack off."""
+    bot_token: SecretStr | None = None
+    app_token: SecretStr | None = None
+    """Set, it opens Socket Mode."""
+    signing_secret: SecretStr | None = None
+    """None closes the HTTP route."""
+    api_url: str = "https://slack.com/api/"
+    timeout_seconds: int = Field(default=10, gt=0, le=60)
+    mentions: dict[str, str] = {}
+    """The member or user group id of each owner."""
+    owner_channels: dict[str, str] = {}
+    domain_channels: dict[str, str] = {}
+    allowed: list[str] | None = None
+    """The members who may press a card's buttons. None allows all who can see it."""
+    escalate_to: list[str] = []
+    remind_after_seconds: float = Field(default=3600, ge=0, le=30 * _DAY)
+    escalate_after_seconds: float = Field(default=4 * 3600, ge=0, le=30 * _DAY)
+    """Both count from when the case was filed. 0 is never."""
+
+    @field_validator("api_url")
+    @classmethod
+    def _is_base_url(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
+            raise PydanticCustomError("url", "Input should be an http:// or https:// URL with no password")
+        return url.rstrip("/") + "/"
+
+    @field_validator("mentions", "escalate_to")
+    @classmethod
+    def _can_be_mentioned(cls, ids: dict[str, str] | list[str]) -> dict[str, str] | list[str]:
+        values = ids.values() if isinstance(ids, dict) else ids
+        if not all(re.fullmatch(r"[UWS][A-Z0-9_]+", each) for each in values):
+            raise PydanticCustomError("id", "Input should be ids of members (U...) or user groups (S...)")
+        return ids
+
+    @field_validator("allowed")
+    @classmethod
+    def _are_members(cls, ids: list[str] | None) -> list[str] | None:
+        if not all(re.fullmatch(r"[UW][A-Z0-9_]+", each) for each in ids or ()):
+            raise PydanticCustomError("id", "Input should be ids of members (U...), as a name can be changed")
+        return ids
+
+
 class Settings(_Section):
     project_dir: Path
     home: Path
@@ -157,6 +209,7 @@ class Settings(_Section):
     github: GitHubSettings = Field(default_factory=GitHubSettings)
     doctor: DoctorSettings = Field(default_factory=DoctorSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    slack: SlackSettings = Field(default_factory=SlackSettings)
 
     @property
     def has_project(self) -> bool:

@@ -1,0 +1,1 @@
+"""Slack: one card for each case, and its thread."""
