@@ -5,7 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from rootcase.cases.audit import Action
 from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Record, RuledOut
+from rootcase.cases.proposal import Proposal
 from rootcase.cases.remedy import Remedy
 
 Status = Literal["investigating", "awaiting_verdict", "acknowledged", "dismissed", "resolved"]
@@ -134,6 +136,10 @@ class Case(Record):
     """The outbound writes that are still owed, by destination, each with the reason."""
     verdict: Verdict | None = None
     promoted: list[str] = []
+    proposals: list[Proposal] = []
+    audit: list[Action] = []
+    links: dict[str, str] = {}
+    """What Slack and GitHub call this case: a message's timestamp, an issue's number."""
     recurrence_of: str | None = None
     cost: Cost = Field(default_factory=Cost)
     timeline: list[Event] = []

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from typing import TypeVar
 
 from temporalio.client import Client
 from temporalio.service import RPCError
@@ -14,6 +15,7 @@ from rootcase.activities.options import with_paths_of
 from rootcase.cases import tracing
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
 from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.proposal import Decision
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.workflows.following import Follower, Handle, OnEvent, Stopped, until
@@ -23,6 +25,8 @@ from rootcase.workflows.starting import start_incident
 
 REFUSAL_POLL_SECONDS = 0.5
 SUBMIT_SECONDS = 7.0
+
+Answer = TypeVar("Answer", Verdict, Decision)
 
 
 class Responder:
@@ -78,9 +82,7 @@ class Responder:
 
     async def give_verdict(self, case_id: str, verdict: Verdict) -> tuple[Case, bool]:
         """Send a verdict and wait for its effect. False when another came first, or the case had closed."""
-        verdict = verdict.model_copy(update={"request_id": verdict.request_id or uuid.uuid4().hex})
-        if len(verdict.model_dump_json().encode()) > MAX_VERDICT_BYTES:
-            raise UserError(f"A verdict may take at most {MAX_VERDICT_BYTES:,} bytes.", "Shorten the reason.")
+        verdict = _sendable(verdict)
         case = self.store.get(case_id)
         if case.status == "investigating":
             await self._settle(case.id, Follower(self.store, None))
@@ -94,6 +96,25 @@ class Responder:
             await self._drive(case.id, decided, "verdict", verdict)
             case = self.store.get(case.id)
         return case, case.verdict is not None and case.verdict.request_id == verdict.request_id
+
+    async def send_verdict(self, case_id: str, verdict: Verdict) -> None:
+        """Returns once Temporal has stored the verdict. No worker need be running."""
+        await self._send(case_id, "verdict", _sendable(verdict))
+
+    async def send_decision(self, case_id: str, decision: Decision) -> None:
+        """Returns once Temporal has stored the decision on a proposal. No worker need be running."""
+        await self._send(case_id, "decision", _sendable(decision))
+
+    async def _send(self, case_id: str, signal: str, answer: Verdict | Decision) -> None:
+        case, progress = await asyncio.to_thread(lambda: self.store.load(self.store.get(case_id).id))
+        try:
+            async with asyncio.timeout(SUBMIT_SECONDS):
+                with tracing.resume(progress.traceparent):
+                    brief = Brief.of(case, progress)
+                    await start_incident(self.client, self.task_queue, brief, signal, answer)
+        except (RPCError, TimeoutError) as error:
+            reason = error.message if isinstance(error, RPCError) else "it did not answer"
+            raise TransientError(f"Temporal did not take the {signal}: {reason}.") from None
 
     async def submit(self, event: CatalogEvent) -> None:
         """Returns once Temporal has stored the event. Submitting it again is harmless."""
@@ -207,6 +228,14 @@ class Responder:
                 ) from None
             verdict = next((each for each in payload if isinstance(each, Verdict)), None)
             await until(done, handle, unless=_refusal(handle, verdict.request_id) if verdict else None)
+
+
+def _sendable(answer: Answer) -> Answer:
+    answer = answer.model_copy(update={"request_id": answer.request_id or uuid.uuid4().hex})
+    if len(answer.model_dump_json().encode()) > MAX_VERDICT_BYTES:
+        name = type(answer).__name__.lower()
+        raise UserError(f"A {name} may take at most {MAX_VERDICT_BYTES:,} bytes.", "Shorten the reason.")
+    return answer
 
 
 async def _refusal(handle: Handle, request_id: str) -> None:

@@ -1,0 +1,48 @@
+"""Changes with consequences, which wait for a person's approval."""
+
+import hashlib
+from typing import Literal
+
+from rootcase.cases.finding import Record
+
+Kind = Literal["freshness_sla", "glossary_term", "owner", "remedy", "release"]
+Status = Literal["pending", "approved", "running", "applied", "failed", "unknown", "rejected", "withdrawn"]
+UNDER_WAY: tuple[Status, ...] = ("approved", "running")
+
+
+class Proposal(Record):
+    id: str
+    kind: Kind
+    summary: str
+    subject: str = ""
+    """The asset's URN, or the remedy's id."""
+    value: str = ""
+    """The SLA in minutes, the term's or owner's URN, or the remedy's kind."""
+    status: Status = "pending"
+    decided_by: str | None = None
+    request_id: str = ""
+    """Of the decision that won."""
+    outcome: str = ""
+    """What applying it did, or why it was not applied."""
+    output: str = ""
+    """The end of what a remedy's command or webhook answered, masked."""
+    recheck: str = ""
+    """What the case's checks did when they were run again."""
+    passes: bool | None = None
+    """Whether they all passed then. None when that was not measured."""
+
+
+class Decision(Record):
+    """The payload of the workflow's `decision` signal."""
+
+    proposal: str
+    decision: Literal["approve", "reject"]
+    by: str = "unknown"
+    reason: str = ""
+    request_id: str = ""
+    """Lets a sender tell whether the decision that won was its own."""
+
+
+def proposal_id(case_id: str, kind: Kind, subject: str, value: str) -> str:
+    """An approval names exactly one change, so a change that differs has another id."""
+    return hashlib.sha256("\n".join((case_id, kind, subject, value)).encode()).hexdigest()[:8]
