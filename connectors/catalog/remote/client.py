@@ -7,6 +7,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import requests
+from datahub.cli.cli_utils import fixup_gms_url
 from datahub.configuration.common import OperationalError
 from datahub.emitter.rest_emitter import EmitMode
 from datahub.ingestion.graph.client import DataHubGraph
@@ -37,6 +38,7 @@ class Client:
                 "Set it to the token alone, without `Bearer`.",
             )
         self._token = token
+        self._timeout_seconds = timeout_seconds
         # The SDK's own retries sleep for as long as Retry-After says, which may be an hour.
         self._graph = DataHubGraph(
             DatahubClientConfig(
@@ -48,7 +50,8 @@ class Client:
                 openapi_ingestion=False,  # The OpenAPI emitter turns CREATE_ENTITY into an upsert.
             )
         )
-        self.url = self._graph._gms_server
+        self._graph.session.hooks["response"].append(_refuse_web_page)
+        self.url = fixup_gms_url(url)
 
     def emit(self, proposals: Sequence[Proposal]) -> None:
         """Returns once they are in the server's database. Its indexes follow."""
@@ -68,11 +71,14 @@ class Client:
     def _call(self, send: Callable[[], T]) -> T:
         pauses = list(PAUSES)
         while True:
+            deadline = time.monotonic() + self._timeout_seconds
             try:
                 return send()
             except (OperationalError, requests.RequestException) as raised:
                 cause = raised.__cause__ if isinstance(raised, OperationalError) else raised
-                error, waited = self._explain(cause), isinstance(cause, requests.Timeout)
+                # By the clock, because the SDK's session reports a time-out as a connection error.
+                waited = time.monotonic() >= deadline
+                error = self._explain(cause, waited)
             # Raised out here, the error holds no reference to a request and its headers.
             if not isinstance(error, TransientError) or waited or not pauses:
                 raise error
@@ -81,7 +87,7 @@ class Client:
                 raise error
             time.sleep(pause)
 
-    def _explain(self, cause: BaseException | None) -> UserError | TransientError:
+    def _explain(self, cause: BaseException | None, waited: bool) -> UserError | TransientError:
         server = f"DataHub at {self.url}"
         if isinstance(cause, requests.HTTPError) and cause.response is not None:
             return self._explain_status(server, cause.response)
@@ -92,7 +98,7 @@ class Client:
             )
         if isinstance(cause, ValueError | requests.TooManyRedirects):
             return UserError(f"{self.url} does not answer as DataHub's API does.", _CHECK_URL)
-        if isinstance(cause, requests.Timeout):
+        if waited:
             return TransientError(f"{server} did not answer in time.")
         return TransientError(f"{server} cannot be reached.")
 
@@ -120,6 +126,12 @@ class Client:
         text = str(body.get("message") or body.get("error") or "") if isinstance(body, dict) else ""
         text = " ".join((text.replace(self._token, "***") if self._token else text).split())
         return f": {text[:MAX_DETAIL].rstrip('.')}" if text else ""
+
+
+def _refuse_web_page(response: requests.Response, **_: object) -> None:
+    """The SDK would take a sign-in page, which comes with status 200, for an accepted write."""
+    if response.status_code == 200 and "html" in response.headers.get("Content-Type", ""):
+        raise UserError("DATAHUB_GMS_URL leads to a web page.", _CHECK_URL)
 
 
 def _retry_after(response: requests.Response) -> float | None:

@@ -18,10 +18,9 @@ def pair_siblings(latest, urn, name):
         if name != "upstreamLineage" or len(nodes) != 1:
             return
         dbt, table = nodes[0], urn
-    for one, other in ((dbt, table), (table, dbt)):
-        known = (latest(one, "siblings") or {}).get("siblings", [])
-        if other not in known:
-            yield one, "siblings", {"siblings": [*known, other], "primary": one == dbt}
+    if latest(dbt, "siblings") is None and latest(table, "siblings") is None:
+        yield dbt, "siblings", {"siblings": [table], "primary": True}
+        yield table, "siblings", {"siblings": [dbt], "primary": False}
 
 
 def summarise_incidents(latest, urn, name):

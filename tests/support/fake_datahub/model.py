@@ -15,7 +15,23 @@ LATER_ASPECTS = {
     "mlModel": {"incidentsSummary"},
     "schemaField": {"aiContext", "domains", "incidentsSummary", "ownership"},
 }
-LATER_FIELDS = {}
+LATER_FIELDS = {
+    "AssertionInfo": {"entityUrn"},
+    "CustomAssertionInfo": {
+        "fields",
+        "scope",
+        "aggregation",
+        "operator",
+        "parameters",
+        "nativeType",
+        "nativeParameters",
+    },
+    "Domains": {"domainAssociations"},
+    "FieldAssertionInfo": {"fieldPath"},
+    "FineGrainedLineage": {"matchType"},
+    "StructuredPropertyDefinition": {"allowedPlatforms"},
+    "Upstream": {"matchType"},
+}
 LATER_TARGETS = {"IncidentOn": {"mlModel", "mlFeature", "mlFeatureTable"}}
 PRIMITIVES = {
     "string": str,
@@ -84,7 +100,7 @@ def is_timeseries(name):
 
 
 def validate(name, value):
-    """Refuse what the aspect's schema does not allow. Returns its (relationship, target) pairs."""
+    """Refuse what the schema forbids, and trim unknown fields. Returns (relationship, target) pairs."""
     found = []
     _visit(value, models.ASPECT_NAME_MAP[name].RECORD_SCHEMA, "", {}, found)
     return found
@@ -107,7 +123,8 @@ def _visit(value, schema, path, relations, found):
     if schema.type == "record":
         need(isinstance(value, dict), "record type is not backed by a DataMap")
         known = {field.name for field in schema.fields} - LATER_FIELDS.get(schema.name, set())
-        need(value.keys() <= known, f"{value.keys() - known} unrecognized field found but not allowed")
+        for unknown in value.keys() - known:
+            del value[unknown]
         for field in schema.fields:
             here = f"{path}/{field.name}"
             if field.name not in value:

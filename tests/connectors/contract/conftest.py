@@ -1,0 +1,52 @@
+"""The catalogs that the contract is held against, and names that no other run uses."""
+
+import os
+import uuid
+from contextlib import ExitStack
+
+import pytest
+
+from rootcase.cases.settings import load_settings
+from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
+from support.fake_datahub import FakeDataHub
+
+REAL = {
+    "DATAHUB_GMS_URL": os.environ.get("CONTRACT_GMS_URL", ""),
+    "DATAHUB_GMS_TOKEN": os.environ.get("CONTRACT_GMS_TOKEN", ""),
+}
+
+
+@pytest.fixture(params=["embedded", "fake", "older_fake", *(["real"] if REAL["DATAHUB_GMS_URL"] else [])])
+def catalog(request, tmp_path):
+    with ExitStack() as stack:
+        env = REAL if request.param == "real" else {}
+        if request.param.endswith("fake"):
+            hub = FakeDataHub(index_lag=0.03, max_page=25, scrolls_relationships=request.param == "fake")
+            env = stack.enter_context(hub).env
+        yield open_catalog(load_settings(tmp_path, env), Store(tmp_path))
+
+
+class Names:
+    def __init__(self):
+        self.prefix = f"rootcase_contract_{uuid.uuid4().hex[:12]}"
+
+    def dataset(self, name):
+        return f"urn:li:dataset:(urn:li:dataPlatform:postgres,{self.prefix}.{name},DEV)"
+
+    def urn(self, kind, name):
+        key = f"{self.prefix}_{name}"
+        shapes = {
+            "chart": f"(looker,{key})",
+            "dashboard": f"(looker,{key})",
+            "dataJob": f"(urn:li:dataFlow:(airflow,{self.prefix},DEV),{name})",
+            "mlFeature": f"({self.prefix},{name})",
+            "mlModel": f"(urn:li:dataPlatform:mlflow,{key},DEV)",
+            "mlModelGroup": f"(urn:li:dataPlatform:mlflow,{key},DEV)",
+        }
+        return f"urn:li:{kind}:{shapes.get(kind, key)}"
+
+
+@pytest.fixture
+def names():
+    return Names()
