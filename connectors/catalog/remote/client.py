@@ -57,7 +57,7 @@ class Client:
         """Returns once they are in the server's database. Its indexes follow."""
         self._call(lambda: self._graph.emit_mcps(proposals, emit_mode=EmitMode.SYNC_PRIMARY))
 
-    def request(self, path: str, params: dict[str, Any], body: object = None) -> Any:
+    def request(self, path: str, params: dict[str, Any], body: Any = None) -> Any:
         """The JSON answer to a GET, or with a body, to a POST."""
 
         def send() -> Any:
