@@ -38,8 +38,12 @@ class RootcaseAction(Action):
         self._retry_seconds = config.retry_seconds
         self._closed = threading.Event()
         self._session = requests.Session()
+        # Headers are sent as Latin-1, and the server compares UTF-8 bytes.
         self._session.headers.update(
-            {"Authorization": f"Bearer {secret}".encode(), "Content-Type": "application/json"}
+            {
+                "Authorization": f"Bearer {secret.encode().decode('latin-1')}",
+                "Content-Type": "application/json",
+            }
         )
 
     @classmethod

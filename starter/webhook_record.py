@@ -32,8 +32,8 @@ def record(store: Store, catalog: Catalog, changes: Sequence[Change]) -> None:
 
 def _add_run(catalog: Catalog, change: Change, aspect: models._Aspect) -> None:
     def identity(run: models._Aspect) -> object:
-        result = run.get("result")
-        return run.get("runId"), result.get("type") if result else None
+        values = run.to_obj()
+        return values.get("runId"), (values.get("result") or {}).get("type")
 
     known = catalog.timeseries(change.urn, type(aspect), RECENT_RUNS)
     if change.partial and identity(aspect) in map(identity, known):
