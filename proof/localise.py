@@ -48,7 +48,9 @@ class Spread:
 
     @property
     def chronic(self) -> bool:
-        return self.rows >= CHRONIC_ROWS and all(max(shares) < 1 / 3 for shares in self.outside)
+        return self.rows >= CHRONIC_ROWS and (
+            not self.outside or any(max(shares) < 1 / 3 for shares in self.outside)
+        )
 
 
 def spreads(table: Table, flags: Sequence[str], source: str | None = None) -> list[Spread]:

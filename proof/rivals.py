@@ -57,7 +57,7 @@ def among_rivals(trial: Trial, singles: list[Pick]) -> Explanation | None:
 
 def _lagging_behind(trial: Trial) -> Explanation | None:
     """A fault that an incremental model holds only in its newest rows, so that a refresh hides it."""
-    for hypothesis in (h for h in trial.candidates if h.is_new):
+    for hypothesis in (h for h in trial.candidates if h.history.strength >= Strength.FAINT):
         for repair in (repair for repair in hypothesis.repairs[:2] if not repair.refresh):
             picks = [Pick(hypothesis, replace(repair, keeps_increments=True))]
             before, after = trial.run(picks, control=True), trial.run(picks)

@@ -9,7 +9,7 @@ from rootcase.proof import rules
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.localise import RECENT, Flag, extent, suspects
+from rootcase.proof.localise import CHRONIC_ROWS, RECENT, Flag, extent, suspects
 from rootcase.proof.table import Table
 from rootcase.warehouse.sql import literal, literals
 
@@ -157,6 +157,8 @@ def _history(table: Table, field: Field, new: list[str], early: Mapping[str, int
         return History(Strength.BASELINE, "The last healthy build had no such value.")
     if early is not None and not any(value in early for value in new):
         return History(Strength.PAST, "The table's earlier rows have no such value.")
+    if early is not None and sum(early.get(value, 0) for value in new) >= CHRONIC_ROWS:
+        return History(Strength.CHRONIC)
     found = suspects(table, Flag(f"{field.text} IN ({literals(new)})", ignoring=field.label))
     return found.history if found else None
 

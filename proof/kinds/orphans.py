@@ -44,7 +44,11 @@ def unmatched(edge: Edge) -> Unmatched | None:
         return None
     strength, near = found.history.strength, edge.near.table
     usual = edge.before / max(1, near.then.rows) if near.then and edge.before is not None else None
-    widespread = strength == Strength.CHRONIC and found.rows > MIN_RISE * near.now.rows
+    # Where both sides are keys, many unmatched rows mean that the other table is an optional extension.
+    share, sudden = found.rows / near.now.rows, strength >= Strength.PAST and found.regions == [EVERYWHERE]
+    if edge.near.is_key and share > 0.5 and not sudden:
+        return None
+    widespread = edge.near.is_key and share > MIN_RISE and strength < Strength.PAST
     if edge.points_to_parent and edge.in_sql and not widespread and (usual or 0) <= MIN_RISE:
         return None if strength == Strength.CHRONIC and edge.before else Unmatched(edge, found)
     # A parent need not have children, and a guessed edge need not hold at all.
