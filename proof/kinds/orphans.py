@@ -56,10 +56,9 @@ def unmatched(edge: Edge) -> Unmatched | None:
         return None
     if found.rise < MIN_RISE and not (strength >= Strength.PAST and rows_lost(edge.far.table)):
         return None
-    if found.rise < 0.5:
-        regions = [region for region in found.regions if region != EVERYWHERE] or found.regions
-        found = replace(found, regions=regions, history=found.history._replace(strength=Strength.FAINT))
-    return Unmatched(edge, found)
+    regions = [region for region in found.regions if region != EVERYWHERE] or found.regions
+    history = found.history if found.rise >= 0.5 else found.history._replace(strength=Strength.FAINT)
+    return Unmatched(edge, replace(found, regions=regions, history=history))
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
