@@ -8,6 +8,7 @@ from pydantic import Field
 from rootcase.cases.audit import Action
 from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Record, RuledOut
 from rootcase.cases.proposal import Proposal
+from rootcase.cases.refusal import Refusal
 from rootcase.cases.remedy import Remedy
 
 Status = Literal["investigating", "awaiting_verdict", "acknowledged", "dismissed", "resolved"]
@@ -138,11 +139,17 @@ class Case(Record):
     promoted: list[str] = []
     proposals: list[Proposal] = []
     audit: list[Action] = []
+    refusals: list[Refusal] = []
     links: dict[str, str] = {}
     """What Slack and GitHub call this case: a message's timestamp, an issue's number."""
     recurrence_of: str | None = None
     cost: Cost = Field(default_factory=Cost)
     timeline: list[Event] = []
+
+    @property
+    def degraded(self) -> bool:
+        """The guardrail kept its full write-up out of the catalog."""
+        return bool(self.refusals)
 
     @property
     def cited_queries(self) -> set[str]:

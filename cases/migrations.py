@@ -29,6 +29,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE outbox (
             id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, body TEXT NOT NULL,
             error TEXT)""",
+        "CREATE TABLE catalog_marks (catalog TEXT PRIMARY KEY, body TEXT NOT NULL)",
         "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE aspects (
             urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, at_ms INTEGER NOT NULL,

@@ -91,7 +91,16 @@ class SearchSettings(_Section):
 
 
 class PiiSettings(_Section):
-    tags: list[str] = ["pii", "contains_pii", "is_pii", "has_pii", "personal_data", "sensitive", "phi"]
+    tags: list[str] = [
+        "pii",
+        "contains_pii",
+        "is_pii",
+        "has_pii",
+        "personal_data",
+        "sensitive",
+        "phi",
+        "restricted",
+    ]
 
 
 class CatalogSettings(_Section):

@@ -1,0 +1,1 @@
+"""The guardrail: the one gate that every outbound write passes."""
