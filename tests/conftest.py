@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-PREFIXES = ("DBT_", "ROOTCASE_", "TEMPORAL_", "ANTHROPIC_", "OTEL_", "DATAHUB_", "SLACK_")
+PREFIXES = ("DBT_", "ROOTCASE_", "TEMPORAL_", "ANTHROPIC_", "OTEL_", "DATAHUB_", "GITHUB_", "SLACK_")
 TELEMETRY_OFF = {
     "DATAHUB_TELEMETRY_ENABLED": "false",
     "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
