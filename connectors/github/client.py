@@ -1,0 +1,302 @@
+"""The few calls that Rootcase makes to GitHub.
+
+None merges, and none moves or deletes a branch: the only write to git creates a new `rootcase/` branch.
+"""
+
+import base64
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+from urllib.parse import parse_qsl, quote, urlsplit
+
+from githubkit import GitHub, Response
+from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import GitHubSettings
+
+# The SDK's generated methods ask for the newest version, which older Enterprise Servers refuse.
+API_VERSION = "2022-11-28"
+PAGE_SIZE = 100
+SECONDARY_LIMIT_SECONDS = 60.0
+_OWN_BRANCH = re.compile(r"rootcase/[a-z0-9_-]+")
+_ACCESS = (
+    "Give GITHUB_TOKEN write access to its issues, contents and pull requests."
+    " With issues alone, set `github.pull_requests = false`."
+)
+_T = TypeVar("_T")
+
+
+class Refused(UserError):
+    def __init__(self, status: int, said: str, problem: str, fix: str) -> None:
+        super().__init__(problem, fix)
+        self.status = status
+        self.said = said
+
+
+class NoDrafts(Exception):
+    """The repository's plan has no draft pull requests."""
+
+
+class Account(BaseModel):
+    login: str
+    type: str = "User"
+
+
+class Post(BaseModel):
+    body: str | None = None
+    user: Account | None = None
+
+
+class Issue(Post):
+    number: int
+    html_url: str
+    state: str
+    pull_request: dict[str, Any] | None = None
+
+
+class Pull(Issue):
+    merged_at: str | None = None
+
+
+class About(BaseModel):
+    default_branch: str
+    has_issues: bool = True
+    archived: bool = False
+    private: bool = True
+    permissions: dict[str, bool] = {}
+
+
+class _Object(BaseModel):
+    sha: str
+
+
+class _Ref(BaseModel):
+    object: _Object
+
+
+class _Commit(_Object):
+    tree: _Object
+
+
+class _File(_Object):
+    type: str = "file"
+    path: str = ""
+    encoding: str = ""
+    content: str = ""
+
+
+@contextmanager
+def connect(settings: GitHubSettings) -> Iterator["Repository"]:
+    token = settings.token.get_secret_value() if settings.token else ""
+    if not token:
+        raise UserError(f"There is no token for the GitHub repository {settings.repo}.", "Set GITHUB_TOKEN.")
+    if not re.fullmatch(r"[!-~]+", token):
+        raise UserError("GITHUB_TOKEN holds a space or a character that no token has.", "Paste it again.")
+    # A retry must look before it writes, so it belongs to the outbox. A redirect turns a POST into a GET.
+    sdk = GitHub(
+        token,
+        base_url=settings.api_url,
+        user_agent="rootcase",
+        timeout=settings.timeout_seconds,
+        auto_retry=False,
+        http_cache=False,
+        follow_redirects=False,
+    )
+    with sdk:
+        yield Repository(sdk, settings.repo or "", token)
+
+
+class Repository:
+    def __init__(self, sdk: GitHub[Any], name: str, token: str) -> None:
+        self.name = name
+        self._sdk = sdk
+        self._token = token
+        self._root = f"/repos/{name}"
+
+    @cached_property
+    def about(self) -> About:
+        return self._call(About, "GET", self._root)
+
+    @cached_property
+    def login(self) -> str | None:
+        """None for an app's token, such as a workflow's, which may not ask who it is."""
+        try:
+            return self._call(Account, "GET", "/user").login
+        except Refused as error:
+            if error.status != 403:
+                raise
+            return None
+
+    def wrote(self, post: Post) -> bool:
+        if post.user is None:
+            return False
+        return post.user.login == self.login if self.login else post.user.type == "Bot"
+
+    def own_issues(self) -> Iterator[Issue]:
+        """Open and closed, newest first. Search would be shorter, but it lags behind writes."""
+        query = {"state": "all"} | ({"creator": self.login} if self.login else {})
+        found = self._pages(list[Issue], "/issues", query)
+        return (issue for issue in found if issue.pull_request is None and self.wrote(issue))
+
+    def issue(self, number: int) -> Issue | None:
+        """None once it was deleted or transferred."""
+        return self._find(Issue, f"/issues/{number}")
+
+    def open_issue(self, title: str, body: str) -> Issue:
+        return self._post(Issue, "/issues", {"title": title, "body": body})
+
+    def set_state(self, number: int, reason: Literal["completed", "not_planned", "reopened"]) -> Issue:
+        change = {"state": "open" if reason == "reopened" else "closed", "state_reason": reason}
+        return self._call(Issue, "PATCH", f"{self._root}/issues/{number}", body=change)
+
+    def own_comments(self, number: int) -> Iterator[Post]:
+        return filter(self.wrote, self._pages(list[Post], f"/issues/{number}/comments", {}))
+
+    def comment(self, number: int, body: str) -> None:
+        self._post(Post, f"/issues/{number}/comments", {"body": body})
+
+    def head(self, branch: str) -> str | None:
+        ref = self._find(_Ref, f"/git/ref/heads/{quote(branch)}")
+        return ref.object.sha if ref else None
+
+    def read(self, path: str, commit: str) -> bytes | None:
+        """None unless a plain file is there."""
+        file: _File | list[Any] | None
+        file = self._find(_File | list[Any], f"/contents/{quote(path)}", {"ref": commit})
+        # A symbolic link answers with its target.
+        if not isinstance(file, _File) or (file.type, file.path) != ("file", path):
+            return None
+        if file.encoding != "base64":  # Over 1 MB.
+            file = self._call(_File, "GET", f"{self._root}/git/blobs/{file.sha}")
+        return base64.b64decode(file.content)
+
+    def create_branch(self, branch: str, parent: str, files: Mapping[str, str], message: str) -> None:
+        """The branch appears with its one commit, or not at all."""
+        _require_own(branch)
+        base = self._call(_Commit, "GET", f"{self._root}/git/commits/{parent}").tree.sha
+        entries = [
+            {"path": path, "mode": "100644", "type": "blob", "content": text} for path, text in files.items()
+        ]
+        tree = self._post(_Object, "/git/trees", {"base_tree": base, "tree": entries}).sha
+        commit = self._post(_Object, "/git/commits", {"message": message, "tree": tree, "parents": [parent]})
+        self._post(_Ref, "/git/refs", {"ref": f"refs/heads/{branch}", "sha": commit.sha})
+
+    def pull_from(self, branch: str) -> Pull | None:
+        """The latest, open or closed."""
+        query = {"state": "all", "head": f"{self.name.split('/')[0]}:{branch}"}
+        return next(self._pages(list[Pull], "/pulls", query), None)
+
+    def open_draft(self, branch: str, base: str, title: str, body: str) -> Pull:
+        _require_own(branch)
+        draft = {"head": branch, "base": base, "title": title, "body": body, "draft": True}
+        try:
+            return self._post(Pull, "/pulls", draft)
+        except Refused as error:
+            if error.status == 422 and "draft" in error.said.lower():
+                raise NoDrafts from None
+            raise
+
+    def _post(self, shape: type[_T], path: str, body: object) -> _T:
+        return self._call(shape, "POST", self._root + path, body=body)
+
+    def _find(self, shape: Any, path: str, query: Mapping[str, str] | None = None) -> Any:
+        try:
+            return self._call(shape, "GET", self._root + path, query)
+        except Refused as error:
+            # 409 is an empty repository.
+            if error.status in (301, 404, 409, 410):
+                return None
+            raise
+
+    def _pages(self, shape: type[list[_T]], path: str, query: Mapping[str, str]) -> Iterator[_T]:
+        query = {**query, "per_page": str(PAGE_SIZE)}
+        while True:
+            response = self._send("GET", self._root + path, query, None)
+            yield from _parse(shape, response)
+            if not (following := response.raw_response.links.get("next")):
+                return
+            # Only the link's query is used, so that the token goes to no other host.
+            query = dict(parse_qsl(urlsplit(following["url"]).query))
+
+    def _call(
+        self,
+        shape: type[_T],
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        body: object = None,
+    ) -> _T:
+        return _parse(shape, self._send(method, path, query, body))
+
+    def _send(self, method: str, path: str, query: Mapping[str, str] | None, body: object) -> Response[Any]:
+        headers = {"X-GitHub-Api-Version": API_VERSION}
+        try:
+            response = self._sdk.request(method, path, params=query, json=body, headers=headers)
+        except RateLimitExceeded as error:
+            raise _limited(max(error.retry_after.total_seconds(), 1)) from None
+        except RequestFailed as error:
+            raise self._explain(error.response) from None
+        except RequestError:
+            raise TransientError("GitHub did not answer.") from None
+        if response.status_code >= 300:
+            raise self._explain(response)
+        return response
+
+    def _explain(self, response: Response[Any]) -> Exception:
+        status = response.status_code
+        said = " ".join(_message(response).replace(self._token, "$GITHUB_TOKEN").split())[:300]
+        if status == 429 or (status == 403 and "rate limit" in said.lower()):
+            return _limited(SECONDARY_LIMIT_SECONDS)
+        if status >= 500 or status == 408:
+            wait = response.headers.get("retry-after", "")
+            seconds = float(wait) if wait.isdecimal() else None
+            return TransientError(f"GitHub answered with status {status}.", seconds)
+        if status == 422 and "already exists" in said:
+            return TransientError("GitHub took in an earlier attempt late.")
+        problem, fix = {
+            401: ("GitHub rejected the token.", "Set GITHUB_TOKEN to one that is valid and has not expired."),
+            403: (f"GitHub refused access to {self.name}: {said}.", _ACCESS),
+            404: (
+                f"GitHub has no repository {self.name}, or the token may not use it.",
+                f"Check ROOTCASE_GITHUB_REPO and GITHUB_API_URL. {_ACCESS}",
+            ),
+            410: (f"Issues are turned off in {self.name}.", "Turn them on in the repository's settings."),
+        }.get(status, (f"GitHub refused a request with status {status}: {said}.", ""))
+        if status < 400:
+            problem = f"GitHub says that {self.name} has moved."
+            fix = "Set ROOTCASE_GITHUB_REPO to its new name, and check GITHUB_API_URL."
+        return Refused(status, said, problem, fix)
+
+
+def _require_own(branch: str) -> None:
+    if not _OWN_BRANCH.fullmatch(branch):
+        raise ValueError(f"{branch!r} is not one of Rootcase's branches")
+
+
+def _limited(seconds: float) -> TransientError:
+    return TransientError("GitHub's rate limit was reached.", seconds)
+
+
+def _message(response: Response[Any]) -> str:
+    try:
+        error = response.json()
+        details = [
+            each.get("message", "") if isinstance(each, dict) else each for each in error.get("errors", [])
+        ]
+        return " ".join([error["message"], *details]).rstrip(". ")
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return "no reason was given"
+
+
+def _parse(shape: type[_T], response: Response[Any]) -> _T:
+    try:
+        return TypeAdapter(shape).validate_json(response.content)
+    except ValidationError:
+        raise UserError(
+            "The answer from GITHUB_API_URL is not that of GitHub's API.",
+            "On GitHub Enterprise Server, it ends in /api/v3.",
+        ) from None

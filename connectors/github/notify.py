@@ -1,0 +1,73 @@
+"""Brings GitHub up to date with a case. Safe to repeat after a crash at any point."""
+
+from filelock import FileLock, Timeout
+
+from rootcase.cases.audit import record
+from rootcase.cases.case import OPEN, Case
+from rootcase.cases.errors import TransientError
+from rootcase.cases.finding import Cause
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.connectors.github import pulls, texts
+from rootcase.connectors.github.client import Repository, connect
+from rootcase.connectors.github.issues import Thread
+from rootcase.connectors.github.markers import digest
+
+PULL_LINK = "github_pull"
+LOCK_SECONDS = 10
+_MASKED = "It holds a value that may not be sent to GitHub, and with that masked it is not what was tested."
+
+
+def sync(settings: Settings, store: Store, case: Case) -> None:
+    """`case` has passed the gate. Nothing that is read from the store is sent."""
+    if not case.causes:
+        return
+    try:
+        # Two cases can share a cause, and both would find no issue and open one.
+        with FileLock(store.path.with_name("github.lock"), LOCK_SECONDS), connect(settings.github) as hub:
+            for cause in case.causes:
+                _sync_cause(settings, store, hub, case, cause)
+    except Timeout:
+        raise TransientError("Another case is being written to GitHub.") from None
+
+
+def _sync_cause(settings: Settings, store: Store, hub: Repository, case: Case, cause: Cause) -> None:
+    link = f"github_issue_{digest(hub.name.lower(), cause.key)}"
+    stored, _ = store.load(case.id)
+    others = [other for other in store.claimants([cause.key]) if other.id != case.id]
+    url = next((each.links[link] for each in (stored, *others) if link in each.links), None)
+    thread = Thread(hub, case, cause, int(url.rpartition("/")[2]) if url else None)
+    _link(store, stored, link, thread.issue.html_url, "link GitHub issue")
+    thread.report()
+    if case.status not in OPEN:
+        thread.close(PULL_LINK in stored.links, recurred=any(other.status in OPEN for other in others))
+        return
+    tested = next((remedy for remedy in stored.remedies if remedy.is_fix), None)
+    if (
+        not settings.github.pull_requests
+        or PULL_LINK in stored.links
+        or not tested
+        or tested.cause != cause.key
+    ):
+        return
+    remedy = next((each for each in case.remedies if each.id == tested.id), None)
+    try:
+        if not (remedy and remedy.patch and tested.patch and remedy.patch.files == tested.patch.files):
+            remedy = None
+            raise pulls.NoPull(_MASKED)
+        pull = pulls.draft(settings, hub, case, cause, remedy, thread.issue.number)
+    except pulls.NoPull as refusal:
+        reason = str(refusal)
+        thread.say(f"no-pull-{digest(reason)}", texts.no_pull(case, remedy, reason))
+        if not any(action.detail == reason for action in stored.audit):
+            with store.edit(case.id) as (edited, _):
+                record(edited, "open pull request", "refused", detail=reason)
+    else:
+        _link(store, stored, PULL_LINK, pull.html_url, "link pull request")
+
+
+def _link(store: Store, stored: Case, key: str, url: str, action: str) -> None:
+    if stored.links.get(key) != url:
+        with store.edit(stored.id) as (case, _):
+            case.links[key] = url
+            record(case, action, "done", detail=url)

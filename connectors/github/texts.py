@@ -1,0 +1,139 @@
+"""What an issue, its comments and a pull request say. Each body is a list of blocks."""
+
+from collections.abc import Iterator
+
+from rootcase.cases.case import Case
+from rootcase.cases.finding import Cause, Replay
+from rootcase.cases.remedy import Remedy
+from rootcase.cases.wording import count, label, listed, origin
+from rootcase.connectors.github.markdown import block, code, name, prose, without_closing_keywords
+
+MAX_LISTED = 20
+_GRADES = {
+    "proven": "The failure replays, and goes away once this cause is undone.",
+    "verified": "The violation is measured, but no replay settles it.",
+}
+
+
+def issue_title(cause: Cause) -> str:
+    return f"{name(cause.kind).replace('_', ' ').capitalize()} in {name(origin(cause))}"
+
+
+def pull_title(cause: Cause, remedy: Remedy) -> str:
+    verb = "Contain" if remedy.contains_only else "Fix"
+    return f"{verb} {name(cause.kind).replace('_', ' ')} in {name(origin(cause))}"
+
+
+def finding(case: Case, cause: Cause) -> Iterator[str]:
+    yield _field("Cause", cause.summary)
+    yield f"**Grade:** {cause.grade}. {_GRADES[cause.grade]} {prose(cause.caveat)}".rstrip()
+    yield f"**Origin:** {code(origin(cause))}" + (f", {count(cause.rows, 'row')}" if cause.rows else "")
+    yield f"**Where:** {code(cause.where)}" if cause.where else ""
+    yield _field("History", cause.history)
+    yield from (_field("Breaks", rule.statement) for rule in cause.invariants[:MAX_LISTED])
+    yield _field("Next step", cause.next_step)
+    yield "### Failed checks"
+    failing = {found.check: found.failing_rows for found in case.evidence}
+    yield from _bullets(
+        [
+            code(check.name) + (f", on {count(rows, 'row')}" if (rows := failing.get(check.id)) else "")
+            for check in case.checks
+        ]
+    )
+    if cause.replays:
+        yield "### Replay"
+        yield _field("Repair", cause.repair or "")
+        yield from _replays(case, cause.replays)
+    if cause.change:
+        yield f"### The change to {code(cause.change.path)}"
+        yield block(cause.change.diff, "diff")
+    if remedies := [remedy for remedy in case.remedies if remedy.cause == cause.key]:
+        yield "### Remedies"
+        yield from _bullets([_remedy(remedy) for remedy in remedies])
+    if case.context and (case.context.blast_radius or case.context.owners):
+        assets = sorted(
+            case.context.blast_radius, key=lambda each: each.type not in ("exposure", "dashboard")
+        )
+        yield "### Who is affected"
+        yield _names("Downstream", [asset.name for asset in assets])
+        yield _names("Owners", case.context.owners)
+    yield f"{code(f'rootcase show {case.id}')} has the evidence and every query."
+
+
+def recurrence(case: Case, cause: Cause) -> Iterator[str]:
+    yield f"This cause is back, as case {code(case.id)}, opened {case.opened_at:%Y-%m-%d %H:%M %Z}."
+    yield from finding(case, cause)
+
+
+def update(case: Case, cause: Cause) -> Iterator[str]:
+    yield f"Case {code(case.id)} failed again, and has changed."
+    yield from finding(case, cause)
+
+
+def closing(case: Case, drafted: bool) -> Iterator[str]:
+    if case.status == "dismissed" and case.verdict:
+        yield f"Case {code(case.id)} was dismissed by {code(case.verdict.by)}."
+        yield _field("Reason", case.verdict.reason)
+    else:
+        yield f"Case {code(case.id)} is {case.status}."
+    if drafted:
+        yield "If its pull request is still open and no longer needed, close it."
+
+
+def pull(case: Case, cause: Cause, remedy: Remedy, issue: int) -> Iterator[str]:
+    blocks = [
+        f"A tested patch for #{issue}, from case {code(case.id)}.",
+        _field("Patch", f"{remedy.title.rstrip('.')}. {remedy.detail}"),
+        _field("Cause", cause.summary),
+        "**This only contains the fault.** The source's owner still has to correct it."
+        if remedy.contains_only
+        else "",
+        "### Replay",
+        *_replays(case, remedy.replays),
+        "The patch broke no other check in the replay. Rootcase has not run dbt on it, and never merges.",
+        f"**After merging:** {code(remedy.command)}" if remedy.command else "",
+    ]
+    return map(without_closing_keywords, blocks)
+
+
+def no_pull(case: Case, remedy: Remedy | None, reason: str) -> Iterator[str]:
+    yield f"No pull request was opened for the tested patch. {reason}"
+    yield f"{code(f'rootcase fix {case.id}')} prints the patch."
+    if remedy and remedy.patch:
+        yield block(remedy.patch.diff, "diff")
+        yield from _replays(case, remedy.replays)
+
+
+def _remedy(remedy: Remedy) -> str:
+    kind = "Tested patch" if remedy.is_fix else "Suggested"
+    command = f" Run {code(remedy.command)}." if remedy.command else ""
+    contains = " It only contains the fault, which is the source owner's." if remedy.contains_only else ""
+    return f"{kind}: {prose(remedy.title.rstrip('.'))}.{command}{contains}"
+
+
+def _replays(case: Case, replays: list[Replay]) -> Iterator[str]:
+    def state(rows: int | None) -> str:
+        return "an error" if rows is None else count(rows, "failing row")
+
+    names = {check.id: check.name for check in case.checks}
+    return _bullets(
+        [
+            f"{code(names.get(each.check, label(each.check)))}: {state(each.before)} before,"
+            f" {'passes' if each.passes else state(each.after)} after"
+            for each in replays
+        ]
+    )
+
+
+def _field(title: str, text: str) -> str:
+    return f"**{title}:** {prose(text)}" if text.strip() else ""
+
+
+def _names(title: str, names: list[str]) -> str:
+    return f"**{title}:** {listed([code(each) for each in names], MAX_LISTED)}" if names else ""
+
+
+def _bullets(lines: list[str]) -> Iterator[str]:
+    yield from (f"- {line}" for line in lines[:MAX_LISTED])
+    if len(lines) > MAX_LISTED:
+        yield f"- and {len(lines) - MAX_LISTED:,} more"
