@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from rootcase.cases.finding import Record
+from rootcase.cases.thread import Thread
 
 
 class Filing(Record):
@@ -37,6 +38,7 @@ class Progress(Record):
     filed: int = 0
     """The revision that the catalog holds, or that the outbox owes it."""
     filing: Filing = Filing()
+    thread: Thread = Thread()
     run_url: str | None = None
     """The workflow's page in Temporal's UI."""
     assertion_failed_at: datetime | None = None

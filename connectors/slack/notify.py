@@ -1,0 +1,174 @@
+"""Brings Slack up to date with a case. Safe to repeat after a crash at any point."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from rootcase.cases.case import Case
+from rootcase.cases.errors import TransientError
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.cases.thread import Post, Thread
+from rootcase.connectors.slack import card, routing
+from rootcase.connectors.slack.blocks import Message
+from rootcase.connectors.slack.client import Refused, Slack
+
+CARD = "card"
+CLOCK_SKEW_SECONDS = 600
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+
+
+def sync(settings: Settings, store: Store, case: Case) -> None:
+    """`case` has passed the gate, and is the only source of what is shown."""
+    poster = _Poster(settings, store, case)
+    poster.show_card()
+    poster.tell_repeats()
+    poster.tell_recurrence()
+
+
+def nudge(settings: Settings, store: Store, case: Case, level: Literal["remind", "escalate"]) -> None:
+    """Ask again for the verdict, in the card's thread. An escalation shows in the channel too."""
+    if case.status != "awaiting_verdict":
+        return
+    poster = _Poster(settings, store, case)
+    parent = poster.thread().posts.get(CARD)
+    if parent is None or parent.ts is None:
+        raise TransientError("The case's card has not been posted yet.")
+    escalating = level == "escalate"
+    ids = dict.fromkeys([*(settings.slack.escalate_to if escalating else ()), *poster.owners().ids])
+    poster.once(level, card.nudge(case, level, list(ids)), parent.channel, parent.ts, broadcast=escalating)
+
+
+class _Poster:
+    def __init__(self, settings: Settings, store: Store, case: Case) -> None:
+        self._settings = settings.slack
+        self._store = store
+        self._case = case
+        # The gate masks an owner's email. Routes, mentions and ids need what it was.
+        self._stored = store.load(case.id)[0]
+        self._slack = Slack(settings.slack)
+
+    def thread(self) -> Thread:
+        return self._store.load(self._case.id)[1].thread
+
+    def show_card(self) -> None:
+        message = card.card(self._case, self.owners(), self._offered())
+        digest = hashlib.sha256(json.dumps(message).encode()).hexdigest()
+        post = self.thread().posts.get(CARD)
+        if post is None:
+            with self._editing() as thread:
+                thread.repeats = self._repeats()
+        if post is None or post.ts is None:
+            channel, ts, sent = self.once(
+                CARD, message, routing.channel_for(self._settings, self._stored) or ""
+            )
+        else:
+            channel, ts, sent = post.channel, post.ts, False
+        if not sent and self.thread().shown != digest:
+            with self._editing() as thread:
+                thread.shown = ""
+            try:
+                self._slack.update(channel, ts, message)
+            except Refused as error:
+                if error.code != "message_not_found":
+                    raise
+                # Someone deleted the card, and with it the buttons.
+                with self._editing() as thread:
+                    del thread.posts[CARD]
+                channel, ts, _ = self.once(CARD, message, channel)
+        with self._store.edit(self._case.id) as (case, progress):
+            progress.thread.shown = digest
+            case.links |= {"slack_channel": channel, "slack_ts": ts}
+
+    def tell_repeats(self) -> None:
+        tag, thread = self._repeats(), self.thread()
+        if tag != thread.repeats:
+            self.once(tag, card.repeat(self._case), thread.posts[CARD].channel, thread.posts[CARD].ts)
+            with self._editing() as thread:
+                thread.repeats = tag
+
+    def tell_recurrence(self) -> None:
+        earlier = self._store.progress(self._case.recurrence_of) if self._case.recurrence_of else None
+        if earlier and (parent := earlier.thread.posts.get(CARD)) and parent.ts:
+            try:
+                self.once("recurrence", card.recurrence(self._case), parent.channel, parent.ts)
+            except Refused as error:
+                if error.code not in (
+                    "is_archived",
+                    "channel_not_found",
+                    "not_in_channel",
+                    "thread_not_found",
+                ):
+                    raise
+
+    def owners(self) -> card.Owners:
+        ids, names = [], []
+        shown = routing.owners_of(self._case)
+        for index, owner in enumerate(routing.owners_of(self._stored)[: card.MAX_OWNERS]):
+            if id_ := routing.lookup(self._settings.mentions, [owner]) or self._member(owner):
+                ids.append(id_)
+            else:
+                names += shown[index : index + 1]
+        return card.Owners(list(dict.fromkeys(ids)), names)
+
+    def once(
+        self, name: str, message: Message, channel: str, parent: str | None = None, broadcast: bool = False
+    ) -> tuple[str, str, bool]:
+        """Post a message unless it is there. Returns its channel and timestamp, and whether it was sent now."""
+        tag = {"installation": self._store.installation, "case": self._case.id, "post": name}
+        post = self.thread().posts.get(name)
+        if post and post.ts:
+            return post.channel, post.ts, False
+        if post:
+            earlier = self._slack.channel_id(post.channel)
+            if ts := self._slack.find(earlier, tag, parent, post.tried_at - CLOCK_SKEW_SECONDS):
+                self._keep(name, Post(channel=earlier, tried_at=post.tried_at, ts=ts))
+                return earlier, ts, False
+        tried_at = post.tried_at if post else time.time()
+        self._keep(name, Post(channel=channel, tried_at=tried_at))
+        try:
+            channel, ts = self._slack.post(channel, message, tag, parent, broadcast)
+        except Refused:
+            # Nothing arrived, and a search in a channel that was mistyped would fail for ever.
+            with self._editing() as thread:
+                del thread.posts[name]
+            raise
+        self._keep(name, Post(channel=channel, tried_at=tried_at, ts=ts))
+        return channel, ts, True
+
+    def _member(self, owner: str) -> str | None:
+        id_ = self.thread().members.get(owner)
+        if id_ is None and _EMAIL.fullmatch(owner) and (id_ := self._slack.member(owner)):
+            with self._editing() as thread:
+                thread.members[owner] = id_
+        return id_
+
+    def _offered(self) -> dict[str, str]:
+        """Masking a rule's SQL changes its id, so ids come from the stored rules."""
+        retired = {p.invariant.id for p in self._store.promotions(active_only=False) if p.retired_at}
+        stored = {cause.key: cause.invariants for cause in self._stored.causes}
+        known = {rule.id for rule in self._stored.promotable}
+        offered = {}
+        for cause in self._case.causes:
+            for rule, original in zip(cause.invariants, stored.get(cause.key, ()), strict=False):
+                offered[rule.id if rule.id in known else original.id] = rule.statement
+        return {id_: statement for id_, statement in offered.items() if id_ not in retired}
+
+    def _repeats(self) -> str:
+        """Changes whenever a finding joins the case."""
+        with self._store.read() as db:
+            [joined] = db.execute("SELECT count(*) FROM cases WHERE joined = ?", (self._case.id,)).fetchone()
+            return f"repeat-{self._store.load(self._case.id)[1].revision}-{joined}"
+
+    def _keep(self, name: str, post: Post) -> None:
+        with self._editing() as thread:
+            thread.posts[name] = post
+
+    @contextmanager
+    def _editing(self) -> Iterator[Thread]:
+        with self._store.edit(self._case.id) as (_, progress):
+            yield progress.thread
