@@ -27,6 +27,9 @@ x-project: &project
     ROOTCASE_DATAHUB_UI_URL:
     ANTHROPIC_API_KEY:
     ANTHROPIC_BASE_URL:
+    ROOTCASE_GITHUB_REPO:
+    GITHUB_TOKEN:
+    GITHUB_API_URL:
     DBT_TARGET:
   volumes:
     - home:/var/lib/rootcase

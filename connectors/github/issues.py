@@ -31,11 +31,13 @@ class Thread:
         marks = filter(None, (marker_of(post.body) for post in posts))
         self._said = {mark.event for mark in marks if mark.case == self._seen.case}
 
-    def report(self) -> None:
+    def report(self, linked: bool) -> None:
         """Tell of a recurrence, or of a change to the case."""
         if self._said:
             if self._case.status in OPEN:
                 self.say(self._seen.event, texts.update(self._case, self._cause))
+            return
+        if linked:  # A person has removed the marker.
             return
         if self.issue.state == "closed" and self._case.status in OPEN:
             self.issue = self._hub.set_state(self.issue.number, "reopened")

@@ -12,14 +12,15 @@ from rootcase.connectors.github import pulls, texts
 from rootcase.connectors.github.client import Repository, connect
 from rootcase.connectors.github.issues import Thread
 from rootcase.connectors.github.markers import digest
+from rootcase.connectors.guard.gate import Cleared
 
 PULL_LINK = "github_pull"
 LOCK_SECONDS = 10
-_MASKED = "It holds a value that may not be sent to GitHub, and with that masked it is not what was tested."
+_WITHHELD = "It holds personal data, which is not sent to GitHub."
 
 
-def sync(settings: Settings, store: Store, case: Case) -> None:
-    """`case` has passed the gate. Nothing that is read from the store is sent."""
+def sync(settings: Settings, store: Store, case: Cleared) -> None:
+    """Nothing that is read from the store is sent."""
     if not case.causes:
         return
     try:
@@ -37,8 +38,8 @@ def _sync_cause(settings: Settings, store: Store, hub: Repository, case: Case, c
     others = [other for other in store.claimants([cause.key]) if other.id != case.id]
     url = next((each.links[link] for each in (stored, *others) if link in each.links), None)
     thread = Thread(hub, case, cause, int(url.rpartition("/")[2]) if url else None)
+    thread.report(linked=stored.links.get(link) == thread.issue.html_url)
     _link(store, stored, link, thread.issue.html_url, "link GitHub issue")
-    thread.report()
     if case.status not in OPEN:
         thread.close(PULL_LINK in stored.links, recurred=any(other.status in OPEN for other in others))
         return
@@ -52,9 +53,9 @@ def _sync_cause(settings: Settings, store: Store, hub: Repository, case: Case, c
         return
     remedy = next((each for each in case.remedies if each.id == tested.id), None)
     try:
-        if not (remedy and remedy.patch and tested.patch and remedy.patch.files == tested.patch.files):
+        if not (remedy and remedy.patch == tested.patch):
             remedy = None
-            raise pulls.NoPull(_MASKED)
+            raise pulls.NoPull(_WITHHELD)
         pull = pulls.draft(settings, hub, case, cause, remedy, thread.issue.number)
     except pulls.NoPull as refusal:
         reason = str(refusal)
