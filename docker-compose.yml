@@ -30,6 +30,10 @@ x-project: &project
     ROOTCASE_GITHUB_REPO:
     GITHUB_TOKEN:
     GITHUB_API_URL:
+    SLACK_BOT_TOKEN:
+    SLACK_APP_TOKEN:
+    SLACK_SIGNING_SECRET:
+    ROOTCASE_SLACK_CHANNEL:
     DBT_TARGET:
   volumes:
     - home:/var/lib/rootcase

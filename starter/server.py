@@ -7,25 +7,31 @@ import signal
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 
 from rootcase.cases.errors import UserError
-from rootcase.starter import incident, webhook
+from rootcase.starter import incident, slack, webhook
 from rootcase.starter.action import ROUTE, SECRET_VARIABLE
 from rootcase.starter.desk import Desk
 from rootcase.starter.output import Output
 from rootcase.worker import connect
 from rootcase.workflows.client import Responder
 
+if TYPE_CHECKING:
+    from rootcase.starter.slack_app import Receiver
+
 LOOPBACK = "127.0.0.1"
 TOKEN_VARIABLE = "ROOTCASE_API_TOKEN"
 SHUTDOWN_SECONDS = 5
 
 
-def create_app(responder: Responder, *, on_loopback: bool = True) -> FastAPI:
+def create_app(
+    responder: Responder, *, on_loopback: bool = True, receiver: "Receiver | None" = None
+) -> FastAPI:
     async def guard(request: Request) -> None:
         if not on_loopback:
             webhook.require_bearer(request, responder.settings.server.api_token, TOKEN_VARIABLE)
@@ -46,6 +52,7 @@ def create_app(responder: Responder, *, on_loopback: bool = True) -> FastAPI:
 
     app.include_router(api)
     app.include_router(webhook.router(responder))
+    app.include_router(slack.router(responder.settings.slack, receiver))
     return app
 
 
@@ -59,6 +66,7 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         # Bound first, so that a port in use is reported before anything has started.
         listener = None if port is None else stack.enter_context(_listen(host, port))
         responder = await stack.enter_async_context(connect(desk.settings, long_running=True))
+        receiver = await stack.enter_async_context(slack.receiving(responder))
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
@@ -67,7 +75,8 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         if listener:
             bound, port = listener.getsockname()[:2]
             local, secrets = ipaddress.ip_address(bound).is_loopback, desk.settings.server
-            await stack.enter_async_context(listening(create_app(responder, on_loopback=local), listener))
+            app = create_app(responder, on_loopback=local, receiver=receiver)
+            await stack.enter_async_context(listening(app, listener))
             url = f"http://[{bound}]:{port}" if ":" in bound else f"http://{bound}:{port}"
             cases = f"{url}/api/cases" if local or secrets.api_token else f"closed: set {TOKEN_VARIABLE}"
             hook = url + ROUTE if secrets.webhook_secret else f"closed: set {SECRET_VARIABLE}"
@@ -81,6 +90,7 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
             page.field("Its UI", responder.ui_url)
             page.field("Cases", cases)
             page.field("Webhook", hook)
+            page.field("Slack", slack.describe(desk.settings.slack, url))
         await stop.wait()
 
 

@@ -34,7 +34,7 @@ def router(responder: "Responder") -> APIRouter:
     async def datahub(request: Request) -> JSONResponse:
         require_bearer(request, responder.settings.server.webhook_secret, SECRET_VARIABLE)
         try:
-            delivery = await asyncio.to_thread(read, await _body(request))
+            delivery = await asyncio.to_thread(read, await read_body(request, MAX_BODY_BYTES))
         except UserError as error:
             raise HTTPException(400, str(error)) from None
         try:
@@ -59,15 +59,15 @@ def require_bearer(request: Request, secret: SecretStr | None, variable: str) ->
         raise HTTPException(401, f"Send `Authorization: Bearer ${variable}`.", {"WWW-Authenticate": "Bearer"})
 
 
-async def _body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"An event may take at most {MAX_BODY_BYTES:,} bytes.")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = HTTPException(413, f"An event may take at most {limit:,} bytes.")
+    if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MAX_BODY_BYTES:
+            if len(body) > limit:
                 raise too_large
     except ClientDisconnect:
         raise UserError("The body broke off.") from None

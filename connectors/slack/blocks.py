@@ -1,4 +1,4 @@
-"""Block Kit pieces within Slack's limits. A user's text goes only into `plain_text`, which Slack never parses."""
+"""Block Kit pieces within Slack's limits. A user's text goes only into `plain_text`."""
 
 import re
 from collections.abc import Iterable

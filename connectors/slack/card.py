@@ -234,6 +234,7 @@ def _links(case: Case) -> list[Block]:
 def _notes(case: Case) -> list[Block]:
     notes = [
         f"A recurrence of case {case.recurrence_of}." if case.recurrence_of else None,
+        "Degraded: the write-up is withheld from the catalog." if case.degraded else None,
         case.context.degraded if case.context else None,
     ]
     return [plain(clip(note, MAX_LINE)) for note in notes if note]

@@ -99,6 +99,14 @@ class Slack:
         with _failures("accept the token"):
             return str(self._web.auth_test()["team"])
 
+    def check_app_token(self, token: str) -> None:
+        try:
+            with _failures("open Socket Mode"):
+                self._web.apps_connections_open(app_token=token)
+        except Refused as error:
+            fix = "Set SLACK_APP_TOKEN to an app-level token with the scope connections:write."
+            raise UserError(error.problem, fix) from None
+
     def check_channel(self, channel: str) -> None:
         """Reading shows that the app is a member, and posts nothing."""
         id_ = self.channel_id(channel)

@@ -8,29 +8,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from rootcase.cases.case import Case
 from rootcase.cases.errors import TransientError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.cases.thread import Post, Thread
+from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.slack import card, routing
 from rootcase.connectors.slack.blocks import Message
 from rootcase.connectors.slack.client import Refused, Slack
 
 CARD = "card"
 CLOCK_SKEW_SECONDS = 600
+_GONE = ("is_archived", "channel_not_found", "not_in_channel", "thread_not_found")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 
 
-def sync(settings: Settings, store: Store, case: Case) -> None:
-    """`case` has passed the gate, and is the only source of what is shown."""
+def sync(settings: Settings, store: Store, case: Cleared) -> None:
     poster = _Poster(settings, store, case)
     poster.show_card()
     poster.tell_repeats()
     poster.tell_recurrence()
 
 
-def nudge(settings: Settings, store: Store, case: Case, level: Literal["remind", "escalate"]) -> None:
+def nudge(settings: Settings, store: Store, case: Cleared, level: Literal["remind", "escalate"]) -> None:
     """Ask again for the verdict, in the card's thread. An escalation shows in the channel too."""
     if case.status != "awaiting_verdict":
         return
@@ -44,12 +44,10 @@ def nudge(settings: Settings, store: Store, case: Case, level: Literal["remind",
 
 
 class _Poster:
-    def __init__(self, settings: Settings, store: Store, case: Case) -> None:
+    def __init__(self, settings: Settings, store: Store, case: Cleared) -> None:
         self._settings = settings.slack
         self._store = store
         self._case = case
-        # The gate masks an owner's email. Routes, mentions and ids need what it was.
-        self._stored = store.load(case.id)[0]
         self._slack = Slack(settings.slack)
 
     def thread(self) -> Thread:
@@ -64,7 +62,7 @@ class _Poster:
                 thread.repeats = self._repeats()
         if post is None or post.ts is None:
             channel, ts, sent = self.once(
-                CARD, message, routing.channel_for(self._settings, self._stored) or ""
+                CARD, message, routing.channel_for(self._settings, self._case) or ""
             )
         else:
             channel, ts, sent = post.channel, post.ts, False
@@ -97,28 +95,22 @@ class _Poster:
             try:
                 self.once("recurrence", card.recurrence(self._case), parent.channel, parent.ts)
             except Refused as error:
-                if error.code not in (
-                    "is_archived",
-                    "channel_not_found",
-                    "not_in_channel",
-                    "thread_not_found",
-                ):
+                if error.code not in _GONE:
                     raise
 
     def owners(self) -> card.Owners:
         ids, names = [], []
-        shown = routing.owners_of(self._case)
-        for index, owner in enumerate(routing.owners_of(self._stored)[: card.MAX_OWNERS]):
+        for owner in routing.owners_of(self._case)[: card.MAX_OWNERS]:
             if id_ := routing.lookup(self._settings.mentions, [owner]) or self._member(owner):
                 ids.append(id_)
             else:
-                names += shown[index : index + 1]
+                names.append(owner)
         return card.Owners(list(dict.fromkeys(ids)), names)
 
     def once(
         self, name: str, message: Message, channel: str, parent: str | None = None, broadcast: bool = False
     ) -> tuple[str, str, bool]:
-        """Post a message unless it is there. Returns its channel and timestamp, and whether it was sent now."""
+        """Post a message unless it is there. Returns its channel, its timestamp and whether it is new."""
         tag = {"installation": self._store.installation, "case": self._case.id, "post": name}
         post = self.thread().posts.get(name)
         if post and post.ts:
@@ -150,8 +142,9 @@ class _Poster:
     def _offered(self) -> dict[str, str]:
         """Masking a rule's SQL changes its id, so ids come from the stored rules."""
         retired = {p.invariant.id for p in self._store.promotions(active_only=False) if p.retired_at}
-        stored = {cause.key: cause.invariants for cause in self._stored.causes}
-        known = {rule.id for rule in self._stored.promotable}
+        case = self._store.load(self._case.id)[0]
+        stored = {cause.key: cause.invariants for cause in case.causes}
+        known = {rule.id for rule in case.promotable}
         offered = {}
         for cause in self._case.causes:
             for rule, original in zip(cause.invariants, stored.get(cause.key, ()), strict=False):

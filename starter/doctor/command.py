@@ -8,7 +8,7 @@ from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import SECRETS
 from rootcase.cases.wording import count, listed
 from rootcase.starter.commands import FAILING, WELL
-from rootcase.starter.doctor import github, hub, local, services
+from rootcase.starter.doctor import github, hub, local, services, slack
 from rootcase.starter.doctor.parts import Health, Setup
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
@@ -40,6 +40,7 @@ PARTS = (
     Part("trigger", hub.trigger, ("store", "catalog")),
     Part("llm", services.llm),
     Part("github", github.github),
+    Part("slack", slack.slack),
     Part("traces", services.traces, ()),
 )
 
