@@ -6,6 +6,7 @@ from rootcase.activities.messages import DiagnosisStep
 from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases.case import Case, Context
 from rootcase.cases.store import claim_keys
+from rootcase.connectors.guard import gate
 from rootcase.connectors.llm.diagnose import diagnose
 
 
@@ -23,7 +24,7 @@ class DiagnosisActivities(Activities):
                 case.context = (case.context or Context()).model_copy(update={"degraded": reason})
                 note(case, "context", reason)
         allow_llm = not (request.template_only or self._is_known(case))
-        diagnosis, cost = diagnose(case, self.settings.llm, allow_llm)
+        diagnosis, cost = diagnose(gate.outbound(case, "llm"), self.settings.llm, allow_llm)
         with self.store.edit(case.id) as (case, progress):
             charge(case, cost, started)
             if progress.diagnosed < revision:

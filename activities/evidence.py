@@ -24,7 +24,7 @@ class EvidenceActivities(Activities):
         case, progress = self.store.load(request.case_id)
         if progress.has_evidence:
             return
-        with open_access(self.settings, case) as access:
+        with open_access(self.settings, self.store, case, refresh=True) as access:
             session, ran = access.session, [check for check in case.checks if access.runs(check)]
             if session:
                 _add_messages(session, ran)

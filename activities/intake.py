@@ -63,10 +63,12 @@ def from_assertions(
         return [], Alarms([], [], options)
 
     from rootcase.activities.delivery import deliver
+    from rootcase.activities.guarding import catalog_marks
     from rootcase.warehouse.expectations import run_suites
 
     target = load_target(project, restored(options, settings.project_dir))
-    results = run_suites(settings, project, target, list(promotions.values()))
+    marks = catalog_marks(settings, store, project, refresh=True)
+    results = run_suites(settings, project, target, list(promotions.values()), marks=marks)
     run_id = f"rootcase-{uuid.uuid4().hex}"
     with store.transaction():
         for result in results:

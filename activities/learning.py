@@ -2,6 +2,7 @@
 
 import logging
 
+from rootcase.activities.guarding import UNKNOWN_MARKS, open_guarded
 from rootcase.activities.options import portable, restored
 from rootcase.cases.case import OPEN, DbtOptions
 from rootcase.cases.errors import TransientError, UserError
@@ -12,7 +13,6 @@ from rootcase.proof.learn.recorder import Recorded, candidates, record_baseline
 from rootcase.warehouse.dbt.nodes import Project, Run
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import load_run
-from rootcase.warehouse.session import open_session
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +20,12 @@ logger = logging.getLogger(__name__)
 def record(settings: Settings, store: Store, options: DbtOptions) -> Recorded:
     """A person says that the warehouse is healthy."""
     options = restored(portable(options, settings.project_dir), settings.project_dir)
-    with open_session(settings, options) as session:
+    with open_guarded(settings, store, options, refresh=True) as session:
+        if not session.pii.known:
+            raise UserError(
+                f"{UNKNOWN_MARKS}, so a baseline could keep personal data.",
+                "Run `rootcase doctor` to see why DataHub does not answer.",
+            )
         run = load_run(session.project, require_tests=False)
         return record_baseline(session, run, Baseline(store), _suspected(store, session.project, run))
 
@@ -40,8 +45,9 @@ def _learn(settings: Settings, store: Store, options: DbtOptions) -> None:
     run = load_run(project)
     skip, warnings = _suspected(store, project, run), settings.include_warnings
     if candidates(project, run, baseline, skip, trusted=False, include_warnings=warnings)[0]:
-        with open_session(settings, options) as session:
-            record_baseline(session, run, baseline, skip, trusted=False)
+        with open_guarded(settings, store, options, refresh=True) as session:
+            if session.pii.known:
+                record_baseline(session, run, baseline, skip, trusted=False)
 
 
 def _suspected(store: Store, project: Project, run: Run) -> set[str]:

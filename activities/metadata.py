@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from temporalio import activity
 
+from rootcase.activities.guarding import open_guarded
 from rootcase.activities.options import restored
 from rootcase.cases.case import Case, now
 from rootcase.cases.errors import TransientError, UserError
@@ -18,7 +19,7 @@ from rootcase.proof.metadata.causes import explain
 from rootcase.proof.metadata.suspect import RECENT, span, when
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.project import load_project
-from rootcase.warehouse.session import Session, open_session
+from rootcase.warehouse.session import Session
 
 PATIENCE = 3
 """The attempt from which an outage is no longer waited for."""
@@ -47,14 +48,14 @@ class Access:
 
 
 @contextmanager
-def open_access(settings: Settings, case: Case) -> Iterator[Access]:
+def open_access(settings: Settings, store: Store, case: Case, *, refresh: bool = False) -> Iterator[Access]:
     """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without."""
     options = restored(case.dbt, settings.project_dir)
     with ExitStack() as stack:
         project, access = None, Access(problem="There is no dbt project in this folder.")
         try:
             if any(check.at is None or check.invariant or not _is_urn(check) for check in case.checks):
-                session = stack.enter_context(open_session(settings, options))
+                session = stack.enter_context(open_guarded(settings, store, options, refresh=refresh))
                 access = Access(session.project, session)
             elif (settings.project_dir / "dbt_project.yml").is_file():
                 access = Access(load_project(settings.project_dir, options))

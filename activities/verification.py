@@ -3,9 +3,12 @@
 import time
 
 from rootcase.activities.claims import claim
+from rootcase.activities.guarding import storable
 from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
 from rootcase.activities.step import Activities, charge, step
+from rootcase.cases import notices
+from rootcase.cases.audit import record
 from rootcase.cases.case import Case, Cost
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Finding, Query
@@ -20,7 +23,7 @@ class VerificationActivities(Activities):
         started = time.monotonic()
         case, progress = self.store.load(request.case_id)
         if progress.outcome is None:
-            with open_access(self.settings, case) as access:
+            with open_access(self.settings, self.store, case) as access:
                 queries = access.session.warehouse.log if access.session else []
                 try:
                     proved = self._prove(case, access)
@@ -49,7 +52,7 @@ class VerificationActivities(Activities):
         if not (checks and (session := access.session)):
             return []
         declared = load_playbooks(session.project, session.warehouse.columns)
-        return verify(session, checks, declared, Baseline(self.store))
+        return [storable(found, session) for found in verify(session, checks, declared, Baseline(self.store))]
 
     def _claim(self, case_id: str, findings: list[Finding], queries: list[Query], started: float) -> None:
         with self.store.transaction():
@@ -59,6 +62,12 @@ class VerificationActivities(Activities):
                 self.store.put_queries(case_id, queries)
                 charge(case, Cost(warehouse_queries=len(queries)), started)
             claim(self.store, case_id, findings)
+            for target in self.store.load(case_id)[1].outcome or []:
+                with self.store.edit(target) as (case, progress):
+                    if progress.filed:
+                        record(case, "join", "done", detail=f"Failed again, as {case_id}.")
+                    if progress.settled:  # One that changed is announced when it is written back.
+                        notices.announce(self.settings, self.store, case)
 
     def _outcome(self, case_id: str) -> Outcome:
         _, progress = self.store.load(case_id)

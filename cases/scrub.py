@@ -6,7 +6,7 @@ from typing import Any
 
 MASK = "[masked]"
 
-# These three are also run by the warehouse, so they keep to what RE2 and Python share.
+# These are also run by the warehouse, so they keep to what RE2 and Python share.
 EMAIL_DOMAIN = r"@(?:[^\s!-,./:-@\[-`{-~]{1,63}\.){1,8}[A-Za-z]{2,24}"
 PHONE = (
     r"\+[1-9]\d{10,14}"
@@ -16,6 +16,7 @@ PHONE = (
     r"|0[1-9]\d{1,3} (?:\d{3,4} \d{4}|\d{3} ?\d{3})"
     r"|0[1-9](?: \d\d){4}"
 )
+AMOUNT = r"\+[\d ]+\.\d{1,4}"
 CARD = (
     r"(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|35\d\d|6[0245]\d\d)(?:\d{12}|(?: \d{4}){3}|(?:-\d{4}){3})"
     r"|3[47]\d\d[ -]?\d{6}[ -]?\d{5}"
@@ -29,7 +30,6 @@ _FOUND = re.compile(
     rf"|(?<!\w)(?<!\d\.)(?<!\w-)(?:(?P<phone>{PHONE})|(?P<card>{CARD}))(?!\w|[.-]\d)"
 )
 _HINT = re.compile(r"@|\d[\d ().-]{7}")
-_AMOUNT = re.compile(r"\+[\d ]+\.\d+")
 
 
 def scrub(text: str, keep: Collection[str] = ()) -> str:
@@ -70,4 +70,4 @@ def _is_personal(found: re.Match[str]) -> bool:
         luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
         # A whole second after 2040, in microseconds, also has 16 digits and a card's first ones.
         return luhn % 10 == 0 and not card.endswith("000000")
-    return not (found["urn"] or _AMOUNT.fullmatch(found[0]))
+    return not (found["urn"] or re.fullmatch(AMOUNT, found[0]))

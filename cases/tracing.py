@@ -51,10 +51,12 @@ def exporting() -> Iterator[None]:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+    from rootcase.cases.spans import ScrubbingExporter
+
     if not enabled():
         resource = Resource.create({"service.name": "rootcase"}).merge(OTELResourceDetector().detect())
         ours = TracerProvider(resource=resource)
-        ours.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        ours.add_span_processor(BatchSpanProcessor(ScrubbingExporter(OTLPSpanExporter())))
         trace.set_tracer_provider(ours)
     try:
         yield

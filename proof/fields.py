@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from rootcase.warehouse.connection import Rows
+from rootcase.warehouse.personal import looks_personal
 from rootcase.warehouse.sql import DIALECT, ident, literal
 
 Family = Literal["number", "time", "text", "flag", "other"]
@@ -22,6 +23,7 @@ Ask = Callable[[str, str], Rows]
 MAX_NESTED_FIELDS = 30
 MAX_NESTING = 3
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
+_WIDE_INTEGER = re.compile(r"U?(BIG|HUGE)INT|DECIMAL\(\d\d, ?0\)")
 _IDENTIFIER = re.compile(r"(^|[_ ])(id|uuid|guid|no|nr|num|number|code|sk|pk|ref|sku)$|key$|^id_", re.I)
 _LOADER = re.compile(r"load|sync|ingest|extract|etl|batch|emitted|inserted|received|export|^_", re.I)
 
@@ -101,6 +103,11 @@ class Field:
         """The value as a number: microseconds for a time."""
         return f"epoch_us(CAST({self.sql} AS TIMESTAMP))" if self.family == "time" else self.sql
 
+    def set_to(self, value: str, where: str = "TRUE") -> dict[str, str]:
+        """The facts of a repair that gives this field the value in some rows."""
+        whole = value if self.plain and self.type == "VARCHAR" else self.holding(value)
+        return {"column": self.column, "value": whole, "where": where}
+
     def holding(self, value: str) -> str:
         """The whole column, with this field set to the value."""
         column, value = f"t.{ident(self.column)}", f"TRY_CAST({value} AS {self.type})"
@@ -114,7 +121,23 @@ class Field:
 
 
 def discover(ask: Ask, source: str, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
-    """The table's columns, then what its text, JSON and struct columns hold."""
+    """The table's columns, then what they hold. Emails, phone and card numbers make a field private."""
+    fields = _fields(ask, source, columns, private)
+    holders = {field.column for field in fields if field.path}
+    doubted = {
+        field.label: looks_personal(field.text, digits_only=field.family == "number")
+        for field in fields
+        if not (field.private or field.parsed or field.type == "UUID")
+        and (field.family == "text" or _WIDE_INTEGER.fullmatch(field.type) or field.label in holders)
+    }
+    if not doubted:
+        return fields
+    sample = f"SELECT {', '.join(doubted.values())} FROM (FROM {source} LIMIT 20000) AS t"
+    found = dict(zip(doubted, ask(sample, "which columns look personal").one, strict=True))
+    return [replace(field, private=True) if found.get(field.label) else field for field in fields]
+
+
+def _fields(ask: Ask, source: str, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
     fields = [Field(name, kind, kind, private=private(name)) for name, kind in columns.items()]
     texts = [field for field in fields if field.type in ("VARCHAR", "JSON")]
     inner = [member for field in fields for member in _struct_members(field)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rootcase.cases.finding import Record
+from rootcase.cases.scrub import scrub
 from rootcase.proof.fields import Ask, Field
 
 MAX_VALUES = 60
@@ -159,7 +160,7 @@ def _detail(field: Field, source: str, stats: dict[str, Any]) -> dict[str, str]:
 
 def _field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:
     for name in ("values", "formats"):
-        if len(stats.get(name, ())) > MAX_VALUES:
+        if len(stats.get(name, ())) > MAX_VALUES or any(scrub(key) != key for key in stats.get(name, ())):
             del stats[name]
     return FieldProfile(
         column=field.column, column_type=field.column_type, type=field.type, path=list(field.path), **stats

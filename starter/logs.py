@@ -4,6 +4,7 @@ import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from rootcase.cases.scrub import scrub
 from rootcase.starter.output import Output
 
 FILE_NAME = "rootcase.log"
@@ -21,6 +22,11 @@ class _Notices(logging.Handler):
             self._out.note(record.getMessage())
 
 
+class _Scrubbing(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return scrub(super().format(record))
+
+
 def show_notices(out: Output) -> None:
     logging.getLogger("rootcase").addHandler(_Notices(out))
     # With no handler at all, Python would print libraries' warnings and their tracebacks.
@@ -30,7 +36,7 @@ def show_notices(out: Output) -> None:
 
 def keep_in(home: Path) -> Path:
     handler = RotatingFileHandler(home / FILE_NAME, "a", MAX_BYTES, 1, "utf-8", delay=True)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
+    handler.setFormatter(_Scrubbing("%(asctime)s %(levelname)s %(name)s %(message)s"))
     logging.getLogger().addHandler(handler)
     logging.getLogger("rootcase").setLevel(logging.DEBUG)
     return home / FILE_NAME

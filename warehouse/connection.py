@@ -12,10 +12,12 @@ import duckdb
 from opentelemetry import trace
 
 from rootcase.cases.finding import Query, Scalar
+from rootcase.cases.scrub import MASK, scrub
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.duck import connect_read_only
+from rootcase.warehouse.redaction import without_strings
 
 if TYPE_CHECKING:
     from rootcase.warehouse.masking import Masker
@@ -56,6 +58,8 @@ class Rows:
 
 
 class _Unmasked:
+    known = True
+
     def mask_sql(self, text: str) -> str:
         return text
 
@@ -71,13 +75,28 @@ class _MetadataMask(_Unmasked):
 
 
 def to_scalar(value: object) -> Scalar:
-    """A cell as JSON can hold it, cut to a length that suits a case."""
+    """A cell as JSON can hold it, scrubbed, and cut to a length that suits a case."""
     if isinstance(value, Decimal) and Decimal(str(float(value))) == value:
         return float(value)
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    text = str(value)
+    text = scrub(str(value)[: 3 * LOGGED_CELL_LENGTH])
     return text if len(text) <= LOGGED_CELL_LENGTH else text[: LOGGED_CELL_LENGTH - 1] + "…"
+
+
+def _logged(rows: list[tuple[Any, ...]]) -> list[list[Scalar]]:
+    """A long id is now and then a valid card number, so whole numbers are judged by their column."""
+    cards = [
+        all(cell is None or (isinstance(cell, int | Decimal) and scrub(str(cell)) == MASK) for cell in column)
+        for column in zip(*rows, strict=True)
+    ]
+    return [
+        [
+            MASK if card and cell is not None else to_scalar(cell)
+            for cell, card in zip(row, cards, strict=True)
+        ]
+        for row in rows
+    ]
 
 
 def select_problem(sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
@@ -150,7 +169,9 @@ class Warehouse:
         return answer
 
     def _record(self, query_id: str, sql: str, purpose: str, mask: "Masker") -> Rows | str:
-        entry = Query(id=query_id, purpose=purpose, sql=mask.mask_sql(sql))
+        shown = mask.mask_sql(sql if mask.known else without_strings(sql))
+        purpose = mask.mask_sql(purpose if mask.known else without_strings(purpose))
+        entry = Query(id=query_id, purpose=purpose, sql=shown)
         attributes = {"db.system.name": "duckdb", "db.query.summary": purpose, "rootcase.query.id": query_id}
         tracer = trace.get_tracer(__name__)
         with tracer.start_as_current_span("query", kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
@@ -163,7 +184,7 @@ class Warehouse:
             else:
                 entry.columns = answer.columns
                 entry.row_count = len(answer.rows)
-                entry.rows = [[to_scalar(cell) for cell in row] for row in answer.rows[:LOGGED_ROWS]]
+                entry.rows = _logged(answer.rows[:LOGGED_ROWS]) if mask.known else []
                 span.set_attribute("db.response.returned_rows", entry.row_count)
         self.log.append(entry)
         return answer

@@ -11,6 +11,7 @@ from sqlglot.errors import TokenError
 
 from rootcase.cases.case import AssertionResult, Promotion
 from rootcase.cases.finding import Invariant
+from rootcase.cases.marks import CatalogMarks
 from rootcase.cases.settings import Settings
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
@@ -47,6 +48,7 @@ def run_suites(
     promotions: Sequence[Promotion],
     mask_error: Callable[[str], str] | None = None,
     on_progress: Callable[[], None] | None = None,
+    marks: CatalogMarks | None = None,
 ) -> list[AssertionResult]:
     """One result for each promotion, in order. One that cannot run does not stop the others.
 
@@ -74,7 +76,7 @@ def run_suites(
             try:
                 count = count_unexpected(connection, batch, promotion.suite)
             except SuiteError as error:
-                mask_error = mask_error or _error_masker(settings, project, target)
+                mask_error = mask_error or _error_masker(settings, project, target, marks)
                 results.append(AssertionResult(urn=urn, passed=False, error=mask_error(str(error))))
             else:
                 results.append(
@@ -83,10 +85,14 @@ def run_suites(
     return results
 
 
-def _error_masker(settings: Settings, project: Project, target: Target) -> Callable[[str], str]:
+def _error_masker(
+    settings: Settings, project: Project, target: Target, marks: CatalogMarks | None
+) -> Callable[[str], str]:
     def mask(message: str) -> str:
         with Warehouse(target, settings.warehouse) as warehouse:
-            return Pii(project, Lineage(project, warehouse.columns), settings.pii.tags).mask_error(message)
+            return Pii(project, Lineage(project, warehouse.columns), settings.pii.tags, marks).mask_error(
+                message
+            )
 
     return mask
 

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
+from rootcase.cases.marks import CatalogMarks
+from rootcase.cases.scrub import MASK, scrub
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.lineage.graph import ColumnRef, NodeLineage
 from rootcase.warehouse.lineage.marks import Marks
 from rootcase.warehouse.lineage.tracer import Lineage
-from rootcase.warehouse.redaction import MASK, Literals, compared_strings, redact_error
+from rootcase.warehouse.redaction import Literals, compared_strings, mask_unrun, redact_error
 
 __all__ = ["MASK", "Masker", "Pii"]
 
@@ -16,6 +18,8 @@ _HAS_LITERAL = re.compile(r"['$]|(?<![\w\"])\d")
 
 
 class Masker(Protocol):
+    known: bool
+
     def mask_sql(self, text: str) -> str: ...
 
     def mask_error(self, text: str) -> str: ...
@@ -24,9 +28,13 @@ class Masker(Protocol):
 class Pii:
     """A project's PII columns, resolved when it is made."""
 
-    def __init__(self, project: Project, lineage: Lineage, tags: Iterable[str]) -> None:
+    def __init__(
+        self, project: Project, lineage: Lineage, tags: Iterable[str], catalog: CatalogMarks | None = None
+    ) -> None:
+        self.known = catalog is None or catalog.known
+        """False while any column may be marked in the catalog, so that no value is kept."""
         self._lineage = lineage
-        self._marks = Marks(project, lineage, tags)
+        self._marks = Marks(project, lineage, tags, catalog)
         self._literals = Literals()
         for child in sorted({child for asset in self._marks.columns for child in project.children[asset]}):
             self._hold_node(project.nodes[child])
@@ -59,11 +67,16 @@ class Pii:
 
     def mask_sql(self, text: str) -> str:
         """SQL, or a diff of source files, without the literals that are compared with PII columns."""
-        return self._literals.mask(text)
+        return scrub(self._literals.mask(text))
+
+    def mask_diff(self, text: str) -> str:
+        """As `mask_sql`, and also in the code that never ran: comments, and branches that Jinja left out."""
+        names = {name for columns in self._marks.columns.values() for name in columns}
+        return mask_unrun(self.mask_sql(text), names)
 
     def mask_error(self, text: str) -> str:
         """A message from DuckDB or dbt. It does not say which column a value is from, so all values go."""
-        return self._literals.mask(redact_error(text)) if self._marks.columns else text
+        return self.mask_sql(redact_error(text) if self._marks.columns or not self.known else text)
 
     def _hold_node(self, node: Node) -> None:
         test = node.test

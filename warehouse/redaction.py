@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-MASK = "[masked]"
+from rootcase.cases.scrub import MASK
+
 MIN_DIGITS = 5
 """A shorter number is masked only next to its column, or every `1` and `2024` would go with it."""
 
@@ -12,6 +13,10 @@ _NUMBER = re.compile(r"\d+(\.\d+)?")
 _YAML_VALUES = rf"(?m)^[-+ ]?[ \t]*- +\"?[^\s\":]+\"?[ \r]*$|\bvalues:\s*\[(?:{re.escape(MASK)}|[^\[\]])*\]"
 _JINJA = r"\{[{%][^{}]*[}%]\}"
 _AGAINST_NUMBERS = r'"?\)?\s*(?:[=<>!]+\s*-?[\d.]+|(?:not\s+)?(?:in\s*\([^()]*\)|between\s+\S+\s+and\s+\S+))'
+# What comes first is passed over: a diff's headings, the minus that marks a removed line, and strings.
+_COMMENT = re.compile(
+    r"(?m)^(?:--- a/.*|-)|'[^'\n]*'|(?P<line>--.*)|(?P<block>/\*[\s\S]*?\*/|\{#[\s\S]*?#\})"
+)
 _COMPARED = re.compile(
     rf"(?:[=<>~]|\b(?:i?like|when|between|and|in\s*[(\[]))\s*((?:{_STRING}[\s,]*)+)", re.IGNORECASE
 )
@@ -21,6 +26,29 @@ def compared_strings(code: str) -> set[str]:
     """The strings that follow a comparison, in code that cannot be parsed."""
     strings = (string for run in _COMPARED.findall(code) for string in re.findall(_STRING, run))
     return {string[1:-1].replace("''", "'") for string in strings}
+
+
+def without_strings(sql: str) -> str:
+    return re.sub(_STRING, f"'{MASK}'", sql)
+
+
+def mask_unrun(diff: str, columns: Iterable[str]) -> str:
+    """Goes by names alone. Where a diff names one of the columns, its comments may speak of their values."""
+    named = rf"(?<!\w){_any_of(columns)}(?!\w)"
+    if not re.search(named, diff, re.IGNORECASE):
+        return diff
+    compared = rf"(?i){named}[\s\")]*(?:[=<>!~]+|(?:not\s+)?(?:i?like|in)\b)(?:[-+\s,(\[]*{_STRING})+"
+    diff = re.sub(compared, lambda found: without_strings(found[0]), diff)
+    return _COMMENT.sub(_mask_comment, diff)
+
+
+def _mask_comment(found: re.Match[str]) -> str:
+    if found["line"]:
+        return f"-- {MASK}"
+    if block := found["block"]:
+        markers = (line[:1] for line in block.split("\n")[1:])
+        return "\n".join([f"{block[:2]} {MASK}", *markers]) + f" {block[-2:]}"
+    return found[0]
 
 
 def _any_of(texts: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
+from rootcase.cases.marks import CatalogMarks
 from rootcase.cases.settings import Settings
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.config import flag
@@ -35,14 +36,19 @@ def open_session(
     options: DbtOptions,
     on_query: Callable[[], None] | None = None,
     env: Mapping[str, str] = os.environ,
+    marks: Callable[[Project], CatalogMarks] | None = None,
 ) -> Iterator[Session]:
-    """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for."""
+    """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for.
+
+    `marks` is asked before the warehouse is opened, so that a slow catalog cannot block dbt.
+    """
     project = load_project(settings.project_dir, options, env)
     target = load_target(project, options, env)
     given = flag("state", options, env)
     state = project.root / Path(given).expanduser() if given else None
+    in_catalog = marks(project) if marks else None
     with Warehouse(target, settings.warehouse, on_query) as warehouse:
         lineage = Lineage(project, warehouse.columns)
-        pii = Pii(project, lineage, settings.pii.tags)
+        pii = Pii(project, lineage, settings.pii.tags, in_catalog)
         warehouse.mask = pii
         yield Session(settings, project, target, warehouse, lineage, pii, state)

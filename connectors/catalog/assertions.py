@@ -12,6 +12,7 @@ from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.presence import present
 from rootcase.connectors.catalog.proposals import millis, stamp, upsert
 from rootcase.connectors.catalog.protocol import Catalog
+from rootcase.connectors.guard import gate
 from rootcase.warehouse.dbt.nodes import Project
 
 _PLATFORM = "urn:li:dataPlatform:great-expectations"
@@ -26,7 +27,7 @@ def register(catalog: Catalog, project: Project | None, invariant: Invariant, ca
             f"The catalog does not have {invariant.asset}, so its assertion cannot be registered.",
             "Run `rootcase catalog publish`, or retire the assertion.",
         )
-    statement = f"{invariant.statement} {invariant.meaning}".strip()
+    statement = gate.scrub(f"{invariant.statement} {invariant.meaning}".strip())
     info = models.AssertionInfoClass(
         type=models.AssertionTypeClass.CUSTOM,
         description=statement,
@@ -34,7 +35,7 @@ def register(catalog: Catalog, project: Project | None, invariant: Invariant, ca
             type="Rootcase",
             entity=dataset,
             field=urns.column_urn(dataset, invariant.columns[0]) if len(invariant.columns) == 1 else None,
-            logic=invariant.sql,
+            logic=gate.whole_sql(invariant.sql),
         ),
         customProperties={
             "rootcase_case": case_id,
@@ -97,7 +98,7 @@ def _dataset(catalog: Catalog, project: Project | None, invariant: Invariant) ->
 
 def _result(result: AssertionResult) -> models.AssertionResultClass:
     if result.error is not None:
-        error = models.AssertionResultErrorClass("SOURCE_QUERY_FAILED", {"message": result.error})
+        error = models.AssertionResultErrorClass("SOURCE_QUERY_FAILED", {"message": gate.scrub(result.error)})
         return models.AssertionResultClass("ERROR", error=error)
     outcome = "SUCCESS" if result.passed else "FAILURE"
     return models.AssertionResultClass(outcome, unexpectedCount=result.violations)

@@ -19,6 +19,7 @@ from rootcase.connectors.catalog.presence import present
 from rootcase.connectors.catalog.proposals import create_once, upsert
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.connectors.catalog.tally import recount
+from rootcase.connectors.guard.gate import Cleared
 from rootcase.warehouse.dbt.nodes import Project
 
 _EDITABLE = ("type", "title", "description", "priority", "assignees", "entities", "status")
@@ -36,7 +37,7 @@ class Ledger:
 def file_incident(
     catalog: Catalog,
     project: Project | None,
-    case: Case,
+    case: Cleared,
     run_url: str | None,
     ledger: Ledger | None = None,
     ui_url: str | None = None,

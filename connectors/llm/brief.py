@@ -8,6 +8,7 @@ from pydantic import Field
 from rootcase.cases.case import AssetContext, Case
 from rootcase.cases.finding import Cause, Record
 from rootcase.cases.wording import label
+from rootcase.connectors.guard.gate import Cleared
 
 MAX_CHARS = 40_000
 # Items in a list and characters in a text, tried in turn until the brief fits.
@@ -50,7 +51,7 @@ class Reply(Record):
     next_step: str = Field(description="The first thing to do.")
 
 
-def build(case: Case) -> Brief | None:
+def build(case: Cleared) -> Brief | None:
     """The case's verified facts, with no warehouse rows. None when they cannot be made to fit."""
     context = case.context
     evidence = {found.check: found for found in case.evidence}

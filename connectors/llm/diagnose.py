@@ -1,11 +1,12 @@
 """Writes a case's diagnosis: by Claude when its reply survives review, and by the template otherwise."""
 
-from rootcase.cases.case import Case, Cost, Diagnosis
+from rootcase.cases.case import Cost, Diagnosis
 from rootcase.cases.settings import LlmSettings
+from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.llm import brief, review, template
 
 
-def diagnose(case: Case, settings: LlmSettings, allow_llm: bool = True) -> tuple[Diagnosis, Cost]:
+def diagnose(case: Cleared, settings: LlmSettings, allow_llm: bool = True) -> tuple[Diagnosis, Cost]:
     """Never raises for a problem with the model. An unexplained case gives it nothing to explain."""
     api_key = settings.api_key.get_secret_value() if settings.api_key else ""
     if not (allow_llm and api_key and case.causes):

@@ -49,7 +49,7 @@ def history_of(change: Change) -> History:
 
 def shown(inquiry: Inquiry, change: Change, text: str | None = None) -> CodeChange:
     """Ask for it only once the earlier SQL has been compiled, since that tells which literals to mask."""
-    mask = inquiry.session.pii.mask_sql
+    mask = inquiry.session.pii.mask_diff
     return CodeChange(
         path=change.path,
         diff=mask(text or diff(change.path, *change.shown)),

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rootcase.cases.finding import Record
+from rootcase.cases.scrub import scrub
 from rootcase.proof.code.inputs import Variables, digest, jinja_of, macros_of, tidy, var_names
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.masking import MASK
@@ -88,7 +89,8 @@ def as_json(value: Any) -> str:
 
 def is_private(session: Session, seed: Node) -> bool:
     stored = session.warehouse.columns(seed.relation) if seed.relation else None
-    return any(session.pii.covers(seed.id, column) for column in (*(stored or ()), *seed.columns))
+    marked = any(session.pii.covers(seed.id, column) for column in (*(stored or ()), *seed.columns))
+    return marked or scrub(seed.source_code) != seed.source_code
 
 
 def row_marks(text: str) -> list[str]:

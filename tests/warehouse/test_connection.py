@@ -83,6 +83,8 @@ def test_only_one_select_is_run(target, tmp_path, sql):
 
 def test_sql_and_errors_are_masked(target):
     class HideAnn:
+        known = True
+
         def mask_sql(self, text):
             return text.replace("ann", "[masked]")
 

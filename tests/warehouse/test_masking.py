@@ -88,12 +88,13 @@ def test_a_column_left_in_a_stale_table_is_covered():
     assert not pii.covers("model.p.m", "id")
 
 
-def test_a_project_with_no_marks_traces_and_masks_nothing():
+def test_a_project_with_no_marks_traces_nothing_and_masks_only_the_obvious():
     project = project_of(PLAIN, model("m", "select * from raw.people where email = 'a@example.com'"))
     pii = Pii(project, Lineage(project, lambda _: pytest.fail("asked the warehouse")), ["pii"])
     pii.hold_literals(project.nodes["model.p.m"].sql)
     assert not pii.covers("model.p.m", "email")
-    assert pii.mask_sql("'a@example.com'") == pii.mask_error("'a@example.com'") == "'a@example.com'"
+    assert pii.mask_sql("'Ann'") == pii.mask_error("'Ann'") == "'Ann'"
+    assert pii.mask_sql("'a@example.com'") == pii.mask_error("'a@example.com'") == f"'{MASK}'"
 
 
 @pytest.mark.parametrize(
@@ -162,10 +163,10 @@ def test_values_are_masked_in_diffs_of_yaml_and_jinja():
 
 def test_hold_literals_covers_sql_from_outside_the_project():
     pii, _ = resolve(PEOPLE)
-    sql = "select * from raw.people where email = 'ann@example.com' and city = 'Oslo'"
+    sql = "select * from raw.people where email = 'ann at home' and city = 'Oslo'"
     assert pii.mask_sql(sql) == sql
     pii.hold_literals(sql)
-    assert pii.mask_sql(sql) == sql.replace("ann@example.com", MASK)
+    assert pii.mask_sql(sql) == sql.replace("ann at home", MASK)
 
 
 def error_of(sql, value):

@@ -1,16 +1,19 @@
 """Which columns are PII: those that the project marks, and those that share their values."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from rootcase.cases.marks import CatalogMarks
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.lineage.graph import ColumnRef, Derivation, NodeLineage
 from rootcase.warehouse.lineage.tracer import Lineage
 
-_ASSETS = ("source", "seed", "snapshot", "model")
+ASSETS = ("source", "seed", "snapshot", "model")
 _LABEL_KEYS = ("tag", "classification", "sensitivity", "category", "privacy", "policy", "label")
 _NO = frozenset({"", "false", "no", "n", "none", "off", "0"})
+_DENIAL = re.compile(r"(^|_)(non|not|no)_|_(free|false|none)$|^[a-z]+_no$")
 
 
 def _normal(word: object) -> str:
@@ -35,10 +38,26 @@ def _is_marked(tags: Iterable[object], meta: Mapping[str, Any], words: frozenset
     return False
 
 
+def names_a_mark(name: str, tags: Iterable[str]) -> bool:
+    """Whether a tag or term is one: `PII`, `Classification.Sensitive`, `pii_email`, not `PII-free`."""
+    parts = re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    if _DENIAL.search(parts):
+        return False
+    return any(f"_{_normal(tag)}_" in f"_{parts}_" for tag in tags)
+
+
+def whole_marks_in_dbt(node: Node, tags: Iterable[str]) -> list[str]:
+    """The words by which the project marks an asset as a whole."""
+    return [tag for tag in tags if _is_marked(node.tags, node.meta, frozenset({_normal(tag)}))]
+
+
 class Marks:
     """Resolved when it is made. In a project with no marks, nothing is traced."""
 
-    def __init__(self, project: Project, lineage: Lineage, tags: Iterable[str]) -> None:
+    def __init__(
+        self, project: Project, lineage: Lineage, tags: Iterable[str], catalog: CatalogMarks | None = None
+    ) -> None:
+        catalog = catalog or CatalogMarks()
         self._project = project
         self._lineage = lineage
         self.columns: dict[str, set[str]] = {}
@@ -47,12 +66,13 @@ class Marks:
         self._by_table: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
         words = frozenset(_normal(tag) for tag in tags)
         # Tests are left out: dbt gives them the tags of the column that they test.
-        assets = [node for node in project.nodes.values() if node.kind in _ASSETS]
+        assets = [node for node in project.nodes.values() if node.kind in ASSETS]
         declared: list[ColumnRef] = []
         for node in assets:
             self._by_table[_table(node)].append(node.id)
             names = [name for name, c in node.columns.items() if _is_marked(c.tags, c.meta, words)]
-            if _is_marked(node.tags, node.meta, words):
+            names += catalog.columns.get(node.id, ())
+            if node.id in catalog.assets or _is_marked(node.tags, node.meta, words):
                 self._mark_whole(node.id)
                 names += lineage.of(node.id).columns
             declared += (ColumnRef(node.id, name) for name in names)
@@ -131,7 +151,7 @@ class Marks:
                 if self._extend(twin, self.columns[asset], whole=asset in self._whole):
                     changed.append(twin)
             for child in self._project.children[asset]:
-                if self._project.nodes[child].kind not in _ASSETS:
+                if self._project.nodes[child].kind not in ASSETS:
                     continue
                 lineage = self._lineage.of(child)
                 fed = {name for name, derivation in lineage.columns.items() if self.feeds(derivation)}

@@ -1,0 +1,109 @@
+"""The guardrail's part in a case: marks before any query, and a refusal before a write-up is filed."""
+
+import logging
+import re
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import AbstractContextManager
+from functools import partial
+
+from rootcase.activities import background
+from rootcase.cases import audit
+from rootcase.cases.case import OPEN, Case, DbtOptions, now
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.finding import Finding
+from rootcase.cases.marks import CatalogMarks, embedded_may_mark, last_known, remember
+from rootcase.cases.proposal import Proposal, proposal_id
+from rootcase.cases.refusal import Refusal
+from rootcase.cases.scrub import MASK, each_text, scrub
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.cases.wording import label
+from rootcase.connectors.catalog import Catalog, open_catalog
+from rootcase.connectors.guard import gate
+from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.lineage.marks import whole_marks_in_dbt
+from rootcase.warehouse.session import Session, open_session
+
+UNKNOWN_MARKS = "The catalog's PII marks have never been read"
+_QUOTED = re.compile(r"(?<!\w)'.*?'(?![\w'])", re.DOTALL)
+_QUOTING = ("summary", "next_step", "where", "repair", "repair_sql", "caveat", "suspicion", "reason")
+
+logger = logging.getLogger(__name__)
+
+
+def open_guarded(
+    settings: Settings, store: Store, options: DbtOptions, *, refresh: bool = False
+) -> AbstractContextManager[Session]:
+    """A session that also masks what the catalog marks. `refresh` asks a server for its marks again."""
+    return open_session(settings, options, marks=partial(catalog_marks, settings, store, refresh=refresh))
+
+
+def catalog_marks(settings: Settings, store: Store, project: Project, *, refresh: bool) -> CatalogMarks:
+    if not settings.catalog.url:
+        return _read(settings, store, project) if embedded_may_mark(store) else CatalogMarks()
+    key = f"{settings.catalog.url} {settings.catalog.env}"
+    if refresh:
+        # An answer that comes too late is still kept for the next time.
+        reading = background.start(lambda: remember(store, key, _read(settings, store, project)))
+        try:
+            if wait([reading], settings.catalog.wait_seconds).done:
+                reading.result()
+        except (UserError, TransientError) as error:
+            logger.info("The catalog's PII marks were not read. %s", error)
+    return last_known(store, key)
+
+
+def _read(settings: Settings, store: Store, project: Project) -> CatalogMarks:
+    from rootcase.connectors.catalog.pii import read_marks
+
+    return read_marks(open_catalog(settings, store), project, settings.pii.tags)
+
+
+def storable(finding: Finding, session: Session) -> Finding:
+    """The engine's finding as a case may keep it. Invariants stay whole, since they are run."""
+    fields = each_text(finding.model_dump(), scrub, spared=("invariants", "author", "history"))
+    for cause in fields["causes"]:
+        if not cause["change"]:  # A change's history names its author.
+            cause["history"] = _unquoted(session)(scrub(cause["history"]))
+    for entry in fields["causes"] + fields["ruled_out"]:
+        entry.update({key: each_text(entry[key], _unquoted(session)) for key in _QUOTING if key in entry})
+    if not session.pii.known:
+        fields["limits"].append(f"{UNKNOWN_MARKS}, so this case keeps no sample values.")
+    return Finding.model_validate(fields)
+
+
+def _unquoted(session: Session) -> Callable[[str], str]:
+    return str if session.pii.known else partial(_QUOTED.sub, f"'{MASK}'")
+
+
+def clear_for_catalog(
+    settings: Settings, store: Store, catalog: Catalog, project: Project | None, case: Case
+) -> gate.Cleared:
+    """Store a refusal for each origin that is marked as a whole, then pass the case through the gate."""
+    from rootcase.connectors.catalog.pii import whole_marks
+
+    origins = {cause.asset for cause in case.causes} or {a for check in case.checks for a in check.assets}
+    unrefused = origins - {refusal.asset for refusal in case.refusals}
+    marked = whole_marks(catalog, project, unrefused, settings.pii.tags)
+    for asset in unrefused.intersection(project.nodes if project else ()):
+        if project and (tags := whole_marks_in_dbt(project.nodes[asset], settings.pii.tags)):
+            marked[asset] = sorted({*marked.get(asset, ()), *tags})
+    if marked:
+        with store.edit(case.id) as (latest, _):
+            for asset, tags in sorted(marked.items()):
+                _refuse(latest, asset, tags)
+        case = case.model_copy(update={"refusals": latest.refusals, "proposals": latest.proposals})
+    return gate.outbound(case, "catalog")
+
+
+def _refuse(case: Case, asset: str, tags: list[str]) -> None:
+    if any(refusal.asset == asset for refusal in case.refusals):
+        return
+    reason = f"{label(asset)} is marked {', '.join(tags)} as a whole."
+    case.refusals.append(Refusal(asset=asset, tags=tags, reason=reason, at=now()))
+    audit.record(case, "file the write-up in the catalog", "refused", detail=reason)
+    if case.status in OPEN:
+        summary = f"File a redacted write-up on {label(asset)}: names and counts, and no values."
+        release = proposal_id(case.id, "release", asset, "")
+        case.proposals.append(Proposal(id=release, kind="release", summary=summary, subject=asset))
