@@ -57,20 +57,21 @@ async def connect(settings: Settings, *, long_running: bool = False) -> AsyncIte
         works = embedded or long_running or server is None
         if server and long_running:
             await server.ready()  # Its ports are final only now.
-        link = server.ui_url if server and long_running else None
+        ui_url = server.ui_url if server else settings.temporal.ui_url
+        link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []
         client = await (connect_local(server) if server else connect_cluster(settings))
         queue = task_queue(settings, store)
         if works:
             from rootcase.activities.delivery import catching_up, retrying
+            from rootcase.activities.notifying import sending
 
             stack.enter_context((retrying if long_running else catching_up)(settings, store))
+            stack.enter_context(sending(settings, store, long_running=long_running))
             await stack.enter_async_context(run_worker(client, queue, activities))
         if long_running and isinstance(server, DevServer):
             stack.enter_context(server.published())
-        yield Responder(
-            client, settings, store, queue, ui_url=server.ui_url if server else None, embedded=embedded
-        )
+        yield Responder(client, settings, store, queue, ui_url=ui_url, embedded=embedded)
 
 
 def make_activities(settings: Settings, store: Store, ui_url: str | None = None) -> list[Activity]:
@@ -79,6 +80,8 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     from rootcase.activities.diagnosis import DiagnosisActivities
     from rootcase.activities.events import EventActivities
     from rootcase.activities.evidence import EvidenceActivities
+    from rootcase.activities.proposals import ProposalActivities
+    from rootcase.activities.proposals_approval import ApprovalActivities
     from rootcase.activities.verdict import VerdictActivities
     from rootcase.activities.verification import VerificationActivities
     from rootcase.activities.writeback import WriteBackActivities
@@ -88,6 +91,7 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     evidence = EvidenceActivities(settings, store)
     verification = VerificationActivities(settings, store)
     verdicts = VerdictActivities(settings, store)
+    approvals = ApprovalActivities(settings, store)
     return [
         events.take_events,
         send_orders,
@@ -98,9 +102,14 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
         verification.leave_unexplained,
         ContextActivities(settings, store).fetch_context,
         DiagnosisActivities(settings, store).diagnose,
+        ProposalActivities(settings, store).propose,
         WriteBackActivities(settings, store, ui_url).write_back,
         verdicts.apply_verdict,
         verdicts.resolve_case,
+        verdicts.nudge,
+        approvals.decide,
+        approvals.carry_out,
+        approvals.recheck,
     ]
 
 

@@ -10,15 +10,18 @@ from contextlib import contextmanager
 from filelock import FileLock
 
 from rootcase.activities import background
+from rootcase.activities.guarding import clear_for_catalog
 from rootcase.activities.step import Activities, note
-from rootcase.cases import outbox
-from rootcase.cases.case import OPEN, Case
+from rootcase.cases import notices, outbox
+from rootcase.cases.audit import record
+from rootcase.cases.case import Case
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.outbox import Write
 from rootcase.cases.progress import Filing
+from rootcase.cases.proposal import Proposal
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import Catalog, assertions, open_catalog
+from rootcase.connectors.catalog import Catalog, assertions, open_catalog, upkeep
 from rootcase.connectors.catalog.writeback import Ledger, file_incident
 from rootcase.warehouse.dbt.nodes import Project
 
@@ -108,6 +111,9 @@ def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> N
         if store.progress(write.subject):
             _file(settings, store, catalog, write.subject)
         return
+    if write.kind == "proposal":
+        _apply(settings, store, catalog, write.subject, write.run_id)
+        return
     promotion = next(each for each in store.promotions(active_only=False) if each.urn == write.subject)
     if write.result:
         assertions.report(catalog, promotion, write.result, write.run_id, write.at)
@@ -118,10 +124,20 @@ def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> N
         assertions.register(catalog, project, promotion.invariant, promotion.case_id)
 
 
+def _apply(settings: Settings, store: Store, catalog: Catalog, case_id: str, proposal_id: str) -> None:
+    def find(case: Case) -> Proposal:
+        return next(proposal for proposal in case.proposals if proposal.id == proposal_id)
+
+    upkeep.apply(catalog, find(store.load(case_id)[0]))
+    with store.edit(case_id) as (case, _):
+        if (proposal := find(case)).status != "applied":
+            proposal.status, proposal.outcome = "applied", "Written to the catalog."
+            record(case, f"apply {proposal.id}", "done", detail=proposal.outcome)
+            notices.announce(settings, store, case)
+
+
 def _project(settings: Settings, store: Store, case: Case) -> Project | None:
-    """A case can be closed even when dbt's artifacts are gone."""
-    reader = Activities(settings, store)
-    return reader.project(case) if case.status in OPEN else reader.project_if_readable(case.dbt)
+    return Activities(settings, store).project(case)
 
 
 def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> None:
@@ -132,8 +148,13 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
     case, progress = store.load(case_id)
     ledger = Ledger(progress.filing, save)
     project = _project(settings, store, case)
-    urn = file_incident(catalog, project, case, progress.run_url, ledger, settings.catalog.ui_url)
+    cleared = clear_for_catalog(settings, store, catalog, project, case)
+    if progress.settled and len(cleared.refusals) > len(case.refusals):
+        with store.edit(case_id) as (latest, _):
+            notices.announce(settings, store, latest)
+    urn = file_incident(catalog, project, cleared, progress.run_url, ledger, settings.catalog.ui_url)
     if case.incident_urn is None:
         with store.edit(case_id) as (case, _):
             case.incident_urn = urn
             note(case, "write-back", "Filed the incident in the catalog.")
+            record(case, "file in the catalog", "done", detail=urn)

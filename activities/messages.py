@@ -6,6 +6,7 @@ from typing import Literal
 from rootcase.cases.case import Case, Status, Verdict
 from rootcase.cases.finding import Grade
 from rootcase.cases.progress import Progress
+from rootcase.cases.proposal import Decision
 
 # The types of failure that an activity can raise.
 USER_ERROR = "UserError"
@@ -34,6 +35,28 @@ class DiagnosisStep:
 class Ruling:
     case_id: str
     verdict: Verdict
+    failure: str = ""
+    """Why it could not be applied. Then it is only recorded."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    case_id: str
+    decision: Decision
+
+
+@dataclass(frozen=True)
+class Approval:
+    case_id: str
+    proposal: str
+    failure: str = ""
+    """Why the step before this one gave up, when it did."""
+
+
+@dataclass(frozen=True)
+class Nudge:
+    case_id: str
+    level: str
 
 
 @dataclass(frozen=True)
@@ -56,6 +79,12 @@ class Brief:
     note: str = ""
     reported: bool = False
     """Whether DataHub reported it, so that no command is waiting to be told of a mistake."""
+    proposed: dict[str, str] = field(default_factory=dict)
+    """The kinds of the proposals that wait for approval, by id."""
+    approved: list[str] = field(default_factory=list)
+    """The proposals that are yet to be carried out."""
+    nudges: dict[str, float] = field(default_factory=dict)
+    """When to remind and to escalate, in epoch seconds."""
 
     @staticmethod
     def of(case: Case, progress: Progress, note: str = "") -> "Brief":
@@ -81,6 +110,9 @@ class Brief:
             },
             note=note,
             reported=any(check.at for check in case.checks),
+            proposed={each.id: each.kind for each in case.proposals if each.status == "pending"},
+            approved=[each.id for each in case.proposals if each.unfinished],
+            nudges=progress.nudges if case.status == "awaiting_verdict" else {},
         )
 
 

@@ -2,9 +2,10 @@
 
 from rootcase.activities.delivery import deliver
 from rootcase.activities.intake import chosen_invariants
-from rootcase.activities.messages import Brief, Ruling, Step
+from rootcase.activities.messages import Brief, Nudge, Ruling, Step
 from rootcase.activities.step import Activities, note, step
-from rootcase.cases import outbox
+from rootcase.cases import notices, outbox
+from rootcase.cases.audit import record, refuse_verdict, withdraw
 from rootcase.cases.case import OPEN, Case, Promotion, Verdict
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Invariant
@@ -17,6 +18,10 @@ class VerdictActivities(Activities):
     @step
     def apply_verdict(self, ruling: Ruling) -> Brief:
         verdict = ruling.verdict
+        if ruling.failure:
+            with self.store.edit(ruling.case_id) as (case, progress):
+                record(case, verdict.decision, "refused", verdict.by, ruling.failure)
+            return Brief.of(case, progress, f"A verdict was not applied. {ruling.failure}")
         case, _ = self.store.load(ruling.case_id)
         if case.status == "awaiting_verdict":
             self._decide(case, verdict)
@@ -26,6 +31,7 @@ class VerdictActivities(Activities):
                 return Brief.of(case, progress)
             late = f"A later verdict ({verdict.decision}) was ignored: the case was already {case.status}."
             note(case, "verdict", late)
+            refuse_verdict(case, verdict.decision, verdict.by)
         return Brief.of(case, progress, late)
 
     @step
@@ -33,10 +39,28 @@ class VerdictActivities(Activities):
         with self.store.edit(request.case_id) as (case, progress):
             if case.status in OPEN:
                 case.status = "resolved"
-                outbox.owe_incident(self.store, case)
+                record(case, "resolve", "done", detail="Its checks pass again.")
+                self._changed(case)
                 note(case, "resolution", f"Case {case.id} is resolved: its checks pass again.")
         deliver(self.settings, self.store)
         return Brief.of(case, progress)
+
+    @step
+    def nudge(self, request: Nudge) -> Brief:
+        with self.store.edit(request.case_id) as (case, progress):
+            due = progress.nudges.pop(request.level, None)
+            if due and case.status == "awaiting_verdict" and self.settings.slack.channel:
+                notices.owe(self.store, case, "slack", "remind" if request.level == "remind" else "escalate")
+        return Brief.of(case, progress)
+
+    def _changed(self, case: Case) -> None:
+        """A closed case needs no remedy. What a resolved one showed about the catalog still holds."""
+        for proposal in case.proposals:
+            moot = case.status == "dismissed" or (case.status == "resolved" and proposal.kind == "remedy")
+            if moot and proposal.status == "pending":
+                withdraw(case, proposal, f"The case was {case.status}.")
+        outbox.owe_incident(self.store, case)
+        notices.announce(self.settings, self.store, case)
 
     def _decide(self, case: Case, verdict: Verdict) -> None:
         suites = self._suites(case, verdict)
@@ -53,7 +77,10 @@ class VerdictActivities(Activities):
                 case.promoted = [self._promote(case, *suite) for suite in suites]
                 promoted = count(len(case.promoted), "invariant")
                 note(case, "verdict", f"Acknowledged by {verdict.by}; promoted {promoted}.")
-            outbox.owe_incident(self.store, case)
+            record(case, verdict.decision, "done", verdict.by, verdict.reason)
+            for urn in case.promoted:
+                record(case, "promote", "done", verdict.by, urn)
+            self._changed(case)
 
     def _suites(self, case: Case, verdict: Verdict) -> list[tuple[Invariant, str]]:
         rules = chosen_invariants(case, verdict)

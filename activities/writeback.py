@@ -1,4 +1,4 @@
-"""Step 5: file the incident in the catalog."""
+"""Step 6: file the incident in the catalog."""
 
 import time
 from urllib.parse import quote
@@ -8,7 +8,8 @@ from temporalio import activity
 from rootcase.activities.delivery import deliver
 from rootcase.activities.messages import Brief, Step
 from rootcase.activities.step import Activities, charge, note, step
-from rootcase.cases import outbox
+from rootcase.cases import notices, outbox
+from rootcase.cases.audit import record
 from rootcase.cases.case import Cost
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -30,6 +31,10 @@ class WriteBackActivities(Activities):
         with self.store.edit(case.id) as (case, progress):
             if case.status == "investigating":
                 case.status = "awaiting_verdict"
+                progress.nudges = self._nudges()
+            if request.failure:
+                case.remedies = []
+                record(case, "propose", "failed", detail=request.failure)
             progress.run_url = self._run_url() or progress.run_url
             unreachable = case.context.degraded if case.context and progress.fetched < revision else None
             outbox.owe_incident(self.store, case, unreachable)
@@ -40,9 +45,15 @@ class WriteBackActivities(Activities):
                 note(case, "write-back", f"Pending, and will be retried. {reason}")
             elif updating:
                 note(case, "write-back", "Updated the incident in the catalog.")
+            notices.announce(self.settings, self.store, case)
             progress.filed = max(progress.filed, revision)
             charge(case, Cost(), started)
         return Brief.of(case, progress)
+
+    def _nudges(self) -> dict[str, float]:
+        slack = self.settings.slack
+        after = {"remind": slack.remind_after_seconds, "escalate": slack.escalate_after_seconds}
+        return {level: time.time() + seconds for level, seconds in after.items() if slack.channel and seconds}
 
     def _run_url(self) -> str | None:
         info = activity.info()

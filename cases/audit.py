@@ -11,6 +11,7 @@ from rootcase.cases.finding import Record
 
 if TYPE_CHECKING:
     from rootcase.cases.case import Case
+    from rootcase.cases.proposal import Proposal
 
 ROOTCASE = "rootcase"
 MAX_NAME, MAX_DETAIL = 200, 2000
@@ -31,3 +32,12 @@ def record(case: Case, action: str, outcome: Result, by: str = ROOTCASE, detail:
     entry = Action(action=action, outcome=outcome, by=by[:MAX_NAME], detail=detail[:MAX_DETAIL])
     if not case.audit or case.audit[-1].model_copy(update={"at": entry.at}) != entry:
         case.audit.append(entry)
+
+
+def withdraw(case: Case, proposal: Proposal, reason: str) -> None:
+    proposal.status, proposal.outcome = "withdrawn", reason
+    record(case, f"withdraw {proposal.id}", "done", detail=reason)
+
+
+def refuse_verdict(case: Case, decision: str, by: str) -> None:
+    record(case, decision, "refused", by, f"The case was already {case.status}.")

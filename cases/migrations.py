@@ -30,6 +30,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE, body TEXT NOT NULL,
             error TEXT)""",
         "CREATE TABLE catalog_marks (catalog TEXT PRIMARY KEY, body TEXT NOT NULL)",
+        """CREATE TABLE notices (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, destination TEXT NOT NULL,
+            case_id TEXT NOT NULL REFERENCES cases ON DELETE CASCADE, kind TEXT NOT NULL, error TEXT,
+            tries INTEGER NOT NULL DEFAULT 0, due REAL NOT NULL DEFAULT 0,
+            UNIQUE (destination, case_id, kind))""",
+        "CREATE TABLE holds (destination TEXT PRIMARY KEY, until REAL NOT NULL)",
         "CREATE TABLE baselines (asset TEXT PRIMARY KEY, body TEXT NOT NULL)",
         """CREATE TABLE aspects (
             urn TEXT NOT NULL, name TEXT NOT NULL, body TEXT NOT NULL, at_ms INTEGER NOT NULL,

@@ -17,10 +17,11 @@ UNTRIED = "It is being written."
 class Write(Record):
     """Names what to write. A case or a promotion is read when it is sent, so that it is never stale."""
 
-    kind: Literal["assertion", "run", "incident"]
+    kind: Literal["assertion", "run", "incident", "proposal"]
     subject: str
     """A promotion's URN, or a case's id."""
     run_id: str = ""
+    """Of an assertion's run, or the id of a case's proposal."""
     result: AssertionResult | None = None
     at: datetime = Field(default_factory=now)
 

@@ -35,12 +35,16 @@ class Progress(Record):
     """The revision that the context was fetched for."""
     diagnosed: int = 0
     """The revision that the diagnosis describes."""
+    proposed: int = 0
+    """The revision that the remedies and proposals were made for."""
     filed: int = 0
     """The revision that the catalog holds, or that the outbox owes it."""
     filing: Filing = Filing()
     thread: Thread = Thread()
     run_url: str | None = None
     """The workflow's page in Temporal's UI."""
+    nudges: dict[str, float] = {}
+    """When to `remind` and to `escalate`, in epoch seconds, until that is done."""
     assertion_failed_at: datetime | None = None
     """A dbt run from before this time cannot show that the incident is over."""
 

@@ -7,7 +7,6 @@ from rootcase.cases.finding import Record
 
 Kind = Literal["freshness_sla", "glossary_term", "owner", "remedy", "release"]
 Status = Literal["pending", "approved", "running", "applied", "failed", "unknown", "rejected", "withdrawn"]
-UNDER_WAY: tuple[Status, ...] = ("approved", "running")
 
 
 class Proposal(Record):
@@ -31,6 +30,11 @@ class Proposal(Record):
     passes: bool | None = None
     """Whether they all passed then. None when that was not measured."""
 
+    @property
+    def unfinished(self) -> bool:
+        """Approved, and yet to be carried out or to have its checks run again."""
+        return self.status not in ("pending", "rejected", "withdrawn") and not self.recheck
+
 
 class Decision(Record):
     """The payload of the workflow's `decision` signal."""
@@ -41,6 +45,14 @@ class Decision(Record):
     reason: str = ""
     request_id: str = ""
     """Lets a sender tell whether the decision that won was its own."""
+
+
+def too_late(proposal: Proposal) -> str:
+    """What a later decision is told."""
+    if proposal.status == "withdrawn":
+        return f"Proposal {proposal.id} was withdrawn. {proposal.outcome}"
+    decided = "rejected" if proposal.status == "rejected" else "approved"
+    return f"Proposal {proposal.id} was already {decided} by {proposal.decided_by}."
 
 
 def proposal_id(case_id: str, kind: Kind, subject: str, value: str) -> str:

@@ -12,6 +12,7 @@ from pydantic_core import PydanticCustomError
 
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import pasting_fix, read_text
+from rootcase.cases.runners import RemedySettings, Runner
 
 FILE_NAME = "rootcase.toml"
 VARIABLES = {
@@ -22,6 +23,7 @@ VARIABLES = {
     "TEMPORAL_TASK_QUEUE": "temporal.task_queue",
     "TEMPORAL_TLS": "temporal.tls",
     "TEMPORAL_API_KEY": "temporal.api_key",
+    "ROOTCASE_TEMPORAL_UI_URL": "temporal.ui_url",
     "ROOTCASE_TEMPORAL_CLI": "temporal.cli",
     "ROOTCASE_LLM_MODEL": "llm.model",
     "ANTHROPIC_API_KEY": "llm.api_key",
@@ -70,6 +72,13 @@ class TemporalSettings(_Section):
     tls: bool = False
     api_key: SecretStr | None = None
     cli: Path | None = None
+    ui_url: str | None = None
+    """The web UI of the cluster at `address`, for links."""
+
+    @field_validator("ui_url")
+    @classmethod
+    def _is_plain_url(cls, url: str | None) -> str | None:
+        return CatalogSettings._is_plain_url(url)
 
 
 class LlmSettings(_Section):
@@ -217,6 +226,7 @@ class Settings(_Section):
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     github: GitHubSettings = Field(default_factory=GitHubSettings)
     doctor: DoctorSettings = Field(default_factory=DoctorSettings)
+    remedies: RemedySettings = Field(default_factory=RemedySettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
 
@@ -288,10 +298,11 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) -> UserError:
     first = error.errors()[0]
-    location = [str(part) for part in first["loc"]]
+    location = [str(part) for part in first["loc"] if part != "[key]"]
     key = ".".join(location)
     if first["type"] == "extra_forbidden":
         section: Any = Settings.model_fields[location[0]].annotation if len(location) > 1 else Settings
+        section = Runner if location[:2] == ["remedies", "run"] else section
         known = [name for name in section.model_fields if name not in ("project_dir", "token", "api_key")]
         return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
     problem = {

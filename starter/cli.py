@@ -2,14 +2,24 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from rootcase.starter.commands import Commands
+from rootcase.starter import proposals_cli
+from rootcase.starter.arguments import (
+    HERE,
+    AsJson,
+    By,
+    CaseId,
+    Profile,
+    ProfilesDir,
+    Project,
+    Target,
+    TargetPath,
+)
+from rootcase.starter.arguments import opened as _commands
 
 app = typer.Typer(
     help="Finds the cause of a failed dbt test, and shows that the test passes without it.",
@@ -19,22 +29,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Project = Annotated[Path, typer.Option("--project", metavar="DIR", help="The dbt project's folder.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-CaseId = Annotated[str, typer.Argument(metavar="ID", help="A case's id, or the start of one.")]
-By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decides. By default, your login name.")]
-ProfilesDir = Annotated[str | None, typer.Option(metavar="DIR", help="As in dbt: where profiles.yml is.")]
-Profile = Annotated[str | None, typer.Option(metavar="NAME", help="As in dbt: the profile.")]
-Target = Annotated[str | None, typer.Option("--target", "-t", metavar="NAME", help="As in dbt: the target.")]
-TargetPath = Annotated[str | None, typer.Option(metavar="DIR", help="As in dbt: where the artifacts are.")]
-HERE = Path()
-
-
-def _commands(project: Path, as_json: bool) -> AbstractContextManager["Commands"]:
-    from rootcase.starter.guard import guarded
-
-    return guarded(project, as_json)
 
 
 def _print_version(wanted: bool) -> None:
@@ -274,6 +268,8 @@ def connect(
         options = commands.dbt(profiles_dir, profile, target, target_path)
         raise typer.Exit(connect.connect(commands.out, project, options, plan))
 
+
+app.add_typer(proposals_cli.app)
 
 catalog_app = typer.Typer(help="Put metadata into the catalog.", rich_markup_mode=None)
 app.add_typer(catalog_app, name="catalog")

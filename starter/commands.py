@@ -14,6 +14,7 @@ from rootcase.starter.desk import Desk, agrees, too_late
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
 from rootcase.starter.writeup import next_commands, write_up, write_verdict
+from rootcase.starter.writeup_actions import write_audit
 
 WELL, FAILING, COULD_NOT = 0, 1, 2
 MAX_WRITE_UPS = 5
@@ -98,6 +99,7 @@ class Commands:
                 listing.script(page, case, queries)
             else:
                 write_up(page, case)
+                write_audit(page, case.audit)
                 next_commands(page, case, self._spell)
 
     def decide(

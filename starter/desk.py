@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+from rootcase.cases.audit import refuse_verdict
 from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, Status, Verdict
 from rootcase.cases.errors import UserError
+from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import FILE_NAME, Store
 from rootcase.cases.wording import decided
@@ -104,6 +106,8 @@ class Desk:
         """Give a verdict. False when it came too late; `too_late` then says why."""
         case = self.case(case_id)
         if case.status not in ("investigating", "awaiting_verdict"):
+            with self.store().edit(case.id) as (case, _):
+                refuse_verdict(case, decision, _storable(by or _user()))
             return case, False
         verdict = Verdict(
             decision=decision,
@@ -112,6 +116,20 @@ class Desk:
             invariants=None if invariants is None else [_storable(id_) for id_ in invariants],
         )
         return self._run(lambda responder: responder.give_verdict(case.id, verdict))
+
+    def answer(
+        self,
+        case_id: str,
+        proposal: str,
+        decision: Literal["approve", "reject"],
+        *,
+        by: str | None = None,
+        reason: str = "",
+    ) -> tuple[Proposal, bool]:
+        """Decide on a proposal, and wait for the outcome. False when another decision came first."""
+        by, reason = _storable(by or _user()), _storable(reason)
+        sent = Decision(proposal=proposal, decision=decision, by=by, reason=reason)
+        return self._run(lambda responder: responder.give_decision(case_id, sent))
 
     def _check_input(self, options: DbtOptions) -> None:
         """On first use Temporal may have to be downloaded. Bad input should not wait for that."""

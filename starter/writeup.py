@@ -8,6 +8,7 @@ from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay, RuledOut
 from rootcase.cases.wording import count, decided, label, listed, origin
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
 from rootcase.starter.page import Page
+from rootcase.starter.writeup_actions import write_proposals
 
 MAX_LISTED = 6
 MAX_DIFF_LINES = 40
@@ -41,6 +42,7 @@ def write_up(page: Page, case: Case) -> None:
     if case.diagnosis and case.status != "resolved":
         page.heading("Next step")
         page.say(case.diagnosis.next_step)
+    write_proposals(page, case.proposals)
     write_verdict(page, case)
     _provenance(page, case)
 
@@ -52,6 +54,8 @@ def next_commands(page: Page, case: Case, spell: Callable[[str], str]) -> None:
         commands += [(f"ack {case.id}", "agree with the finding"), (f"dismiss {case.id}", "close the case")]
     if case.status == "acknowledged":
         commands.append(("investigate", "once dbt passes, resolves the case"))
+    if waiting := [proposal.id for proposal in case.proposals if proposal.status == "pending"]:
+        commands.append((f"approve {waiting[0]}", "apply a proposal, or `reject` it"))
     if case.promoted:
         commands.append(("validate", "run the promoted assertions"))
     commands.append((f"show {case.id} --sql", "every query, to run again"))
@@ -221,5 +225,9 @@ def _provenance(page: Page, case: Case) -> None:
 
 
 def _pending(page: Page, case: Case) -> None:
+    for refusal in case.refusals:
+        page.say(
+            f"Degraded: the catalog does not get the full write-up. {refusal.reason}", "yellow", indent=0
+        )
     for destination, reason in case.pending.items():
         page.say(f"Write-back to the {destination} is pending. {reason}", "yellow", indent=0)

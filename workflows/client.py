@@ -11,11 +11,13 @@ from temporalio.service import RPCError
 
 from rootcase.activities import intake
 from rootcase.activities.messages import STALE, Backlog, Brief, CatalogEvent
+from rootcase.activities.notifying import wait_for_notices
 from rootcase.activities.options import with_paths_of
 from rootcase.cases import tracing
+from rootcase.cases.audit import refuse_verdict
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
 from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.proposal import Decision
+from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.workflows.following import Follower, Handle, OnEvent, Stopped, until
@@ -91,11 +93,37 @@ class Responder:
         def decided() -> bool:
             return self.store.get(case.id).status != "awaiting_verdict"
 
-        if not decided():
+        if decided():
+            with self.store.edit(case.id) as (case, _):
+                if case.verdict != verdict:
+                    refuse_verdict(case, verdict.decision, verdict.by)
+        else:
             intake.chosen_invariants(case, verdict)
             await self._drive(case.id, decided, "verdict", verdict)
+            await asyncio.to_thread(wait_for_notices, self.settings, self.store)
             case = self.store.get(case.id)
         return case, case.verdict is not None and case.verdict.request_id == verdict.request_id
+
+    async def give_decision(self, case_id: str, decision: Decision) -> tuple[Proposal, bool]:
+        """Send a decision and wait for its outcome. False when another came first."""
+        decision, case_id = _sendable(decision), self.store.get(case_id).id
+
+        def proposal() -> Proposal:
+            for each in self.store.get(case_id).proposals:
+                if each.id == decision.proposal:
+                    return each
+            raise UserError(
+                f"Case {case_id} has no proposal {decision.proposal[:80]!r}.",
+                "`rootcase proposals` lists the ids.",
+            )
+
+        def over() -> bool:
+            return (found := proposal()).status != "pending" and not found.unfinished
+
+        proposal()
+        await self._drive(case_id, over, "decision", decision)
+        await asyncio.to_thread(wait_for_notices, self.settings, self.store)
+        return proposal(), proposal().request_id == decision.request_id
 
     async def send_verdict(self, case_id: str, verdict: Verdict) -> None:
         """Returns once Temporal has stored the verdict. No worker need be running."""
@@ -145,6 +173,7 @@ class Responder:
         await self.submit(event)
         await until(report, self.client.get_workflow_handle(f"inbox-{self.store.installation}"))
         await self._catch_up(follower, skip=set())
+        await _all(self._see_through(case.id) for case in self.store.list(OPEN))
         return self.store.list(OPEN)
 
     async def retire(self, urn: str) -> Promotion:
@@ -172,7 +201,18 @@ class Responder:
                 raise result
             else:
                 found.update(dict.fromkeys(result))
+        await _all(self._see_through(case_id) for case_id in found)
+        await asyncio.to_thread(wait_for_notices, self.settings, self.store)
         return [self.store.get(case_id) for case_id in found], stale
+
+    async def _see_through(self, case_id: str) -> None:
+        """Wait for what was approved, since this command's worker may be the one that runs it."""
+
+        def over() -> bool:
+            return not any(proposal.unfinished for proposal in self.store.get(case_id).proposals)
+
+        if not over():
+            await self._drive(case_id, over)
 
     async def _catch_up(self, follower: Follower, skip: set[str]) -> None:
         """Finish what an interrupted command left. Its failures are not this command's."""
@@ -226,8 +266,8 @@ class Responder:
                     f"Temporal did not start the workflow of case {case_id}: {error.message}.",
                     "Check the server, then run the command again.",
                 ) from None
-            verdict = next((each for each in payload if isinstance(each, Verdict)), None)
-            await until(done, handle, unless=_refusal(handle, verdict.request_id) if verdict else None)
+            answer = next((each for each in payload if isinstance(each, Verdict | Decision)), None)
+            await until(done, handle, unless=_refusal(handle, answer) if answer else None)
 
 
 def _sendable(answer: Answer) -> Answer:
@@ -238,13 +278,13 @@ def _sendable(answer: Answer) -> Answer:
     return answer
 
 
-async def _refusal(handle: Handle, request_id: str) -> None:
-    """Raises once the workflow says that it could not apply this verdict."""
+async def _refusal(handle: Handle, answer: Verdict | Decision) -> None:
+    """Raises once the workflow says that it could not apply it."""
     while True:
         await asyncio.sleep(REFUSAL_POLL_SECONDS)
         with suppress(RPCError):
-            if reason := await handle.query(IncidentWorkflow.refusal, request_id):
-                raise UserError(f"The verdict was not applied. {reason}")
+            if reason := await handle.query(IncidentWorkflow.refusal, answer.request_id):
+                raise UserError(f"The {type(answer).__name__.lower()} was not applied. {reason}")
 
 
 async def _all(work: Iterable[Awaitable[None]]) -> None:

@@ -17,6 +17,7 @@ HOW_TO_DECIDE = """Send the signal `verdict` with one of:
 {"decision": "acknowledge", "by": "your name"}
 {"decision": "dismiss", "by": "your name", "reason": "why"}
 ```"""
+HOW_TO_APPROVE = 'Proposals wait for the signal `decision`, as `{"proposal": "ID", "decision": "approve"}`:'
 
 
 def search_attributes(brief: Brief) -> TypedSearchAttributes:
@@ -45,6 +46,9 @@ def details(brief: Brief, doing: str = "") -> str:
         if brief.offered:
             parts.append("Acknowledging promotes these, or those whose ids you list in `invariants`:")
             parts.append("\n".join(f"- `{id_}` {_code(rule)}" for id_, rule in brief.offered.items()))
+    if brief.proposed and not doing:
+        parts.append(HOW_TO_APPROVE)
+        parts.append("\n".join(f"- `{id_}` {_code(kind)}" for id_, kind in brief.proposed.items()))
     parts.append(f"Evidence and diagnosis: `rootcase show {brief.case_id}`")
     return "\n\n".join(parts)
 

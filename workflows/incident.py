@@ -1,5 +1,6 @@
 """The life of one incident. Deterministic: all reading and writing happens in activities."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -18,8 +19,19 @@ from temporalio.exceptions import (
 with workflow.unsafe.imports_passed_through():
     from pydantic import ValidationError
 
-    from rootcase.activities.messages import UNEXPECTED, Brief, DiagnosisStep, Outcome, Ruling, Step
+    from rootcase.activities.messages import (
+        UNEXPECTED,
+        Approval,
+        Brief,
+        Choice,
+        DiagnosisStep,
+        Nudge,
+        Outcome,
+        Ruling,
+        Step,
+    )
     from rootcase.cases.case import OPEN, Verdict
+    from rootcase.cases.proposal import Decision
     from rootcase.workflows import display, policies
 
 MAX_VERDICT_BYTES = 10_000
@@ -35,6 +47,9 @@ class IncidentWorkflow:
         self._brief = brief
         self._revision = brief.revision
         self._verdicts: list[Verdict] = []
+        self._decisions: list[Decision] = []
+        self._taken: set[str] = set()
+        self._carrying_out: asyncio.Task[None] | None = None
         self._passing = False
         self._refusals: dict[str, str] = {}
         self._waiting = False
@@ -52,17 +67,26 @@ class IncidentWorkflow:
                 return outcome.own
             self._learn(outcome.own)
 
-        while self._brief.status in OPEN:
-            if self._brief.filed < self._revision:
+        # A closed case still answers what was sent to it, and finishes what was approved.
+        while self._brief.status in OPEN or self._has_work() or self._carrying_out:
+            if self._unfiled():
                 await self._file()
             elif self._verdicts:
                 await self._apply(self._verdicts.pop(0))
+            elif self._decisions:
+                await self._decide(self._decisions.pop(0))
+            elif self._carrying_out and self._carrying_out.done():
+                await self._carrying_out
+                self._carrying_out = None
+            elif approved := self._next_approved():
+                # Beside this loop, since a remedy can run for hours and a verdict must not wait for it.
+                self._taken.add(approved)
+                self._carrying_out = asyncio.create_task(self._carry_out(approved))
             elif self._passing:
+                self._passing = False
                 self._learn(await self._step(policies.RESOLUTION, Step(brief.case_id), Brief))
             else:
-                self._waiting = True
-                await workflow.wait_condition(self._has_work)
-                self._waiting = False
+                await self._wait()
         return self._brief
 
     # Signals take any arguments, because one that does not fit its handler fails every workflow task.
@@ -76,6 +100,17 @@ class IncidentWorkflow:
                 self._verdicts.append(verdict)
                 return
         self._learn(replace(self._brief, note="A malformed verdict was ignored."))
+
+    @workflow.signal
+    def decision(self, *payload: Any) -> None:
+        """A `Decision` on a proposal, as JSON."""
+        with suppress(ValidationError):
+            decision = Decision.model_validate(payload[0] if len(payload) == 1 else None)
+            if len(decision.model_dump_json().encode()) <= MAX_VERDICT_BYTES:
+                decision.request_id = decision.request_id or workflow.uuid4().hex
+                self._decisions.append(decision)
+                return
+        self._learn(replace(self._brief, note="A malformed decision was ignored."))
 
     @workflow.signal
     def resolve(self, *_: Any) -> None:
@@ -94,11 +129,37 @@ class IncidentWorkflow:
 
     @workflow.query
     def refusal(self, request_id: str) -> str:
-        """Why a verdict could not be applied. Empty unless it could not."""
+        """Why a verdict or a decision could not be applied. Empty unless it could not."""
         return self._refusals.get(request_id, "")
 
     def _has_work(self) -> bool:
-        return self._brief.filed < self._revision or bool(self._verdicts) or self._passing
+        carried_out = self._carrying_out is not None and self._carrying_out.done()
+        signalled = bool(self._verdicts or self._decisions) or self._passing
+        return self._unfiled() or signalled or carried_out or self._next_approved() is not None
+
+    def _unfiled(self) -> bool:
+        return self._brief.status in OPEN and self._brief.filed < self._revision
+
+    def _next_approved(self) -> str | None:
+        """One at a time, so that a recheck tells of one change."""
+        waiting = (id_ for id_ in self._brief.approved if id_ not in self._taken)
+        return None if self._carrying_out else next(waiting, None)
+
+    async def _wait(self) -> None:
+        """Until a signal comes, or it is time to remind or escalate."""
+        nudges = self._brief.nudges
+        level = min(nudges, key=nudges.__getitem__, default="")
+        seconds = max(nudges[level] - workflow.time(), 0.001) if level else None
+        self._waiting = self._carrying_out is None
+        with suppress(TimeoutError):
+            await workflow.wait_condition(self._has_work, timeout=seconds, timeout_summary=level or None)
+        self._waiting = False
+        if not self._has_work():
+            try:
+                self._learn(await self._step(policies.NUDGE, Nudge(self._brief.case_id, level), Brief))
+            except ActivityError as error:
+                rest = {other: at for other, at in nudges.items() if other != level}
+                self._learn(replace(self._brief, nudges=rest, note=f"Could not {level}: {_reason(error)}"))
 
     async def _investigate(self) -> Outcome:
         case = Step(self._brief.case_id)
@@ -127,6 +188,10 @@ class IncidentWorkflow:
             if isinstance(error.cause, CancelledError):
                 raise
             await self._step(policies.DIAGNOSIS, replace(diagnosis, template_only=True), type(None))
+        try:
+            await self._step(policies.PROPOSALS, case, type(None))
+        except ActivityError as error:
+            case = replace(case, failure=_reason(error))
         filed = await self._step(policies.WRITE_BACK, case, Brief)
         if self._revision == asked:
             # The store knows best: a signal may have named a revision that does not exist.
@@ -134,11 +199,29 @@ class IncidentWorkflow:
         self._learn(filed)
 
     async def _apply(self, verdict: Verdict) -> None:
+        ruling = Ruling(self._brief.case_id, verdict)
         try:
-            self._learn(await self._step(policies.VERDICT, Ruling(self._brief.case_id, verdict), Brief))
+            self._learn(await self._step(policies.VERDICT, ruling, Brief))
         except ActivityError as error:
-            self._refusals[verdict.request_id] = reason = _reason(error)
-            self._learn(replace(self._brief, note=f"A verdict was not applied. {reason}"))
+            reason = _reason(error)
+            self._learn(await self._step(policies.VERDICT, replace(ruling, failure=reason), Brief))
+            self._refusals[verdict.request_id] = reason
+
+    async def _decide(self, decision: Decision) -> None:
+        try:
+            self._learn(await self._step(policies.DECISION, Choice(self._brief.case_id, decision), Brief))
+        except ActivityError as error:
+            self._refusals[decision.request_id] = reason = _reason(error)
+            self._learn(replace(self._brief, note=f"A decision was not applied. {reason}"))
+
+    async def _carry_out(self, proposal: str) -> None:
+        approval = Approval(self._brief.case_id, proposal)
+        try:
+            await self._step(policies.CARRY_OUT, approval, type(None))
+            await self._step(policies.RECHECK, approval, type(None))
+        except ActivityError as error:
+            await self._step(policies.RECHECK, replace(approval, failure=_reason(error)), type(None))
+        workflow.set_current_details(display.details(self._brief))
 
     async def _hand_over(self, other: Brief) -> None:
         """Have another case's workflow write it back, starting one that outlives this if there is none."""

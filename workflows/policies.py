@@ -24,12 +24,18 @@ EVIDENCE = Policy("collect_evidence", "Collect the failing rows", 30 * _MINUTE, 
 VERIFICATION = Policy("verify_invariants", "Test invariants and replay repairs", 60 * _MINUTE, attempts=3)
 CONTEXT = Policy("fetch_context", "Fetch blast radius and owners", _MINUTE, attempts=3, deadline=2 * _MINUTE)
 DIAGNOSIS = Policy("diagnose", "Write the diagnosis", 10 * _MINUTE, attempts=3)
+PROPOSALS = Policy("propose", "Plan remedies and proposals", 10 * _MINUTE, attempts=2, deadline=10 * _MINUTE)
 WRITE_BACK = Policy("write_back", "File the incident in the catalog", 5 * _MINUTE, attempts=7)
 
 UNEXPLAINED = Policy("leave_unexplained", "Record that the search failed", _MINUTE, attempts=5)
 DISCARD = Policy("discard_case", "Discard the unfinished case", _MINUTE, attempts=5)
 VERDICT = Policy("apply_verdict", "Apply the verdict", 5 * _MINUTE, attempts=5)
 RESOLUTION = Policy("resolve_case", "Resolve the incident", 5 * _MINUTE, attempts=5)
+NUDGE = Policy("nudge", "Remind, or escalate", _MINUTE, attempts=5)
+DECISION = Policy("decide", "Record the decision on a proposal", _MINUTE, attempts=8)
+# Longer than any remedy's own limit. A second attempt never runs a remedy again.
+CARRY_OUT = Policy("carry_out", "Carry out an approved proposal", 370 * _MINUTE, attempts=5)
+RECHECK = Policy("recheck", "Run the checks again", 30 * _MINUTE, attempts=3)
 
 # The inbox's. An event that was accepted is never given up, and zero attempts means no limit.
 EVENTS = Policy("take_events", "Turn DataHub's events into cases", 30 * _MINUTE, attempts=0)

@@ -26,7 +26,7 @@ from support.temporal import (
 )
 
 pytestmark = pytest.mark.anyio
-STEPS = ["collect_evidence", "verify_invariants", "fetch_context", "diagnose", "write_back"]
+STEPS = ["collect_evidence", "verify_invariants", "fetch_context", "diagnose", "propose", "write_back"]
 HOLD_LOCK = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"
 
 

@@ -33,7 +33,7 @@ from support.temporal import (
 
 pytestmark = pytest.mark.anyio
 ACKNOWLEDGE = Verdict(decision="acknowledge", by="data-platform")
-STEPS = ["collect_evidence", "verify_invariants", "fetch_context", "diagnose", "write_back"]
+STEPS = ["collect_evidence", "verify_invariants", "fetch_context", "diagnose", "propose", "write_back"]
 HISTORIES = sorted(Path(__file__).with_name("histories").glob("*.json"))
 
 
