@@ -23,7 +23,7 @@ class EventActivities(Activities):
 
     @step
     def learn_from_run(self, _: None) -> None:
-        project = self.project_if_readable(DbtOptions())
+        project = self.project()
         if project and (project.target_dir / RUN_RESULTS).is_file():
             learn_from_run(self.settings, self.store, DbtOptions())
 
@@ -32,7 +32,7 @@ class EventActivities(Activities):
             if event.kind == "test":
                 heartbeat.record_test_event(self.store, event.run)
         alarms = [event for event in events if event.kind in ("assertion", "run", "schema")]
-        project = self.project_if_readable(DbtOptions()) if alarms else None
+        project = self.project() if alarms else None
         described, deferred = Describer(self.settings, self.store, project).describe(alarms)
         if described:
             open_cases(self.settings, self.store, project, described)

@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ from rootcase.warehouse.dbt.project import load_project
 
 HEARTBEAT_SECONDS = 1.0
 MAX_MESSAGE = 4000
+MAX_RETRY_AFTER_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
 
@@ -39,32 +41,18 @@ class Activities:
         self.settings = settings
         self.store = store
 
-    def project(self, case: Case) -> Project | None:
-        """None where there is no dbt project. A case from DataHub also goes on without an unreadable one."""
-        if any(check.at for check in case.checks):
-            return self.project_if_readable(case.dbt)
-        return self._load(case.dbt)
-
-    def project_if_needed(self, case: Case) -> Project | None:
-        """A case that is closed, or whose assets are all URNs, can do without dbt's artifacts."""
-        try:
-            return self.project(case)
-        except UserError:
-            named = [cause.asset for cause in case.causes] + [a for c in case.checks for a in c.assets]
-            if case.status in OPEN and not all(asset.startswith("urn:li:") for asset in named):
-                raise
+    def project(self, case: Case | None = None) -> Project | None:
+        """None where there is no dbt project. Only an open case that dbt raised needs it to be readable."""
+        if not self.settings.has_project:
             return None
-
-    def project_if_readable(self, options: DbtOptions) -> Project | None:
+        root = self.settings.project_dir
         try:
-            return self._load(options)
+            return load_project(root, restored(case.dbt if case else DbtOptions(), root))
         except UserError as error:
+            if case and case.status in OPEN and not any(check.at for check in case.checks):
+                raise
             logger.warning("Going on without the dbt project. %s", error)
             return None
-
-    def _load(self, options: DbtOptions) -> Project | None:
-        root = self.settings.project_dir
-        return load_project(root, restored(options, root)) if self.settings.has_project else None
 
 
 def note(case: Case, stage: str, text: str) -> None:
@@ -114,11 +102,13 @@ def _failure(error: Exception, project_dir: Path) -> ApplicationError:
         message = f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
         logger.warning("%s failed with %s.", activity.info().activity_type, message)
         logger.debug("Its stack:\n%s", "".join(frames.format()))
+    asked = error.retry_after if isinstance(error, TransientError) else None
     # The SDK logs a traceback for any failure that is not marked benign.
     return ApplicationError(
         message,
         type=kind,
         non_retryable=isinstance(error, UserError | StillLocked),
+        next_retry_delay=timedelta(seconds=min(asked, MAX_RETRY_AFTER_SECONDS)) if asked else None,
         category=ApplicationErrorCategory.BENIGN,
     )
 
