@@ -13,9 +13,6 @@ if TYPE_CHECKING:
 
 A = TypeVar("A", bound="_Aspect")
 
-LINEAGE = ("DownstreamOf", "Consumes")
-"""The relationships that point from an asset, or a column, to what it is made from."""
-
 
 class Catalog(Protocol):
     env: str

@@ -12,7 +12,6 @@ from datahub.specific.dataset import DatasetPatchBuilder
 from rootcase.connectors.catalog import proposals, urns
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.proposals import create_once, upsert
-from rootcase.connectors.catalog.protocol import LINEAGE
 from rootcase.connectors.catalog.sync import publish_project
 from support.catalog import (
     CUSTOMERS,
@@ -70,7 +69,9 @@ def test_proposals_are_the_ones_the_sdk_makes(catalog):
         *proposals.set_entries(urn(RAW), proposals.OWNERS, None, source, [owner]),
         *proposals.set_entries(urn(RAW), proposals.TERMS, None, source, [term]),
     ]
-    assert unsigned(ours) == DatasetPatchBuilder(urn(RAW)).add_tag(tag).add_owner(owner).add_term(term).build()
+    assert (
+        unsigned(ours) == DatasetPatchBuilder(urn(RAW)).add_tag(tag).add_owner(owner).add_term(term).build()
+    )
     removal = proposals.set_entries(urn(RAW), proposals.TAGS, models.GlobalTagsClass([tag]), source, [])
     assert unsigned(removal) == DatasetPatchBuilder(urn(RAW)).remove_tag(tag.tag, source).build()
 
@@ -123,7 +124,7 @@ def test_a_batch_may_hold_more_urns_than_sqlite_has_parameters(catalog):
     many = [urn(RAW), *(f"urn:li:tag:{n}" for n in range(40_000))]
 
     assert list(catalog.read(many, models.StatusClass)) == [urn(RAW)]
-    assert [edge.source for edge in catalog.edges(many, LINEAGE, "incoming")] == [urn(STAGED)]
+    assert [edge.source for edge in catalog.edges(many, ["DownstreamOf"], "incoming")] == [urn(STAGED)]
 
 
 def test_a_project_is_published_with_its_descriptions_and_columns(catalog):
@@ -150,7 +151,7 @@ def test_stale_assets_and_edges_go_and_can_come_back(catalog):
     publish_project(catalog, shop(edited(REVENUE, parents=(STAGED,)), without=[JOINED, REPORT]))
 
     assert list(Graph(catalog).levels([urn(RAW)], "downstream")) == [[urn(STAGED)], [urn(REVENUE)]]
-    assert catalog.edges([urn(CUSTOMERS), urn(REVENUE)], LINEAGE, "incoming") == []
+    assert catalog.edges([urn(CUSTOMERS), urn(REVENUE)], ["DownstreamOf"], "incoming") == []
     assert aspect(catalog, urn(REPORT), models.StatusClass).removed
 
     publish_project(catalog, SHOP)
