@@ -29,6 +29,7 @@ ANSWER_SECONDS = 1.5
 FORM_SECONDS = 3.0
 """A press can open a form for this long."""
 POLL_SECONDS = 0.25
+AUDIT_SECONDS = 3.0
 QUEUED_SECONDS = 20.0
 FOLLOW_SECONDS = 900.0
 NO_REASON = "No reason was given, because Slack did not open the form."
@@ -131,6 +132,8 @@ class Presses:
                     return
                 if reason := _too_late(case, answer):
                     await self._tell(press, reason)
+                    # The workflow records the refusal too, unless it has ended first.
+                    await asyncio.sleep(AUDIT_SECONDS)
                     await asyncio.to_thread(self._refuse, case.id, answer, reason, since)
                     return
                 if refusal := _refusal(case, answer, since):

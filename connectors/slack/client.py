@@ -69,13 +69,19 @@ class Slack:
     def find(self, channel: str, tag: Mapping[str, str], thread: str | None, since: float) -> str | None:
         """The timestamp of the message with this tag. `channel` is an id."""
         where: dict[str, Any] = {"channel": channel, "oldest": f"{since:.6f}", "include_all_metadata": True}
-        with _failures(f"read {channel}"):
-            if thread:
-                messages = _pages(self._web.conversations_replies, "messages", ts=thread, **where)
-            else:
-                messages = _pages(self._web.conversations_history, "messages", **where)
-            tagged = (each for each in messages if each.get("metadata", {}).get("event_payload") == tag)
-            return next((each["ts"] for each in tagged), None)
+        if thread:
+            messages = _pages(self._web.conversations_replies, "messages", ts=thread, **where)
+        else:
+            messages = _pages(self._web.conversations_history, "messages", **where)
+        tagged = (each for each in messages if each.get("metadata", {}).get("event_payload") == tag)
+        try:
+            with _failures(f"read {channel}"):
+                return next((each["ts"] for each in tagged), None)
+        except Refused as error:
+            if not thread or error.code != "thread_not_found":
+                raise
+        # A reply to a card that was deleted lands in the channel.
+        return self.find(channel, tag, None, since)
 
     def channel_id(self, channel: str) -> str:
         """A post may name its channel, but every other call needs the id."""

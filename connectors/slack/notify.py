@@ -19,7 +19,7 @@ from rootcase.connectors.slack.client import Refused, Slack
 
 CARD = "card"
 CLOCK_SKEW_SECONDS = 600
-_GONE = ("is_archived", "channel_not_found", "not_in_channel", "thread_not_found")
+_GONE = ("is_archived", "channel_not_found", "not_in_channel")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 
 

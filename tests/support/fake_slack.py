@@ -113,6 +113,7 @@ class FakeSlack:
         self.sockets = []
         self._faults = defaultdict(list)
         self._triggers = set()
+        self._closing = asyncio.Event()
         self._numbers = itertools.count(1)
 
     def __enter__(self):
@@ -125,6 +126,7 @@ class FakeSlack:
         return self
 
     def __exit__(self, *_):
+        self._loop.call_soon_threadsafe(self._closing.set)
         self._run(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
@@ -212,7 +214,7 @@ class FakeSlack:
         self.calls.append((method, args))
         fault = self._faults[method].pop(0) if self._faults[method] else None
         if fault == "hang":
-            await asyncio.Event().wait()
+            await self._closing.wait()
         if fault == 429:
             limited = {"ok": False, "error": "ratelimited"}
             return web.json_response(limited, status=429, headers={"Retry-After": "1"})
