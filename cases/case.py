@@ -160,6 +160,11 @@ class Case(Record):
         return cited
 
     @property
+    def from_metadata(self) -> bool:
+        """Whether DataHub reported every check, and the warehouse was never asked."""
+        return not self.cost.warehouse_queries and all(check.at for check in self.checks)
+
+    @property
     def promotable(self) -> list[Invariant]:
         """The broken invariants that an acknowledgement may promote."""
         return list({rule.id: rule for cause in self.causes for rule in cause.invariants}.values())

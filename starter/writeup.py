@@ -52,13 +52,16 @@ def next_commands(page: Page, case: Case, spell: Callable[[str], str]) -> None:
     commands = []
     if case.status == "awaiting_verdict":
         commands += [(f"ack {case.id}", "agree with the finding"), (f"dismiss {case.id}", "close the case")]
-    if case.status == "acknowledged":
+    if case.status == "acknowledged" and not case.from_metadata:
         commands.append(("investigate", "once dbt passes, resolves the case"))
     if waiting := [proposal.id for proposal in case.proposals if proposal.status == "pending"]:
         commands.append((f"approve {waiting[0]}", "apply a proposal, or `reject` it"))
     if case.promoted:
         commands.append(("validate", "run the promoted assertions"))
-    commands.append((f"show {case.id} --sql", "every query, to run again"))
+    if not case.from_metadata:
+        commands.append((f"show {case.id} --sql", "every query, to run again"))
+    if not commands:
+        return
     page.heading("Commands")
     lines = [(f"  {spell(command)}", purpose) for command, purpose in commands]
     column = max(len(line) for line, _ in lines)

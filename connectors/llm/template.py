@@ -113,6 +113,8 @@ def _next_step(case: Case) -> str:
         step = _join(
             cause.next_step or f"Correct {origin(cause)}, then run dbt again." for cause in case.causes
         )
+    elif case.from_metadata:
+        step = "Start from the failing check's last run in the catalog, and the tool that ran it."
     else:
         step = (
             f"Start from the failing rows and queries in `rootcase show {case.id} --sql`. "

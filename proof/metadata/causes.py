@@ -107,6 +107,8 @@ def _cause(check: Check, facts: Facts, window: Window, suspect: Suspect) -> Caus
 
 def _searched(facts: Facts) -> list[RuledOut]:
     """What was looked at, since finding nothing says little when the catalog holds little."""
+    if len(facts.parents) <= len(facts.checked):
+        return []  # With nothing upstream, nothing was ruled out.
     results = sum(bool(assertion.results) for assertion in facts.assertions)
     return [
         RuledOut(
