@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from rootcase.cases.case import OPEN, Case, DbtOptions, Event
+from rootcase.cases.errors import UserError
 from rootcase.cases.wording import count, label, listed
 from rootcase.starter import incident, listing, logs
 from rootcase.starter.desk import Desk, agrees, too_late
@@ -163,10 +164,20 @@ class Commands:
             listing.assertions(page, [promotion])
 
     def on_event(self, case_id: str, event: Event) -> None:
-        if case_id != self._reporting:
-            self._reporting = case_id
-            self.out.progress("case", case_id)
+        if (heading := self._heading(case_id)) != self._reporting:
+            self._reporting = heading
+            self.out.progress("case", heading)
         self.out.progress(event.stage, event.text)
+
+    def _heading(self, case_id: str) -> str:
+        """A case may yet join another or be discarded, so its id is shown only once that is settled."""
+        try:
+            case, progress = self.desk.store().load(case_id)
+        except UserError:
+            return "discarded"
+        if progress.outcome and not progress.joined:
+            return case_id
+        return f"for {listed([check.name for check in case.checks])}"
 
     def report(self, page: Page, found: Sequence[Case], resolved: Sequence[str] = ()) -> None:
         """The cases that a run ended in, and what a person can do about them."""
