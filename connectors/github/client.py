@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 from githubkit import GitHub, Response
 from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import GitHubSettings
@@ -87,6 +87,10 @@ class _File(_Object):
     path: str = ""
     encoding: str = ""
     content: str = ""
+
+
+class _Contents(RootModel[_File | list[Any]]):
+    """A folder is a list."""
 
 
 @contextmanager
@@ -165,8 +169,8 @@ class Repository:
 
     def read(self, path: str, commit: str) -> bytes | None:
         """None unless a plain file is there."""
-        file: _File | list[Any] | None
-        file = self._find(_File | list[Any], f"/contents/{quote(path)}", {"ref": commit})
+        found = self._find(_Contents, f"/contents/{quote(path)}", {"ref": commit})
+        file = found.root if found else None
         # A symbolic link answers with its target.
         if not isinstance(file, _File) or (file.type, file.path) != ("file", path):
             return None
@@ -203,7 +207,7 @@ class Repository:
     def _post(self, shape: type[_T], path: str, body: object) -> _T:
         return self._call(shape, "POST", self._root + path, body=body)
 
-    def _find(self, shape: Any, path: str, query: Mapping[str, str] | None = None) -> Any:
+    def _find(self, shape: type[_T], path: str, query: Mapping[str, str] | None = None) -> _T | None:
         try:
             return self._call(shape, "GET", self._root + path, query)
         except Refused as error:

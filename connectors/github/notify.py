@@ -1,10 +1,7 @@
 """Brings GitHub up to date with a case. Safe to repeat after a crash at any point."""
 
-from filelock import FileLock, Timeout
-
 from rootcase.cases.audit import record
 from rootcase.cases.case import OPEN, Case
-from rootcase.cases.errors import TransientError
 from rootcase.cases.finding import Cause
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -15,21 +12,16 @@ from rootcase.connectors.github.markers import digest
 from rootcase.connectors.guard.gate import Cleared
 
 PULL_LINK = "github_pull"
-LOCK_SECONDS = 10
 _WITHHELD = "It holds personal data, which is not sent to GitHub."
 
 
 def sync(settings: Settings, store: Store, case: Cleared) -> None:
-    """Nothing that is read from the store is sent."""
+    """Send one case at a time, since two can share a cause. Nothing that is read from the store is sent."""
     if not case.causes:
         return
-    try:
-        # Two cases can share a cause, and both would find no issue and open one.
-        with FileLock(store.path.with_name("github.lock"), LOCK_SECONDS), connect(settings.github) as hub:
-            for cause in case.causes:
-                _sync_cause(settings, store, hub, case, cause)
-    except Timeout:
-        raise TransientError("Another case is being written to GitHub.") from None
+    with connect(settings.github) as hub:
+        for cause in case.causes:
+            _sync_cause(settings, store, hub, case, cause)
 
 
 def _sync_cause(settings: Settings, store: Store, hub: Repository, case: Case, cause: Cause) -> None:

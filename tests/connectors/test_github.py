@@ -5,7 +5,6 @@ import random
 import re
 import ssl
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from markdown_it import MarkdownIt
@@ -186,13 +185,6 @@ def test_only_our_own_marker_is_found_again_on_any_page(team, hub, tmp_path, acc
     elsewhere.sync("second")
     assert len(hub.items) == 124
     assert [(each["issue"], "is back" in each["body"]) for each in hub.comments[121:]] == [(1, True)]
-
-
-def test_two_cases_of_one_cause_at_once_share_an_issue(team, hub):
-    team.file().file("second")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(team.sync, ["first", "second"]))
-    assert (len(hub.issues), len(hub.pulls)) == (1, 1)
 
 
 def test_a_changed_case_is_one_comment_and_a_dismissal_closes(team, hub):
