@@ -39,10 +39,17 @@ def open_guarded(
     return open_session(settings, options, marks=partial(catalog_marks, settings, store, refresh=refresh))
 
 
+def marks_key(settings: Settings) -> str:
+    """One catalog's marks say nothing of another's."""
+    return f"{settings.catalog.url or 'embedded'} {settings.catalog.env}"
+
+
 def catalog_marks(settings: Settings, store: Store, project: Project, *, refresh: bool) -> CatalogMarks:
+    key = marks_key(settings)
     if not settings.catalog.url:
-        return _read(settings, store, project) if embedded_may_mark(store) else CatalogMarks()
-    key = f"{settings.catalog.url} {settings.catalog.env}"
+        marks = _read(settings, store, project) if embedded_may_mark(store) else CatalogMarks()
+        remember(store, key, marks)
+        return marks
     if refresh:
         # An answer that comes too late is still kept for the next time.
         reading = background.start(lambda: remember(store, key, _read(settings, store, project)))

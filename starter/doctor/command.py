@@ -8,7 +8,7 @@ from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import SECRETS
 from rootcase.cases.wording import count, listed
 from rootcase.starter.commands import FAILING, WELL
-from rootcase.starter.doctor import github, hub, local, services, slack
+from rootcase.starter.doctor import github, guardrail, hub, local, remedies, services, slack
 from rootcase.starter.doctor.parts import Health, Setup
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
@@ -34,6 +34,7 @@ PARTS = (
     Part("playbooks", local.playbooks, ("artifacts",)),
     Part("store", local.store),
     Part("baseline", local.baseline, ("artifacts", "store")),
+    Part("guardrail", guardrail.guardrail, ("warehouse", "store")),
     Part("temporal", services.temporal, ("store",)),
     Part("catalog", hub.catalog),
     Part("webhook", hub.webhook),
@@ -41,6 +42,7 @@ PARTS = (
     Part("llm", services.llm),
     Part("github", github.github),
     Part("slack", slack.slack),
+    Part("remedies", remedies.remedies),
     Part("traces", services.traces, ()),
 )
 
