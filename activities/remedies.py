@@ -15,9 +15,10 @@ from rootcase.cases.case import Case
 from rootcase.cases.proposal import Proposal, proposal_id
 from rootcase.cases.remedy import Remedy
 from rootcase.cases.runners import Runner
+from rootcase.cases.scrub import MASK
 from rootcase.cases.settings import SECRETS, Settings
 from rootcase.connectors.guard import gate
-from rootcase.warehouse.redaction import MASK, redact_error
+from rootcase.warehouse.redaction import redact_error
 
 READ_BYTES = 16 * 1024
 MAX_OUTPUT = 2000

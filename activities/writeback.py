@@ -33,7 +33,7 @@ class WriteBackActivities(Activities):
                 case.status = "awaiting_verdict"
                 progress.nudges = self._nudges()
             if request.failure:
-                case.remedies = []
+                case.remedies, progress.proposed = [], revision
                 record(case, "propose", "failed", detail=request.failure)
             progress.run_url = self._run_url() or progress.run_url
             unreachable = case.context.degraded if case.context and progress.fetched < revision else None

@@ -211,7 +211,8 @@ class Responder:
         def over() -> bool:
             return not any(proposal.unfinished for proposal in self.store.get(case_id).proposals)
 
-        if not over():
+        has_worker = self.embedded or self.settings.temporal.address
+        if has_worker and not over():
             await self._drive(case_id, over)
 
     async def _catch_up(self, follower: Follower, skip: set[str]) -> None:

@@ -39,7 +39,17 @@ def test_a_new_project_is_well_and_nothing_is_changed_or_downloaded(shop, tmp_pa
         by_status.setdefault(part["status"], set()).add(part["part"])
     assert by_status == {
         "ok": {"settings", "project", "artifacts", "warehouse", "store", "catalog"},
-        "off": {"playbooks", "baseline", "webhook", "trigger", "llm", "slack", "github", "traces"},
+        "off": {
+            "playbooks",
+            "baseline",
+            "webhook",
+            "trigger",
+            "llm",
+            "slack",
+            "github",
+            "remedies",
+            "traces",
+        },
         "warning": {"temporal"},
     }
     assert found["ok"]
