@@ -138,6 +138,8 @@ class Cause(Record):
     """What the replay undid, in words."""
     repair_sql: dict[str, str] = {}
     """The SELECT that stood in for each asset."""
+    facts: dict[str, str] = {}
+    """What a patch is written from. Empty when the repair rests on a guess."""
     replays: list[Replay] = []
     change: CodeChange | None = None
     assertion: str | None = None

@@ -23,15 +23,19 @@ class Copies:
     soon: Field | None = None
     """A time in which a copy must follow the row before it within the hour."""
 
-    def _marked(self, rows: str) -> str:
+    @property
+    def _is_copy(self) -> str:
         window = f"OVER (PARTITION BY {', '.join(field.sql for field in self.same)} ORDER BY {self.order})"
         test = f"row_number() {window} > 1"
         if self.soon:
             test = f"abs({self.soon.position} - lag({self.soon.position}) {window}) <= {HOUR}"
         if self.needs_key:
             test += "".join(f" AND {field.sql} IS NOT NULL" for field in self.same)
+        return test
+
+    def _marked(self, rows: str) -> str:
         return (
-            f"(SELECT * EXCLUDE ({AS_STORED}), {test} AS rootcase_copy "
+            f"(SELECT * EXCLUDE ({AS_STORED}), {self._is_copy} AS rootcase_copy "
             f"FROM (SELECT *, row_number() OVER () AS {AS_STORED} FROM {rows}) AS t)"
         )
 
@@ -51,4 +55,10 @@ class Copies:
             )
 
         measured = partial(extent, self.table, flag, self._marked(self.table.source))
-        return Repair(undoes, {self.table.id: rewrite}, extent=measured)
+        exact = self.same == tuple(field for field in self.table.fields if field.plain)
+        facts = {
+            "copy": self._is_copy,
+            "alike": "" if exact else ", ".join(field.label for field in self.same),
+            "where": region.sql,
+        }
+        return Repair(undoes, {self.table.id: rewrite}, extent=measured, facts=facts)

@@ -54,6 +54,8 @@ class Repair:
     """Incremental models below it are read as stored, for a fault that has not reached them."""
     extent: Callable[[], Extent] = lambda: Extent(None, None)
     """Measured only for the repair that wins."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """What a patch is written from, with SQL over `t`. Left empty where the repair invents values."""
 
     @property
     def assets(self) -> frozenset[str]:

@@ -26,6 +26,8 @@ class FullRefresh:
         self.compiler = Compiler(session)
         self.problems: dict[str, str] = {}
         """Why a model has no such SQL."""
+        self.starts_dbt = True
+        """Without it, only what an earlier dbt run left in the cache is used."""
         self._session = session
         self._project = session.project
 
@@ -79,7 +81,9 @@ class FullRefresh:
             if n.sql and self._branches(n) and not self._without_dbt(n)
         ]
         try:
-            return compile_copy(self._session, nodes, {}, self.compiler.variables.given)
+            return compile_copy(
+                self._session, nodes, {}, self.compiler.variables.given, start=self.starts_dbt
+            )
         except CompileError as error:
             self.problems.update({node.id: str(error) for node in nodes})
             return {}

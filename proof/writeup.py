@@ -56,6 +56,7 @@ def write_up(
         invariants=_broken_invariants(inquiry, pick, check),
         repair=pick.repair.undoes,
         repair_sql={asset: mask(sql) for asset, sql in inquiry.replayer.stand_ins(pick.repair).items()},
+        facts={} if hypothesis.speculative else {k: mask(v) for k, v in pick.repair.facts.items()},
         replays=replays,
         change=next(
             (h.change for h in (hypothesis, *others) if h.change and h.asset == hypothesis.asset),

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rootcase.starter import proposals_cli
+from rootcase.starter import fix_cli, proposals_cli
 from rootcase.starter.arguments import (
     HERE,
     AsJson,
@@ -269,6 +269,7 @@ def connect(
         raise typer.Exit(connect.connect(commands.out, project, options, plan))
 
 
+app.add_typer(fix_cli.app)
 app.add_typer(proposals_cli.app)
 
 catalog_app = typer.Typer(help="Put metadata into the catalog.", rich_markup_mode=None)

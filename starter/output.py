@@ -4,12 +4,12 @@ import json
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 from rich.console import Console
 
-from rootcase.starter.page import WIDTH, Page
+from rootcase.starter.page import WIDTH, Page, plain
 
 
 class Output:
@@ -32,6 +32,17 @@ class Output:
         yield page
         if not self.as_json:
             _show(self._stdout, page)
+
+    def exactly(self, text: str) -> None:
+        """The command's result, byte for byte, for another program. It is dropped with `--json`."""
+        if self.as_json:
+            return
+        if self._stdout.isatty():
+            _write(self._stdout, plain(text))
+        else:
+            with suppress(BrokenPipeError):
+                self._stdout.buffer.write(text.encode())
+                self._stdout.buffer.flush()
 
     @contextmanager
     def aside(self) -> Iterator[Page]:

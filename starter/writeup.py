@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rootcase.cases.case import AssetContext, Case
 from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay, RuledOut
+from rootcase.cases.remedy import Remedy
 from rootcase.cases.wording import count, decided, label, listed, origin
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
 from rootcase.starter.page import Page
@@ -42,6 +43,7 @@ def write_up(page: Page, case: Case) -> None:
     if case.diagnosis and case.status != "resolved":
         page.heading("Next step")
         page.say(case.diagnosis.next_step)
+    write_remedies(page, "Remedies", [] if case.status == "resolved" else case.remedies)
     write_proposals(page, case.proposals)
     write_verdict(page, case)
     _provenance(page, case)
@@ -54,6 +56,8 @@ def next_commands(page: Page, case: Case, spell: Callable[[str], str]) -> None:
         commands += [(f"ack {case.id}", "agree with the finding"), (f"dismiss {case.id}", "close the case")]
     if case.status == "acknowledged" and not case.from_metadata:
         commands.append(("investigate", "once dbt passes, resolves the case"))
+    if case.status != "resolved" and any(remedy.is_fix for remedy in case.remedies):
+        commands.append((f"fix {case.id}", "print the tested patch"))
     if waiting := [proposal.id for proposal in case.proposals if proposal.status == "pending"]:
         commands.append((f"approve {waiting[0]}", "apply a proposal, or `reject` it"))
     if case.promoted:
@@ -68,6 +72,18 @@ def next_commands(page: Page, case: Case, spell: Callable[[str], str]) -> None:
     fits = column + 4 + max(len(purpose) for _, purpose in lines) <= page.width
     for line, purpose in lines:
         page.verbatim(f"{line:<{column}}  # {purpose}" if fits else line, "cyan")
+
+
+def write_remedies(page: Page, heading: str, remedies: list[Remedy]) -> None:
+    if remedies:
+        page.heading(heading)
+    for remedy in remedies:
+        page.hang("  - ", f"{remedy.title} [{remedy.id}]", "bold")
+        page.say(remedy.detail, indent=4)
+        for replay in remedy.replays[:MAX_LISTED]:
+            page.say(f"Replayed {label(replay.check)}: {_before_and_after(replay)}", "green", indent=4)
+        if remedy.command:
+            page.verbatim(f"    {remedy.command}", "cyan")
 
 
 def _checks(page: Page, case: Case) -> None:

@@ -23,7 +23,7 @@ _ENDS_FROM = frozenset(
     {"select", "where", "group", "having", "order", "limit", "offset", "fetch", "qualify", "window"}
     | {"union", "except", "intersect", "values", "with"}
 )
-_NOT_AN_ALIAS = (
+NOT_AN_ALIAS = (
     _ENDS_FROM
     | {"join", "inner", "left", "right", "full", "cross", "natural", "asof", "positional", "semi", "anti"}
     | {"on", "using", "tablesample", "pivot", "unpivot", "at", ")", ",", ""}
@@ -214,7 +214,7 @@ def _references(
         if table:
             node, last, alias = table
             following = words[last + 1] if last + 1 < len(words) else ""
-            aliased = following not in _NOT_AN_ALIAS or words[first - 1] == ":"
+            aliased = following not in NOT_AN_ALIAS or words[first - 1] == ":"
             text = sql[tokens[first].start : tokens[last].end + 1]
             yield first, last, _Reference(node.id, text, None if aliased else alias)
             continue

@@ -1,5 +1,6 @@
 """A category that is new, or an old one under a new spelling."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
@@ -114,7 +115,13 @@ def _in_field(
     if len(new) > 1 and len(gone := [value for value in targets if value not in now]) == len(new):
         by_count = zip(sorted(new, key=now.__getitem__), sorted(gone, key=known.__getitem__), strict=True)
         mappings.append(dict(by_count))
-    repairs = [_mapped(table, field, mapping) for mapping in mappings]
+    # Only a value that the new one resembles, or has displaced, is more than a guess.
+    common = {v for v in known if table.before(field) and known[v] >= sum(known.values()) / 10}
+    displaced = {v for v in known if v not in now or (v in common and now[v] <= known[v])}
+    repairs = [
+        _mapped(table, field, each, all(v in respelled or old in displaced for v, old in each.items()))
+        for each in mappings
+    ]
     from_check = {old for old, rows in known.items() if not rows} - inquiry.named_values(
         table, field, tests=False
     )
@@ -163,7 +170,7 @@ def _history(table: Table, field: Field, new: list[str], early: Mapping[str, int
     return found.history if found else None
 
 
-def _mapped(table: Table, field: Field, mapping: Mapping[str, str]) -> Repair:
+def _mapped(table: Table, field: Field, mapping: Mapping[str, str], certain: bool) -> Repair:
     cases = " ".join(f"WHEN {literal(new)} THEN {literal(old)}" for new, old in mapping.items())
     flag = f"{field.text} IN ({literals(mapping)})"
     shown = ", ".join(
@@ -173,4 +180,9 @@ def _mapped(table: Table, field: Field, mapping: Mapping[str, str]) -> Repair:
         f"with {shown}",
         {table.id: table.changing({field: f"CASE {field.text} {cases} END"}, flag)},
         extent=partial(extent, table, flag, ignoring=field.label),
+        facts=field.set_to(
+            f"CASE {field.text} {cases} ELSE {field.text} END", "TRUE" if field.plain else flag
+        )
+        if certain
+        else {"new_values": json.dumps(list(mapping), ensure_ascii=False)},
     )

@@ -53,7 +53,11 @@ def _hypothesis(
         repair = partial(Repair, extent=partial(extent, table, flag, ignoring=field.label))
         if is_key:
             repairs.append(
-                repair(f"with the rows that have no {field.label} removed", {table.id: table.without(flag)})
+                repair(
+                    f"with the rows that have no {field.label} removed",
+                    {table.id: table.without(flag)},
+                    facts={"key": field.sql, "where": region.sql},
+                )
             )
         fills = [("an ordinary value", table.typical(field)), *((f.label, f.sql) for f in others[:2])]
         repairs += [

@@ -29,6 +29,7 @@ def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
                 Repair(
                     f"with that limit raised to {wider}",
                     code={test.id: Template.of(sql, test, inquiry.project)},
+                    facts={"limit": limit, "wider": wider},
                 ),
             )
             for limit, wider, sql in _raised_limits(test)

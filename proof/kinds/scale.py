@@ -161,6 +161,9 @@ def _undoing(table: Table, field: Field, factor: float, region: Region) -> Repai
         f"with {field.label} {words} in those rows",
         {table.id: table.changing({field: f"round({value}, 9)"}, region.sql)},
         extent=partial(extent, table, touched, ignoring=field.label),
+        facts=field.set_to(
+            f"{field.sql} / {factor:.9g}" if factor >= 1 else f"{field.sql} * {1 / factor:.9g}", region.sql
+        ),
     )
 
 

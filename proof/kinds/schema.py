@@ -119,7 +119,11 @@ def _gone(table: Table, code: dict[str, Template], old: Field, history: History,
     successors = _successors(table, old)
     everywhere = partial(Repair, code=code)
     repairs = [
-        everywhere(f"with {new.label} read as {old.label}", {table.id: _restoring(table, old, new.sql)})
+        everywhere(
+            f"with {new.label} read as {old.label}",
+            {table.id: _restoring(table, old, new.sql)},
+            facts=old.set_to(new.sql) if old.path else {"column": old.column, "added": new.sql},
+        )
         for new in successors
     ]
     # With its values gone, an empty column can mend an error but nothing more.
@@ -187,6 +191,7 @@ def _handed_over(table: Table) -> Iterator[Hypothesis]:
                         f"with {new.label} read as {old.label}",
                         {table.id: table.changing({old: new.sql}, flag)},
                         extent=partial(extent, table, flag),
+                        facts=old.set_to(new.sql, flag),
                     )
                 ],
                 invariants=[
@@ -244,7 +249,11 @@ def _conversion(table: Table, field: Field, target: str, history: History, doubt
         if field.path:
             rewrite = table.changing({replace(field, type=target): sql}, f"{field.sql} IS NOT NULL")
             return Repair(words, {table.id: rewrite})
-        return Repair(words, {table.id: lambda rows: f"SELECT * REPLACE ({sql} AS {name}) FROM {rows} AS t"})
+        return Repair(
+            words,
+            {table.id: lambda rows: f"SELECT * REPLACE ({sql} AS {name}) FROM {rows} AS t"},
+            facts={"column": field.column, "value": sql, "where": "TRUE"},
+        )
 
     least = [way for way, count in zip(ways.items(), lost, strict=True) if count == min(lost)]
     repairs = [cast(f"with {field.label} read as {target}{words}", sql) for words, sql in least[:2]]

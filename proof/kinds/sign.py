@@ -69,6 +69,7 @@ def _hypothesis(
             f"with the sign of {field.label} flipped back in those rows",
             {table.id: table.changing({field: f"-{field.sql}"}, region.sql)},
             extent=partial(extent, table, f"({region.sql}) AND {field.sql} <> 0", ignoring=field.label),
+            facts=field.set_to(f"-{field.sql}", region.sql),
         )
         for region in regions
     ]

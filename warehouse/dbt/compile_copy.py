@@ -48,13 +48,20 @@ def find_dbt(root: Path) -> str | None:
 
 
 def compile_copy(
-    session: Session, nodes: Sequence[Node], files: Mapping[str, str], variables: Mapping[str, Any]
+    session: Session,
+    nodes: Sequence[Node],
+    files: Mapping[str, str],
+    variables: Mapping[str, Any],
+    *,
+    start: bool = True,
 ) -> dict[str, Compiled]:
     """The nodes' SQL with these files' text replaced. An edited generic test comes under its new id."""
     cached = session.settings.home / "compiled" / f"{_key(session, nodes, files, variables)}.json"
     with suppress(OSError, ValueError, TypeError):
         kept = json.loads(cached.read_text(encoding="utf-8"))
         return {key: Compiled(sql, spec and TestSpec(**spec)) for key, sql, spec in kept}
+    if not start:
+        raise CompileError("it takes dbt, which `rootcase fix` runs")
     dbt = find_dbt(session.project.root)
     if dbt is None:
         raise CompileError("it takes dbt, which is not beside Rootcase, in the project's .venv or on PATH")

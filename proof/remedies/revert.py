@@ -1,0 +1,70 @@
+"""Takes back the change to a model, macro, var, seed or test."""
+
+from collections.abc import Iterator
+
+from rootcase.cases.finding import Cause
+from rootcase.proof.code.change import Change
+from rootcase.proof.code.history import find_changes, shown
+from rootcase.proof.code.inputs import tidy
+from rootcase.proof.code.record import is_private
+from rootcase.proof.code.seeds import Sheet, as_select
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.remedies import files, properties
+from rootcase.proof.remedies.draft import Draft, NoPatch
+from rootcase.warehouse.dbt.compile_jinja import Variant
+
+
+def propose(inquiry: Inquiry, cause: Cause) -> Iterator[Draft]:
+    if cause.kind not in ("code_change", "seed_change", "check_change") or cause.change is None:
+        return
+    commit = f" in commit {cause.change.commit[:8]}" if cause.change.commit else ""
+    detail = "If the change was meant, correct it instead."
+    draft = Draft("revert", f"Revert the change to {cause.change.path}{commit}", detail, [cause.asset])
+    nodes = [node for node in inquiry.path if node.id == cause.asset] or inquiry.path
+    changes = [
+        change
+        for change in find_changes(inquiry, [node for node in nodes if node.kind != "source"])
+        if change.path == cause.change.path and (change.key[0] == "var" or change.key[1] == cause.asset)
+    ]
+    same = [change for change in changes if shown(inquiry, change).diff == cause.change.diff]
+    try:
+        if cause.grade != "proven":
+            raise NoPatch("a replay did not prove that this change is the cause")
+        if not changes:
+            raise NoPatch("the change is no longer in the project")
+        yield _reverted(inquiry, (same or changes)[0], draft)
+    except NoPatch as reason:
+        yield draft.without_patch(reason)
+
+
+def _reverted(inquiry: Inquiry, change: Change, draft: Draft) -> Draft:
+    project, (what, key), variant = inquiry.project, change.key, change.variant
+    if variant is None or change.path.startswith("dbt_packages/"):
+        raise NoPatch("the earlier text is not known, or belongs to a package")
+    if variant.gone:
+        raise NoPatch(f"the earlier code reads {', '.join(variant.gone)}, which must be restored too")
+    present, node = files.read(project.root, change.path), project.nodes.get(key)
+    if what == "var":
+        if key not in variant.variables or key in inquiry.replayer.full_refresh.compiler.variables.given:
+            raise NoPatch(f"the var {key} was unset, or is given with --vars")
+        text, draft.variant = properties.with_var(present, project.name, key, variant.variables[key]), variant
+    elif what == "spec" and node and node.test and node.test.attached_to:
+        tested, draft.variant = project.nodes[node.test.attached_to], variant
+        text = change.files.get(change.path) or properties.with_spec(
+            present, tested, node.test, variant.specs[key]
+        )
+    elif change.path not in change.files or (node and tidy(present) != tidy(node.source_code)):
+        raise NoPatch(f"{change.path} was edited after the last dbt run, so run dbt again")
+    else:
+        text = change.files[change.path]
+        # A macro that the earlier code needs counts only if the patch brings it back.
+        macros = {name: source for name, source in variant.macros.items() if source in text}
+        draft.variant = Variant(sources=variant.sources, macros=macros)
+    if node and node.kind == "seed" and node.relation:
+        if is_private(inquiry.session, node):
+            raise NoPatch("the seed holds PII")
+        types = inquiry.session.warehouse.columns(node.relation) or {}
+        select = as_select(Sheet.of(text, node), Sheet.of(node.source_code, node), types)
+        draft.variant, draft.rows = Variant(), {node.id: lambda _: select}
+    draft.files = {change.path: files.padded_like(present, text)}
+    return draft

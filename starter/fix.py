@@ -1,0 +1,51 @@
+"""`rootcase fix`."""
+
+from rootcase.activities.guarding import open_guarded
+from rootcase.cases.case import Case
+from rootcase.cases.errors import UserError
+from rootcase.cases.remedy import Remedy
+from rootcase.proof.baseline import Baseline
+from rootcase.proof.remedies.files import is_current
+from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.starter.commands import Commands
+from rootcase.starter.desk import Desk
+from rootcase.starter.writeup import write_remedies
+
+NO_PATCH = 1
+
+
+def fix_command(commands: Commands, case_id: str, wanted: str | None) -> int:
+    commands.needs_dbt = False
+    case, out = commands.desk.case(case_id), commands.out
+    remedies = _remedies(commands.desk, case)
+    chosen = next((each for each in remedies if (each.id == wanted if wanted else each.is_fix)), None)
+    if wanted and chosen is None:
+        known = ", ".join(remedy.id for remedy in remedies) or "none"
+        raise UserError(f"Case {case.id} has no remedy `{wanted}`.", f"Its remedies are: {known}.")
+    diff = chosen.patch.diff if chosen and chosen.patch else ""
+    listed = [remedy.model_dump(mode="json") for remedy in remedies]
+    out.answer({"id": case.id, "remedy": chosen.id if chosen else None, "remedies": listed, "diff": diff})
+    with out.aside() as page:
+        if chosen and diff:
+            write_remedies(page, "This patch", [chosen])
+            write_remedies(page, "Other remedies", [remedy for remedy in remedies if remedy is not chosen])
+        else:
+            why = "" if case.causes else ", since no cause is known"
+            page.say(
+                f"{wanted} has no patch." if wanted else f"Case {case.id} has no tested patch{why}.", indent=0
+            )
+            write_remedies(page, "Remedies", remedies)
+    out.exactly(diff)
+    return 0 if diff else NO_PATCH
+
+
+def _remedies(desk: Desk, case: Case) -> list[Remedy]:
+    """A case with no fix is planned again too, since its patch may have needed dbt."""
+    root, baseline = desk.settings.project_dir, Baseline(desk.store())
+    current = all(is_current(root, remedy.patch) for remedy in case.remedies if remedy.patch)
+    if current and any(remedy.is_fix for remedy in case.remedies):
+        return case.remedies
+    if not (desk.settings.has_project and any(cause.replays or cause.invariants for cause in case.causes)):
+        return case.remedies or plan_remedies(None, case, baseline)
+    with open_guarded(desk.settings, desk.store(), case.dbt) as session:
+        return plan_remedies(session, case, baseline, start_dbt=True)
