@@ -72,7 +72,8 @@ class Receiver:
             if token := self._settings.app_token:
                 link = AsyncSocketModeHandler(self._app, token.get_secret_value(), web_client=self._slack)
                 stack.push_async_callback(link.client.close)
-                stack.callback(asyncio.create_task(link.client.connect()).cancel)
+                connecting = asyncio.create_task(link.client.connect())  # type: ignore[no-untyped-call]
+                stack.callback(connecting.cancel)
             yield
 
     async def _acknowledge(self, ack: AsyncAck, body: Payload, action: Payload) -> None:
