@@ -81,7 +81,7 @@ def _send_next(settings: Settings, store: Store, destination: Destination, nudge
     if first() is None:
         return
     # Processes take turns, so that a case is never sent twice at once.
-    with FileLock(settings.home / f"{destination}.lock"):
+    with FileLock(settings.home / f"notices-{destination}.lock"):
         if (notice := first()) is None:
             return
         try:
