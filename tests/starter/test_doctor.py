@@ -38,7 +38,7 @@ def test_a_new_project_is_well_and_nothing_is_changed_or_downloaded(shop, tmp_pa
     for part in found["parts"]:
         by_status.setdefault(part["status"], set()).add(part["part"])
     assert by_status == {
-        "ok": {"settings", "project", "artifacts", "warehouse", "store", "catalog"},
+        "ok": {"settings", "project", "artifacts", "warehouse", "store", "guardrail", "catalog"},
         "off": {
             "playbooks",
             "baseline",
