@@ -102,7 +102,7 @@ def _patch(inquiry: Inquiry, draft: Draft) -> Patch:
     """A masked patch would not apply, so one that holds a PII value is withheld whole."""
     patch = files.patch_of(inquiry.project.root, draft.files)
     for text in (patch.diff, *draft.files.values()):
-        if MASK in text or inquiry.session.pii.mask_sql(text) != text:
+        if MASK in text or inquiry.session.pii.mask_diff(text) != text:
             raise NoPatch(
                 f"{listed(list(draft.files))} holds values of a PII column, so make the edit by hand"
             )
