@@ -13,7 +13,7 @@ from rootcase.proof.remedies.selects import Select, selects_for
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.redaction import MASK
+from rootcase.warehouse.masking import MASK
 
 MAX_LINES = 60
 
