@@ -14,7 +14,7 @@ from rootcase.proof.remedies import add_test, files, operations, patch_model, re
 from rootcase.proof.remedies.draft import Draft, NoPatch
 from rootcase.proof.remedies.trial import try_patch
 from rootcase.warehouse.dbt.compile_jinja import Variant
-from rootcase.warehouse.redaction import MASK
+from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session
 
 FIXES = (revert.propose, patch_model.propose, update_test.propose)
