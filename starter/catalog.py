@@ -21,7 +21,7 @@ from rootcase.warehouse.dbt.nodes import Project
 
 def load_files(out: Output, folder: Path, files: Sequence[Path]) -> None:
     settings, catalog = _open(folder)
-    imported = import_files(catalog, files, send_patches=settings.catalog.url is not None)
+    imported = import_files(catalog, files, to_server=settings.catalog.url is not None)
     out.answer(asdict(imported))
     with out.page() as page:
         entities = f"{imported.entities:,} {'entity' if imported.entities == 1 else 'entities'}"

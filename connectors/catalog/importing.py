@@ -14,6 +14,7 @@ from datahub.metadata.schema_classes import _Aspect
 from rootcase.connectors.catalog.importing_files import read_records
 from rootcase.connectors.catalog.importing_patches import patched
 from rootcase.connectors.catalog.importing_records import Change, changes_of
+from rootcase.connectors.catalog.presence import carries
 from rootcase.connectors.catalog.proposals import upsert
 from rootcase.connectors.catalog.protocol import Catalog
 
@@ -39,8 +40,8 @@ class _Write:
     """None for a patch, whose result depends on the catalog."""
 
 
-def import_files(catalog: Catalog, paths: Sequence[Path], *, send_patches: bool = False) -> Imported:
-    """`send_patches` is for a server, where writing a patch's result could undo someone else's edit."""
+def import_files(catalog: Catalog, paths: Sequence[Path], *, to_server: bool = False) -> Imported:
+    """A server is sent patches, whose results could undo someone's edit, and nothing that it must refuse."""
     writes: list[_Write] = []
     skipped: Counter[str] = Counter()
     records = 0
@@ -49,13 +50,13 @@ def import_files(catalog: Catalog, paths: Sequence[Path], *, send_patches: bool 
         for change in changes_of(place, record):
             if change.action == "DELETE":
                 skipped[f"DELETE {change.aspect}"] += 1
-            elif (kind := change.kind) is None:
+            elif (kind := change.kind) is None or (to_server and not carries(change.urn, kind)):
                 skipped[change.aspect] += 1
             else:
                 aspect = None if change.action == "PATCH" else change.decode(kind, change.body)
                 writes.append(_Write(change, (change.urn, kind), aspect))
     with catalog.atomic():
-        proposals = _proposals(writes, _stored(catalog, writes), send_patches)
+        proposals = _proposals(writes, _stored(catalog, writes), to_server)
         catalog.emit(proposals)
     entities = {write.change.urn for write in writes}
     unchanged = len(writes) - len(proposals)
@@ -74,7 +75,7 @@ def _stored(catalog: Catalog, writes: list[_Write]) -> dict[_Key, _Aspect]:
     }
 
 
-def _proposals(writes: list[_Write], stored: dict[_Key, _Aspect], send_patches: bool) -> list[Proposal]:
+def _proposals(writes: list[_Write], stored: dict[_Key, _Aspect], to_server: bool) -> list[Proposal]:
     latest = dict(stored)
     planned = []
     for write in writes:
@@ -88,7 +89,7 @@ def _proposals(writes: list[_Write], stored: dict[_Key, _Aspect], send_patches: 
     # Files that end where the catalog already is would only add their earlier versions to its history.
     settled = {key for key, aspect in stored.items() if aspect.to_obj() == latest[key].to_obj()}
     return [
-        _proposal(write.change, aspect, send_patches) for write, aspect in planned if write.key not in settled
+        _proposal(write.change, aspect, to_server) for write, aspect in planned if write.key not in settled
     ]
 
 
@@ -105,9 +106,9 @@ def _patch(write: _Write, current: _Aspect | None) -> _Aspect:
     return change.decode(write.key[1], body)
 
 
-def _proposal(change: Change, aspect: _Aspect, send_patches: bool) -> Proposal:
+def _proposal(change: Change, aspect: _Aspect, to_server: bool) -> Proposal:
     proposal = upsert(change.urn, aspect)
-    if send_patches and change.action == "PATCH":
+    if to_server and change.action == "PATCH":
         proposal.changeType = "PATCH"
         proposal.aspect = models.GenericAspectClass(
             json.dumps(change.body).encode(), "application/json-patch+json"

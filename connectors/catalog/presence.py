@@ -26,7 +26,8 @@ _SIGNS: tuple[type[_Aspect], ...] = (
     models.OwnershipClass,
 )
 _ASPECTS: dict[str, list[str]] = {
-    key.ASPECT_INFO["keyForEntity"]: key.ASPECT_INFO["entityAspects"] for key in models.KEY_ASPECTS.values()
+    key.ASPECT_INFO["keyForEntity"]: [key.ASPECT_NAME, *key.ASPECT_INFO["entityAspects"]]
+    for key in models.KEY_ASPECTS.values()
 }
 
 

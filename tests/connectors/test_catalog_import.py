@@ -6,13 +6,16 @@ from datahub.specific.datajob import DataJobPatchBuilder
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from rootcase.cases.errors import UserError
+from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
 from rootcase.connectors.catalog.embedded import EmbeddedCatalog
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.importing import import_files
 from rootcase.connectors.catalog.importing_files import MAX_BYTES
 from support.catalog import aspect
 from support.estate import mappings, table
+from support.fake_datahub import FakeDataHub
 
 A, B, C, D = (table(f"db.main.{name}") for name in "abcd")
 
@@ -135,3 +138,12 @@ def test_an_index_stands_for_its_files(load):
     assert load([GOOD], {"files": [{"path": "0.json"}, {"path": "2.json"}]}, [GOOD]).records == 2
     with pytest.raises(UserError, match="its own folder"):
         load({"files": [{"path": "../0.json"}]})
+
+
+def test_a_server_is_not_sent_an_aspect_that_the_entity_cannot_carry(tmp_path):
+    path = tmp_path / "pack.json"
+    path.write_text(json.dumps([mcp(urn, "status", {"removed": False}) for urn in ("urn:li:domain:d", A)]))
+    with FakeDataHub() as hub:
+        server = open_catalog(load_settings(tmp_path, hub.env), Store(tmp_path))
+        assert import_files(server, [path], to_server=True).skipped == {"status": 1}
+        assert hub.urns("dataset") == [A] and hub.urns("domain") == []
