@@ -44,7 +44,7 @@ class Describer:
             if found := self._attempt(event):
                 described.append(found)
             elif event.happened == "failed" and event.tries >= PATIENCE:
-                described.append(_bare(event))
+                described.append(self._without_catalog(event))
             else:
                 deferred.append(replace(event, tries=event.tries + 1))
         return described, deferred
@@ -63,6 +63,15 @@ class Describer:
         except Exception as error:  # One odd definition must not hold up every other event.
             logger.warning("The catalog could not describe %s: %s.", event.urn, type(error).__name__)
             return _bare(event)
+
+    def _without_catalog(self, event: CatalogEvent) -> Described:
+        from rootcase.connectors.catalog import facts
+
+        if event.kind == "assertion" and self._project:
+            env = self._settings.catalog.env
+            if check := facts.describe_dbt_test(self._project, event.urn, env, _moment(event)):
+                return _described(event, check)
+        return _bare(event)
 
     def _ask(self, event: CatalogEvent) -> Described:
         from rootcase.connectors.catalog import facts

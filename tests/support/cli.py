@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import httpx
 
 ROOTCASE = str(Path(sys.executable).with_name("rootcase"))
 
@@ -42,3 +45,18 @@ def refused(*arguments, cwd, env=None):
     assert ran.json["error"] in ran.stderr
     assert "unexpectedly" not in ran.stderr
     return ran.json["error"]
+
+
+@contextmanager
+def serving(root, secret, env=None):
+    """A client of `rootcase serve`, which sends the webhook's secret."""
+    env = os.environ | {"ROOTCASE_WEBHOOK_SECRET": secret, "ROOTCASE_BATCH_SECONDS": "0.1"} | (env or {})
+    command = [ROOTCASE, "serve", "--port", "0", "--json"]
+    with subprocess.Popen(command, cwd=root, env=env, stdout=subprocess.PIPE) as serve:
+        try:
+            ready = b"".join(iter(serve.stdout.readline, b"}\n") if serve.stdout.peek() else ()) + b"}"
+            url, headers = json.loads(ready)["url"], {"Authorization": f"Bearer {secret}"}
+            with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http:
+                yield http
+        finally:
+            serve.terminate()

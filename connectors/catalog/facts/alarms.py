@@ -27,9 +27,8 @@ def describe_assertion(
     found = definition(info) if info else None
     assertee = assertee or (found.entity if found else None)
     column = found.columns[0] if found and len(found.columns) == 1 else None
-    if project and (node := _dbt_check(project, urn, info)):
-        tested = node.test.column.strip('"') if node.test and node.test.column else None
-        return check_of(node).model_copy(update={"urn": urn, "at": at, "column": tested})
+    if project and (node := _dbt_check(project, info) if info else _by_guid(project, urn, catalog.env)):
+        return _reported(node, urn, at)
 
     name, assets = assertion_name(urn, info), [assertee] if assertee else []
     check = Check(id=urn, kind="assertion", name=name, assets=assets, at=at, column=column, urn=urn)
@@ -38,6 +37,12 @@ def describe_assertion(
         if found and (runnable := invariant_of(found, project.nodes[node_id], project, name)):
             check.invariant, check.assets = runnable
     return check
+
+
+def describe_dbt_test(project: Project, urn: str, env: str, at: datetime) -> Check | None:
+    """The dbt test that an assertion's URN alone stands for, which needs no catalog."""
+    node = _by_guid(project, urn, env)
+    return _reported(node, urn, at) if node else None
 
 
 def describe_run(catalog: Catalog, run_urn: str, at: datetime) -> Check:
@@ -76,9 +81,12 @@ def broken_consumers(catalog: Catalog, dataset_urn: str, at: datetime) -> list[C
     ]
 
 
-def _dbt_check(project: Project, urn: str, info: models.AssertionInfoClass | None) -> Node | None:
-    if info is None:
-        return _by_guid(project, urn)
+def _reported(node: Node, urn: str, at: datetime) -> Check:
+    tested = node.test.column.strip('"') if node.test and node.test.column else None
+    return check_of(node).model_copy(update={"urn": urn, "at": at, "column": tested})
+
+
+def _dbt_check(project: Project, info: models.AssertionInfoClass) -> Node | None:
     node = project.nodes.get(info.customProperties.get(urns.DBT_ID_PROPERTY, ""))
     if node is None:
         return None
@@ -86,12 +94,13 @@ def _dbt_check(project: Project, urn: str, info: models.AssertionInfoClass | Non
     return node if node.kind == "test" or fresh else None
 
 
-def _by_guid(project: Project, urn: str) -> Node | None:
+def _by_guid(project: Project, urn: str, env: str) -> Node | None:
     """DataHub's dbt source derives an assertion's URN from its test's id, so no definition is needed."""
     from datahub.emitter.mce_builder import datahub_guid
 
     for node in (node for node in project.nodes.values() if node.kind == "test"):
         for extra in ({}, *({"on_dbt_upstream": parent} for parent in node.parents)):
-            if urn == f"urn:li:assertion:{datahub_guid({'platform': 'dbt', 'name': node.id, **extra})}":
+            key = {"platform": "dbt", "name": node.id, **extra}
+            if urn in (f"urn:li:assertion:{datahub_guid(each)}" for each in (key, key | {"env": env})):
                 return node
     return None
