@@ -118,7 +118,14 @@ def _send(settings: Settings, store: Store, notice: Notice) -> bool:
     if notice.destination == "github":
         from rootcase.connectors.github import notify as github
 
-        github.sync(settings, store, case)
+        links = dict(case.links)
+        try:
+            github.sync(settings, store, case)
+        finally:
+            # The card shows the issue and the pull request.
+            with store.edit(notice.case_id) as (stored, _):
+                if stored.links != links and "slack" in notices.destinations(settings):
+                    notices.owe(store, stored, "slack", "sync")
         return True
 
     from rootcase.connectors.slack import notify as slack
