@@ -15,7 +15,7 @@ _JINJA = r"\{[{%][^{}]*[}%]\}"
 _AGAINST_NUMBERS = r'"?\)?\s*(?:[=<>!]+\s*-?[\d.]+|(?:not\s+)?(?:in\s*\([^()]*\)|between\s+\S+\s+and\s+\S+))'
 # What comes first is passed over: a diff's headings, the minus that marks a removed line, and strings.
 _COMMENT = re.compile(
-    r"(?m)^(?:--- a/.*|-)|'[^'\n]*'|(?P<line>--.*)|(?P<block>/\*[\s\S]*?\*/|\{#[\s\S]*?#\})"
+    r"(?m)^(?:--- (?:a/|/dev/null).*|-)|'[^'\n]*'|(?P<line>--.*)|(?P<block>/\*[\s\S]*?\*/|\{#[\s\S]*?#\})"
 )
 _COMPARED = re.compile(
     rf"(?:[=<>~]|\b(?:i?like|when|between|and|in\s*[(\[]))\s*((?:{_STRING}[\s,]*)+)", re.IGNORECASE
