@@ -1,5 +1,6 @@
 """From a case's causes to its remedies, with the tested fixes first."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -101,8 +102,11 @@ def _new_tests(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
 def _patch(inquiry: Inquiry, draft: Draft) -> Patch:
     """A masked patch would not apply, so one that holds a PII value is withheld whole."""
     patch = files.patch_of(inquiry.project.root, draft.files)
-    for text in (patch.diff, *draft.files.values()):
-        if MASK in text or inquiry.session.pii.mask_diff(text) != text:
+    earlier = (files.read(inquiry.project.root, edit.path) for edit in patch.files if edit.digest)
+    for text in (*earlier, *draft.files.values()):
+        # Comments are read as code, or every one in a model with a PII column would count as a value.
+        code = re.sub(r"--|/\*|\{#", " ", text)
+        if MASK in code or inquiry.session.pii.mask_diff(code) != code:
             raise NoPatch(
                 f"{listed(list(draft.files))} holds values of a PII column, so make the edit by hand"
             )
