@@ -2,11 +2,13 @@
 
 import pytest
 
+from rootcase.cases.case import Case
 from rootcase.cases.store import Store
 from rootcase.cases.wording import label
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.code.earlier import code_is_known
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.starter.cli import main
 from rootcase.warehouse.dbt import compile_copy
 from rootcase.warehouse.dbt.results import check_of
@@ -172,3 +174,24 @@ def test_a_table_that_was_edited_by_hand(edited, no_dbt):
     finding, _ = edited.investigate("by_hand_is", "baseline")
     assert named(finding) == [("by_hand", None, "stale_table", "proven")]
     assert finding.causes[0].rows == 2
+
+
+REVERTED = {
+    "by_macro_is": "+{% macro dollars(c) %}{{ c }} / 100",
+    "by_var_is": "+  per_dollar: 100",
+    "seeded_is": "+b,0.01",
+    "accepted_values": "values: [a, b, c]",
+    "private_is": None,
+}
+
+
+@pytest.mark.parametrize(("name", "written"), REVERTED.items())
+def test_a_change_is_reverted_by_a_tested_patch_unless_it_holds_pii(edited, name, written):
+    finding, _ = edited.investigate(name, "baseline")
+    with edited.dbt.session() as session:
+        checks = [check_of(session.project.nodes[check]) for check in finding.checks]
+        case = Case(id="c1", checks=checks, causes=finding.causes)
+        first, *_ = plan_remedies(session, case, Baseline(Store(edited.folder / "baseline")))
+    assert (first.kind, first.is_fix) == ("revert", bool(written)), first.detail
+    assert written in first.patch.diff if written else "PII" in first.detail
+    assert "canary" not in first.model_dump_json()
