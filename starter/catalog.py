@@ -32,7 +32,7 @@ def load_files(out: Output, folder: Path, files: Sequence[Path]) -> None:
         if imported.skipped:
             names = listed([f"{name} ({number:,})" for name, number in imported.skipped.items()], 10)
             total = count(sum(imported.skipped.values()), "aspect")
-            page.say(f"Skipped {total} that Rootcase does not know: {names}.", indent=0)
+            page.say(f"Skipped {total} that the catalog cannot hold: {names}.", indent=0)
 
 
 def lineage(

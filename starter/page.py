@@ -49,7 +49,7 @@ class Page:
     def field(self, key: str, text: str | None, style: str = "") -> None:
         """A labelled value. An empty one is left out."""
         if text:
-            self.hang(f"  {key:<{_KEY_WIDTH}}", text, style)
+            self.hang(f"  {key:<{_KEY_WIDTH - 1}} ", text, style)
 
     def hang(self, prefix: str, text: str, style: str = "") -> None:
         """Wrap text beside a prefix, under itself."""
