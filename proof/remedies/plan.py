@@ -1,6 +1,5 @@
 """From a case's causes to its remedies, with the tested fixes first."""
 
-import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -100,16 +99,10 @@ def _new_tests(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
 
 
 def _patch(inquiry: Inquiry, draft: Draft) -> Patch:
-    """A masked patch would not apply, so one that holds a PII value is withheld whole."""
+    """A masked patch would not apply, so one whose diff shows a PII value is withheld whole."""
     patch = files.patch_of(inquiry.project.root, draft.files)
-    earlier = (files.read(inquiry.project.root, edit.path) for edit in patch.files if edit.digest)
-    for text in (*earlier, *draft.files.values()):
-        # Comments are read as code, or every one in a model with a PII column would count as a value.
-        code = re.sub(r"--|/\*|\{#", " ", text)
-        if MASK in code or inquiry.session.pii.mask_diff(code) != code:
-            raise NoPatch(
-                f"{listed(list(draft.files))} holds values of a PII column, so make the edit by hand"
-            )
+    if MASK in patch.diff or inquiry.session.pii.mask_sql(patch.diff) != patch.diff:
+        raise NoPatch(f"the diff of {listed(list(draft.files))} would show PII, so make the edit by hand")
     return patch
 
 
