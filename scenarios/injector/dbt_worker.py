@@ -20,7 +20,7 @@ def main() -> None:
         error = dbtRunner().invoke(request["arguments"]).exception
         # The adapter would otherwise hold the warehouse's lock until the process ends.
         if environment := DuckDBConnectionManager._ENV:
-            environment.close()  # type: ignore[attr-defined]
+            environment.close()
         DuckDBConnectionManager.close_all_connections()  # type: ignore[no-untyped-call]
         os.chdir(os.sep)
         gc.collect()
