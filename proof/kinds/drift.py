@@ -31,7 +31,7 @@ def incremental(inquiry: Inquiry) -> Iterator[Hypothesis]:
                 None,
                 "incremental_drift",
                 f"The incremental model {node.label} has drifted from its full refresh",
-                f"Run `dbt run --full-refresh -s {node.name}+`, then correct the model's incremental "
+                f"Run `dbt build --full-refresh -s {node.name}+`, then correct the model's incremental "
                 "filter or unique_key, or it will drift again.",
                 History(Strength.PAST, "Its stored rows differ from what its SQL gives from scratch."),
                 repairs=[_afresh(node, f"with {node.label} fully refreshed", extent)],

@@ -99,10 +99,11 @@ def _new_tests(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
 
 
 def _patch(inquiry: Inquiry, draft: Draft) -> Patch:
-    """A masked patch would not apply, so one whose diff shows a PII value is withheld whole."""
+    """A masked patch would not apply, and the case keeps whole files, so one with PII is withheld."""
     patch = files.patch_of(inquiry.project.root, draft.files)
-    if MASK in patch.diff or inquiry.session.pii.mask_sql(patch.diff) != patch.diff:
-        raise NoPatch(f"the diff of {listed(list(draft.files))} would show PII, so make the edit by hand")
+    texts = (patch.diff, *draft.files.values())
+    if any(MASK in text or inquiry.session.pii.mask_sql(text) != text for text in texts):
+        raise NoPatch(f"a patch to {listed(list(draft.files))} would show PII, so make the edit by hand")
     return patch
 
 

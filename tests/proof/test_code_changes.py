@@ -141,7 +141,7 @@ def test_late_rows_are_drift_and_the_harmless_edit_is_not_blamed(edited, no_dbt,
     finding, _ = edited.investigate("late_is", history)
     assert named(finding) == [("late", None, "incremental_drift", "proven")]
     assert finding.causes[0].rows == 5
-    assert "dbt run --full-refresh -s late" in finding.causes[0].next_step
+    assert "dbt build --full-refresh -s late" in finding.causes[0].next_step
 
 
 def test_a_lost_unique_key_is_drift_with_its_diff(edited, no_dbt):

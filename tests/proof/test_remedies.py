@@ -211,10 +211,12 @@ def test_fix_starts_dbt_for_a_model_that_only_dbt_can_compile(larger_shop, capfd
     [
         ("-- The email is the buyer's.", 0, True),
         ("-- Ask user7@canary.example", 0, False),
-        ("-- Ask user7@canary.example", 5, True),
+        ("-- Ask user7@canary.example", 5, False),
     ],
 )
-def test_only_pii_in_the_diff_withholds_a_patch(learned_shop, comment, lines_away, offered):
+def test_pii_in_the_file_withholds_a_patch_and_a_plain_comment_does_not(
+    learned_shop, comment, lines_away, offered
+):
     case, model = case_for(learned_shop, LISTED_TWICE), learned_shop.dbt.root / "models/sales.sql"
     text, line = model.read_text(), "left join {{ source('raw', 'products') }}"
     model.write_text(text.replace(line, comment + "\n" * (lines_away + 1) + line))
