@@ -26,7 +26,11 @@ def guarded(project: Path, as_json: bool) -> Iterator[Commands]:
     out = Output(sys.stdout, sys.stderr, as_json)
     commands = Commands(project, out)
     logs.show_notices(out)
-    previous = signal.signal(signal.SIGTERM, _interrupt)
+    # A scheduler may start us with Ctrl-C ignored, and asyncio then sets up no orderly stop.
+    previous = {
+        signal.SIGINT: signal.signal(signal.SIGINT, signal.default_int_handler),
+        signal.SIGTERM: signal.signal(signal.SIGTERM, _interrupt),
+    }
     try:
         # Whatever a library prints must not mix with the result.
         with redirect_stdout(sys.stderr):
@@ -40,7 +44,9 @@ def guarded(project: Path, as_json: bool) -> Iterator[Commands]:
         out.error(_explain(error, commands.log_file))
         raise typer.Exit(COULD_NOT) from None
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        logs.release()
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -34,6 +34,17 @@ def show_notices(out: Output) -> None:
     logging.captureWarnings(True)
 
 
+def release() -> None:
+    """Take our handlers off again, since their streams may not outlive the command."""
+    for logger in (logging.getLogger("rootcase"), logging.getLogger()):
+        for handler in list(logger.handlers):
+            if isinstance(handler, _Notices) or isinstance(handler.formatter, _Scrubbing):
+                logger.removeHandler(handler)
+                handler.close()
+    logging.getLogger("rootcase").setLevel(logging.NOTSET)
+    logging.captureWarnings(False)
+
+
 def keep_in(home: Path) -> Path:
     handler = RotatingFileHandler(home / FILE_NAME, "a", MAX_BYTES, 1, "utf-8", delay=True)
     handler.setFormatter(_Scrubbing("%(asctime)s %(levelname)s %(name)s %(message)s"))

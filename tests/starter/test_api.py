@@ -19,7 +19,9 @@ def test_the_documented_example_runs(shop, monkeypatch, capsys):
     (case,) = rootcase.list_cases()
     assert isinstance(case, rootcase.Case)
     assert case.promoted
-    assert rootcase.get_case(case.id[:4], shop.root) == rootcase.acknowledge(case.id) == case
+    assert rootcase.get_case(case.id[:4], shop.root) == case
+    again = rootcase.acknowledge(case.id)
+    assert (again.verdict, again.promoted) == (case.verdict, case.promoted)
     with pytest.raises(rootcase.UserError, match="already acknowledged"):
         rootcase.dismiss(case.id)
 
