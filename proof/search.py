@@ -18,8 +18,10 @@ def explain(trial: Trial, *, thoroughly: bool) -> Explanation | None:
     singles: list[Pick] = []
     for hypothesis in trial.candidates:
         # Once a suspect that is known to be new clears the check, one with less history is no rival.
-        if singles and singles[0].hypothesis.is_new and not hypothesis.is_new:
-            break
+        # Copies in an edited seed are the same cause, and give a better invariant to promote.
+        outranked = singles and singles[0].hypothesis.is_new and not hypothesis.is_new
+        if outranked and (hypothesis.asset, hypothesis.kind) != (singles[0].hypothesis.asset, "duplicates"):
+            continue
         told = any(_tells_all(trial, pick, hypothesis.asset) for pick in singles)
         if not told and (found := trial.clearing([], hypothesis, hypothesis.repairs)):
             singles.append(found)

@@ -1,5 +1,7 @@
 """Faults that hide behind a project's shape: NOT IN, compound keys, snapshots, incremental models."""
 
+import subprocess
+
 import pytest
 
 from rootcase.proof.engine import verify
@@ -116,3 +118,20 @@ def test_a_model_that_errors_on_a_cast_is_proven_like_a_test(rides):
         findings = verify(session, [check_of(session.project.nodes["model.shop.priced"])], [], rides.baseline)
     assert named(findings) == [("trips", "fare", "format", "proven")]
     assert [(replay.before, replay.passes) for replay in findings[0].causes[0].replays] == [(None, True)]
+
+
+def test_a_line_repeated_in_a_seed_is_a_duplicate_with_its_diff(tmp_path):
+    files = {
+        "seeds/sizes.csv": "id,name\n1,small\n2,medium\n3,large\n4,huge\n",
+        "tests/once.sql": "select id from {{ ref('sizes') }} group by 1 having count(*) > 1",
+    }
+    sizes = Shop(make_project(tmp_path, files))
+    git = ["git", "-c", "user.name=data team", "-c", "user.email=team@example.com"]
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Add sizes"]):
+        subprocess.run([*git, *command], cwd=tmp_path, check=True)
+    sizes.dbt.write({"seeds/sizes.csv": files["seeds/sizes.csv"].replace("2,medium\n", "2,medium\n" * 2)})
+    sizes.dbt.dbt("build", expect=1)
+    findings, _ = sizes.investigate()
+    assert named(findings) == [("sizes", None, "duplicates", "proven")]
+    assert "+2,medium" in findings[0].causes[0].change.diff
+    assert [rule.columns for rule in findings[0].causes[0].invariants] == [["id"]]
