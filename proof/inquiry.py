@@ -102,13 +102,16 @@ class Inquiry:
     def joins(self) -> list[Join]:
         return list(dict.fromkeys(join for traced in self.lineages for join in traced.joins))
 
+    def holds_data(self, node: Node) -> bool:
+        return bool(node.relation) and node.kind != "test" and not self.replayer.template(node.id)
+
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Where data can go wrong by itself: the assets that a replay cannot compute from their inputs."""
         promoted = {check.invariant.asset for check in self.checks if check.invariant}
         found = {}
         for node in self.path:
-            if node.relation and node.kind != "test" and not self.replayer.template(node.id):
+            if self.holds_data(node):
                 read = {column for reads in self.reads.values() for column in reads.get(node.id, ())}
                 if table := self.table(node, read):
                     found[node.id] = table

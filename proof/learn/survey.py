@@ -18,9 +18,6 @@ class Survey(Inquiry):
         self.assets = set(assets)
         self.budgeted = False
 
-    def holds_data(self, node: Node) -> bool:
-        return bool(node.relation) and node.kind != "test" and not self.replayer.template(node.id)
-
     @cached_property
     def path(self) -> list[Node]:
         return [self.project.nodes[asset] for asset in self.project.upstream(*sorted(self.project.nodes))]
