@@ -162,6 +162,21 @@ class RuledOut(Record):
     queries: list[str] = []
 
 
+class Recall(Record):
+    """A post-mortem's recipe that was run before the search."""
+
+    source: str
+    """The URN of the post-mortem."""
+    same_asset: bool
+    proved: bool
+    """Whether it led to a proof of every check, so that the search was skipped."""
+    queries: int
+    """What it sent to the warehouse. A search that follows reuses the answers."""
+    title: str = ""
+    earlier_queries: int | None = None
+    """What the remembered incident took."""
+
+
 class Finding(Record):
     """The checks that share causes, and those causes. One finding is one incident."""
 
@@ -171,3 +186,4 @@ class Finding(Record):
     ruled_out: list[RuledOut] = []
     limits: list[str] = []
     """What weakened the search: SQL that could not be parsed, a budget that ran out."""
+    recalls: list[Recall] = []

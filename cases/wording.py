@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from rootcase.cases.case import Verdict
 from rootcase.cases.finding import Cause, RuledOut
+
+if TYPE_CHECKING:
+    from rootcase.cases.case import Verdict
 
 _NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
 _DATASET_OR_JOB = re.compile(r"urn:li:dataset:\([^,]+,(.+),\w+\)|urn:li:dataJob:\(.+\),([^,]+)\)")
@@ -26,7 +29,7 @@ def origin(found: Cause | RuledOut) -> str:
     return f"{label(found.asset)}.{found.column}" if found.column else label(found.asset)
 
 
-def decided(verdict: Verdict) -> str:
+def decided(verdict: "Verdict") -> str:
     return f"{'acknowledged' if verdict.decision == 'acknowledge' else 'dismissed'} by {verdict.by}"
 
 

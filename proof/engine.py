@@ -1,10 +1,11 @@
 """From failing checks to graded findings."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from rootcase.cases.finding import Cause, Check, Finding, Grade, Invariant, RuledOut
+from rootcase.cases.recipe import Recipe
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.freshness import stopped_feed
 from rootcase.proof.hypothesis import Hypothesis
@@ -69,7 +70,11 @@ ROUNDS = (
 
 
 def verify(
-    session: Session, checks: list[Check], declared: list[Invariant], baseline: Baseline
+    session: Session,
+    checks: list[Check],
+    declared: list[Invariant],
+    baseline: Baseline,
+    recipes: Sequence[Recipe] = (),
 ) -> list[Finding]:
     """Every check is in exactly one finding, with the others that share a cause."""
     return _Verification(Inquiry(session, checks, declared, baseline)).findings()
