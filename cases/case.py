@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from rootcase.cases.audit import Action
-from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Record, RuledOut
+from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Recall, Record, RuledOut
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.refusal import Refusal
 from rootcase.cases.remedy import Remedy
@@ -107,6 +107,8 @@ class Cost(Record):
     input_tokens: int = 0
     output_tokens: int = 0
     warehouse_queries: int = 0
+    write_backs: int = 0
+    """Times that the incident and its post-mortem were sent to the catalog. None queries the warehouse."""
     seconds: float = 0.0
 
 
@@ -143,6 +145,7 @@ class Case(Record):
     links: dict[str, str] = {}
     """What Slack and GitHub call this case: a message's timestamp, an issue's number."""
     recurrence_of: str | None = None
+    recalls: list[Recall] = []
     cost: Cost = Field(default_factory=Cost)
     timeline: list[Event] = []
 
