@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rootcase.cases.audit import Action
 from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Recall, Record, RuledOut
+from rootcase.cases.investigator import InvestigatorStep
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.refusal import Refusal
 from rootcase.cases.remedy import Remedy
@@ -106,6 +107,9 @@ class Cost(Record):
     llm_calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    usd: float = 0.0
+    unpriced_calls: int = 0
+    """Replies from models with no price in the settings, which `usd` leaves out."""
     warehouse_queries: int = 0
     write_backs: int = 0
     """Times that the incident and its post-mortem were sent to the catalog. None queries the warehouse."""
@@ -132,6 +136,7 @@ class Case(Record):
     remedies: list[Remedy] = []
     ruled_out: list[RuledOut] = []
     limits: list[str] = []
+    steps: list[InvestigatorStep] = []
     context: Context | None = None
     diagnosis: Diagnosis | None = None
     incident_urn: str | None = None

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from rootcase.cases.finding import Record
+from rootcase.cases.investigator import Held
 from rootcase.cases.thread import Thread
 
 
@@ -25,6 +26,7 @@ class Progress(Record):
     traceparent: str = ""
     """The W3C context of the incident's trace, so that later commands add to the same one."""
     has_evidence: bool = False
+    held: Held | None = None
     outcome: list[str] | None = None
     """The cases that verification put these checks in. None until it has."""
     joined: str | None = None

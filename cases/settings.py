@@ -12,6 +12,9 @@ from pydantic_core import PydanticCustomError
 
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import pasting_fix, read_text
+from rootcase.cases.investigator import InvestigatorSettings
+from rootcase.cases.llm_settings import Endpoint, Price
+from rootcase.cases.llm_settings import LlmSettings as LlmSettings
 from rootcase.cases.runners import RemedySettings, Runner
 
 FILE_NAME = "rootcase.toml"
@@ -79,13 +82,6 @@ class TemporalSettings(_Section):
     @classmethod
     def _is_plain_url(cls, url: str | None) -> str | None:
         return CatalogSettings._is_plain_url(url)
-
-
-class LlmSettings(_Section):
-    model: str = Field(default="claude-sonnet-5-6", min_length=1)
-    api_key: SecretStr | None = None
-    base_url: str | None = None
-    timeout_seconds: float = Field(default=60, gt=0, le=_DAY)
 
 
 class WarehouseSettings(_Section):
@@ -222,6 +218,7 @@ class Settings(_Section):
     llm: LlmSettings = Field(default_factory=LlmSettings)
     warehouse: WarehouseSettings = Field(default_factory=WarehouseSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
+    investigator: InvestigatorSettings = Field(default_factory=InvestigatorSettings)
     pii: PiiSettings = Field(default_factory=PiiSettings)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     github: GitHubSettings = Field(default_factory=GitHubSettings)
@@ -268,6 +265,7 @@ def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Set
     def absolute(key: str, value: Path) -> Path:
         return ((Path.cwd() if key in from_env else project_dir) / value.expanduser()).resolve()
 
+    settings.llm.read_keys(env, SECRETS)
     settings.home = absolute("home", settings.home)
     if project_dir.is_relative_to(settings.home):
         raise UserError(
@@ -303,6 +301,7 @@ def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) ->
     if first["type"] == "extra_forbidden":
         section: Any = Settings.model_fields[location[0]].annotation if len(location) > 1 else Settings
         section = Runner if location[:2] == ["remedies", "run"] else section
+        section = {"llm.endpoints": Endpoint, "llm.prices": Price}.get(".".join(location[:2]), section)
         known = [name for name in section.model_fields if name not in ("project_dir", "token", "api_key")]
         return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
     problem = {

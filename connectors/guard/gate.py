@@ -85,7 +85,7 @@ def _withhold(case: Case, *, redacted: bool) -> None:
             check.name += f" on {label(check.assets[0])}"
     case.diagnosis = None
     case.evidence, case.ruled_out, case.limits, case.remedies = [], [], [], []
-    case.timeline, case.audit, case.proposals = [], [], []
+    case.timeline, case.audit, case.proposals, case.steps = [], [], [], []
     if case.verdict:
         case.verdict.reason = ""
 
