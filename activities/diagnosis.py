@@ -24,7 +24,7 @@ class DiagnosisActivities(Activities):
                 case.context = (case.context or Context()).model_copy(update={"degraded": reason})
                 note(case, "context", reason)
         allow_llm = not (request.template_only or self._is_known(case))
-        diagnosis, cost = diagnose(gate.outbound(case, "llm"), self.settings.llm, allow_llm)
+        diagnosis, cost = diagnose(gate.outbound(case, "llm"), self.settings.llm, allow_llm, self.store)
         with self.store.edit(case.id) as (case, progress):
             charge(case, cost, started)
             if progress.diagnosed < revision:

@@ -64,7 +64,8 @@ def note(case: Case, stage: str, text: str) -> None:
 def charge(case: Case, cost: Cost, since: float | None = None) -> None:
     """Add to a case's cost, with the time since a reading of `time.monotonic()`."""
     spent = cost.model_dump() | ({} if since is None else {"seconds": time.monotonic() - since})
-    case.cost = Cost(**{name: round(total + spent[name], 3) for name, total in case.cost})
+    totals = {name: round(total + spent[name], 8 if name == "usd" else 3) for name, total in case.cost}
+    case.cost = Cost(**totals)
 
 
 Owner = TypeVar("Owner", bound=Activities)

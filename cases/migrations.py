@@ -54,6 +54,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             body TEXT NOT NULL, PRIMARY KEY (urn, name, key))""",
         "CREATE INDEX timeseries_by_time ON timeseries (urn, name, at_ms)",
     ),
+    (
+        """CREATE TABLE llm_breakers (
+            provider TEXT PRIMARY KEY, failures INTEGER NOT NULL, until DOUBLE PRECISION NOT NULL,
+            reason TEXT NOT NULL)""",
+        "CREATE TABLE llm_requests (provider TEXT NOT NULL, at DOUBLE PRECISION NOT NULL)",
+    ),
 )
 
 

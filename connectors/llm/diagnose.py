@@ -1,27 +1,45 @@
-"""Writes a case's diagnosis: by Claude when its reply survives review, and by the template otherwise."""
+"""Writes a case's diagnosis: by the first model whose reply survives review, or else by the template."""
+
+from pydantic import ValidationError
 
 from rootcase.cases.case import Cost, Diagnosis
-from rootcase.cases.settings import LlmSettings
+from rootcase.cases.llm_settings import LlmSettings
+from rootcase.cases.store import Store
 from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.llm import brief, review, template
+from rootcase.connectors.llm.providers import NOT_THE_SCHEMA, Message, NoProviderError, Providers, configured
+
+MAX_TOKENS = 4096
 
 
-def diagnose(case: Cleared, settings: LlmSettings, allow_llm: bool = True) -> tuple[Diagnosis, Cost]:
-    """Never raises for a problem with the model. An unexplained case gives it nothing to explain."""
-    api_key = settings.api_key.get_secret_value() if settings.api_key else ""
-    if not (allow_llm and api_key and case.causes):
+def diagnose(
+    case: Cleared, settings: LlmSettings, allow_llm: bool = True, store: Store | None = None
+) -> tuple[Diagnosis, Cost]:
+    """Never raises for a problem with a model. An unexplained case gives it nothing to explain."""
+    if not (allow_llm and configured(settings) and case.causes):
         return template.write(case), Cost()
     facts = brief.build(case)
     if facts is None:
         return template.write(case, "The case is too large to send to the model."), Cost()
 
-    from rootcase.connectors.llm.claude import ask
+    def objection(text: str) -> str | None:
+        try:
+            problem = review.objection(brief.Reply.model_validate_json(text), case, facts)
+        except ValidationError:
+            return NOT_THE_SCHEMA
+        return f"The model's reply was discarded: {problem}." if problem else None
 
-    reply, cost = ask(facts, settings, api_key)
-    if isinstance(reply, str):
-        return template.write(case, reply), cost
-    if problem := review.objection(reply, case, facts):
-        return template.write(case, f"The model's reply was discarded: {problem}."), cost
+    try:
+        answer = Providers(settings, store).complete(
+            brief.SYSTEM,
+            [Message("user", brief.message(facts))],
+            brief.Reply.model_json_schema(),
+            max_tokens=MAX_TOKENS,
+            objection=objection,
+        )
+    except NoProviderError as error:
+        return template.write(case, str(error)), error.cost
+    reply = brief.Reply.model_validate_json(answer.text)
     # Why a cause is not proven is never left to the model to mention.
     caveats = dict.fromkeys(cause.caveat for cause in case.causes if cause.caveat not in reply.mechanism)
     diagnosis = Diagnosis(
@@ -29,6 +47,7 @@ def diagnose(case: Cleared, settings: LlmSettings, allow_llm: bool = True) -> tu
         mechanism=" ".join([reply.mechanism.strip(), *caveats]),
         impact=reply.impact.strip(),
         next_step=reply.next_step.strip(),
-        author=settings.model,
+        author=answer.model,
+        fallback_reason=" ".join(answer.failovers) or None,
     )
-    return diagnosis, cost
+    return diagnosis, answer.cost
