@@ -151,6 +151,11 @@ class Case(Record):
     """What Slack and GitHub call this case: a message's timestamp, an issue's number."""
     recurrence_of: str | None = None
     recalls: list[Recall] = []
+    memory_notes: list[str] = []
+    """What memory had to say besides: a document that was skipped, a dismissal that did or did not apply."""
+    muted_by: str | None = None
+    """The case whose dismissal closed this one, so that nobody was paged."""
+    postmortem_urn: str | None = None
     cost: Cost = Field(default_factory=Cost)
     timeline: list[Event] = []
 

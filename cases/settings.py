@@ -34,6 +34,7 @@ VARIABLES = {
     "DATAHUB_GMS_URL": "catalog.url",
     "DATAHUB_GMS_TOKEN": "catalog.token",
     "ROOTCASE_DATAHUB_UI_URL": "catalog.ui_url",
+    "ROOTCASE_MEMORY_KEY": "memory.key",
     "ROOTCASE_GITHUB_REPO": "github.repo",
     "GITHUB_TOKEN": "github.token",
     "GITHUB_API_URL": "github.api_url",
@@ -51,6 +52,7 @@ VARIABLES = {
 SECRETS = (
     "ROOTCASE_WEBHOOK_SECRET",
     "ROOTCASE_API_TOKEN",
+    "ROOTCASE_MEMORY_KEY",
     "DATAHUB_GMS_TOKEN",
     "TEMPORAL_API_KEY",
     "ANTHROPIC_API_KEY",
@@ -93,6 +95,14 @@ class WarehouseSettings(_Section):
 class SearchSettings(_Section):
     max_queries: int = Field(default=2000, gt=0)
     max_seconds: float = Field(default=120, gt=0, le=_DAY)
+
+
+class MemorySettings(_Section):
+    recall: bool = True
+    wait_seconds: float = Field(default=3, gt=0, le=50)
+    dismissal_days: float = Field(default=30, ge=0, le=3650)
+    key: SecretStr | None = Field(default=None, min_length=16)
+    """Signs post-mortems, so that the installations which share it honour each other's dismissals."""
 
 
 class PiiSettings(_Section):
@@ -222,6 +232,7 @@ class Settings(_Section):
     pii: PiiSettings = Field(default_factory=PiiSettings)
     catalog: CatalogSettings = Field(default_factory=CatalogSettings)
     github: GitHubSettings = Field(default_factory=GitHubSettings)
+    memory: MemorySettings = Field(default_factory=MemorySettings)
     doctor: DoctorSettings = Field(default_factory=DoctorSettings)
     remedies: RemedySettings = Field(default_factory=RemedySettings)
     server: ServerSettings = Field(default_factory=ServerSettings)

@@ -45,6 +45,7 @@ _TARGETS: dict[str, dict[str, str]] = {
         "DataProcessInstanceProduces": "outputEdges.destinationUrn",
     },
     "siblings": {"SiblingOf": "siblings"},
+    "documentInfo": {"RelatedAsset": "relatedAssets.asset"},
     "incidentInfo": {"IncidentOn": "entities"},
     "assertionInfo": {
         "Asserts": "datasetAssertion.dataset datasetAssertion.fields freshnessAssertion.entity"

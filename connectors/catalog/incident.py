@@ -109,11 +109,11 @@ def _title(case: Case) -> str:
 
 
 def _description(case: Case, run_url: str | None) -> str:
-    paragraphs = [_markdown(case.diagnosis.text)] if case.diagnosis else []
+    paragraphs = [markdown(case.diagnosis.text)] if case.diagnosis else []
     if case.causes:
-        causes = (f"- {cause.grade}: {_markdown(cause.summary)}" for cause in case.causes)
+        causes = (f"- {cause.grade}: {markdown(cause.summary)}" for cause in case.causes)
         paragraphs.append("\n".join(["Causes:", *causes]))
-    checks = [f"- {_markdown(check.name)}" for check in case.checks[:MAX_CHECKS_LISTED]]
+    checks = [f"- {markdown(check.name)}" for check in case.checks[:MAX_CHECKS_LISTED]]
     if len(case.checks) > MAX_CHECKS_LISTED:
         checks.append(f"- and {len(case.checks) - MAX_CHECKS_LISTED} more")
     paragraphs.append("\n".join(["Failing checks:", *checks]))
@@ -124,7 +124,7 @@ def _description(case: Case, run_url: str | None) -> str:
     return "\n\n".join(paragraphs)
 
 
-def _markdown(text: str) -> str:
+def markdown(text: str) -> str:
     """DataHub renders a description as Markdown, and this text can quote the warehouse."""
     return "".join(f"\\{c}" if c in "\\`*_[]<>#|~&$" else c for c in " ".join(text.split()))
 

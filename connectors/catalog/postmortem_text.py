@@ -1,0 +1,66 @@
+"""A post-mortem as the Markdown that people read, and the part of it that is theirs."""
+
+import hashlib
+import re
+
+from rootcase.cases.wording import count
+from rootcase.connectors.catalog.incident import markdown
+from rootcase.connectors.catalog.postmortem_record import PostMortem
+
+NOTES = "## Notes"
+_NOTES = re.compile(r"^#+[ \t]*Notes[ \t\r]*$", re.MULTILINE)
+
+
+def render(found: PostMortem) -> str:
+    """All that stands above the notes."""
+    checks = [
+        check.name + (f", on {count(check.rows, 'row')}" if check.rows else "") for check in found.checks
+    ]
+    more = found.affected - len(found.blast_radius)
+    no_cause = "No cause could be shown." if found.grade == "unexplained" else found.title
+    steps = [probe.sentence for probe in found.probes]
+    steps += ["Replay the checks with what was found undone. If they pass, that is the cause."] * bool(steps)
+    steps.append("Otherwise, investigate in full." if steps else "Investigate in full.")
+    sections = {
+        "Failing checks": _bullets(checks),
+        f"Cause: {found.grade}": _bullets([cause.summary for cause in found.causes]) or markdown(no_cause),
+        "Mechanism": markdown(found.mechanism),
+        "Blast radius": _bullets(found.blast_radius + [f"and {more:,} more"] * (more > 0)),
+        "Verdict": markdown(_verdict(found)),
+        "Remedy": _bullets(found.remedies),
+        "Next time": "\n".join(f"{number}. {markdown(step)}" for number, step in enumerate(steps, 1)),
+    }
+    lead = (
+        f"Version {found.version} of the post-mortem of Rootcase case {found.case_id}, opened on "
+        f"{found.opened_at:%Y-%m-%d}. Incident: {found.incident}. Write under Notes: after an edit above "
+        "that heading, Rootcase no longer runs the recipe."
+    )
+    return "\n\n".join([markdown(lead), *(f"## {name}\n\n{body}" for name, body in sections.items() if body)])
+
+
+def split(text: str) -> tuple[str, str]:
+    """Rootcase's part, and the notes."""
+    own, *notes = _NOTES.split(text, maxsplit=1)
+    return own, "".join(notes).strip()
+
+
+def digest(record: str, own: str) -> str:
+    """Shows an edit. It is no signature: anyone can compute it."""
+    return hashlib.sha256(f"{record}\n{words(own)}".encode()).hexdigest()
+
+
+def words(text: str) -> str:
+    """Without the markup, which an editor may spell in its own way when it saves a note."""
+    return "".join(filter(str.isalnum, text))
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {markdown(item)}" for item in items)
+
+
+def _verdict(found: PostMortem) -> str:
+    decision = "Dismissed" if found.status == "dismissed" else "Acknowledged"
+    verdict = f"{decision} by {found.decided_by}. {found.reason}" if found.decided_by else "None was given."
+    if found.status == "resolved":
+        return f"{verdict} Resolved: the checks pass again."
+    return verdict if found.decided_by else "Awaited."
