@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         get_case,
         investigate,
         list_cases,
+        run_checks,
         validate,
     )
 
@@ -33,6 +34,7 @@ __all__ = [
     "get_case",
     "investigate",
     "list_cases",
+    "run_checks",
     "validate",
 ]
 

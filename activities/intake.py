@@ -48,8 +48,8 @@ def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarm
     checks = failing_checks(project, run, settings.include_warnings)
     failing = {check.id for check in checks}
     passed = {id_ for id_, result in run.results.items() if result.status in ("pass", "warn")} - failing
-    passing = [case.id for case in _waiting(store, options) if _run_resolves(store, case, run, passed)]
-    return Alarms(_cases(store, project, options, run.id, checks), passing, options, run)
+    passing = [case.id for case in waiting_cases(store, options) if _run_resolves(store, case, run, passed)]
+    return Alarms(grouped_cases(store, project, options, run.id, checks), passing, options, run)
 
 
 def from_assertions(
@@ -79,10 +79,12 @@ def from_assertions(
     passed = {result.urn for result in results if result.passed and not result.error}
     violated = [promotions[result.urn] for result in results if not result.passed and not result.error]
     passing = [
-        case.id for case in _waiting(store, options) if _assertions_resolve(case, passed, set(promotions))
+        case.id
+        for case in waiting_cases(store, options)
+        if _assertions_resolve(case, passed, set(promotions))
     ]
     return results, Alarms(
-        _cases(store, project, options, run_id, [_check(p) for p in violated]), passing, options
+        grouped_cases(store, project, options, run_id, [_check(p) for p in violated]), passing, options
     )
 
 
@@ -161,13 +163,15 @@ def new_case(store: Store, run: str, checks: list[Check], options: DbtOptions) -
     )
 
 
-def _cases(
+def grouped_cases(
     store: Store, project: Project, options: DbtOptions, run_id: str, checks: list[Check]
 ) -> list[Case]:
     cases = [new_case(store, run_key(run_id), group, options) for group in group_checks(project, checks)]
     # DataHub may have reported this run while the warehouse was locked, which deserves another search.
     unexplained = {
-        case.id for case in _waiting(store, options) if not case.causes and any(c.at for c in case.checks)
+        case.id
+        for case in waiting_cases(store, options)
+        if not case.causes and any(c.at for c in case.checks)
     }
     return [
         new_case(store, case.id, case.checks, options) if case.id in unexplained else case for case in cases
@@ -182,7 +186,7 @@ def _check(promotion: Promotion) -> Check:
     return Check(id=promotion.urn, kind="assertion", name=name, assets=assets, invariant=rule)
 
 
-def _waiting(store: Store, options: DbtOptions) -> list[Case]:
+def waiting_cases(store: Store, options: DbtOptions) -> list[Case]:
     """The filed, open cases that results from this dbt target can speak for."""
     return [
         case

@@ -141,6 +141,21 @@ def load_playbooks(project: Project, columns_of: ColumnsOf = lambda _: None) -> 
     return [invariant for path in files for invariant in _load(path, project, columns_of)]
 
 
+def declared_select(project: Project, name: str, text: str) -> tuple[Invariant, list[str]]:
+    """A `sql` rule that is given outside a playbook, and the assets that it reads."""
+    try:
+        if len(text) > MAX_SQL_LENGTH:
+            raise _FieldError((), f"is longer than {MAX_SQL_LENGTH:,} characters", "Move some into a model.")
+        sql = _expand(text, project, "sql")
+        _require_select(sql, "sql", "Give one SELECT of the rows that break the rule.")
+        nodes = [_find_asset(project, tag[0], ()) for tag in _TAG.finditer(text)]
+        if not nodes:
+            raise _FieldError((), "reads no asset", "Name its tables with {{ ref() }} or {{ source() }}.")
+    except _FieldError as error:
+        raise UserError(f"The SQL of {name}: {error.problem}.", error.fix) from None
+    return rules.custom(nodes[0], name, sql, "declared"), list(dict.fromkeys(node.id for node in nodes))
+
+
 def _load(path: Path, project: Project, columns_of: ColumnsOf) -> list[Invariant]:
     document = read_strict_yaml(path, limit_bytes=MAX_FILE_BYTES)
 

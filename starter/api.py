@@ -1,6 +1,6 @@
 """The public Python API. Its names are exported by `rootcase` itself."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rootcase.cases.case import AssertionResult, Case, DbtOptions
@@ -17,6 +17,13 @@ def baseline(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> Rec
 def investigate(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> list[Case]:
     """Take the failures of the last dbt run as far as the wait for a verdict. Empty when it was green."""
     return Desk(Path(project)).investigate(dbt or DbtOptions())
+
+
+def run_checks(
+    checks: Mapping[str, str], project: str | Path = ".", *, dbt: DbtOptions | None = None
+) -> list[Case]:
+    """Run checks of your own, each a name and a SELECT of its failing rows, and investigate the failures."""
+    return Desk(Path(project)).run_checks(checks, dbt or DbtOptions())
 
 
 def list_cases(project: str | Path = ".") -> list[Case]:

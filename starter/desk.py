@@ -2,7 +2,7 @@
 
 import asyncio
 import getpass
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -87,6 +87,15 @@ class Desk:
         if not self.store().promotions():
             return [], []
         return self._run(lambda responder: responder.validate(options, on_event))
+
+    def run_checks(self, selects: Mapping[str, str], options: DbtOptions) -> list[Case]:
+        telemetry.switch_off()
+        from rootcase.activities.intake_own import from_own_checks
+
+        alarms = from_own_checks(self.settings, self.store(), options, selects)
+        return (
+            self._run(lambda responder: responder.respond(alarms)) if alarms.cases or alarms.passing else []
+        )
 
     def take(self, event: "CatalogEvent", on_event: OnEvent | None = None) -> list[Case]:
         return self._run(lambda responder: responder.take(event, on_event))

@@ -82,6 +82,13 @@ class Responder:
         cases, _ = await self._respond(alarms, follower)
         return results, cases
 
+    async def respond(self, alarms: intake.Alarms) -> list[Case]:
+        """As `investigate`, for alarms that the caller has read."""
+        follower = Follower(self.store, None)
+        await self._catch_up(follower, skip=set())
+        cases, _ = await self._respond(alarms, follower)
+        return cases
+
     async def give_verdict(self, case_id: str, verdict: Verdict) -> tuple[Case, bool]:
         """Send a verdict and wait for its effect. False when another came first, or the case had closed."""
         verdict = _sendable(verdict)

@@ -1,0 +1,51 @@
+"""Intake for checks that the caller defines, each as a SELECT of the rows that fail it."""
+
+import re
+import uuid
+from collections.abc import Mapping
+
+from rootcase.activities.guarding import open_guarded
+from rootcase.activities.intake import Alarms, grouped_cases, waiting_cases
+from rootcase.activities.options import portable, restored
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.errors import UserError
+from rootcase.cases.finding import Check
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.proof.evidence import collect
+from rootcase.proof.playbooks import declared_select
+from rootcase.warehouse.dbt.nodes import Project
+
+MAX_CHECKS = 500
+_NAME = re.compile(r"\w[\w-]{0,99}")
+
+
+def from_own_checks(
+    settings: Settings, store: Store, options: DbtOptions, selects: Mapping[str, str]
+) -> Alarms:
+    """Run them all. If one cannot run, nothing is opened or resolved."""
+    if len(selects) > MAX_CHECKS:
+        raise UserError(f"There are more than {MAX_CHECKS} checks.", "Run them in several calls.")
+    options = portable(options, settings.project_dir)
+    failing, passed = [], set()
+    with open_guarded(settings, store, restored(options, settings.project_dir), refresh=True) as session:
+        for check in [_check(session.project, name, sql) for name, sql in selects.items()]:
+            found = collect(session, check)
+            if found.error is not None:
+                raise UserError(f"The check {check.name} could not run: {found.error}", "Correct its SQL.")
+            if found.passes:
+                passed.add(check.id)
+            else:
+                failing.append(check)
+    passing = [case.id for case in waiting_cases(store, options) if {c.id for c in case.checks} <= passed]
+    run_id = f"rootcase-{uuid.uuid4().hex}"
+    return Alarms(grouped_cases(store, session.project, options, run_id, failing), passing, options)
+
+
+def _check(project: Project, name: str, sql: str) -> Check:
+    if not _NAME.fullmatch(name):
+        raise UserError(f"{name[:120]!r} cannot name a check.", "Use up to 100 letters, digits, _ and -.")
+    rule, assets = declared_select(project, name, sql)
+    return Check(
+        id=f"check.{project.name}.{name}", kind="assertion", name=name, assets=assets, invariant=rule
+    )
