@@ -1,10 +1,10 @@
 """`rootcase catalog import` and `rootcase lineage`. Neither needs a dbt project or Temporal."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from rootcase.cases.case import DbtOptions
+from rootcase.cases.case import AssetContext, DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import Store
@@ -17,6 +17,8 @@ from rootcase.connectors.catalog.importing import import_files
 from rootcase.connectors.catalog.sync import publish_project
 from rootcase.starter.output import Output
 from rootcase.warehouse.dbt.nodes import Project
+
+Note = Callable[[str], None]
 
 
 def load_files(out: Output, folder: Path, files: Sequence[Path]) -> None:
@@ -35,19 +37,29 @@ def load_files(out: Output, folder: Path, files: Sequence[Path]) -> None:
             page.say(f"Skipped {total} that the catalog cannot hold: {names}.", indent=0)
 
 
-def lineage(
-    out: Output, folder: Path, options: DbtOptions, text: str, way: Way, depth: int | None, column: str | None
-) -> None:
+@dataclass(frozen=True)
+class Walk:
+    start: AssetContext
+    assets: list[AssetContext]
+    """Nearest first."""
+    columns: dict[str, list[str]]
+    """By URN, when a column was followed."""
+    siblings: dict[str, list[str]]
+
+
+def walk(
+    note: Note, folder: Path, options: DbtOptions, text: str, way: Way, depth: int | None, column: str | None
+) -> Walk:
     settings, catalog = _open(folder)
-    project = _project(out, settings, options)
+    project = _project(note, settings, options)
     if project and settings.catalog.url is None:
         publish_project(catalog, project)
         if column is not None:
-            _publish_columns(out, settings, options)
+            _publish_columns(note, settings, options)
     graph = Graph(catalog, project)
     start = graph.resolve(text)
     if graph.is_removed(start):
-        out.note(f"{start} is soft-deleted.")
+        note(f"{start} is soft-deleted.")
     columns: dict[str, list[str]] = {}
     if column is None:
         hops = graph.walk([start], way, depth)
@@ -59,37 +71,45 @@ def lineage(
         if not hops:
             graph.require_column(start, column)
     shown = identify(graph, {start: 0} | hops)
-    assets = [
-        shown[urn].model_dump(include={"urn", "hops", "id", "name", "type"})
-        | {"siblings": graph.members(urn)[1:]}
-        | ({"columns": columns[urn]} if columns else {})
-        for urn in hops
-    ]
-    out.answer({"urn": start, "direction": way, "column": column, "assets": assets})
+    siblings = {urn: graph.members(urn)[1:] for urn in hops}
+    return Walk(shown[start], [shown[urn] for urn in hops], columns, siblings)
 
-    subject = shown[start].name + (f".{column}" if column else "")
+
+def lineage(
+    out: Output, folder: Path, options: DbtOptions, text: str, way: Way, depth: int | None, column: str | None
+) -> None:
+    found = walk(out.note, folder, options, text, way, depth, column)
+    columns = found.columns
+    assets = [
+        asset.model_dump(include={"urn", "hops", "id", "name", "type"})
+        | {"siblings": found.siblings[asset.urn]}
+        | ({"columns": columns[asset.urn]} if columns else {})
+        for asset in found.assets
+    ]
+    out.answer({"urn": found.start.urn, "direction": way, "column": column, "assets": assets})
+
+    subject = found.start.name + (f".{column}" if column else "")
     with out.page() as page:
-        if not hops:
+        if not assets:
             known = "column lineage" if column else "assets"
             page.say(f"The catalog has no {known} {way} of {subject}.", indent=0)
             return
-        page.heading(f"{count(len(hops), 'asset')} {way} of {subject}")
+        page.heading(f"{count(len(assets), 'asset')} {way} of {subject}")
         header = ["Hops", "Type", "Name", *(["Columns"] if columns else []), "Id"]
         rows = [
-            [str(asset.hops), asset.type, asset.name, *([listed(columns[urn])] if columns else []), asset.id]
-            for urn, asset in shown.items()
-            if urn in hops
+            [str(each.hops), each.type, each.name, *([listed(columns[each.urn])] if columns else []), each.id]
+            for each in found.assets
         ]
         page.table(header, rows, "  ")
 
 
-def _publish_columns(out: Output, settings: Settings, options: DbtOptions) -> None:
+def _publish_columns(note: Note, settings: Settings, options: DbtOptions) -> None:
     from rootcase.activities.publishing import publish
 
     try:
         publish(settings, Store(settings.home), options)
     except UserError as error:
-        out.note(f"The dbt project's column lineage was not brought up to date. {error}")
+        note(f"The dbt project's column lineage was not brought up to date. {error}")
 
 
 def _open(folder: Path) -> tuple[Settings, Catalog]:
@@ -99,7 +119,7 @@ def _open(folder: Path) -> tuple[Settings, Catalog]:
     return settings, open_catalog(settings, Store(settings.ensure_home()))
 
 
-def _project(out: Output, settings: Settings, options: DbtOptions) -> Project | None:
+def _project(note: Note, settings: Settings, options: DbtOptions) -> Project | None:
     if not settings.has_project:
         return None
     from rootcase.warehouse.dbt.project import load_project
@@ -107,5 +127,5 @@ def _project(out: Output, settings: Settings, options: DbtOptions) -> Project | 
     try:
         return load_project(settings.project_dir, options)
     except UserError as error:
-        out.note(f"The dbt project is left out. {error}")
+        note(f"The dbt project is left out. {error}")
         return None
