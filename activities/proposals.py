@@ -18,6 +18,7 @@ from rootcase.connectors.catalog import open_catalog
 from rootcase.connectors.catalog.upkeep import suggest
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.proof.remedies.ranking import rank_remedies
 
 POLICY = "policy"
 
@@ -66,7 +67,7 @@ class ProposalActivities(Activities):
         with self.store.edit(case.id) as (latest, _):
             self.store.put_queries(case.id, queries)
             charge(latest, Cost(warehouse_queries=len(queries)))
-        return remedies
+        return rank_remedies(self.store, case, remedies)
 
     def _suggest(self, case: Case) -> list[Proposal]:
         context = case.context
@@ -113,4 +114,6 @@ def _offer(case: Case, wanted: list[Proposal], complete: bool) -> None:
         if new.id not in known or known[new.id].status == "withdrawn":
             known[new.id] = new
             record(case, f"propose {new.id}", "done", detail=new.summary)
+        elif known[new.id].status == "pending":
+            known[new.id].rank, known[new.id].rank_reason = new.rank, new.rank_reason
     case.proposals = list(known.values())

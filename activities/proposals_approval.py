@@ -14,6 +14,7 @@ from rootcase.cases.proposal import Proposal, too_late
 from rootcase.cases.wording import count, listed
 from rootcase.proof.evidence import collect
 from rootcase.proof.freshness import staleness
+from rootcase.proof.remedies.ranking import learn
 from rootcase.warehouse.session import Session
 
 INTERRUPTED = "The worker stopped while it ran, so it may or may not have taken effect. It is not run again."
@@ -31,6 +32,8 @@ class ApprovalActivities(Activities):
             elif proposal.status == "pending":
                 proposal.status = "approved" if decision.decision == "approve" else "rejected"
                 proposal.decided_by, proposal.request_id = decision.by, decision.request_id
+                if _is_current(case, proposal):
+                    learn(self.store, case, proposal, proposal.status)
                 record(case, action, "done", decision.by, f"{proposal.summary} {decision.reason}".strip())
                 notices.announce(self.settings, self.store, case)
             elif proposal.request_id != decision.request_id:
@@ -78,12 +81,23 @@ class ApprovalActivities(Activities):
                 _finish(case, proposal, Ran("unknown", INTERRUPTED))
             elif proposal.status == "approved" and not proposal.outcome:
                 _finish(case, proposal, Ran("failed", f"It could not be started: {approval.failure}"))
+            if self._tells(case, proposal, passes):
+                learn(self.store, case, proposal, "worked" if passes else "did_not_work")
             proposal.passes, proposal.recheck = passes, text
             record(case, f"recheck {proposal.id}", "unknown" if passes is None else "done", detail=text)
             notices.announce(self.settings, self.store, case)
 
+    def _tells(self, case: Case, proposal: Proposal, passes: bool | None) -> bool:
+        """Whether a recheck says anything about the remedy that it follows."""
+        if passes is None or proposal.status != "applied" or not _is_current(case, proposal):
+            return False
+        if passes:
+            return not any(each.passes for each in case.proposals if each is not proposal)
+        # A webhook may only have queued the job.
+        return any(run.command for kind, run in self.settings.remedies.run.items() if kind == proposal.value)
+
     def _start(self, case: Case, proposal: Proposal) -> bool:
-        if not any(remedy_proposal(case, remedy).id == proposal.id for remedy in case.remedies):
+        if not _is_current(case, proposal):
             withdraw(case, proposal, "The case changed after it was approved.")
         elif proposal.value not in self.settings.remedies.run:
             withdraw(case, proposal, f"rootcase.toml no longer has [remedies.run.{proposal.value}].")
@@ -122,6 +136,11 @@ def _passes(session: Session, check: Check) -> bool | None:
         age = staleness(session.warehouse.query, session.project.nodes[check.id], session.pii)
         return age.hours <= age.allowed_hours if age else None
     return collect(session, check).passes
+
+
+def _is_current(case: Case, proposal: Proposal) -> bool:
+    """Whether it is for a remedy that the case still has."""
+    return any(remedy_proposal(case, remedy).id == proposal.id for remedy in case.remedies)
 
 
 def _find(case: Case, approval: Approval) -> Proposal:

@@ -40,6 +40,8 @@ def remedy_proposal(case: Case, remedy: Remedy) -> Proposal:
         summary=f"Run the remedy {remedy.id}: {remedy.title.rstrip('.')}.",
         subject=remedy.id,
         value=remedy.kind,
+        rank=remedy.rank,
+        rank_reason=remedy.rank_reason,
     )
 
 

@@ -60,6 +60,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             reason TEXT NOT NULL)""",
         "CREATE TABLE llm_requests (provider TEXT NOT NULL, at DOUBLE PRECISION NOT NULL)",
     ),
+    (
+        """CREATE TABLE remedy_outcomes (
+            proposal TEXT NOT NULL, stage TEXT NOT NULL, kind TEXT NOT NULL, position INTEGER NOT NULL,
+            body TEXT NOT NULL, PRIMARY KEY (proposal, stage))""",
+        "CREATE INDEX remedy_outcomes_by_kind ON remedy_outcomes (kind, position)",
+    ),
 )
 
 

@@ -29,6 +29,9 @@ class Proposal(Record):
     """What the case's checks did when they were run again."""
     passes: bool | None = None
     """Whether they all passed then. None when that was not measured."""
+    rank: int | None = None
+    """A remedy's place among those of its case."""
+    rank_reason: str = ""
 
     @property
     def unfinished(self) -> bool:

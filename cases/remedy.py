@@ -48,6 +48,11 @@ class Remedy(Record):
     """The failing checks without and with the patch. Empty when the patch is no fix, as a new test is not."""
     contains_only: bool = False
     """The patch keeps the fault out of the models, but the source's owner still has to correct it."""
+    rank: int | None = None
+    """Its place among the case's remedies, from 1. It approves nothing."""
+    chance: float | None = None
+    """The estimate behind the rank, from 0 to 1."""
+    rank_reason: str = ""
 
     @property
     def is_fix(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rootcase.starter import fix_cli, proposals_cli
+from rootcase.starter import fix_cli, proposals_cli, train_cli
 from rootcase.starter.arguments import (
     HERE,
     AsJson,
@@ -271,6 +271,7 @@ def connect(
 
 app.add_typer(fix_cli.app)
 app.add_typer(proposals_cli.app)
+app.add_typer(train_cli.app)
 
 catalog_app = typer.Typer(help="Put metadata into the catalog.", rich_markup_mode=None)
 app.add_typer(catalog_app, name="catalog")

@@ -7,6 +7,7 @@ from rootcase.cases.remedy import Remedy
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.remedies.files import is_current
 from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.proof.remedies.ranking import rank_remedies
 from rootcase.starter.commands import Commands
 from rootcase.starter.desk import Desk
 from rootcase.starter.writeup import write_remedies
@@ -46,6 +47,6 @@ def _remedies(desk: Desk, case: Case) -> list[Remedy]:
     if current and any(remedy.is_fix for remedy in case.remedies):
         return case.remedies
     if not (desk.settings.has_project and any(cause.replays or cause.invariants for cause in case.causes)):
-        return case.remedies or plan_remedies(None, case, baseline)
+        return case.remedies or rank_remedies(desk.store(), case, plan_remedies(None, case, baseline))
     with open_guarded(desk.settings, desk.store(), case.dbt) as session:
-        return plan_remedies(session, case, baseline, start_dbt=True)
+        return rank_remedies(desk.store(), case, plan_remedies(session, case, baseline, start_dbt=True))

@@ -80,6 +80,8 @@ def write_remedies(page: Page, heading: str, remedies: list[Remedy]) -> None:
     for remedy in remedies:
         page.hang("  - ", f"{remedy.title} [{remedy.id}]", "bold")
         page.say(remedy.detail, indent=4)
+        if remedy.rank:
+            page.say(f"Rank {remedy.rank}. {remedy.rank_reason}", "dim", indent=4)
         for replay in remedy.replays[:MAX_LISTED]:
             page.say(f"Replayed {label(replay.check)}: {_before_and_after(replay)}", "green", indent=4)
         if remedy.command:

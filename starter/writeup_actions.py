@@ -16,6 +16,8 @@ def write_proposals(page: Page, proposals: Sequence[Proposal], title: str = "Pro
     for proposal in proposals:
         prefix = f"  {proposal.id}  {proposal.status:<9}  "
         page.hang(prefix, proposal.summary)
+        if proposal.rank and proposal.status == "pending":
+            page.hang(" " * len(prefix), f"Rank {proposal.rank}. {proposal.rank_reason}", "dim")
         by = f"Decided by {proposal.decided_by}." if proposal.decided_by else ""
         if said := " ".join(filter(None, (by, proposal.outcome, proposal.recheck))):
             page.hang(" " * len(prefix), said, "green" if proposal.passes else "")

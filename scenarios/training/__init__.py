@@ -1,0 +1,1 @@
+"""Trains the remedy policy on injected faults, and measures it on others."""
