@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rootcase.cases.case import Case
@@ -51,7 +50,7 @@ def run_remedy(settings: Settings, case: Case, proposal: Proposal) -> Ran:
     if runner.webhook:
         ran = asyncio.run(_post(runner, runner.webhook, facts))
     else:
-        ran = _execute(runner, settings.project_dir, facts)
+        ran = _execute(runner, settings, facts)
     return ran._replace(output=_masked(ran.output, runner))
 
 
@@ -72,8 +71,9 @@ def _facts(case: Case, proposal: Proposal) -> dict[str, str]:
     }
 
 
-def _execute(runner: Runner, folder: Path, facts: dict[str, str]) -> Ran:
-    env = {name: value for name, value in os.environ.items() if name not in SECRETS}
+def _execute(runner: Runner, settings: Settings, facts: dict[str, str]) -> Ran:
+    folder, secrets = settings.project_dir, {*SECRETS, *settings.llm.key_variables}
+    env = {name: value for name, value in os.environ.items() if name not in secrets}
     env |= {f"ROOTCASE_{key.upper()}": text.replace("\0", "") for key, text in facts.items() if key != "diff"}
     # With files for pipes, neither a flood of output nor a child left behind can block us.
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as said:

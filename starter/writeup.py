@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rootcase.cases.case import AssetContext, Case
 from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay, RuledOut
+from rootcase.cases.recalled import recalled
 from rootcase.cases.remedy import Remedy
 from rootcase.cases.wording import count, decided, label, listed, origin
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
@@ -37,6 +38,7 @@ def write_up(page: Page, case: Case) -> None:
         title = "Cause" if len(case.causes) == 1 else f"Cause {number} of {len(case.causes)} ({cause.grade})"
         page.heading(f"{title}: {cause.kind.replace('_', ' ')}")
         _cause(page, case, cause)
+    _memory(page, case)
     _ruled_out(page, case.ruled_out)
     _limits(page, case.limits)
     _affected(page, case)
@@ -155,6 +157,19 @@ def _change(page: Page, change: CodeChange) -> None:
         page.code(f"and {count(len(lines) - MAX_DIFF_LINES, 'more line')}, in --json", "dim")
 
 
+def _memory(page: Page, case: Case) -> None:
+    if case.recalls or case.memory_notes:
+        page.heading("Memory")
+    for recall in case.recalls:
+        page.bullet(recalled(recall))
+        if recall.proved and recall.earlier_queries:
+            now = case.cost.warehouse_queries
+            page.say(f"Warehouse queries in all: {recall.earlier_queries:,} then, {now:,} now.", indent=4)
+        page.verbatim(f"    {recall.source}", "dim")
+    for text in case.memory_notes:
+        page.bullet(text)
+
+
 def _ruled_out(page: Page, suspects: list[RuledOut]) -> None:
     if not suspects:
         return
@@ -217,7 +232,8 @@ def _owned(asset: AssetContext) -> str:
 
 def write_verdict(page: Page, case: Case) -> None:
     if case.verdict:
-        page.heading(f"Case {case.id} was {decided(case.verdict)}")
+        subject = f"is muted: case {case.muted_by} was" if case.muted_by else "was"
+        page.heading(f"Case {case.id} {subject} {decided(case.verdict)}")
         page.field("Reason", case.verdict.reason)
         page.say(f"{count(len(case.promoted), 'assertion')} promoted{':' if case.promoted else '.'}")
         for urn in case.promoted:
@@ -233,14 +249,25 @@ def _provenance(page: Page, case: Case) -> None:
     cost = case.cost
     queries = f"{cost.warehouse_queries:,} warehouse {'query' if cost.warehouse_queries == 1 else 'queries'}"
     sentences = [f"{queries}, {count(cost.llm_calls, 'LLM call')}, {cost.seconds:.1f} s."]
+    if cost.input_tokens:
+        spent = [f"{cost.input_tokens:,} tokens in", f"{cost.output_tokens:,} out"]
+        if cost.usd or not cost.unpriced_calls:
+            spent.append(f"${cost.usd:.4f}")
+        if cost.unpriced_calls:
+            spent.append(f"{count(cost.unpriced_calls, 'call')} with no price set")
+        sentences.append(f"{', '.join(spent)}.")
     if case.diagnosis:
         sentences += [f"Diagnosis by {case.diagnosis.author}.", case.diagnosis.fallback_reason or ""]
-    if case.incident_urn is None and not case.pending:
+    if cost.write_backs:
+        sentences.append(f"{count(cost.write_backs, 'write-back')} to the catalog.")
+    if case.incident_urn is None and not (case.pending or case.muted_by):
         sentences.append("Not yet filed in the catalog.")
     page.gap()
     page.say(" ".join(filter(None, sentences)), "dim", indent=0)
     if case.incident_urn:
         page.verbatim(f"Filed as {case.incident_urn}", "dim")
+    if case.postmortem_urn:
+        page.verbatim(f"Post-mortem: {case.postmortem_urn}", "dim")
     if not case.verdict:
         _pending(page, case)
 

@@ -8,7 +8,7 @@ from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import SECRETS
 from rootcase.cases.wording import count, listed
 from rootcase.starter.commands import FAILING, WELL
-from rootcase.starter.doctor import github, guardrail, hub, local, remedies, services, slack
+from rootcase.starter.doctor import github, guardrail, hub, llm, local, remedies, services, slack
 from rootcase.starter.doctor.parts import Health, Setup
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
@@ -39,7 +39,7 @@ PARTS = (
     Part("catalog", hub.catalog),
     Part("webhook", hub.webhook),
     Part("trigger", hub.trigger, ("store", "catalog")),
-    Part("llm", services.llm),
+    Part("llm", llm.llm),
     Part("github", github.github),
     Part("slack", slack.slack),
     Part("remedies", remedies.remedies),

@@ -1,4 +1,4 @@
-"""Temporal, the LLM and the trace collector."""
+"""Temporal and the trace collector."""
 
 import asyncio
 import os
@@ -66,41 +66,6 @@ async def _cluster(setup: Setup) -> Health:
         fix = "Keep `rootcase serve` running, or cases move only while a command runs."
         return Health("warning", f"{where}. No worker polls the queue {queue}.", fix)
     return Health("ok", f"{where}. {count(len(found.pollers), 'worker')} lately polled the queue {queue}.")
-
-
-def llm(setup: Setup) -> Health:
-    settings = setup.settings.llm
-    if not settings.api_key:
-        return Health(
-            "off", "A template writes each diagnosis.", "Set ANTHROPIC_API_KEY to have Claude do it."
-        )
-
-    import anthropic
-
-    try:
-        with anthropic.Anthropic(
-            api_key=settings.api_key.get_secret_value(),
-            base_url=settings.base_url,
-            timeout=TIMEOUT_SECONDS,
-            max_retries=0,
-        ) as client:
-            client.models.retrieve(settings.model)  # Costs no tokens.
-    except (anthropic.AuthenticationError, anthropic.PermissionDeniedError):
-        return Health(
-            "failed", "The Anthropic API rejected the key.", "Set ANTHROPIC_API_KEY to a valid one."
-        )
-    except anthropic.NotFoundError:
-        problem, fix = f"The API does not list the model {settings.model}.", "Check ROOTCASE_LLM_MODEL."
-        if settings.base_url:
-            return Health("warning", problem, f"{fix} A gateway may serve a model without listing it.")
-        return Health("failed", problem, fix)
-    except anthropic.APIStatusError as error:
-        problem = f"The Anthropic API answered with status {error.status_code}."
-        return Health("warning", problem, "Try again later. Until then, a template writes each diagnosis.")
-    except (anthropic.APIError, ValueError):
-        fix = "Check the network, ANTHROPIC_BASE_URL, and that ANTHROPIC_API_KEY was pasted whole."
-        return Health("failed", "The Anthropic API could not be reached.", fix)
-    return Health("ok", f"The key is accepted, and {settings.model} is available.")
 
 
 def traces(setup: Setup) -> Health:

@@ -54,11 +54,13 @@ def lying(case):
 class FakeAnthropic:
     """`with FakeAnthropic(write) as api`: `write` turns the case that was sent into a dict or raw text.
 
+    For anything but a diagnosis, give `answer`, which gets the request's whole body.
     Set `stop_reason`, `statuses` (errors to answer first), `raw_body` or `hang` to make it misbehave.
     """
 
-    def __init__(self, write=honest):
+    def __init__(self, write=honest, answer=None):
         self.write = write
+        self.answer = answer
         self.stop_reason = "end_turn"
         self.statuses = []
         self.raw_body = None
@@ -135,7 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._error(fake.statuses.pop(0), "Try again")
         if fake.hang:
             return fake.closing.wait()
-        reply = fake.write(case_in(body))
+        reply = fake.answer(body) if fake.answer else fake.write(case_in(body))
         text = reply if isinstance(reply, str) else json.dumps(reply)
         message = {
             "id": f"msg_{len(fake.requests)}",
