@@ -6,28 +6,31 @@ from rootcase.activities.step import charge, note
 from rootcase.cases.case import OPEN, Case, now
 from rootcase.cases.finding import Cause, Finding
 from rootcase.cases.progress import Progress
+from rootcase.cases.recalled import recalled
 from rootcase.cases.store import Store, claim_keys
 from rootcase.cases.wording import count
 
 UNACCOUNTED = "No cause has been shown for this check of the case: "
 
 
-def claim(store: Store, opened_id: str, findings: list[Finding]) -> None:
+def claim(store: Store, opened_id: str, findings: list[Finding]) -> list[str]:
     """Place the findings of a case's verification, atomically, and record where they went.
 
     The first finding that joins nothing keeps the case's id. If all of them join, the id becomes
-    another name for the first case that they joined.
+    another name for the first case that they joined. Returns the cases that are new.
     """
     with store.transaction():
         opened, progress = store.load(opened_id)
         queries = store.queries(opened_id)
         outcome: list[str] = []
+        new: list[str] = []
         for finding in findings:
             found = _as_case(opened, finding)
             if (target := _open_match(store, found)) is None:
                 if opened_id in outcome:
                     found.id = case_id(opened_id, *sorted(finding.checks))
                 target = _open(store, found, progress, split_from=opened_id)
+                new.append(target)
             else:
                 with store.edit(target) as (case, its):
                     _join(case, its, found)
@@ -45,6 +48,7 @@ def claim(store: Store, opened_id: str, findings: list[Finding]) -> None:
                 progress.joined = outcome[0]
                 note(case, "verification", f"This is the open case {', '.join(progress.outcome)} again.")
                 store.drop_queries(opened_id)
+    return new
 
 
 def _as_case(opened: Case, finding: Finding) -> Case:
@@ -56,6 +60,7 @@ def _as_case(opened: Case, finding: Finding) -> Case:
             "causes": finding.causes,
             "ruled_out": finding.ruled_out,
             "limits": finding.limits,
+            "recalls": finding.recalls,
             "timeline": list(opened.timeline),
         }
     )
@@ -87,6 +92,8 @@ def _open(store: Store, found: Case, opened: Progress, split_from: str) -> str:
     found.recurrence_of = _earlier_case(store, found)
     if found.id != split_from:
         note(found, "verification", f"Split from case {split_from}, whose checks fail for another reason.")
+    for text in [*found.memory_notes, *map(recalled, found.recalls)]:
+        note(found, "memory", text)
     note(found, "verification", _summary(found))
     if found.recurrence_of:
         note(found, "verification", f"This is a recurrence of case {found.recurrence_of}.")
@@ -119,6 +126,8 @@ def _join(case: Case, progress: Progress, found: Case) -> None:
         causes[cause.key] = _merge(cause, known) if supersedes else _merge(known, cause)
     if not case.causes or (supersedes and found.causes):
         case.ruled_out, case.limits = found.ruled_out, found.limits
+    if not case.causes:
+        case.recalls = found.recalls
     case.causes = list(causes.values())
     case.checks = list({check.id: check for check in case.checks + found.checks}.values())
     case.evidence = list({each.check: each for each in case.evidence + found.evidence}.values())

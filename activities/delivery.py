@@ -11,10 +11,10 @@ from filelock import FileLock
 
 from rootcase.activities import background
 from rootcase.activities.guarding import clear_for_catalog
-from rootcase.activities.step import Activities, note
+from rootcase.activities.step import Activities, charge, note
 from rootcase.cases import notices, outbox
 from rootcase.cases.audit import record
-from rootcase.cases.case import Case
+from rootcase.cases.case import Case, Cost
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.outbox import Write
 from rootcase.cases.progress import Filing
@@ -22,6 +22,7 @@ from rootcase.cases.proposal import Proposal
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import Catalog, assertions, open_catalog, upkeep
+from rootcase.connectors.catalog.postmortems import file_postmortem
 from rootcase.connectors.catalog.writeback import Ledger, file_incident
 from rootcase.warehouse.dbt.nodes import Project
 
@@ -158,3 +159,10 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
             case.incident_urn = urn
             note(case, "write-back", "Filed the incident in the catalog.")
             record(case, "file in the catalog", "done", detail=urn)
+    # After the incident is on record, so that a server which refuses documents holds up only them.
+    cleared.incident_urn = urn
+    key = settings.memory.key.get_secret_value() if settings.memory.key else None
+    document = file_postmortem(catalog, project, cleared, key)
+    with store.edit(case_id) as (case, _):
+        case.postmortem_urn = document
+        charge(case, Cost(write_backs=1))

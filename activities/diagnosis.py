@@ -33,7 +33,9 @@ class DiagnosisActivities(Activities):
                 note(case, "diagnosis", f"Written by {author}. {diagnosis.fallback_reason or ''}".strip())
 
     def _is_known(self, case: Case) -> bool:
-        """A fault whose invariants a person has promoted needs no second explanation by an LLM."""
+        """A fault that memory proved, or whose invariants were promoted, needs no LLM to explain it again."""
+        if case.grade == "proven" and any(recall.proved for recall in case.recalls):
+            return True
         return any(check.kind == "assertion" for check in case.checks) or any(
             earlier.promoted for earlier in self.store.claimants(claim_keys(case))
         )

@@ -86,6 +86,10 @@ class ApprovalActivities(Activities):
             proposal.passes, proposal.recheck = passes, text
             record(case, f"recheck {proposal.id}", "unknown" if passes is None else "done", detail=text)
             notices.announce(self.settings, self.store, case)
+            if proposal.kind == "remedy":  # The post-mortem tells how it went.
+                outbox.owe_incident(self.store, case)
+        if proposal.kind == "remedy":
+            deliver(self.settings, self.store)
 
     def _tells(self, case: Case, proposal: Proposal, passes: bool | None) -> bool:
         """Whether a recheck says anything about the remedy that it follows."""

@@ -4,6 +4,8 @@ import time
 
 from rootcase.activities.claims import claim
 from rootcase.activities.guarding import storable
+from rootcase.activities.memory import Memory, consult
+from rootcase.activities.memory_dismissals import mute_if_dismissed
 from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
 from rootcase.activities.step import Activities, charge, step
@@ -23,16 +25,18 @@ class VerificationActivities(Activities):
         started = time.monotonic()
         case, progress = self.store.load(request.case_id)
         if progress.outcome is None:
+            # Before the warehouse is opened, so that a slow catalog cannot block dbt.
+            memory = consult(self.settings, self.store, self.project(case), case)
             with open_access(self.settings, self.store, case) as access:
                 queries = access.session.warehouse.log if access.session else []
                 try:
-                    proved = self._prove(case, access)
+                    proved = self._prove(case, access, memory)
                 except UserError as error:
                     if any(check.at is None for check in case.checks):
                         raise
                     proved, access = [], Access(access.project, problem=problem_of(error, self.settings))
             findings = from_metadata(self.settings, self.store, case, access, proved)
-            self._claim(case.id, findings, queries, started)
+            self._claim(case.id, findings, queries, started, memory)
         return self._outcome(case.id)
 
     @step
@@ -44,7 +48,7 @@ class VerificationActivities(Activities):
         self._claim(case.id, [finding], [], time.monotonic())
         return self._outcome(case.id)
 
-    def _prove(self, case: Case, access: Access) -> list[Finding]:
+    def _prove(self, case: Case, access: Access, memory: Memory) -> list[Finding]:
         passing = {found.check for found in case.evidence if found.passes}
         checks = [
             check for check in case.checks if access.runs(check) and not (check.at and check.id in passing)
@@ -52,22 +56,35 @@ class VerificationActivities(Activities):
         if not (checks and (session := access.session)):
             return []
         declared = load_playbooks(session.project, session.warehouse.columns)
-        return [storable(found, session) for found in verify(session, checks, declared, Baseline(self.store))]
+        findings = verify(session, checks, declared, Baseline(self.store), memory.recipes)
+        memory.annotate(findings)
+        return [storable(found, session) for found in findings]
 
-    def _claim(self, case_id: str, findings: list[Finding], queries: list[Query], started: float) -> None:
+    def _claim(
+        self,
+        case_id: str,
+        findings: list[Finding],
+        queries: list[Query],
+        started: float,
+        memory: Memory | None = None,
+    ) -> None:
         with self.store.transaction():
             with self.store.edit(case_id) as (case, progress):
                 if progress.outcome is not None:
                     return
+                case.memory_notes = memory.notes if memory else []
                 self.store.put_queries(case_id, queries)
                 charge(case, Cost(warehouse_queries=len(queries)), started)
-            claim(self.store, case_id, findings)
+            opened = claim(self.store, case_id, findings)
             for target in self.store.load(case_id)[1].outcome or []:
                 with self.store.edit(target) as (case, progress):
                     if progress.filed:
                         record(case, "join", "done", detail=f"Failed again, as {case_id}.")
                     if progress.settled:  # One that changed is announced when it is written back.
                         notices.announce(self.settings, self.store, case)
+                    if memory and target in opened:
+                        remembered = memory.postmortems.values()
+                        mute_if_dismissed(self.settings, self.store, case, progress, remembered)
 
     def _outcome(self, case_id: str) -> Outcome:
         _, progress = self.store.load(case_id)

@@ -175,6 +175,8 @@ class Recall(Record):
     title: str = ""
     earlier_queries: int | None = None
     """What the remembered incident took."""
+    shares: str = ""
+    """What made that incident worth trying: `the same check`, `an owner`."""
 
 
 class Finding(Record):

@@ -1,5 +1,7 @@
 """The command line's names, options and help. The work is imported on use, to keep `--help` quick."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,13 +63,18 @@ def demo(
     data: Annotated[
         Path | None, typer.Option(metavar="DIR", help="DataHub's sample data, for a scenario that needs it.")
     ] = None,
+    repeat: Annotated[
+        bool, typer.Option("--repeat", help="Resolve the incident and let it recur, to see memory at work.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Build a demo warehouse, break it, and find the cause."""
     with _commands(folder, as_json) as commands:
         from rootcase.starter import demo
 
-        raise typer.Exit(demo.list_scenarios(commands) if list_only else demo.play(commands, scenario, data))
+        if list_only:
+            raise typer.Exit(demo.list_scenarios(commands))
+        raise typer.Exit(demo.play(commands, scenario, data, repeat))
 
 
 @app.command()
@@ -386,6 +393,11 @@ def bench(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # The process is ours.
+        # Imports make most of its objects, and those live to the end, so searching them for garbage
+        # while they load, and again on exit, only takes time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     given = list(sys.argv[1:] if arguments is None else arguments)
     try:
         status = app(given or ["--help"], prog_name="rootcase", standalone_mode=False)

@@ -13,7 +13,8 @@ from rootcase.cases.case import Case, DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.scenarios.catalog import DEFAULT_SCENARIO, CatalogFault, Scenario, all_scenarios, get_scenario
 from rootcase.scenarios.compare import differences
-from rootcase.scenarios.stage import stage
+from rootcase.scenarios.stage import play as play_fault
+from rootcase.scenarios.stage import stage, undo
 from rootcase.starter import incident
 from rootcase.starter.commands import COULD_NOT, WELL, Commands
 from rootcase.warehouse.demo.builder import require_dbt
@@ -33,15 +34,19 @@ def list_scenarios(commands: Commands) -> int:
     return WELL
 
 
-def play(commands: Commands, name: str | None, data: Path | None) -> int:
+def play(commands: Commands, name: str | None, data: Path | None, repeat: bool = False) -> int:
     out, folder = commands.out, commands.project.expanduser()
     scenario = get_scenario(name or DEFAULT_SCENARIO)
+    if repeat and (scenario.catalog or not scenario.fault):
+        raise UserError(
+            f"The scenario {scenario.name} has no warehouse fault to repeat.", "Leave out --repeat."
+        )
     if scenario.catalog:
         found = _on_catalog(commands, scenario, scenario.catalog, data)
     elif data:
         raise UserError(f"The scenario {scenario.name} builds its own data.", "Leave out --data.")
     else:
-        found = _on_warehouse(commands, scenario)
+        found = _on_warehouse(commands, scenario, repeat)
     problems = differences(scenario, found)
     problem = f"The demo did not find what its scenario expects. {' '.join(problems)}"
     out.answer(
@@ -61,7 +66,7 @@ def play(commands: Commands, name: str | None, data: Path | None) -> int:
     return _offer_verdict(commands, waiting[0]) if waiting and out.is_interactive() else WELL
 
 
-def _on_warehouse(commands: Commands, scenario: Scenario) -> list[Case]:
+def _on_warehouse(commands: Commands, scenario: Scenario, repeat: bool) -> list[Case]:
     out, folder = commands.out, commands.project.expanduser()
     require_dbt()
     # These describe the user's own project, and would send the demo to their warehouse.
@@ -72,11 +77,24 @@ def _on_warehouse(commands: Commands, scenario: Scenario) -> list[Case]:
         recorded = commands.desk.baseline(options)
         out.progress("set-up", f"Recorded a baseline, with {recorded.invariants} learned invariants.")
 
+    def tell(text: str) -> None:
+        out.progress("set-up", text)
+
     with _demo_folder(folder):
         _introduce(commands, scenario)
         out.progress("set-up", f"Building the demo warehouse in {folder}. dbt runs twice.")
-        stage(folder, scenario, on_step=lambda text: out.progress("set-up", text), on_healthy=learn)
-    return commands.working_desk().investigate(options, commands.on_event)
+        stage(folder, scenario, on_step=tell, on_healthy=learn)
+    desk = commands.working_desk()
+    found = desk.investigate(options, commands.on_event)
+    if not repeat:
+        return found
+    for case in found:
+        desk.decide(case.id, "acknowledge", by="demo")
+        tell(f"Acknowledged case {case.id}, which took {case.cost.warehouse_queries:,} warehouse queries.")
+    undo(folder, tell)
+    desk.investigate(options, commands.on_event)
+    play_fault(folder, scenario, on_step=tell)
+    return desk.investigate(options, commands.on_event)
 
 
 def _on_catalog(commands: Commands, scenario: Scenario, fault: CatalogFault, data: Path | None) -> list[Case]:

@@ -103,8 +103,8 @@ def check_key(check_id: str) -> str:
 def shape_of(check: Check, project: Project | None) -> str:
     """The way in which it fails, whatever it is on: `unique`, `not_null`, `freshness`."""
     node = project.nodes.get(check.id) if project else None
-    if node and node.test and node.test.name:
-        return node.test.name
+    if node and node.test and node.test.generic:
+        return node.test.generic
     return check.invariant.rule if check.invariant else check.kind
 
 
@@ -172,6 +172,8 @@ def _remedies(case: Case) -> list[str]:
     for remedy in case.remedies[:MAX_ITEMS]:
         outcome = "Its patch cleared the checks in a replay." if remedy.is_fix else ""
         if proposal := ran.get(remedy.id):
-            outcome += f" {proposal.status.capitalize()}, decided by {proposal.decided_by}. {proposal.recheck}"
+            outcome += (
+                f" {proposal.status.capitalize()}, decided by {proposal.decided_by}. {proposal.recheck}"
+            )
         told.append(line(f"{remedy.title.rstrip('.')}. {outcome}", MAX_TEXT))
     return told

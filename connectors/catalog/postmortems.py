@@ -40,7 +40,9 @@ def file_postmortem(catalog: Catalog, project: Project | None, case: Cleared, ke
     """Write the next version, unless it would say the same. Returns the URN."""
     new = postmortem_of(case, project, catalog.env)
     with catalog.atomic():
-        assets = present(catalog, locate(project, [*(c.asset for c in case.causes), *new.assets], catalog.env))
+        assets = present(
+            catalog, locate(project, [*(c.asset for c in case.causes), *new.assets], catalog.env)
+        )
         filed = catalog.read([new.urn], Document).get(new.urn)
         related = [each.asset for each in filed.relatedAssets or ()] if filed else []
         unlinked = sorted(urn for urn in assets - set(related) if urns.entity_type(urn) in _RELATABLE)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause, Replay
+from rootcase.cases.recalled import recalled
 from rootcase.cases.wording import count, decided, label, listed, origin
 from rootcase.connectors.slack.blocks import (
     Block,
@@ -59,6 +60,7 @@ def card(case: Case, owners: Owners, offered: Mapping[str, str]) -> Message:
         *_standing(case, owners),
         *_causes(case),
         *labelled("Before and after", _before_and_after(case)),
+        *labelled("Memory", _memory(case)),
         *labelled("Affected", _affected(case)),
         *labelled("Remedy", _remedy(case)),
         *_verdict(case, offered),
@@ -164,6 +166,11 @@ def _change(replay: Replay) -> str:
         return "an error" if number is None else count(number, "failing row")
 
     return f"{rows(replay.before)} → {rows(replay.after)}, {'passes' if replay.passes else 'still fails'}"
+
+
+def _memory(case: Case) -> list[str]:
+    lines = [*(recalled(recall) for recall in case.recalls if recall.proved), *reversed(case.memory_notes)]
+    return _first([clip(line, MAX_LINE) for line in lines], MAX_CAUSES)
 
 
 def _affected(case: Case) -> list[str]:

@@ -1,0 +1,12 @@
+"""What memory did for a case, in the words that the terminal, the timeline and Slack share."""
+
+from rootcase.cases.finding import Recall
+
+
+def recalled(recall: Recall) -> str:
+    kind = "an earlier incident" if recall.same_asset else "a look-alike"
+    shares = f" ({recall.shares})" if recall.shares else ""
+    queries = f"{recall.queries:,} {'query' if recall.queries == 1 else 'queries'}"
+    outcome = f"led to the proof in {queries}" if recall.proved else f"took {queries}, and did not settle it"
+    title = f" That incident: {recall.title}" if recall.title else ""
+    return f"The recipe of {kind}{shares} {outcome}.{title}"
