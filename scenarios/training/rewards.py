@@ -66,7 +66,7 @@ def measure(incident: Path, sound: Path) -> Measured:
                     cases.append(case)
         # Only now, so that neither the engine nor the planner can have seen the answer.
         reloaded = {a for case in cases for r in case.remedies if r.kind in _RELOADS for a in r.assets}
-        _add_sound_rows(project, reloaded, sound, healthy / warehouse_of(project).name)
+        add_sound_rows(project, reloaded, sound, healthy / warehouse_of(project).name)
         with open_session(settings, options_for(folder), env=copy_environment()) as session:
             for case in cases:
                 working = [each.id for each in case.remedies if works(session, case, each, truth)]
@@ -95,7 +95,8 @@ def _is_loaded(project: Project, asset: str) -> bool:
     return asset in project.nodes and project.nodes[asset].kind in ("source", "seed")
 
 
-def _add_sound_rows(project: Project, assets: set[str], sources: Path, seeds: Path) -> None:
+def add_sound_rows(project: Project, assets: set[str], sources: Path, seeds: Path) -> None:
+    """Put beside each table the rows that a reload by its owner would bring."""
     with connect(warehouse_of(project)) as db:
         db.execute(f"attach {literal(str(sources))} as sound_source (read_only)")
         db.execute(f"attach {literal(str(seeds))} as sound_seed (read_only)")
