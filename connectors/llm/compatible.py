@@ -97,7 +97,9 @@ def _client(provider: Provider) -> Iterator[openai.OpenAI]:
             # A retry inside the SDK would escape the rate limit.
             max_retries=0,
         ) as client:
+            # These too come from OPENAI_* variables, and the headers can hold a key.
             client.organization = client.project = None
+            client._custom_headers = {}
             yield client
     except openai.APITimeoutError as error:
         raise turn.timed_out(provider, error) from None

@@ -20,9 +20,13 @@ class Traffic:
 
     def paused(self, provider: Provider) -> str | None:
         """Why the provider is not being asked, while its breaker is open."""
-        _, until, reason = self._breaker(provider)
+        failures, until, reason = self._breaker(provider)
         left = until - self._clock()
-        return f"Paused for another {math.ceil(left)} s. Its last failure: {reason}" if left > 0 else None
+        # Short of the breaker's count, the pause is a Retry-After, and a brief one is waited out.
+        bearable = self._settings.max_wait_seconds if failures < self._settings.breaker_failures else 0
+        if left <= bearable:
+            return None
+        return f"Paused for another {math.ceil(left)} s. Its last failure: {reason}"
 
     def admit(self, provider: Provider) -> float | str:
         """Take a place for one request. Gives the seconds to wait for it, or why there is none."""
@@ -43,6 +47,7 @@ class Traffic:
             wait: float = full[0] + WINDOW_SECONDS - now if full else 0.0
             if wait > self._settings.max_wait_seconds:
                 return f"Its limit of {limit} a minute is used up for another {math.ceil(wait)} s."
+            wait = max(wait, self._breaker(provider)[1] - now)
             connection.execute("INSERT INTO llm_requests VALUES (?, ?)", (id_, now + wait))
             # After a pause one request tries the provider. The rest stay away until it ends or times out.
             connection.execute(

@@ -21,7 +21,7 @@ from rootcase.connectors.llm.turn import listed_providers
 from rootcase.starter.doctor.command import examine
 from rootcase.starter.doctor.parts import Setup
 from support.fake_anthropic import FakeAnthropic, case_in, honest, lying
-from support.fake_openai import KEY_VARIABLE, MODEL, FakeOpenAI
+from support.fake_openai import KEY, KEY_VARIABLE, MODEL, FakeOpenAI
 from support.sample_case import sample_case
 
 QUESTION = [Message("user", "Which asset?")]
@@ -228,6 +228,10 @@ def test_an_endpoint_is_sent_no_key_but_its_own(world, monkeypatch):
     world.spare.key = None
     world.configure()
     assert configured(world.settings) and world.ask().provider == "spare"
+    world.spare.key = KEY
+    world.env = world.spare.env
+    world.configure()
+    assert world.ask().provider == "spare"
     assert "meant-for-openai" not in str(world.spare.headers)
 
 
