@@ -35,12 +35,14 @@ class Memory:
     def annotate(self, findings: list[Finding]) -> None:
         """Add to each recall what only its post-mortem knows."""
         for finding in findings:
-            finding.recalls = [self._annotated(recall) for recall in finding.recalls]
+            finding.recalls = [self._annotated(recall, finding) for recall in finding.recalls]
 
-    def _annotated(self, recall: Recall) -> Recall:
+    def _annotated(self, recall: Recall, finding: Finding) -> Recall:
         past = self.postmortems[recall.source]
         known = {"title": past.title, "earlier_queries": past.queries, "shares": self.likeness[past.urn]}
-        return recall.model_copy(update=known)
+        causes = {cause.key for cause in finding.causes}
+        same = bool(causes) and causes <= {cause.key for cause in past.causes}
+        return recall.model_copy(update=known | {"same_cause": same})
 
 
 def consult(settings: Settings, store: Store, project: Project | None, case: Case) -> Memory:

@@ -177,6 +177,8 @@ class Recall(Record):
     """What the remembered incident took."""
     shares: str = ""
     """What made that incident worth trying: `the same check`, `an owner`."""
+    same_cause: bool = False
+    """Whether that incident had every cause that this one has, however they were found."""
 
 
 class Finding(Record):

@@ -7,6 +7,11 @@ def recalled(recall: Recall) -> str:
     kind = "an earlier incident" if recall.same_asset else "a look-alike"
     shares = f" ({recall.shares})" if recall.shares else ""
     queries = f"{recall.queries:,} {'query' if recall.queries == 1 else 'queries'}"
-    outcome = f"led to the proof in {queries}" if recall.proved else f"took {queries}, and did not settle it"
+    if recall.proved:
+        outcome = f"led to the proof in {queries}"
+    elif recall.same_cause:
+        outcome = "named this cause, but proving it took the full search"
+    else:
+        outcome = f"took {queries}, and did not settle it"
     title = f" That incident: {recall.title}" if recall.title else ""
     return f"The recipe of {kind}{shares} {outcome}.{title}"

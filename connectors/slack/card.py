@@ -169,7 +169,8 @@ def _change(replay: Replay) -> str:
 
 
 def _memory(case: Case) -> list[str]:
-    lines = [*(recalled(recall) for recall in case.recalls if recall.proved), *reversed(case.memory_notes)]
+    hits = [recalled(recall) for recall in case.recalls if recall.proved or recall.same_cause]
+    lines = [*hits, *reversed(case.memory_notes)]
     return _first([clip(line, MAX_LINE) for line in lines], MAX_CAUSES)
 
 
