@@ -80,6 +80,7 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     from rootcase.activities.diagnosis import DiagnosisActivities
     from rootcase.activities.events import EventActivities
     from rootcase.activities.evidence import EvidenceActivities
+    from rootcase.activities.investigator import InvestigatorActivities
     from rootcase.activities.proposals import ProposalActivities
     from rootcase.activities.proposals_approval import ApprovalActivities
     from rootcase.activities.verdict import VerdictActivities
@@ -90,6 +91,7 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     events = EventActivities(settings, store)
     evidence = EvidenceActivities(settings, store)
     verification = VerificationActivities(settings, store)
+    investigator = InvestigatorActivities(settings, store)
     verdicts = VerdictActivities(settings, store)
     approvals = ApprovalActivities(settings, store)
     return [
@@ -100,6 +102,9 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
         evidence.discard_case,
         verification.verify_invariants,
         verification.leave_unexplained,
+        investigator.investigator_think,
+        investigator.investigator_act,
+        verification.claim_held,
         ContextActivities(settings, store).fetch_context,
         DiagnosisActivities(settings, store).diagnose,
         ProposalActivities(settings, store).propose,

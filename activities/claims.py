@@ -129,6 +129,7 @@ def _join(case: Case, progress: Progress, found: Case) -> None:
     if not case.causes:
         case.recalls = found.recalls
     case.causes = list(causes.values())
+    case.steps += [step for step in found.steps if step not in case.steps]
     case.checks = list({check.id: check for check in case.checks + found.checks}.values())
     case.evidence = list({each.check: each for each in case.evidence + found.evidence}.values())
     if case.causes:

@@ -124,6 +124,23 @@ class Outcome:
     """The workflow's own case, or the open case that it joined."""
     others: list[Brief] = field(default_factory=list)
     """Cases that were split off, or joined and changed. Each has write-back to do."""
+    held: bool = False
+    """Whether nothing is claimed yet, because the investigator goes first."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    case_id: str
+    number: int
+
+
+@dataclass(frozen=True)
+class Move:
+    """What the investigator chose."""
+
+    tool: str
+    done: bool
+    """Whether there is no call left to make."""
 
 
 EventKind = Literal["assertion", "run", "schema", "verdict", "test"]

@@ -4,16 +4,18 @@ import time
 
 from rootcase.activities.claims import claim
 from rootcase.activities.guarding import storable
+from rootcase.activities.investigator import to_hold
 from rootcase.activities.memory import Memory, consult
 from rootcase.activities.memory_dismissals import mute_if_dismissed
 from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
-from rootcase.activities.step import Activities, charge, step
+from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases import notices
 from rootcase.cases.audit import record
 from rootcase.cases.case import Case, Cost
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Finding, Query
+from rootcase.cases.investigator import Held
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.playbooks import load_playbooks
@@ -24,7 +26,7 @@ class VerificationActivities(Activities):
     def verify_invariants(self, request: Step) -> Outcome:
         started = time.monotonic()
         case, progress = self.store.load(request.case_id)
-        if progress.outcome is None:
+        if progress.outcome is None and progress.held is None:
             # Before the warehouse is opened, so that a slow catalog cannot block dbt.
             memory = consult(self.settings, self.store, self.project(case), case)
             with open_access(self.settings, self.store, case) as access:
@@ -36,7 +38,21 @@ class VerificationActivities(Activities):
                         raise
                     proved, access = [], Access(access.project, problem=problem_of(error, self.settings))
             findings = from_metadata(self.settings, self.store, case, access, proved)
-            self._claim(case.id, findings, queries, started, memory)
+            held = to_hold(self.settings, self.store, case, access, findings)
+            self._claim(case.id, findings, queries, started, memory, held)
+        return self._outcome(case.id)
+
+    @step
+    def claim_held(self, request: Step) -> Outcome:
+        """The findings as the investigator left them."""
+        started = time.monotonic()
+        case, progress = self.store.load(request.case_id)
+        if progress.held:
+            if request.failure:
+                with self.store.edit(case.id) as (case, _):
+                    note(case, "investigator", f"It broke off: {request.failure}")
+            memory = consult(self.settings, self.store, self.project(case), case)
+            self._claim(case.id, progress.held.findings, [], started, memory)
         return self._outcome(case.id)
 
     @step
@@ -67,6 +83,7 @@ class VerificationActivities(Activities):
         queries: list[Query],
         started: float,
         memory: Memory | None = None,
+        held: Held | None = None,
     ) -> None:
         with self.store.transaction():
             with self.store.edit(case_id) as (case, progress):
@@ -75,6 +92,12 @@ class VerificationActivities(Activities):
                 case.memory_notes = memory.notes if memory else []
                 self.store.put_queries(case_id, queries)
                 charge(case, Cost(warehouse_queries=len(queries)), started)
+                progress.held = held
+                if held:
+                    note(
+                        case, "investigator", "The engine left checks unexplained, so a model looks further."
+                    )
+                    return
             opened = claim(self.store, case_id, findings)
             for target in self.store.load(case_id)[1].outcome or []:
                 with self.store.edit(target) as (case, progress):
@@ -92,4 +115,5 @@ class VerificationActivities(Activities):
         return Outcome(
             own=Brief.of(*self.store.load(progress.joined or case_id)),
             others=[Brief.of(other, its) for other, its in others if not its.settled],
+            held=progress.held is not None,
         )

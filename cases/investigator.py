@@ -1,6 +1,6 @@
 """What the investigator did on a case, and what it may spend."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -47,8 +47,8 @@ class InvestigatorStep(Record):
     failovers: list[str] = []
     outcome: str = ""
     """What happened, in code's words. Empty until the call has been made."""
-    result: str = ""
-    """What the model was shown, as JSON."""
+    result: dict[str, Any] = {}
+    """What the model was shown."""
     grade: Grade | None = None
     """What a submission earned."""
     queries: list[str] = []
@@ -79,4 +79,5 @@ class Held(Record):
         for old in losers:
             old.checks = [check for check in old.checks if check not in won]
         taken = new.model_copy(update={"checks": won, "ruled_out": ruled_out, "limits": limits})
+        taken.recalls = [recall for old in losers for recall in old.recalls]
         self.findings = [taken, *(old for old in self.findings if old.checks)]

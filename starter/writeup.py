@@ -11,6 +11,7 @@ from rootcase.cases.wording import count, decided, label, listed, origin
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
 from rootcase.starter.page import Page
 from rootcase.starter.writeup_actions import write_proposals
+from rootcase.starter.writeup_steps import write_steps
 
 MAX_LISTED = 6
 MAX_DIFF_LINES = 40
@@ -40,6 +41,7 @@ def write_up(page: Page, case: Case) -> None:
         _cause(page, case, cause)
     _memory(page, case)
     _ruled_out(page, case.ruled_out)
+    write_steps(page, case.steps)
     _limits(page, case.limits)
     _affected(page, case)
     if case.diagnosis and case.status != "resolved":

@@ -39,6 +39,11 @@ class Pii:
         for child in sorted({child for asset in self._marks.columns for child in project.children[asset]}):
             self._hold_node(project.nodes[child])
 
+    @property
+    def names(self) -> set[str]:
+        """Of every PII column, in lower case."""
+        return {name for columns in self._marks.columns.values() for name in columns}
+
     def covers(self, asset: str, column: str) -> bool:
         return self._marks.covers(ColumnRef(asset, column.lower()))
 
@@ -71,8 +76,7 @@ class Pii:
 
     def mask_diff(self, text: str) -> str:
         """As `mask_sql`, and also in the code that never ran: comments, and branches that Jinja left out."""
-        names = {name for columns in self._marks.columns.values() for name in columns}
-        return mask_unrun(self.mask_sql(text), names)
+        return mask_unrun(self.mask_sql(text), self.names)
 
     def mask_error(self, text: str) -> str:
         """A message from DuckDB or dbt. It does not say which column a value is from, so all values go."""

@@ -34,6 +34,8 @@ with workflow.unsafe.imports_passed_through():
     from rootcase.cases.proposal import Decision
     from rootcase.workflows import display, policies
 
+from rootcase.workflows.investigator import investigate
+
 MAX_VERDICT_BYTES = 10_000
 Result = TypeVar("Result")
 
@@ -60,6 +62,8 @@ class IncidentWorkflow:
     async def run(self, brief: Brief) -> Brief:
         if brief.revision == 0:
             outcome = await self._investigate()
+            if outcome.held:
+                outcome = await self._look_further()
             for other in outcome.others:
                 await self._hand_over(other)
             if outcome.own.case_id != brief.case_id:
@@ -173,6 +177,15 @@ class IncidentWorkflow:
                 await self._step(policies.DISCARD, case, type(None))
                 raise
             return await self._step(policies.UNEXPLAINED, replace(case, failure=_reason(error)), Outcome)
+
+    async def _look_further(self) -> Outcome:
+        """Whatever becomes of the investigator, the engine's findings are claimed."""
+        case = Step(self._brief.case_id)
+        try:
+            await investigate(case.case_id, self._step)
+        except ActivityError as error:
+            case = replace(case, failure=_reason(error))
+        return await self._step(policies.CLAIM, case, Outcome)
 
     async def _file(self) -> None:
         case = Step(self._brief.case_id)
