@@ -103,6 +103,17 @@ def lineage(
         page.table(header, rows, "  ")
 
 
+def spellings(folder: Path, options: DbtOptions, text: str) -> list[str]:
+    """Every URN of the asset that a name means, and its dbt unique id."""
+    settings, catalog = _open(folder)
+    project = _project(lambda _: None, settings, options)
+    if project and settings.catalog.url is None:
+        publish_project(catalog, project)
+    graph = Graph(catalog, project)
+    urn = graph.resolve(text)
+    return [*graph.members(urn), *filter(None, [graph.node_id(urn)])]
+
+
 def _publish_columns(note: Note, settings: Settings, options: DbtOptions) -> None:
     from rootcase.activities.publishing import publish
 

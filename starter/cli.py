@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rootcase.starter import fix_cli, proposals_cli, train_cli
+from rootcase.starter import fix_cli, mcp_cli, proposals_cli, train_cli
 from rootcase.starter.arguments import (
     HERE,
     AsJson,
@@ -277,6 +277,7 @@ def connect(
 
 
 app.add_typer(fix_cli.app)
+app.add_typer(mcp_cli.app)
 app.add_typer(proposals_cli.app)
 app.add_typer(train_cli.app)
 
@@ -356,6 +357,7 @@ def evaluate(
     with_baseline: Annotated[
         bool | None, typer.Option("--baseline/--no-baseline", help="Score one way. By default, both.")
     ] = None,
+    memory: Annotated[bool, typer.Option(help="Also investigate again with post-mortems.")] = True,
     jobs: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Incidents at a time.")] = 1,
     healthy_days: Annotated[
         int | None, typer.Option(min=1, max=365, metavar="N", help="Count the demo's false alarms instead.")
@@ -374,7 +376,9 @@ def evaluate(
         if healthy_days:
             evaluation.quiet(commands.out, healthy_days)
         else:
-            plan = Plan(project, keep, incidents, seed, kind or (), only or (), jobs, with_baseline, relearn)
+            plan = Plan(
+                project, keep, incidents, seed, kind or (), only or (), jobs, with_baseline, relearn, memory
+            )
             evaluation.injected(commands.out, plan)
 
 
