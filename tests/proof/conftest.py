@@ -2,12 +2,14 @@ import pytest
 
 from rootcase.proof.learn.recorder import record_baseline
 from rootcase.warehouse.dbt.results import load_run
+from support.once import built_once
+from support.projects import DbtProject
 from support.shop import Shop
 
 
 @pytest.fixture(scope="session")
 def built_shop(tmp_path_factory):
-    return Shop.build(tmp_path_factory.mktemp("shop"))
+    return Shop(DbtProject(built_once(tmp_path_factory, "proof-shop", Shop.build)))
 
 
 @pytest.fixture

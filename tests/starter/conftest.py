@@ -3,7 +3,8 @@ import pytest
 from rootcase.cases.finding import Query
 from rootcase.cases.store import Store
 from rootcase.connectors.llm import template
-from support.projects import make_project
+from support.once import built_once
+from support.projects import DbtProject, make_project
 from support.sample_case import sample_case
 
 FILES = {
@@ -43,9 +44,10 @@ DATA = """
 
 @pytest.fixture(scope="session")
 def built_shop(tmp_path_factory):
-    project = make_project(tmp_path_factory.mktemp("shop"), FILES, DATA)
-    project.dbt("build", expect=1)
-    return project
+    def build(root):
+        make_project(root, FILES, DATA).dbt("build", expect=1)
+
+    return DbtProject(built_once(tmp_path_factory, "starter-shop", build))
 
 
 @pytest.fixture

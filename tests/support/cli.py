@@ -10,7 +10,10 @@ from pathlib import Path
 
 import httpx
 
+from support.forking import Forking
+
 ROOTCASE = str(Path(sys.executable).with_name("rootcase"))
+_IMPORTED = Forking("rootcase")
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,13 @@ class Ran:
         return json.loads(self.stdout)
 
 
-def rootcase(*arguments, cwd, expect, env=None):
-    done = subprocess.run(
+def rootcase(*arguments, cwd, expect, env=None, afresh=False):
+    """`afresh` starts the installed program, for when its imports or its start-up are the point."""
+    env = {**os.environ, "COLUMNS": "80", **(env or {})}
+    done = (not afresh and _IMPORTED.run(arguments, cwd, env)) or subprocess.run(
         [ROOTCASE, *map(str, arguments)],
         cwd=cwd,
-        env={**os.environ, "COLUMNS": "80", **(env or {})},
+        env=env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.projects import make_project
+from support.once import built_once
+from support.projects import DbtProject, make_project
 
 RAW = """
 create schema raw;
@@ -91,14 +92,15 @@ def library(tmp_path_factory, request):
     stages = request.config.stash.setdefault(STAGES, {})
 
     def after(stage):
-        if stage not in stages:
-            root = tmp_path_factory.mktemp(stage)
+        def build(root):
             if stage == "build":
                 project = make_project(root, FILES, RAW, name="library")
             else:
                 project = after("build").copy(root)
             project.dbt(*COMMANDS[stage], "--target", "prod")
-            stages[stage] = project
+
+        if stage not in stages:
+            stages[stage] = DbtProject(built_once(tmp_path_factory, f"library-{stage}", build), "library")
         return stages[stage]
 
     return after

@@ -20,7 +20,9 @@ import duckdb
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.settings import load_settings
 from rootcase.warehouse.dbt.project import load_project
+from support.forking import Forking
 
+_DBT = Forking("dbt")
 PROJECT = "name: {name}\nprofile: {name}\n"
 PROFILES = """\
 {name}:
@@ -52,10 +54,12 @@ class DbtProject:
 
     def dbt(self, *arguments, expect=(0, 1), env=None):
         """Run dbt. Its status is 1 when a test fails or a model errors; `expect=0` forbids that."""
-        done = subprocess.run(
-            [sys.executable, "-c", "from dbt.cli.main import cli; cli()", "--no-use-colors", *arguments],
+        arguments = ("--no-use-colors", *arguments)
+        env = {**os.environ, "DO_NOT_TRACK": "1", **(env or {})}
+        done = _DBT.run(arguments, self.root, env) or subprocess.run(
+            [sys.executable, "-c", "from dbt.cli.main import cli; cli()", *arguments],
             cwd=self.root,
-            env={**os.environ, "DO_NOT_TRACK": "1", **(env or {})},
+            env=env,
             capture_output=True,
             text=True,
             timeout=600,

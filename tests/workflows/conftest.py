@@ -1,5 +1,7 @@
 import pytest
 
+from support.once import built_once
+from support.projects import DbtProject
 from support.temporal import build_shop, dev_server, settings_for
 
 
@@ -10,7 +12,7 @@ def anyio_backend():
 
 @pytest.fixture(scope="session")
 def healthy_shop(tmp_path_factory):
-    return build_shop(tmp_path_factory.mktemp("shop"))
+    return DbtProject(built_once(tmp_path_factory, "workflows-shop", build_shop))
 
 
 @pytest.fixture
