@@ -66,7 +66,7 @@ class ProposalActivities(Activities):
             queries = access.session.warehouse.log if access.session else []
         with self.store.edit(case.id) as (latest, _):
             self.store.put_queries(case.id, queries)
-            charge(latest, Cost(warehouse_queries=len(queries)))
+            charge(latest, Cost(warehouse_queries=len(queries), remedy_queries=len(queries)))
         return rank_remedies(self.store, case, remedies)
 
     def _suggest(self, case: Case) -> list[Proposal]:

@@ -111,9 +111,15 @@ class Cost(Record):
     unpriced_calls: int = 0
     """Replies from models with no price in the settings, which `usd` leaves out."""
     warehouse_queries: int = 0
+    remedy_queries: int = 0
+    """Those of the warehouse queries that tested a patch, or ran the checks again after a remedy."""
     write_backs: int = 0
     """Times that the incident and its post-mortem were sent to the catalog. None queries the warehouse."""
     seconds: float = 0.0
+
+    @property
+    def investigation_queries(self) -> int:
+        return self.warehouse_queries - self.remedy_queries
 
 
 class Event(Record):

@@ -90,7 +90,7 @@ def _on_warehouse(commands: Commands, scenario: Scenario, repeat: bool) -> list[
         return found
     for case in found:
         desk.decide(case.id, "acknowledge", by="demo")
-        tell(f"Acknowledged case {case.id}, which took {case.cost.warehouse_queries:,} warehouse queries.")
+        tell(f"Acknowledged case {case.id}, found in {case.cost.investigation_queries:,} queries.")
     undo(folder, tell)
     desk.investigate(options, commands.on_event)
     play_fault(folder, scenario, on_step=tell)

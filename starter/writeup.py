@@ -165,8 +165,8 @@ def _memory(page: Page, case: Case) -> None:
     for recall in case.recalls:
         page.bullet(recalled(recall))
         if recall.proved and recall.earlier_queries:
-            now = case.cost.warehouse_queries
-            page.say(f"Warehouse queries in all: {recall.earlier_queries:,} then, {now:,} now.", indent=4)
+            now = case.cost.investigation_queries
+            page.say(f"Queries to find the cause: {recall.earlier_queries:,} then, {now:,} now.", indent=4)
         page.verbatim(f"    {recall.source}", "dim")
     for text in case.memory_notes:
         page.bullet(text)

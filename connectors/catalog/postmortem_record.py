@@ -153,7 +153,7 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
         reason=line(case.verdict.reason, MAX_TEXT) if case.verdict else "",
         remedies=_remedies(case),
         probes=recipe_of(causes, case.checks),
-        queries=case.cost.warehouse_queries,
+        queries=case.cost.investigation_queries,
     )
 
 
