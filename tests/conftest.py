@@ -11,9 +11,18 @@ TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
 }
+SLOW_FIRST = ("scenarios", "starter", "workflows", "proof", "warehouse", "connectors", "cases")
+
+
+def pytest_collection_modifyitems(items):
+    """End on the quick files, so that no worker is left alone with a slow one."""
+    ranks = {folder: rank for rank, folder in enumerate(SLOW_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.nodeid.removeprefix("tests/").partition("/")[0], 0))
 
 
 def pytest_configure(config):
+    # xdist would put the files with the fewest tests last, and those are the end-to-end ones.
+    config.option.loadscopereorder = False
     # Before collection, because some libraries read their settings when they are imported.
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)

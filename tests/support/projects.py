@@ -4,7 +4,7 @@
     project.dbt("build")
     with project.session() as session: ...
 
-A dbt command takes seconds. Build once in a session fixture, and `copy` it for each test.
+A dbt command takes seconds. Build with `built_once` in a session fixture, and `copy` it for each test.
 """
 
 import os
