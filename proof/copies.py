@@ -43,8 +43,8 @@ class Copies:
         sql = f"SELECT count(*) FROM {self._marked(self.table.source)} AS t WHERE {_COPY}"
         return int(self.table.ask(sql, f"repeated keys in {self.table.label}").value)
 
-    def suspects(self, before: int | None) -> Suspects | None:
-        return suspects(self.table, Flag(_COPY, before), self._marked(self.table.source))
+    def suspects(self, before: int | None, rows: int | None = None) -> Suspects | None:
+        return suspects(self.table, Flag(_COPY, before, rows=rows), self._marked(self.table.source))
 
     def removal(self, undoes: str, region: Region) -> Repair:
         flag = (Region(_COPY) & region).sql

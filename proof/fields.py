@@ -123,18 +123,27 @@ class Field:
 def discover(ask: Ask, source: str, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
     """The table's columns, then what they hold. Emails, phone and card numbers make a field private."""
     fields = _fields(ask, source, columns, private)
+    doubted = personal_tests(fields)
+    if not doubted:
+        return fields
+    tests = f"SELECT {', '.join(doubted.values())} FROM {sample(source)}"
+    found = dict(zip(doubted, ask(tests, "which columns look personal").one, strict=True))
+    return [replace(field, private=True) if found.get(field.label) else field for field in fields]
+
+
+def sample(source: str) -> str:
+    return f"(FROM {source} LIMIT 20000) AS t"
+
+
+def personal_tests(fields: list[Field]) -> dict[str, str]:
+    """By label, an aggregate that is true if a field which is not marked as private should be."""
     holders = {field.column for field in fields if field.path}
-    doubted = {
+    return {
         field.label: looks_personal(field.text, digits_only=field.family == "number")
         for field in fields
         if not (field.private or field.parsed or field.type == "UUID")
         and (field.family == "text" or _WIDE_INTEGER.fullmatch(field.type) or field.label in holders)
     }
-    if not doubted:
-        return fields
-    sample = f"SELECT {', '.join(doubted.values())} FROM (FROM {source} LIMIT 20000) AS t"
-    found = dict(zip(doubted, ask(sample, "which columns look personal").one, strict=True))
-    return [replace(field, private=True) if found.get(field.label) else field for field in fields]
 
 
 def _fields(ask: Ask, source: str, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
@@ -155,12 +164,13 @@ def _fields(ask: Ask, source: str, columns: dict[str, str], private: Callable[[s
     ]
     filters = [f" FILTER ({field.text} <> '')" for field in texts for _ in range(4)]
     selected = ", ".join(share + only for share, only in zip(shares, filters, strict=True))
-    row = ask(f"SELECT {selected} FROM (FROM {source} LIMIT 20000) AS t", "what the text columns hold").one
+    row = ask(f"SELECT {selected} FROM {sample(source)}", "what the text columns hold").one
     for index, field in enumerate(texts):
         number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
         # The keys of a private document could themselves be values.
         if document > 0.5 and not field.private:
-            inner += _json_members(ask, source, field)
+            keys = ask(structure(source, field), f"the keys inside {field.column}").value
+            inner += members(field, json.loads(keys or "{}"))
         elif number > 0.6 and not field.identifies:
             inner.append(replace(field, type="BIGINT" if whole == 1 else "DOUBLE"))
         elif time > 0.6:
@@ -172,28 +182,31 @@ def _struct_members(field: Field) -> list[Field]:
     if not field.type.startswith("STRUCT") or field.type.endswith("]"):
         return []
     try:
-        members = exp.DataType.build(field.type, dialect=DIALECT).expressions
+        declared = exp.DataType.build(field.type, dialect=DIALECT).expressions
     except SqlglotError:
         return []
-    kinds = [(member.name, member.kind.sql(DIALECT).replace("TEXT", "VARCHAR")) for member in members]
+    kinds = [(member.name, member.kind.sql(DIALECT).replace("TEXT", "VARCHAR")) for member in declared]
     return [replace(field, path=(name,), type=kind) for name, kind in kinds[:MAX_NESTED_FIELDS]]
 
 
-def _json_members(ask: Ask, source: str, field: Field) -> list[Field]:
-    structure = ask(
-        f"SELECT json_group_structure(TRY_CAST({field.sql} AS JSON)) FROM {source} AS t "
-        f"WHERE starts_with(ltrim({field.text}), '{{')",
-        f"the keys inside {field.column}",
-    ).value
-    leaves = list(_leaves(json.loads(structure or "{}"), ()))[:MAX_NESTED_FIELDS]
-    return [replace(field, path=path, type=kind) for path, kind in leaves if path]
+def structure(source: str, document: Field) -> str:
+    return (
+        f"SELECT json_group_structure(TRY_CAST({document.sql} AS JSON)) FROM {source} AS t "
+        f"WHERE starts_with(ltrim({document.text}), '{{')"
+    )
 
 
-def _leaves(structure: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
-    if isinstance(structure, dict):
+def members(document: Field, keys: Any) -> list[Field]:
+    """The fields inside a JSON column, given its `structure`."""
+    leaves = list(_leaves(keys, ()))[:MAX_NESTED_FIELDS]
+    return [replace(document, path=path, type=kind) for path, kind in leaves if path]
+
+
+def _leaves(keys: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(keys, dict):
         if len(path) < MAX_NESTING:
-            for key, inner in structure.items():
+            for key, inner in keys.items():
                 yield from _leaves(inner, (*path, key))
-    elif isinstance(structure, str):
+    elif isinstance(keys, str):
         kinds = {"UBIGINT": "BIGINT", "BIGINT": "BIGINT", "DOUBLE": "DOUBLE", "BOOLEAN": "BOOLEAN"}
-        yield path, kinds.get(structure, "VARCHAR")
+        yield path, kinds.get(keys, "VARCHAR")

@@ -83,6 +83,10 @@ class Hypothesis:
     """Why even a repair that clears the check would not prove this."""
     speculative: bool = False
     """It was drawn from the failing rows, so it counts only if it clears the check."""
+    extra_rows: bool = False
+    """It makes rows count twice, so it bears on a check whichever columns that reads."""
+    relative: bool = False
+    """It is seen against another column, which may be the one that moved."""
     weight: float = 0.0
     """Orders rivals whose history is equally strong."""
     queries: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ from rootcase.cases.finding import Check, Invariant, RuledOut
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.edges import Edge, Side, find_edges, sides
 from rootcase.proof.fields import Field, discover
+from rootcase.proof.hypothesis import Hypothesis
 from rootcase.proof.profile import measure
 from rootcase.proof.replay import Replayer
 from rootcase.proof.table import Table
@@ -19,6 +20,20 @@ from rootcase.warehouse.session import Session
 
 class BudgetSpentError(Exception):
     """The search has used the queries or the time that the settings allow."""
+
+
+class Budget:
+    def __init__(self, session: Session) -> None:
+        self._allowed = session.settings.search
+        self._log = session.warehouse.log
+        self._first_query = len(self._log)
+        self._started = time.monotonic()
+
+    def check(self) -> None:
+        if len(self._log) - self._first_query >= self._allowed.max_queries:
+            raise BudgetSpentError(f"{self._allowed.max_queries:,} queries (`search.max_queries`)")
+        if time.monotonic() - self._started > self._allowed.max_seconds:
+            raise BudgetSpentError(f"{self._allowed.max_seconds:g} seconds (`search.max_seconds`)")
 
 
 class Inquiry:
@@ -38,16 +53,24 @@ class Inquiry:
         """For each table, the faults that it was measured for and does not show."""
         self.limits: list[str] = []
         self.budgeted = True
-        self._first_query = len(session.warehouse.log)
-        self._started = time.monotonic()
+        self.budget = Budget(session)
+        self.asked: list[str] = []
+        """The ids of the queries that were answered, be it from the cache."""
 
     def ask(self, sql: str, purpose: str) -> Rows:
-        budget = self.session.settings.search
-        if self.budgeted and len(self.session.warehouse.log) - self._first_query >= budget.max_queries:
-            raise BudgetSpentError(f"{budget.max_queries:,} queries (`search.max_queries`)")
-        if self.budgeted and time.monotonic() - self._started > budget.max_seconds:
-            raise BudgetSpentError(f"{budget.max_seconds:g} seconds (`search.max_seconds`)")
-        return self.session.warehouse.query(sql, purpose)
+        if self.budgeted:
+            self.budget.check()
+        answer = self.session.warehouse.query(sql, purpose)
+        self.asked.append(answer.id)
+        return answer
+
+    def admits(self, hypothesis: Hypothesis) -> bool:
+        """Whether the hypothesis is of a sort that this inquiry looks into."""
+        return True
+
+    def grounds(self, since: int) -> list[str]:
+        """The queries behind a hypothesis whose search began after so many were asked."""
+        return list(dict.fromkeys(self.asked[since:]))
 
     def limit(self, text: str) -> None:
         if text not in self.limits:

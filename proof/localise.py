@@ -16,6 +16,7 @@ RECENT = 0.35
 CHRONIC_ROWS = 10
 FEW_ROWS = 3
 """So few rows share a period only by chance, and are named by their ids instead."""
+_UNSEEN = History(Strength.BASELINE, "The last healthy build had no such row.")
 
 
 class Flag(NamedTuple):
@@ -25,6 +26,8 @@ class Flag(NamedTuple):
     before: int | None = None
     """How many broke it in the healthy build, if that is known."""
     ignoring: str = ""
+    rows: int | None = None
+    """How many break it now, if the table's statistics say."""
 
 
 @dataclass(frozen=True)
@@ -162,16 +165,15 @@ def suspects(table: Table, flag: Flag, source: str | None = None) -> Suspects | 
 
 def all_suspects(table: Table, flags: Sequence[Flag], source: str | None = None) -> list[Suspects | None]:
     """None for a flag that marks no row, or no more than it did in the healthy build."""
-    if not flags:
-        return []
+    if not flags or table.baseline_only:
+        return _never_before(table, flags, source)
     found: dict[Flag, Suspects] = {}
     unclear: dict[Flag, Spread] = {}
     for flag, spread in zip(flags, spreads(table, [flag.sql for flag in flags], source), strict=True):
         if spread.rows <= (flag.before or 0):
             continue
         if flag.before == 0:
-            history = History(Strength.BASELINE, "The last healthy build had no such row.")
-            found[flag] = Suspects(spread.rows, [EVERYWHERE], history)
+            found[flag] = Suspects(spread.rows, [EVERYWHERE], _UNSEEN)
         elif flag.before is None and spread.recent:
             history = History(Strength.PAST, "The table's earlier rows have none.")
             found[flag] = Suspects(spread.rows, [EVERYWHERE], history)
@@ -187,6 +189,16 @@ def all_suspects(table: Table, flags: Sequence[Flag], source: str | None = None)
         rise = max((shift.run.delta for shift in shifts[signals[flag]]), default=0.0)
         found[flag] = Suspects(spread.rows, list(dict.fromkeys(regions)), history, rise)
     return [found.get(flag) for flag in flags]
+
+
+def _never_before(table: Table, flags: Sequence[Flag], source: str | None) -> list[Suspects | None]:
+    """Rows of a sort that the healthy build had none of are new wherever they lie, so a count is enough."""
+    rows = {flag: flag.rows for flag in flags if flag.before == 0}
+    if unknown := [flag for flag, known in rows.items() if known is None]:
+        counts = ", ".join(f"count(*) FILTER ({flag.sql})" for flag in unknown)
+        found = table.ask(f"SELECT {counts} FROM {table.joined(source)}", f"suspect rows in {table.label}")
+        rows.update(zip(unknown, found.one, strict=True))
+    return [Suspects(count, [EVERYWHERE], _UNSEEN) if (count := rows.get(flag)) else None for flag in flags]
 
 
 def _history(table: Table, before: int | None, spread: Spread, shifts: list[Shift]) -> History:

@@ -75,9 +75,13 @@ def magnitude_of(field: Field) -> str:
     return f"CASE WHEN {value} <> 0 AND isfinite({value}) THEN log10(abs({value})) END"
 
 
-def content(fields: Iterable[Field], own_ids: list[str]) -> list[Field]:
+def content(fields: Iterable[Field], ids: list[str]) -> list[Field]:
     """The columns that a row re-sent under a new id would repeat."""
-    return [field for field in fields if field.plain and field.key not in own_ids and not field.from_loader]
+    return [field for field in fields if field.plain and field.key not in ids and not field.from_loader]
+
+
+def distinct_rows(fields: Iterable[Field]) -> str:
+    return f"count(DISTINCT hash({', '.join(field.sql for field in fields if field.plain)}))"
 
 
 def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
@@ -91,24 +95,23 @@ def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
                 stats[key][name] = value
         return list(row[: len(table)])
 
-    (rows,) = scan(f"statistics of {label}", ["count(*)"], {f.key: _statistics(f) for f in fields})
-    whole = f"count(DISTINCT hash({', '.join(f.sql for f in fields if f.plain)}))"
+    (rows,) = scan(f"statistics of {label}", ["count(*)"], {f.key: statistics(f) for f in fields})
     (different,) = scan(
         f"keys, values and formats of {label}",
-        [whole],
-        {f.key: _detail(f, source, stats[f.key]) for f in fields},
+        [distinct_rows(fields)],
+        {f.key: detail(f, source, stats[f.key]) for f in fields},
     )
     profile = Profile(
-        rows=rows, copies=rows - different, fields={f.key: _field_profile(f, stats[f.key]) for f in fields}
+        rows=rows, copies=rows - different, fields={f.key: field_profile(f, stats[f.key]) for f in fields}
     )
-    profile.own_ids = _own_ids(profile, fields)
+    profile.own_ids = own_ids(profile, fields)
     if profile.own_ids and (repeated := content(fields, profile.own_ids)):
-        counted = f"count(DISTINCT hash({', '.join(field.sql for field in repeated)}))"
+        counted = distinct_rows(repeated)
         profile.twins = different - ask(f"SELECT {counted} FROM {source} AS t", f"twins in {label}").value
     return profile
 
 
-def _own_ids(profile: Profile, fields: list[Field]) -> list[str]:
+def own_ids(profile: Profile, fields: list[Field]) -> list[str]:
     """The first column that tells rows apart, if it is named as an identifier or leads the table."""
     for index, field in enumerate(fields):
         named = field.identifies or (index == 0 and (field.integer or field.family == "text"))
@@ -118,7 +121,7 @@ def _own_ids(profile: Profile, fields: list[Field]) -> list[str]:
     return []
 
 
-def _statistics(field: Field) -> dict[str, str]:
+def statistics(field: Field) -> dict[str, str]:
     found = {"nulls": f"count(*) - count({field.sql})", "distinct": f"approx_count_distinct({field.sql})"}
     if field.family == "text":
         found["length"] = f"avg(length({field.text}))"
@@ -141,7 +144,7 @@ def _statistics(field: Field) -> dict[str, str]:
     return found
 
 
-def _detail(field: Field, source: str, stats: dict[str, Any]) -> dict[str, str]:
+def detail(field: Field, source: str, stats: dict[str, Any]) -> dict[str, str]:
     found = {}
     short = stats.pop("length", 0) <= MAX_VALUE_LENGTH
     discrete = (field.family in ("text", "flag") and short) or field.integer
@@ -158,7 +161,7 @@ def _detail(field: Field, source: str, stats: dict[str, Any]) -> dict[str, str]:
     return found
 
 
-def _field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:
+def field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:
     for name in ("values", "formats"):
         if len(stats.get(name, ())) > MAX_VALUES or any(scrub(key) != key for key in stats.get(name, ())):
             del stats[name]

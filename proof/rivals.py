@@ -39,7 +39,7 @@ def among_rivals(trial: Trial, singles: list[Pick]) -> Explanation | None:
     strength = leader.history.strength
     for rival in best.rivals:
         distinct = rival.asset != leader.asset or (
-            rival.kind == leader.kind == best.picks[0].hypothesis.kind == "clock_shift"
+            all(each.relative for each in (rival, leader, best.picks[0].hypothesis))
             and rival.column != leader.column
         )
         other = rival.history.strength

@@ -20,7 +20,7 @@ def explain(trial: Trial, *, thoroughly: bool) -> Explanation | None:
         # Once a suspect that is known to be new clears the check, one with less history is no rival.
         # Copies in an edited seed are the same cause, and give a better invariant to promote.
         outranked = singles and singles[0].hypothesis.is_new and not hypothesis.is_new
-        if outranked and (hypothesis.asset, hypothesis.kind) != (singles[0].hypothesis.asset, "duplicates"):
+        if outranked and not (hypothesis.extra_rows and hypothesis.asset == singles[0].hypothesis.asset):
             continue
         told = any(_tells_all(trial, pick, hypothesis.asset) for pick in singles)
         if not told and (found := trial.clearing([], hypothesis, hypothesis.repairs)):

@@ -31,6 +31,8 @@ class Table:
     """The lower-case columns that the failing checks depend on."""
     parents: list["Relative"] = field(default_factory=list)
     children: list["Relative"] = field(default_factory=list)
+    baseline_only: bool = False
+    """Only faults that the healthy build shows to be new are wanted, so a kind may skip the rest."""
 
     @property
     def id(self) -> str:

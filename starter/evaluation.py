@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from rootcase.cases.wording import count
 from rootcase.scenarios.evaluation.healthy_days import healthy_days
+from rootcase.scenarios.evaluation.memory import Memory
 from rootcase.scenarios.evaluation.run import Plan, evaluate
 from rootcase.scenarios.evaluation.summary import Figures, Miss
 from rootcase.scenarios.injector.change import Origin
@@ -23,6 +24,7 @@ _SHORT = {
     "most_upstream_test": "Upstream",
     "largest_profile_change": "Profile",
 }
+_SITUATIONS = {"repeat": "Repeat", "look_alike": "Look-alike", "other_cause": "Other cause"}
 
 
 def injected(out: Output, plan: Plan) -> None:
@@ -37,6 +39,8 @@ def injected(out: Output, plan: Plan) -> None:
         _breakdown(page, "Project", summary.by_project)
         page.heading(count(summary.overall.incidents, "incident"))
         _overall(page, summary.overall)
+        if summary.memory:
+            _memory(page, summary.memory)
 
 
 def quiet(out: Output, days: int) -> None:
@@ -100,3 +104,29 @@ def _overall(page: Page, figures: Figures) -> None:
     rows += [[_NAMES[method], f"{right / total:.1%}", *[""] * 4] for method, right in figures.simple.items()]
     page.table(["Method", "Right", "Proven", "Wrong proofs", "Seconds", "Queries"], rows)
     page.say("Seconds and queries are the median, with the worst in brackets.", "dim", indent=0)
+
+
+def _memory(page: Page, memory: Memory) -> None:
+    page.heading("With a post-mortem to go by")
+    rows = [
+        [
+            _SITUATIONS[name],
+            str(each.incidents),
+            f"{each.right} ({each.right_without})",
+            f"{each.proven} ({each.proven_without})",
+            str(each.wrong_proofs),
+            str(each.ended_by_recipe),
+            f"{each.median_ratio:.0%}",
+            "" if each.meet_target is None else str(each.meet_target),
+        ]
+        for name, each in memory.situations.items()
+    ]
+    page.table(["Case", "Runs", "Right", "Proven", "Wrong", "By recipe", "Queries", "On target"], rows)
+    page.say(
+        "Brackets hold the figure with no memory. Wrong counts wrong proofs. Queries are the median share of "
+        "those with no memory. The target is a quarter (or 8) for a repeat, and half for a look-alike.",
+        "dim",
+        indent=0,
+    )
+    for each in (each for each in memory.reruns if each.overreaches):
+        page.bullet(f"{each.incident}: the recipe of {each.remembered} proved what the search does not.")

@@ -47,7 +47,7 @@ class Sighting:
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     times = [f for f in table.on_path if f.family == "time" and table.stats(f).bulk]
-    gaps = {each: _gaps(table, each) for each in times}
+    gaps = {} if table.baseline_only else {each: _gaps(table, each) for each in times}
     seen: dict[tuple[Field, float], Sighting] = {}
     for each, offset, region, witness, chronic in (
         *_odd_gaps(table, gaps),
@@ -61,7 +61,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             sighting.chronic &= chronic
     moved: dict[float, dict[Field, History]] = {}
     for (each, offset), sighting in seen.items():
-        if history := _history(table, each, offset, sighting, len(gaps[each])):
+        if history := _history(table, each, offset, sighting, len(gaps.get(each, ()))):
             if sighting.chronic:
                 history = History(Strength.CHRONIC, history.text)
             moved.setdefault(offset, {})[each] = history
@@ -254,4 +254,5 @@ def _hypothesis(
         history,
         repairs,
         weight=len(seen.witnesses) / 10 + bool(history.text),
+        relative=True,
     )

@@ -71,7 +71,16 @@ def _hypothesis(
 ) -> Hypothesis:
     step = f"Remove the extra rows from {table.label}, and find out why they were loaded twice."
     return Hypothesis(
-        table.id, None, "duplicates", claim, step, history, repairs, invariants=broken, weight=weight
+        table.id,
+        None,
+        "duplicates",
+        claim,
+        step,
+        history,
+        repairs,
+        invariants=broken,
+        weight=weight,
+        extra_rows=True,
     )
 
 
@@ -83,7 +92,7 @@ def _exact(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterator[Hypot
     before = table.then.copies if table.then else None
     columns = [field for field in table.fields if field.plain]
     copies = Copies(table, tuple(columns))
-    if table.now.copies and (found := copies.suspects(before)):
+    if table.now.copies and (found := copies.suspects(before, table.now.copies)):
         repairs = [copies.removal("with the extra copies removed", region) for region in found.regions]
         broken = [
             _unique(table, key, basis)
@@ -105,7 +114,7 @@ def _under_one_key(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterat
             continue
         if before is not None and table.then and before > 0.05 * table.then.rows:
             continue
-        found = Copies(table, key, needs_key=True).suspects(before)
+        found = Copies(table, key, needs_key=True).suspects(before, repeats)
         if found is None:
             continue
         names = ", ".join(field.column for field in key)
@@ -140,4 +149,6 @@ def _repeats(table: Table, key: tuple[Field, ...]) -> tuple[int, int | None]:
         return table.now.repeats(key[0].key), before
     learned = table.healthy.invariants if table.healthy else []
     held = any(rule.rule == "unique" and set(rule.columns) <= {f.column for f in key} for rule in learned)
+    if table.baseline_only and not held:
+        return 0, None
     return Copies(table, key, needs_key=True).count(), 0 if held else None

@@ -42,6 +42,9 @@ def _respelled(edge: Edge, essence: Callable[[str], str]) -> Hypothesis | None:
         shape = f"{format_of('v')} || length(v) || left(regexp_replace(v, '[0-9]', '9', 'g'), 1)"
         return f"SELECT v, {essence('v')} AS essence, {shape} AS shape FROM ({values}) WHERE v IS NOT NULL"
 
+    mine, theirs = _reformatted(table, near), _reformatted(other, far)
+    if table.baseline_only and not mine:
+        return None
     if not table.ask(
         f"SELECT count(*) FROM {table.source} AS t WHERE {edge.unmatched}", f"unmatched {edge.near.label}"
     ).value:
@@ -57,7 +60,6 @@ def _respelled(edge: Edge, essence: Callable[[str], str]) -> Hypothesis | None:
         "(SELECT count(*) FROM usual) FROM pairs",
         f"values of {edge.near.label} that match {edge.far.label} but for their spelling",
     ).one
-    mine, theirs = _reformatted(table, near), _reformatted(other, far)
     if not pairs or (theirs and not mine) or (not mine and far_odd > near_odd):
         return None
     spelling = (

@@ -17,7 +17,10 @@ def null_suspects(table: Table) -> dict[Field, Suspects]:
     """The fields on the path that have more nulls than they had."""
     flags = {
         field: Flag(
-            f"{field.sql} IS NULL", before.nulls if (before := table.before(field)) else None, field.label
+            f"{field.sql} IS NULL",
+            before.nulls if (before := table.before(field)) else None,
+            field.label,
+            table.stats(field).nulls,
         )
         for field in table.on_path
         if not field.parsed and table.stats(field).nulls and not _is_open_end(field)

@@ -101,4 +101,5 @@ def _in_range(table: Table, key: tuple[Field, ...], start: Field, end: Field) ->
             [way],
             invariants=[rules.custom(table.node, statement, sql, "structural", [end.column])],
             weight=0.6 if column else 0.5,
+            extra_rows=True,
         )

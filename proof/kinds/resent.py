@@ -51,4 +51,5 @@ def propose(_: Inquiry, table: Table) -> Iterator[Hypothesis]:
             invariants=[rules.unique(table.node, [field.column for field in copies.same], "learned")],
             doubt="" if new or len(same) >= 3 else "Rows with so few columns can be alike by chance.",
             weight=-1,
+            extra_rows=True,
         )

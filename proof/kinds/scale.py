@@ -40,6 +40,9 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     fields = [field for field in inquiry.quantities(table) if table.stats(field).magnitude is not None]
     found = {field: _against_baseline(table, field) for field in fields}
     public = [field for field in fields if not field.private]
+    beyond = _beyond_range(table, public)
+    if table.baseline_only:
+        public = [field for field in public if found[field] or beyond.get(field)]
     signals = {field: Signal(magnitude_of(field), LEAST, ignoring=field.label) for field in public}
     shifts = find_shifts(table, list(signals.values()), "the size of quantities")
     for field, signal in signals.items():
@@ -47,7 +50,7 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             text = f"Values are {_times(10**shift.run.delta)} their usual size where {shift.text}."
             history = History(Strength.PAST, text)
             found[field] += [Candidate(r, shift.run.delta, shift.run.error, history) for r in shift.regions]
-    for field, candidates in _beyond_range(table, public).items():
+    for field, candidates in beyond.items():
         found[field] += candidates
     hypotheses = [each for field in fields for each in _hypotheses(table, field, found[field])]
     if fields and not hypotheses:

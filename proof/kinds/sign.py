@@ -30,7 +30,18 @@ def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
         negative, positive = then or _counts(table.now, field)
         rare = 0 if negative <= positive else 1
         if _counts(table.now, field)[rare] or (then and then[0]):
-            flags[field] = Flag(f"{field.sql} {'<>'[rare]} 0", then[rare] if then else None, field.label)
+            flags[field] = Flag(
+                f"{field.sql} {'<>'[rare]} 0",
+                then[rare] if then else None,
+                field.label,
+                _counts(table.now, field)[rare],
+            )
+    if table.baseline_only:
+        flags = {
+            f: flag
+            for f, flag in flags.items()
+            if flag.before == 0 or (flag.before and _flipped_throughout(table, f))
+        }
     mixed = {
         field: Signal(
             f"CASE WHEN {field.sql} <> 0 THEN ({field.sql} < 0)::INT END", FLIPPED, True, False, field.label

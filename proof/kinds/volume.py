@@ -39,7 +39,7 @@ class Gap:
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
-    axis = next((axis for axis in table.axes if axis.timed), None)
+    axis = next((axis for axis in table.axes if axis.timed and not table.baseline_only), None)
     gaps = _gaps(inquiry, table, axis) if axis else []
     found = [_of_gap(table, axis, gap) for gap in gaps if axis]
     if lost := rows_lost(table):

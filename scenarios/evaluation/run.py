@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rootcase.cases.errors import UserError
+from rootcase.scenarios.evaluation.memory import Rerun, rerun, summarise_memory, tasks
 from rootcase.scenarios.evaluation.score import Outcome, healthy_build_of, learn, score
 from rootcase.scenarios.evaluation.summary import Summary, summarise
 from rootcase.scenarios.injector.kinds import KINDS
@@ -34,6 +35,8 @@ class Plan:
     baseline: bool | None = None
     """None scores both with it and without."""
     relearn: bool = False
+    memory: bool = True
+    """Whether to investigate again with post-mortems. That takes the baseline."""
 
 
 def evaluate(plan: Plan, on_progress: OnProgress) -> Summary:
@@ -56,17 +59,24 @@ def evaluate(plan: Plan, on_progress: OnProgress) -> Summary:
             builds = {incident: healthy_build_of(incident) for incident in incidents}
             for build in dict.fromkeys(builds.values()):
                 learn(build, [each for each in incidents if builds[each] == build], again=plan.relearn)
-        each = partial(score, methods=methods)
-        scored: Iterator[Outcome] = map(each, incidents)
-        if plan.jobs > 1:
-            pool = ProcessPoolExecutor(plan.jobs, get_context("spawn"))
+        pool = ProcessPoolExecutor(plan.jobs, get_context("spawn")) if plan.jobs > 1 else None
+        if pool:
             stack.callback(pool.shutdown, cancel_futures=True)
-            scored = pool.map(each, incidents)
+        each = partial(score, methods=methods)
         outcomes = []
-        for outcome in scored:
+        for outcome in pool.map(each, incidents) if pool else map(each, incidents):
             outcomes.append(outcome)
             on_progress(f"scored {len(outcomes)}/{len(incidents)}", _verdicts(outcome))
-    return summarise(outcomes)
+        summary = summarise(outcomes)
+        if plan.memory and "baseline" in methods:
+            again = tasks(incidents, outcomes)
+            reruns: list[Rerun] = []
+            for done, found in enumerate(pool.map(rerun, again) if pool else map(rerun, again), 1):
+                reruns += found
+                ratios = ", ".join(f"{one.situation.replace('_', ' ')} {one.ratio:.0%}" for one in found)
+                on_progress(f"recalled {done}/{len(incidents)}", f"{found[0].incident}: {ratios}")
+            summary.memory = summarise_memory(reruns)
+    return summary
 
 
 def _stage(

@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pydantic import Field
+
 from rootcase.cases.finding import Cause, Finding, Record
+from rootcase.cases.recipe import Recipe
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import FILE_NAME, Store
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.engine import verify
+from rootcase.proof.evidence import collect
 from rootcase.proof.intake import group_checks
 from rootcase.proof.learn.recorder import record_baseline
 from rootcase.scenarios.evaluation.simple import Guesses, guess
@@ -41,6 +45,9 @@ class Score(Record):
     found: list[Found]
     limits: list[str] = []
     error: str | None = None
+    by_recipe: bool = False
+    """Whether recipes proved every check, so that no search was made."""
+    findings: list[Finding] = Field(default=[], exclude=True)
 
 
 class Outcome(Record):
@@ -94,7 +101,7 @@ def healthy_build_of(incident: Path) -> Path:
 def score(incident: Path, methods: dict[str, bool]) -> Outcome:
     """`methods` says of each name whether it has the baseline."""
     truth, healthy = Truth.read(incident), healthy_build_of(incident)
-    scores = {name: _run(incident, truth, healthy if learned else None) for name, learned in methods.items()}
+    scores = {name: run(incident, truth, healthy if learned else None) for name, learned in methods.items()}
     return Outcome(truth=truth, scores=scores, guesses=guess(incident, healthy))
 
 
@@ -102,7 +109,21 @@ def _settings(project: Path, home: str) -> Settings:
     return load_settings(project, {"ROOTCASE_HOME": home})
 
 
-def _run(incident: Path, truth: Truth, healthy: Path | None) -> Score:
+def evidence_queries(incident: Path) -> int:
+    """What a case is charged before the engine starts, for collecting the failing rows."""
+    project, queries = read_project(incident), 0
+    with TemporaryDirectory() as home:
+        for checks in group_checks(project, failing_checks(project, load_run(project))):
+            with open_session(
+                _settings(incident, home), options_for(incident), env=copy_environment()
+            ) as session:
+                for check in checks:
+                    collect(session, check)
+            queries += len(session.warehouse.log)
+    return queries
+
+
+def run(incident: Path, truth: Truth, healthy: Path | None, recipes: Sequence[Recipe] = ()) -> Score:
     """Each run has a new home, so that nothing cached by one helps another."""
     findings: list[Finding] = []
     queries, error = 0, None
@@ -116,7 +137,7 @@ def _run(incident: Path, truth: Truth, healthy: Path | None) -> Score:
         for checks in groups:
             with open_session(settings, options_for(incident), env=copy_environment()) as session:
                 try:
-                    findings += verify(session, checks, [], Baseline(store))
+                    findings += verify(session, checks, [], Baseline(store), recipes)
                 except Exception as crash:  # As in the workflow, the checks are then left unexplained.
                     if isinstance(interrupt := crash.__cause__, KeyboardInterrupt):
                         raise interrupt from None  # DuckDB wraps a Ctrl-C that comes during a query.
@@ -134,4 +155,6 @@ def _run(incident: Path, truth: Truth, healthy: Path | None) -> Score:
         found=[Found(**cause.model_dump(include=set(Found.model_fields))) for cause in causes],
         limits=list(dict.fromkeys(limit for finding in findings for limit in finding.limits)),
         error=error,
+        by_recipe=bool(findings) and all(any(r.proved for r in each.recalls) for each in findings),
+        findings=findings,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from rootcase.cases.finding import Record
+from rootcase.scenarios.evaluation.memory import Memory
 from rootcase.scenarios.evaluation.score import Outcome, Score
 from rootcase.scenarios.injector.change import Truth
 from rootcase.scenarios.injector.kinds import KINDS
@@ -40,6 +41,7 @@ class Summary(Record):
     """Each answer that was not right. Every wrong proof is among them."""
     unproven: list[Miss]
     """Each answer that was right, but not proven."""
+    memory: Memory | None = None
 
 
 def summarise(outcomes: Sequence[Outcome]) -> Summary:

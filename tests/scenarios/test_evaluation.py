@@ -73,6 +73,16 @@ def test_a_quick_slice_has_no_wrong_proof(evaluated):
     assert [miss["score"]["error"] for miss in summary["misses"] if miss["score"]["error"]] == []
 
 
+def test_memory_saves_queries_and_changes_no_answer(evaluated):
+    memory = evaluated[0]["memory"]
+    repeat = memory["situations"]["repeat"]
+    assert repeat["incidents"] == len(KINDS) and repeat["ended_by_recipe"] >= 2
+    assert repeat["median_ratio_when_ended"] < 0.8
+    for each in memory["situations"].values():
+        assert (each["right"], each["proven"]) == (each["right_without"], each["proven_without"])
+        assert each["wrong_proofs"] == each["proofs_the_search_denies"] == 0
+
+
 def test_the_original_is_left_as_it_was(evaluated):
     assert evaluated[3]
 
