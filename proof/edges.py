@@ -84,7 +84,6 @@ def sides(lineage: Lineage, tables: Mapping[str, Table], refs: Sequence[ColumnRe
 
 
 def find_edges(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Join]) -> list[Edge]:
-    """Also tells each table its parents."""
     found: dict[frozenset[Side], Edge] = {}
     for join in joins:
         for near, far in product(sides(lineage, tables, join.left), sides(lineage, tables, join.right)):
@@ -92,7 +91,11 @@ def find_edges(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Jo
                 found.setdefault(frozenset((near, far)), Edge(near, far))
     for edge in _named_alike(list(tables.values())):
         found.setdefault(frozenset((edge.near, edge.far)), edge)
-    edges = [each for edge in found.values() for each in (edge, edge.reverse)]
+    return [each for edge in found.values() for each in (edge, edge.reverse)]
+
+
+def relate(edges: Iterable[Edge]) -> None:
+    """Tells each table its parents and children."""
     for edge in sorted(edges, key=lambda edge: -edge.far.table.now.rows):
         child, parent = edge.near.table, edge.far.table
         simple = len(edge.near.fields) == 1 and edge.near.fields[0].family != "time"
@@ -101,7 +104,6 @@ def find_edges(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Jo
             key, pointer = edge.far.fields[0], edge.near.fields[0]
             child.parents.append(Relative(parent, key, pointer, together, f"parent{len(child.parents)}"))
             parent.children.append(Relative(child, pointer, key, together, f"child{len(parent.children)}"))
-    return edges
 
 
 def _named_alike(tables: list[Table]) -> Iterator[Edge]:

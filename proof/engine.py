@@ -12,6 +12,8 @@ from rootcase.proof.recall import MAX_RECIPES, Memory
 from rootcase.proof.rounds import ROUNDS
 from rootcase.warehouse.session import Session
 
+MAX_UNTESTED = 5
+
 
 def verify(
     session: Session,
@@ -50,4 +52,6 @@ def _search(inquiry: Inquiry) -> list[Finding]:
                 investigation.explain(thoroughly=each is ROUNDS[-1])
     except BudgetSpentError as budget:
         inquiry.limit(f"The search stopped early: it used its {budget}.")
+        for hypothesis in investigation.untested[:MAX_UNTESTED]:
+            inquiry.limit(inquiry.session.pii.mask_sql(f"Found, but not tested: {hypothesis.clause}."))
     return investigation.findings()

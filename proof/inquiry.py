@@ -6,7 +6,7 @@ from functools import cached_property
 
 from rootcase.cases.finding import Check, Invariant, RuledOut
 from rootcase.proof.baseline import Baseline
-from rootcase.proof.edges import Edge, Side, find_edges, sides
+from rootcase.proof.edges import Edge, Side, find_edges, relate, sides
 from rootcase.proof.fields import Field, discover
 from rootcase.proof.hypothesis import Hypothesis
 from rootcase.proof.profile import measure
@@ -130,6 +130,12 @@ class Inquiry:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
+        """The measured tables, each knowing its parents, by which its rows may be dated and segmented."""
+        relate(self.edges)
+        return self.measured
+
+    @cached_property
+    def measured(self) -> dict[str, Table]:
         """Where data can go wrong by itself: the assets that a replay cannot compute from their inputs."""
         promoted = {check.invariant.asset for check in self.checks if check.invariant}
         found = {}
@@ -164,7 +170,7 @@ class Inquiry:
             for rule in self.declared
             if rule.other_asset
         ]
-        return find_edges(self.session.lineage, self.tables, [*self.joins, *declared])
+        return find_edges(self.session.lineage, self.measured, [*self.joins, *declared])
 
     def sides(self, refs: Iterable[ColumnRef]) -> list[Side]:
         return list(sides(self.session.lineage, self.tables, list(refs)))

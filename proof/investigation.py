@@ -39,8 +39,23 @@ class Investigation:
     def propose(self, kinds: Round, tables: Iterable[Table] | None = None) -> None:
         """Looks in every table, unless some are given."""
         inquiry = self._inquiry
-        found = list(self._propose(kinds, inquiry.tables.values() if tables is None else tables))
-        self._hypotheses.extend(filter(inquiry.admits, past_snapshots(inquiry, found)))
+        found: list[Hypothesis] = []
+        try:
+            found.extend(self._propose(kinds, inquiry.tables.values() if tables is None else tables))
+        finally:  # What was found before the budget ran out is still worth telling.
+            self._hypotheses.extend(filter(inquiry.admits, past_snapshots(inquiry, found)))
+
+    @property
+    def untested(self) -> list[Hypothesis]:
+        """What is new and bears on a check that is not proven, but was never replayed."""
+        unproven = [c.id for c in self.checks if not (c.id in self.explained and self.explained[c.id].proven)]
+        return [
+            hypothesis
+            for hypothesis in self._hypotheses
+            if hypothesis.is_new
+            and not hypothesis.speculative
+            and any(self._bears_on(hypothesis, c) and hypothesis not in self._tested[c] for c in unproven)
+        ]
 
     def can_clear_all(self, kinds: Collection[str]) -> bool:
         """Whether each check is cleared by a repair of one of these kinds. That is no grade yet."""
@@ -76,10 +91,6 @@ class Investigation:
 
     def _propose(self, kinds: Round, tables: Iterable[Table]) -> Iterator[Hypothesis]:
         inquiry = self._inquiry
-        if kinds.in_tables:
-            _ = (
-                inquiry.edges
-            )  # Finding the edges tells each table its parents, which every kind localises by.
         steps = [partial(kind, inquiry, t) for t in tables for kind in kinds.in_tables]
         for step in (*steps, *(partial(kind, inquiry) for kind in kinds.in_project)):
             asked = len(inquiry.asked)

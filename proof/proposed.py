@@ -63,7 +63,6 @@ def _suspect(inquiry: Inquiry, conjecture: Conjecture) -> Suspect:
         raise Refused(f"A repair is computed from {field.column} itself, and from no other column.")
     if repair and repair.chooses:
         raise Refused("A repair is one formula for all flagged rows. It may not choose among values.")
-    _ = inquiry.edges  # This tells the table its parents, by which its rows may be dated.
     return Suspect(table, field, holds, repair)
 
 

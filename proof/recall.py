@@ -14,20 +14,20 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.investigation import Investigation
 from rootcase.proof.kinds import (
     category,
-    clock,
     code_change,
+    drift,
     duplicates,
     key_format,
-    learned,
     nulls,
-    orphans,
     out_of_range,
+    outgrown,
+    overlap,
+    playbook,
     resent,
     scale,
     schema,
     sign,
     text_format,
-    volume,
 )
 from rootcase.proof.remeasure import Known, Measured, remeasure
 from rootcase.proof.rounds import ROUNDS, InTable, Round
@@ -52,8 +52,16 @@ _IN_TABLES: dict[Fault, tuple[InTable, ...]] = {
 }
 _IN_CODE: tuple[Fault, ...] = ("code_change", "seed_change")
 """A changed check is not here: any new fault in the data outranks it, whatever shows it to be new."""
-_ONLY_RIVALS = (clock.propose, orphans.propose, volume.propose, learned.propose)
-"""These can differ from the baseline too, but are graded only by the whole search."""
+_BLIND_TO_BASELINE = (
+    drift.incremental,
+    drift.stale_tables,
+    outgrown.added,
+    outgrown.propose,
+    overlap.propose,
+    playbook.propose,
+    scale.behind_failures,
+)
+"""The baseline never shows what these find to be new, so they hold no rival."""
 
 
 class Comparison(Inquiry):
@@ -142,16 +150,12 @@ class Memory:
     @cached_property
     def _compared(self) -> Investigation:
         """The rounds of the search, in its order and by its standards, so that every rival is heard."""
-        able = {
-            *_ONLY_RIVALS,
-            code_change.propose,
-            *(kind for kinds in _IN_TABLES.values() for kind in kinds),
-        }
         investigation = Investigation(self._inquiry)
         for each in ROUNDS:
             if not investigation.settled:
-                in_tables = tuple(kind for kind in each.in_tables if kind in able)
-                investigation.propose(Round(in_tables, tuple(k for k in each.in_project if k in able)))
+                in_tables = tuple(kind for kind in each.in_tables if kind not in _BLIND_TO_BASELINE)
+                in_project = tuple(kind for kind in each.in_project if kind not in _BLIND_TO_BASELINE)
+                investigation.propose(Round(in_tables, in_project))
                 investigation.explain(thoroughly=False)
         return investigation
 

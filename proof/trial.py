@@ -63,8 +63,9 @@ class Trial:
         return Explanation(picks, before, after, [self._share(picks, pick) for pick in picks], caveat)
 
     def run(self, picks: Sequence[Pick], *, control: bool = False) -> Outcome:
-        self.tested.update(pick.hypothesis for pick in picks)
-        return self.replayer.run(self.subject, [pick.repair for pick in picks], control=control)
+        outcome = self.replayer.run(self.subject, [pick.repair for pick in picks], control=control)
+        self.tested.update(pick.hypothesis for pick in picks)  # Not before: the budget may end the replay.
+        return outcome
 
     def clears(self, picks: Sequence[Pick]) -> bool:
         return self.run(picks).passes and not self.run(picks, control=True).passes

@@ -72,16 +72,16 @@ def candidates(
 def _doubted(survey: Survey, run: Run, left_out: dict[str, str]) -> list[Healthy]:
     """A fault may trip no check until later, so a table that breaks its invariants keeps its record."""
     kept = []
-    for table in list(survey.tables.values()):
+    for table in list(survey.measured.values()):
         earlier = table.healthy
         if earlier and len(earlier.doubted) < MAX_DOUBTS:
-            _, broken = mining.review(table, survey.tables)
+            _, broken = mining.review(table, survey.measured)
             if broken:
                 left_out[table.id] = f"it is no longer true that {broken[0].invariant.statement}"
                 kept.append(earlier.model_copy(update={"doubted": [*earlier.doubted, run.id]}))
     for record in kept:
         survey.assets.remove(record.asset)
-        del survey.tables[record.asset]
+        del survey.measured[record.asset]
     return kept
 
 

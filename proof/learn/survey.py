@@ -23,7 +23,7 @@ class Survey(Inquiry):
         return [self.project.nodes[asset] for asset in self.project.upstream(*sorted(self.project.nodes))]
 
     @cached_property
-    def tables(self) -> dict[str, Table]:
+    def measured(self) -> dict[str, Table]:
         wanted = [node for node in self.path if node.id in self.assets and self.holds_data(node)]
         return {node.id: table for node in wanted if (table := self.table(node, set()))}
 

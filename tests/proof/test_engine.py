@@ -102,6 +102,16 @@ def test_a_spent_budget_is_reported_and_names_no_cause(shop):
     assert "3 queries" in finding.limits[0]
 
 
+def test_a_budget_that_ends_before_the_replays_tells_what_was_found(learned_shop):
+    learned_shop.more_days(COPIES)
+    _, log = learned_shop.investigate()
+    first_replay = next(n for n, query in enumerate(log) if query.purpose.startswith("test."))
+    learned_shop.dbt.write({"rootcase.toml": f"[search]\nmax_queries = {first_replay - 1}\n"})
+    (finding,), _ = learned_shop.investigate()
+    assert finding.grade == "unexplained"
+    assert "Found, but not tested: raw.payments holds exact copies of rows." in finding.limits
+
+
 def test_no_private_value_is_in_evidence_findings_or_queries(shop):
     shop.more_days(COPIES + "insert into raw.customers select * from raw.customers where id = 3;")
     findings, log = shop.investigate()
