@@ -25,7 +25,7 @@ def claim(store: Store, opened_id: str, findings: list[Finding]) -> list[str]:
         outcome: list[str] = []
         new: list[str] = []
         for finding in findings:
-            found = _as_case(opened, finding)
+            found = as_case(opened, finding)
             if (target := _open_match(store, found)) is None:
                 if opened_id in outcome:
                     found.id = case_id(opened_id, *sorted(finding.checks))
@@ -51,7 +51,7 @@ def claim(store: Store, opened_id: str, findings: list[Finding]) -> list[str]:
     return new
 
 
-def _as_case(opened: Case, finding: Finding) -> Case:
+def as_case(opened: Case, finding: Finding) -> Case:
     return opened.model_copy(
         update={
             "checks": [check for check in opened.checks if check.id in finding.checks],

@@ -35,8 +35,7 @@ def mute_if_dismissed(
     settings: Settings, store: Store, case: Case, progress: Progress, remembered: Iterable[PostMortem]
 ) -> None:
     """Call it while editing a case that has just been opened. Only the latest word on its cause counts."""
-    known = [*_in_store(store, case), *_in_catalog(settings, store, case, remembered)]
-    earlier = max(known, key=lambda each: each.at, default=None)
+    earlier = _latest(settings, store, case, remembered)
     if not (earlier and (dismissal := earlier.dismissal)):
         return
     said = f"Case {earlier.case_id} was dismissed by {dismissal.by}"
@@ -50,6 +49,19 @@ def mute_if_dismissed(
         progress.fetched = progress.diagnosed = progress.proposed = progress.filed = progress.revision
         record(case, "dismiss", "done", detail=case.memory_notes[-1])
     note(case, "memory", case.memory_notes[-1])
+
+
+def stays_dismissed(settings: Settings, store: Store, case: Case) -> bool:
+    """Whether a dismissal in this store would mute it."""
+    earlier = _latest(settings, store, case, ())
+    return bool(earlier and earlier.dismissal and not _objection(settings, case, earlier))
+
+
+def _latest(
+    settings: Settings, store: Store, case: Case, remembered: Iterable[PostMortem]
+) -> _Earlier | None:
+    known = [*_in_store(store, case), *_in_catalog(settings, store, case, remembered)]
+    return max(known, key=lambda each: each.at, default=None)
 
 
 def _objection(settings: Settings, case: Case, earlier: _Earlier) -> str | None:

@@ -2,11 +2,11 @@
 
 import time
 
-from rootcase.activities.claims import claim
+from rootcase.activities.claims import as_case, claim
 from rootcase.activities.guarding import storable
 from rootcase.activities.investigator import to_hold
 from rootcase.activities.memory import Memory, consult
-from rootcase.activities.memory_dismissals import mute_if_dismissed
+from rootcase.activities.memory_dismissals import mute_if_dismissed, stays_dismissed
 from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
 from rootcase.activities.step import Activities, charge, note, step
@@ -38,7 +38,10 @@ class VerificationActivities(Activities):
                         raise
                     proved, access = [], Access(access.project, problem=problem_of(error, self.settings))
             findings = from_metadata(self.settings, self.store, case, access, proved)
-            held = to_hold(self.settings, self.store, case, access, findings)
+            # No model is paid to look into what a person has dismissed.
+            stuck = (as_case(case, found) for found in findings if not found.causes)
+            known = all(stays_dismissed(self.settings, self.store, each) for each in stuck)
+            held = None if known else to_hold(self.settings, self.store, case, access, findings)
             self._claim(case.id, findings, queries, started, memory, held)
         return self._outcome(case.id)
 

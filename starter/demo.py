@@ -82,7 +82,7 @@ def _on_warehouse(commands: Commands, scenario: Scenario, repeat: bool) -> list[
 
     with _demo_folder(folder):
         _introduce(commands, scenario)
-        out.progress("set-up", f"Building the demo warehouse in {folder}. dbt runs twice.")
+        tell(f"Building the demo warehouse in {folder}. dbt runs {'four times' if repeat else 'twice'}.")
         stage(folder, scenario, on_step=tell, on_healthy=learn)
     desk = commands.working_desk()
     found = desk.investigate(options, commands.on_event)

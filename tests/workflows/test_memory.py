@@ -7,7 +7,7 @@ from pydantic import SecretStr
 
 from rootcase.activities.learning import record
 from rootcase.activities.memory import consult
-from rootcase.activities.memory_dismissals import mute_if_dismissed
+from rootcase.activities.memory_dismissals import mute_if_dismissed, stays_dismissed
 from rootcase.activities.publishing import publish
 from rootcase.cases.case import Context, DbtOptions, Verdict, now
 from rootcase.cases.finding import Check, Evidence
@@ -171,6 +171,8 @@ def rows(number, sample=()):
 def test_a_dismissal_holds_unless_the_problem_grows(tmp_path, before, current, objection):
     case = after(tmp_path, sample_case(**current), stored=[dismissed(**before)])
     [said] = case.memory_notes
+    settings = load_settings(tmp_path, {})
+    assert stays_dismissed(settings, Store(settings.home), sample_case(**current)) == (objection is None)
     assert "A test row." in said and (objection or "nobody was paged") in said
     assert (case.status, case.muted_by) == (("awaiting_verdict", None) if objection else ("dismissed", "old"))
 
