@@ -151,7 +151,8 @@ def _grows(suspect: Suspect, field: Field) -> bool:
         return field.family == "time" or field == suspect.table.counter
     halves = f"SELECT {field.sql} AS v, ntile(2) OVER (ORDER BY {axis.sql}) AS half FROM {suspect.sound}"
     low, high = (f"(SELECT {end}(v) FROM halves WHERE half = 1)" for end in ("min", "max"))
-    sql = f"WITH halves AS ({halves}) SELECT avg((v NOT BETWEEN {low} AND {high})::INT) FROM halves WHERE half = 2"
+    sql = f"WITH halves AS ({halves}) "
+    sql += f"SELECT avg((v NOT BETWEEN {low} AND {high})::INT) FROM halves WHERE half = 2"
     return bool((suspect.table.ask(sql, f"whether {field.column} grows with time").value or 0) > GROWING)
 
 
@@ -162,7 +163,8 @@ def _refuse_false_repair(suspect: Suspect, repair: RowSql, distinct: int) -> Non
         raise Refused("The repair empties values.")
     mended = f"SELECT * REPLACE ({value} AS {name}) FROM {table.source} AS t WHERE {suspect.flagged}"
     left, kept = table.ask(
-        f"SELECT count(*) FILTER ({suspect.holds.sql} IS NOT TRUE), count(DISTINCT t.{name}) FROM ({mended}) AS t",
+        f"SELECT count(*) FILTER ({suspect.holds.sql} IS NOT TRUE), "
+        f"count(DISTINCT t.{name}) FROM ({mended}) AS t",
         "the flagged rows, repaired",
     ).one
     if left:

@@ -358,6 +358,9 @@ def evaluate(
         bool | None, typer.Option("--baseline/--no-baseline", help="Score one way. By default, both.")
     ] = None,
     memory: Annotated[bool, typer.Option(help="Also investigate again with post-mortems.")] = True,
+    investigator: Annotated[
+        bool, typer.Option("--investigator", help="Measure the configured model on what stays unexplained.")
+    ] = False,
     jobs: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Incidents at a time.")] = 1,
     healthy_days: Annotated[
         int | None, typer.Option(min=1, max=365, metavar="N", help="Count the demo's false alarms instead.")
@@ -372,6 +375,7 @@ def evaluate(
     with _commands(project or HERE, as_json) as commands:
         from rootcase.scenarios.evaluation.run import Plan
         from rootcase.starter import evaluation
+        from rootcase.starter.evaluation_investigator import investigated
 
         if healthy_days:
             evaluation.quiet(commands.out, healthy_days)
@@ -379,7 +383,7 @@ def evaluate(
             plan = Plan(
                 project, keep, incidents, seed, kind or (), only or (), jobs, with_baseline, relearn, memory
             )
-            evaluation.injected(commands.out, plan)
+            (investigated if investigator else evaluation.injected)(commands.out, plan)
 
 
 @app.command()

@@ -37,6 +37,7 @@ def investigated(out: Output, plan: Plan) -> None:
         if rows:
             page.table(["Incident", "Method", "Result", "LLM calls", "Tokens", "Cost"], rows)
             page.say(
-                f"{sum(each.right for each in attempts)} right, {sum(each.proven for each in attempts)} proven, "
+                f"{sum(each.right for each in attempts)} right, "
+                f"{sum(each.proven for each in attempts)} proven, "
                 f"{count(sum(each.wrong_proof for each in attempts), 'wrong proof')}."
             )

@@ -182,8 +182,7 @@ def _parse(text: str, allowed: str, limit: int = MAX_LENGTH) -> exp.Expr:
         if (
             bare
             or "--" in (node.name if isinstance(node, exp.Var) else "")
-            or (node.args.get("kind")
-            and kind == "DataType")
+            or (node.args.get("kind") and kind == "DataType")
         ):
             raise Refused("A unit, type or JSON key must be a plain word.")
     replacements = [

@@ -1,4 +1,4 @@
-"""Runs the investigator, with the configured models, on the injected incidents that the engine leaves open."""
+"""Runs the investigator, with the configured models, on injected incidents that the engine leaves open."""
 
 import shutil
 from dataclasses import replace
@@ -50,11 +50,11 @@ def measure(plan: Plan, models: Settings, on_progress: OnProgress) -> Measuremen
         )
     with TemporaryDirectory(prefix="rootcase-eval-") as scratch:
         keep = plan.keep or Path(scratch)
-        summary, attempts = evaluate(replace(plan, keep=keep), on_progress), []
+        summary, attempts = evaluate(replace(plan, keep=keep, memory=False), on_progress), []
         for miss in summary.misses:
             if miss.method in METHODS and not (miss.score.found or miss.score.error):
                 on_progress("investigator", f"{miss.truth.id}, {miss.method}")
-                attempts.append(attempt(next(keep.glob(f"**/{miss.truth.id}")), miss.method, models))
+                attempts.append(attempt(keep / miss.truth.id, miss.method, models))
     return Measurement(incidents=summary.overall.incidents, attempts=attempts)
 
 
