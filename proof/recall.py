@@ -64,6 +64,11 @@ _BLIND_TO_BASELINE = (
 """The baseline never shows what these find to be new, so they hold no rival."""
 
 
+def provable(recipe: Recipe) -> set[Fault]:
+    """The kinds in it that can end a search. A recipe with none is passed over, and costs nothing."""
+    return {probe.kind for probe in recipe.probes} & {*_IN_TABLES, *_IN_CODE}
+
+
 class Comparison(Inquiry):
     """An inquiry into what differs from the baseline. It shares the budget of the search that may follow."""
 
@@ -120,7 +125,7 @@ class Memory:
 
     def follow(self, recipe: Recipe) -> Investigation | None:
         """The investigation, if it proves every check by the kinds of fault that the recipe names."""
-        inquiry, kinds = self._inquiry, {probe.kind for probe in recipe.probes}
+        inquiry, kinds = self._inquiry, provable(recipe)
         leads = Investigation(inquiry)
         if not leads.checks or not any(inquiry.baseline.get(node.id) for node in inquiry.path):
             return None
@@ -134,7 +139,7 @@ class Memory:
         picks = [pick.hypothesis for each in compared.explained.values() for pick in each.picks]
         # What a snapshot holds may have come from a fault in its source that the baseline cannot show.
         copied = {node.id for node in inquiry.path if node.kind == "snapshot"}
-        foreseen = all(h.kind in kinds & {*_IN_TABLES, *_IN_CODE} and h.asset not in copied for h in picks)
+        foreseen = all(h.kind in kinds and h.asset not in copied for h in picks)
         return compared if foreseen and compared.proves_all else None
 
     def _steps(self, probes: list[Probe]) -> Iterator[tuple[Round, list[Table]]]:

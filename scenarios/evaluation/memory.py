@@ -13,6 +13,7 @@ from rootcase.cases.store import Store
 from rootcase.connectors.catalog import postmortems
 from rootcase.connectors.catalog.embedded import EmbeddedCatalog
 from rootcase.connectors.guard.gate import outbound
+from rootcase.proof.recall import provable
 from rootcase.scenarios.evaluation.score import Outcome, Score, evidence_queries, healthy_build_of, run
 from rootcase.scenarios.injector.bench import read_project
 from rootcase.scenarios.injector.change import Truth
@@ -150,7 +151,9 @@ def rerun(task: Task) -> list[Rerun]:
             situation=situation,
             remembered=remembered,
             evidence=evidence,
-            score=run(task.incident, truth, healthy, recipes) if recipes else task.without,
+            score=run(task.incident, truth, healthy, recipes)
+            if any(map(provable, recipes))
+            else task.without,
             without=task.without,
         )
         for situation, (remembered, recipes) in task.lessons.items()
