@@ -22,7 +22,7 @@ class Neighbour(BaseModel):
     name: str
     type: str
     hops: int
-    columns: list[str] = Field(description="Those that the followed column reaches.")
+    columns: list[str] = Field(description="Those that the followed column reaches, join keys included.")
 
 
 class Lineage(Result):

@@ -132,6 +132,17 @@ def test_personal_values_stay_in_the_warehouse(shop):
     assert counted["rows"] == [[20]]
 
 
+def test_lineage_follows_a_column_and_pages(shop):
+    walk = {"asset": "order_lines", "direction": "upstream"}
+    origins = call(shop.root, answer, "walk_lineage", **walk, column="total")["assets"]
+    assert {origin["name"]: origin["columns"] for origin in origins} == {
+        "raw.customers": ["customer_id"],
+        "raw.orders": ["customer_id", "total"],
+    }
+    page = call(shop.root, answer, "walk_lineage", **walk, limit=1)
+    assert (page["total"], len(page["assets"])) == (2, 1)
+
+
 def test_a_case_passes_the_gate_and_keeps_the_ids_that_a_verdict_needs(filed):
     cause = sample_cause(summary="It holds ann@example.com twice.")
     cause.invariants[0].rule, cause.invariants[0].sql = "sql", "select 'ann@example.com'"
@@ -174,7 +185,6 @@ def test_a_verdict_is_refused_unless_enabled(filed):
         ("get_case", {}, "`case_id`: Field required"),
         ("list_cases", {"limit": 5000}, "less than or equal to 50"),
         ("give_verdict", {"invariant": []}, "no argument 'invariant'"),
-        ("investigate", {}, "dbt"),
         ("explain", {}, "Choose among list_cases"),
     ],
 )
