@@ -10,7 +10,7 @@ def test_investigate_opens_one_issue_and_one_draft_through_an_outage(shop):
     files = {f"dbt/{path.relative_to(shop.root).as_posix()}": path.read_bytes() for path in sources}
     with FakeGitHub(files) as hub:
         hub.lost[3] = Refusal(502, "Bad Gateway")
-        ran = rootcase("investigate", "--json", cwd=shop.root, expect=1, env=hub.env)
+        ran = rootcase("investigate", "--json", cwd=shop.root, expect=1, env=hub.env, afresh=True)
 
     (incident,), (issue,), (pull,) = ran.json["incidents"], hub.issues, hub.pulls
     assert hub.requests[2][0] == "POST" and not hub.comments
