@@ -9,6 +9,7 @@ from rootcase.activities.metadata import problem_of
 from rootcase.cases.case import OPEN, Case
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Finding, Recall
+from rootcase.cases.investigator import Conjecture
 from rootcase.cases.recipe import Recipe
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -28,6 +29,8 @@ class Memory:
     postmortems: dict[str, PostMortem] = field(default_factory=dict)
     recipes: list[Recipe] = field(default_factory=list)
     """The most alike first."""
+    proposals: list[tuple[str, Conjecture]] = field(default_factory=list)
+    """Those that earned a grade upstream of these checks, each with its post-mortem's URN."""
     likeness: dict[str, str] = field(default_factory=dict)
     """What each recipe's incident shares with this one, by URN."""
     notes: list[str] = field(default_factory=list)
@@ -96,9 +99,15 @@ def _choose(memory: Memory, failure: Failure, still_open: set[str | None]) -> No
     for past, shared in alike:
         # A failure that goes on is searched as it first was, so that its open case loses no evidence.
         goes_on = past.urn in still_open and SAME_ASSET in shared
-        if goes_on or not shared or any(recipe.probes == past.probes for recipe in memory.recipes):
+        if goes_on or not shared:
             continue
-        memory.recipes.append(Recipe(source=past.urn, same_asset=SAME_ASSET in shared, probes=past.probes))
         memory.likeness[past.urn] = next(iter(shared))
-        if len(memory.recipes) == MAX_RECIPES:
-            return
+        if all(recipe.probes != past.probes for recipe in memory.recipes):
+            recipe = Recipe(source=past.urn, same_asset=SAME_ASSET in shared, probes=past.probes)
+            memory.recipes = [*memory.recipes, recipe][:MAX_RECIPES]
+        for cause in past.causes:
+            new = Conjecture(
+                asset=cause.asset, column=cause.column or "", holds=cause.holds, repair=cause.repair
+            )
+            if new.holds and new.asset in failure.upstream and all(new != old for _, old in memory.proposals):
+                memory.proposals = [*memory.proposals, (past.urn, new)][:MAX_RECIPES]

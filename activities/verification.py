@@ -7,6 +7,7 @@ from rootcase.activities.guarding import storable
 from rootcase.activities.investigator import to_hold
 from rootcase.activities.memory import Memory, consult
 from rootcase.activities.memory_dismissals import mute_if_dismissed, stays_dismissed
+from rootcase.activities.memory_proposals import resubmit
 from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
 from rootcase.activities.step import Activities, charge, note, step
@@ -75,7 +76,9 @@ class VerificationActivities(Activities):
         if not (checks and (session := access.session)):
             return []
         declared = load_playbooks(session.project, session.warehouse.columns)
-        findings = verify(session, checks, declared, Baseline(self.store), memory.recipes)
+        baseline = Baseline(self.store)
+        findings = verify(session, checks, declared, baseline, memory.recipes)
+        findings = resubmit(session, checks, declared, baseline, memory, findings)
         memory.annotate(findings)
         return [storable(found, session) for found in findings]
 

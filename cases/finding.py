@@ -140,6 +140,8 @@ class Cause(Record):
     """The SELECT that stood in for each asset."""
     facts: dict[str, str] = {}
     """What a patch is written from. Empty when the repair rests on a guess."""
+    proposed: dict[str, str] = {}
+    """The `holds` and `repair` of the proposal that earned the grade, if one did."""
     replays: list[Replay] = []
     change: CodeChange | None = None
     assertion: str | None = None

@@ -44,7 +44,7 @@ Fault = Literal[
 _LOOK_FOR: dict[Fault, str] = {
     "bad_reference": "keys that point nowhere",
     "broken_invariant": "a broken learned invariant",
-    "broken_rule": "a broken playbook rule",
+    "broken_rule": "a broken rule",
     "category": "a new or respelled category",
     "check_change": "a change to the check",
     "clock_shift": "a shifted clock",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.investigator import Conjecture
 from rootcase.cases.wording import label, listed
-from rootcase.proof import proposed_checks, rules
+from rootcase.proof import proposed_checks, proposed_rivals, rules
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.hypothesis import Extent, Hypothesis, Repair
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
@@ -96,6 +96,7 @@ def _grade(inquiry: Inquiry, suspect: Suspect) -> Finding:
         )
     inquiry.budgeted = False
     cause = write_up(inquiry, pick.hypothesis.origin, explained, [])
+    cause.proposed = {"holds": suspect.holds.text, "repair": suspect.repair.text if suspect.repair else ""}
     return Finding(checks=list(explained), grade=cause.grade, causes=[cause])
 
 
@@ -153,7 +154,10 @@ def _explain(inquiry: Inquiry, check: Check, suspect: Suspect, pick: Pick) -> Ex
     if broken:
         raise Refused(f"The repair breaks {listed(broken)}.")
     proposed_checks.refuse_hiding(inquiry, check, pick.repair)
-    return trial.judge([pick])
+    found = trial.judge([pick])
+    if found and found.proven:
+        found.caveat = proposed_rivals.doubt(inquiry, check, suspect)
+    return found
 
 
 def _traced(trial: Trial, check: Check, suspect: Suspect, pick: Pick) -> Explanation | None:

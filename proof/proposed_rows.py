@@ -73,9 +73,10 @@ class Suspect:
             return f"{value} BETWEEN {low} AND {high}"
         text = f"CAST({value} AS VARCHAR)"
         few = f"(SELECT count(DISTINCT {field.text}) <= least({MAX_VALUES}, count(*) / 4) FROM {self.sound})"
-        seen = f"{text} IN (SELECT {field.text} FROM {self.sound})"
-        alike = f"{format_of(text)} IN (SELECT {format_of(field.text)} FROM {self.sound})"
-        return f"CASE WHEN {few} THEN {seen} ELSE {alike} END"
+        known = f"{self.sound} AND {field.text} IS NOT NULL"  # With a NULL in its list, IN is never false.
+        seen = f"{text} IN (SELECT {field.text} FROM {known})"
+        alike = f"{format_of(text)} IN (SELECT {format_of(field.text)} FROM {known})"
+        return f"CASE WHEN {text} IS NULL THEN NULL WHEN {few} THEN {seen} ELSE {alike} END"
 
 
 def examine(suspect: Suspect) -> tuple[int, History]:
@@ -128,12 +129,12 @@ def _refuse_singling_out(suspect: Suspect, rows: int, distinct: int) -> None:
         each for each in table.fields if each.plain and each.column in holds.columns - {field.column}
     ):
         usual = suspect.ordinary(other, other.sql)
-        if _grows(suspect, other) or suspect.share(usual, f"whether {other.column} is as usual") < MOST:
+        if grows(suspect, other) or suspect.share(usual, f"whether {other.column} is as usual") < MOST:
             raise Refused(
                 f"It tells the rows apart by {other.column}, not by what is wrong with {field.column}."
             )
     odd = suspect.share(f"NOT ({suspect.ordinary(field, field.sql)})", "whether the flagged values are odd")
-    if (odd < MOST or field.family in ("number", "time")) and _grows(suspect, field):
+    if (odd < MOST or field.family in ("number", "time")) and grows(suspect, field):
         raise Refused(
             f"{field.column} moves on as rows arrive, so a bound on it says only that rows are new."
         )
@@ -144,7 +145,7 @@ def _refuse_singling_out(suspect: Suspect, rows: int, distinct: int) -> None:
         raise Refused("The flagged values look like healthy ones, and are too few to show a pattern.")
 
 
-def _grows(suspect: Suspect, field: Field) -> bool:
+def grows(suspect: Suspect, field: Field) -> bool:
     """Whether the later half of the sound rows leaves the range of the earlier half."""
     axis = suspect.axis
     if axis is None or axis.label == field.label:

@@ -44,6 +44,9 @@ class PastCause(Record):
     kind: Name
     summary: Text
     rows: Count | None = None
+    holds: Text = ""
+    """With `repair`, the proposal that earned the grade. Both are as untrusted as a model's."""
+    repair: Text = ""
 
     @property
     def key(self) -> str:
@@ -141,6 +144,8 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
                 kind=line(cause.kind),
                 summary=line(cause.summary, MAX_TEXT),
                 rows=cause.rows,
+                holds=_verbatim(cause.proposed.get("holds", "")),
+                repair=_verbatim(cause.proposed.get("repair", "")),
             )
             for cause in causes[:MAX_ITEMS]
         ],
@@ -160,6 +165,11 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
 def line(text: str, limit: int = MAX_NAME) -> str:
     flat = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def _verbatim(sql: str) -> str:
+    """Tidying would change what its constants mean."""
+    return sql if sql.isprintable() and len(sql) <= MAX_TEXT else ""
 
 
 def _names(names: Iterable[str]) -> list[str]:

@@ -19,6 +19,13 @@ def render(found: PostMortem) -> str:
     more = found.affected - len(found.blast_radius)
     no_cause = "No cause could be shown." if found.grade == "unexplained" else found.title
     steps = [probe.sentence for probe in found.probes]
+    steps += [
+        f"Test the proposed rule {cause.holds}"
+        + f", with the repair {cause.repair}" * bool(cause.repair)
+        + "."
+        for cause in found.causes
+        if cause.holds
+    ]
     steps += ["Replay the checks with what was found undone. If they pass, that is the cause."] * bool(steps)
     steps.append("Otherwise, investigate in full." if steps else "Investigate in full.")
     sections = {

@@ -109,6 +109,38 @@ def test_a_wrong_or_hostile_proposal_earns_nothing(tools, fault, asset, column, 
         submit(tools, fault, asset, column, holds, repair)
 
 
+RISE = "update raw.orders set total = total + {by} where placed_at >= {{new}} and {where};"
+WEB = RISE.format(by=1000, where="channel = 'web'")
+TOPPED_UP = """update raw.payments set cents = cents - 200 from raw.orders o
+    where o.id = order_id and total > 1000;"""
+COLLECTED = """update raw.payments set cents = total * 100 from raw.orders o
+    where o.id = order_id and channel <> 'web';"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "holds", "repair", "caveat"),
+    [
+        (RISE.format(by=65, where="id % 4 = 0"), "total < 74.5", "total - 65", "Growth could"),
+        (
+            WEB + "update raw.orders set coupon = 'BULK' where total > 1000;",
+            "total < 1000",
+            "total - 1000",
+            "unusual coupon",
+        ),
+        (
+            RISE.format(by=1000, where="true") + COLLECTED,
+            "channel <> 'web' or total < 1000",
+            "total - 1000",
+            "does not flag",
+        ),
+        (WEB + TOPPED_UP, "total < 1000", "total - 1002", "cents has new values too"),
+    ],
+)
+def test_true_totals_that_payments_did_not_follow_are_not_proven_wrong(tools, fault, holds, repair, caveat):
+    [cause] = submit(tools, fault, *TOTAL, holds, repair).causes
+    assert cause.grade == "verified" and caveat in cause.caveat
+
+
 def test_listing_the_sound_side_of_the_failing_rows_earns_nothing(tools):
     sql = "select total, count(*) from raw.orders where id in (2003, 2010, 2020) group by 1"
     listed = ", ".join(str(total) for total, _ in tools(NUDGED, "aggregate", sql)["rows"])

@@ -129,6 +129,34 @@ async def test_a_fault_outside_the_engines_kinds_is_proven_ratified_and_validate
     assert "The engine graded a proposal proven." in shown and "intern" not in shown
 
 
+async def test_a_repeat_is_graded_afresh_from_the_post_mortem_with_no_model(stuck, server):
+    async def after(sql):
+        retest(stuck, "update raw.orders set amount = charged from raw.events e where e.id = orders.id")
+        assert await responder.investigate() == []
+        retest(
+            stuck,
+            f"""insert into raw.orders select id + (select max(id) from raw.orders), email, amount
+                    from raw.orders where id <= 20;
+                insert into raw.events select id, amount from raw.orders anti join raw.events using (id);
+                update raw.orders set amount = {sql} where id > (select max(id) - 20 from raw.orders)
+                    and id % 2 = 0""",
+        )
+        [case] = await responder.investigate()
+        return case
+
+    with scripted([RIGHT, {"tool": "stop"}]) as api:
+        async with connect(settings_for(stuck, server.address, **api.env)) as responder:
+            [first] = await responder.investigate()
+            paid = len(api.requests)
+            repeat = await after("amount + 7000")
+            assert len(api.requests) == paid
+            other = await after("amount + 7003")
+
+    assert (repeat.grade, repeat.recurrence_of, repeat.steps) == ("proven", first.id, [])
+    assert [(recall.source, recall.same_cause) for recall in repeat.recalls] == [(first.postmortem_urn, True)]
+    assert other.grade == "unexplained" and other.steps and other.recalls
+
+
 async def test_the_case_is_filed_when_a_tool_keeps_failing(stuck, server, monkeypatch):
     monkeypatch.setattr(investigator_turns, "act", None)
     with scripted(SCRIPT) as api:

@@ -1,0 +1,42 @@
+"""A proposal that once earned a grade is submitted again, so that a repeat needs no model."""
+
+from contextlib import suppress
+
+from rootcase.activities.memory import Memory
+from rootcase.cases.finding import Check, Finding, Invariant, Recall
+from rootcase.cases.investigator import Held
+from rootcase.connectors.catalog.postmortem_likeness import SAME_ASSET
+from rootcase.proof import proposed
+from rootcase.proof.baseline import Baseline
+from rootcase.warehouse.confined import Refused
+from rootcase.warehouse.session import Session
+
+
+def resubmit(
+    session: Session,
+    checks: list[Check],
+    declared: list[Invariant],
+    baseline: Baseline,
+    memory: Memory,
+    findings: list[Finding],
+) -> list[Finding]:
+    """Only for what the search left unexplained, so that a forged document cannot displace its cause."""
+    held = Held(findings=findings, checks=[])
+    for source, conjecture in memory.proposals if session.pii.known else ():
+        stuck = {check for found in held.findings if not found.causes for check in found.checks}
+        left = [check for check in checks if check.id in stuck and check.kind != "freshness"]
+        if not left:
+            break
+        asked = len(session.warehouse.log)
+        with suppress(Refused):
+            held.take(proposed.grade(session, left, declared, baseline, conjecture))
+        recall = Recall(
+            source=source,
+            same_asset=memory.likeness[source] in ("the same check", SAME_ASSET),
+            proved=False,
+            queries=len(session.warehouse.log) - asked,
+        )
+        for found in held.findings:
+            if stuck.intersection(found.checks):
+                found.recalls = [*(each for each in found.recalls if each.source != source), recall]
+    return held.findings
