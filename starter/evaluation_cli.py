@@ -1,0 +1,75 @@
+"""The names, options and help of the commands that measure Rootcase."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rootcase.starter.arguments import (
+    HERE,
+    AsJson,
+    opened,
+)
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.command(name="eval")
+def evaluate(
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A dbt project to copy. By default, the bundled two.")
+    ] = None,
+    incidents: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many in all.")] = 160,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same faults.")] = 1,
+    kind: Annotated[
+        list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind. May be repeated.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this incident. May be repeated.")
+    ] = None,
+    keep: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep and reuse incidents here.")] = None,
+    relearn: Annotated[bool, typer.Option("--relearn", help="Record the kept baselines again.")] = False,
+    with_baseline: Annotated[
+        bool | None, typer.Option("--baseline/--no-baseline", help="Score one way. By default, both.")
+    ] = None,
+    memory: Annotated[bool, typer.Option(help="Also investigate again with post-mortems.")] = True,
+    investigator: Annotated[
+        bool, typer.Option("--investigator", help="Measure the configured model on what stays unexplained.")
+    ] = False,
+    jobs: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Incidents at a time.")] = 1,
+    healthy_days: Annotated[
+        int | None, typer.Option(min=1, max=365, metavar="N", help="Count the demo's false alarms instead.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Inject faults into a project's copy, and measure how many are found."""
+    if healthy_days and (project or keep or kind or only):
+        raise typer.BadParameter(
+            "--healthy-days runs on the demo, without --project, --keep, --kind or --only."
+        )
+    with opened(project or HERE, as_json) as commands:
+        from rootcase.scenarios.evaluation.run import Plan
+        from rootcase.starter import evaluation
+        from rootcase.starter.evaluation_investigator import investigated
+
+        if healthy_days:
+            evaluation.quiet(commands.out, healthy_days)
+        else:
+            plan = Plan(
+                project, keep, incidents, seed, kind or (), only or (), jobs, with_baseline, relearn, memory
+            )
+            (investigated if investigator else evaluation.injected)(commands.out, plan)
+
+
+@app.command()
+def bench(
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this benchmark. May be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure Rootcase's speed on generated data."""
+    with opened(HERE, as_json) as commands:
+        from rootcase.starter.bench import bench
+
+        bench(commands.out, only or ())
