@@ -1,0 +1,1 @@
+"""The patrol's detectors. Each takes plain types and knows no catalog."""
