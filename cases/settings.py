@@ -15,6 +15,7 @@ from rootcase.cases.files import pasting_fix, read_text
 from rootcase.cases.investigator import InvestigatorSettings
 from rootcase.cases.llm_settings import Endpoint, Price
 from rootcase.cases.llm_settings import LlmSettings as LlmSettings
+from rootcase.cases.patrol_settings import Mute, PatrolSettings, Team, Thresholds
 from rootcase.cases.runners import RemedySettings, Runner
 
 FILE_NAME = "rootcase.toml"
@@ -234,6 +235,7 @@ class Settings(_Section):
     github: GitHubSettings = Field(default_factory=GitHubSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
     doctor: DoctorSettings = Field(default_factory=DoctorSettings)
+    patrol: PatrolSettings = Field(default_factory=PatrolSettings)
     remedies: RemedySettings = Field(default_factory=RemedySettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
@@ -313,6 +315,10 @@ def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) ->
         section: Any = Settings.model_fields[location[0]].annotation if len(location) > 1 else Settings
         section = Runner if location[:2] == ["remedies", "run"] else section
         section = {"llm.endpoints": Endpoint, "llm.prices": Price}.get(".".join(location[:2]), section)
+        if location[0] == "patrol" and len(location) > 2:
+            section = (
+                Mute if location[-3] == "mutes" else Thresholds if location[-2] == "thresholds" else Team
+            )
         known = [name for name in section.model_fields if name not in ("project_dir", "token", "api_key")]
         return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
     problem = {
