@@ -8,6 +8,8 @@ from pydantic import Field, ValidationError, model_validator
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import read_yaml
 from rootcase.cases.finding import Record
+from rootcase.cases.patrol import Detector
+from rootcase.cases.proposal import Kind
 
 DEFAULT_SCENARIO = "tip_reconciliation"
 
@@ -43,6 +45,22 @@ class ExpectedCause(Record):
     grade: Literal["proven", "verified"]
 
 
+class ExpectedAlarm(Record):
+    detector: Detector
+    origin: str
+    column: str | None = None
+
+
+class Patrol(Record):
+    """What a pass over the scenario's `metadata.yml` must end in."""
+
+    alarms: list[ExpectedAlarm]
+    """One incident each."""
+    spared: list[str] = Field(default_factory=list)
+    """Assets that no blast radius may hold."""
+    proposals: list[Kind] = Field(default_factory=list)
+
+
 class Scenario(Record):
     name: str
     folder: Path
@@ -52,6 +70,7 @@ class Scenario(Record):
     check: str | None = None
     """The name of a dbt test or model that the fault must fail. It may fail others too."""
     catalog: CatalogFault | None = None
+    patrol: Patrol | None = None
     causes: list[ExpectedCause] = Field(default_factory=list)
     affected: list[str] = Field(default_factory=list)
     """Assets that the blast radius must hold."""
@@ -60,9 +79,20 @@ class Scenario(Record):
     def playbook(self) -> Path:
         return self.folder / "playbook.yml"
 
+    @property
+    def metadata(self) -> Path:
+        return self.folder / "metadata.yml"
+
+    @property
+    def on_warehouse(self) -> bool:
+        return not (self.catalog or self.patrol)
+
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if self.catalog:
+        if self.patrol:
+            if self.fault or self.check or self.catalog or self.causes:
+                raise ValueError("give `patrol` with no `fault`, `check`, `catalog` or `causes`")
+        elif self.catalog:
             if self.fault or self.check or not self.causes:
                 raise ValueError("give a `catalog` fault with its `causes`, and no `fault` or `check`")
         elif (self.fault is None) != (self.check is None) or (self.causes and self.fault is None):
@@ -72,7 +102,7 @@ class Scenario(Record):
 
 def load_scenarios(root: Path = _SHIPPED) -> dict[str, Scenario]:
     """Those that play on the demo warehouse."""
-    return {name: scenario for name, scenario in all_scenarios(root).items() if not scenario.catalog}
+    return {name: scenario for name, scenario in all_scenarios(root).items() if scenario.on_warehouse}
 
 
 def all_scenarios(root: Path = _SHIPPED) -> dict[str, Scenario]:
