@@ -8,6 +8,7 @@ from pydantic import Field
 from rootcase.cases.audit import Action
 from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Recall, Record, RuledOut
 from rootcase.cases.investigator import InvestigatorStep
+from rootcase.cases.patrol import SEVERITIES, Alarm, Reach, Severity
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.refusal import Refusal
 from rootcase.cases.remedy import Remedy
@@ -137,6 +138,8 @@ class Case(Record):
     opened_at: datetime = Field(default_factory=now)
     dbt: DbtOptions = DbtOptions()
     checks: list[Check]
+    alarms: list[Alarm] = []
+    """What the patrol sees of this incident, with the models that it threatens."""
     evidence: list[Evidence] = []
     causes: list[Cause] = []
     remedies: list[Remedy] = []
@@ -169,6 +172,18 @@ class Case(Record):
     def degraded(self) -> bool:
         """The guardrail kept its full write-up out of the catalog."""
         return bool(self.refusals)
+
+    @property
+    def severity(self) -> Severity | None:
+        return max((alarm.severity for alarm in self.alarms), key=SEVERITIES.index, default=None)
+
+    @property
+    def threatened(self) -> list[Reach]:
+        """Each production model once, as the first alarm that reaches it has it."""
+        first: dict[str, Reach] = {}
+        for reach in (reach for alarm in self.alarms for reach in alarm.models):
+            first.setdefault(reach.model, reach)
+        return list(first.values())
 
     @property
     def cited_queries(self) -> set[str]:

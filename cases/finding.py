@@ -69,14 +69,14 @@ class Check(Record):
     id: str
     """A dbt unique id (a test, a model that errored, a stale source) or a URN: an assertion,
     a job whose run failed, or a consumer that a schema change broke."""
-    kind: Literal["test", "model", "freshness", "assertion", "run", "schema"]
+    kind: Literal["test", "model", "freshness", "assertion", "run", "schema", "patrol"]
     name: str
     assets: list[str]
     message: str = ""
     invariant: Invariant | None = None
     """The rule behind an assertion, where the warehouse can run it."""
     at: datetime | None = None
-    """When it failed. Set only on a check that DataHub reported."""
+    """When it failed. Set only on a check that DataHub or the patrol reported."""
     column: str | None = None
     """The column of the first asset that it is about."""
     urn: str | None = None

@@ -66,6 +66,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             body TEXT NOT NULL, PRIMARY KEY (proposal, stage))""",
         "CREATE INDEX remedy_outcomes_by_kind ON remedy_outcomes (kind, position)",
     ),
+    (
+        "CREATE TABLE patrol_passes (id TEXT PRIMARY KEY, at TEXT NOT NULL, body TEXT NOT NULL)",
+        "CREATE INDEX patrol_passes_by_time ON patrol_passes (at)",
+    ),
 )
 
 

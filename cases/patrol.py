@@ -51,6 +51,8 @@ class Alarm(Record):
     """The origin's dbt unique id, if the project has it."""
     owners: list[str] = []
     """The URNs of the origin's owners."""
+    check: str = ""
+    """On a case, the id of the check that it belongs to. Of those that share one, the first is the break."""
 
     @property
     def key(self) -> str:
