@@ -1,14 +1,19 @@
 """A post-mortem as the Markdown that people read, and the part of it that is theirs."""
 
 import hashlib
+import html
 import re
+import unicodedata
 
 from rootcase.cases.wording import count
 from rootcase.connectors.catalog.incident import markdown
 from rootcase.connectors.catalog.postmortem_record import PostMortem
 
 NOTES = "## Notes"
-_NOTES = re.compile(r"^#+[ \t]*Notes[ \t\r]*$", re.MULTILINE)
+_NOTES = re.compile(
+    r"^#+[^\w\n]{0,9}Notes(?:[^\w\n]|&nbsp;){0,99}$|^Notes[ \r]{0,9}\n--+[ \r]*$", re.MULTILINE
+)
+_BREAK = re.compile(r"<br ?/?>")
 
 
 def render(found: PostMortem) -> str:
@@ -58,7 +63,8 @@ def digest(record: str, own: str) -> str:
 
 def words(text: str) -> str:
     """Without the markup, which an editor may spell in its own way when it saves a note."""
-    return "".join(filter(str.isalnum, text))
+    plain = unicodedata.normalize("NFC", html.unescape(_BREAK.sub("", text)))
+    return "".join(filter(str.isalnum, plain))
 
 
 def _bullets(items: list[str]) -> str:
