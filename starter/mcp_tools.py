@@ -4,6 +4,7 @@ Each call opens its own desk, so that between calls no lock is held and no Tempo
 """
 
 import asyncio
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -42,7 +43,8 @@ class CaseTools:
         It does not run dbt, and only reads the warehouse. Each case is filed in the catalog, and in Slack
         and GitHub where those are configured. Calling it again on the same run returns the same cases.
         """
-        loop, told = asyncio.get_running_loop(), []
+        loop = asyncio.get_running_loop()
+        told: list[Future[None]] = []
 
         def report(_: str, event: Event) -> None:
             message = scrub(f"{event.stage}: {event.text}")[:MAX_PROGRESS]

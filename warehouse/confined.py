@@ -117,9 +117,9 @@ def aggregate(text: str, readable: Callable[[str], Readable]) -> str:
     if len(scope) < len(tables):
         raise Refused("Give each table an alias of its own.")
     _bind(tree, scope)
-    asked = tree.args.get("limit")
-    fewer = asked and asked.expression.is_int and 0 <= int(asked.expression.name) <= MAX_ROWS
-    tree.set("limit", exp.Limit(expression=asked.expression if fewer else exp.Literal.number(MAX_ROWS + 1)))
+    asked = limit.expression if (limit := tree.args.get("limit")) else None
+    fewer = asked and asked.is_int and 0 <= asked.to_py() <= MAX_ROWS
+    tree.set("limit", exp.Limit(expression=asked if fewer else exp.Literal.number(MAX_ROWS + 1)))
     for index, table in enumerate(tables):
         if table.args.get("joins"):
             raise Refused("Write the joins one after another.")
@@ -173,6 +173,8 @@ def _parse(text: str, allowed: str, limit: int = MAX_LENGTH) -> exp.Expr:
         raise Refused("Give exactly one piece of SQL.")
     known = set(allowed.split())
     for node in trees[0].walk():
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Dot):
+            raise Refused("Name a source as source_name.table, and not by its dbt id.")
         if (kind := type(node).__name__) not in known:
             raise Refused(
                 f"{node.name[:40] if isinstance(node, exp.Anonymous) else kind} is not allowed here."

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import anthropic
+from anthropic.types import MessageParam
 
 from rootcase.connectors.llm import turn
-from rootcase.connectors.llm.turn import Answer, CallFailed, Provider, Turn
+from rootcase.connectors.llm.turn import Answer, CallFailed, Message, Provider, Turn
 
 _PROBLEMS = {
     "end_turn": None,
@@ -14,6 +15,12 @@ _PROBLEMS = {
     "max_tokens": turn.CUT_OFF,
     "model_context_window_exceeded": turn.CUT_OFF,
 }
+
+
+def _message(message: Message) -> MessageParam:
+    if message.role == "user":
+        return {"role": "user", "content": message.text}
+    return {"role": "assistant", "content": message.text}
 
 
 def ask(provider: Provider, asked: Turn) -> Answer:
@@ -24,7 +31,7 @@ def ask(provider: Provider, asked: Turn) -> Answer:
             model=provider.model,
             max_tokens=asked.max_tokens,
             system=asked.system,
-            messages=[{"role": message.role, "content": message.text} for message in asked.messages],
+            messages=[_message(each) for each in asked.messages],
             output_config={"format": {"type": "json_schema", "schema": schema}},
         )
         return Answer(

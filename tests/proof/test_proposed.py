@@ -229,3 +229,8 @@ def test_an_aggregate_is_confined(tools, sql):
     with pytest.raises(Refused) as refusal:
         tools(OFFSET, "aggregate", sql)
     assert "canary" not in str(refusal.value)
+
+
+def test_an_aggregate_on_a_dbt_id_is_told_the_name_to_use(tools):
+    with pytest.raises(Refused, match=r"source_name\.table"):
+        tools(OFFSET, "aggregate", "select count(*) from source.shop.raw.orders")
