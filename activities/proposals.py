@@ -62,7 +62,7 @@ class ProposalActivities(Activities):
         if not case.causes:
             return []
         with open_access(self.settings, self.store, case) as access:
-            remedies = plan_remedies(access.session, case, Baseline(self.store))
+            remedies = plan_remedies(access.session, case, Baseline(self.store), project=access.project)
             queries = access.session.warehouse.log if access.session else []
         with self.store.edit(case.id) as (latest, _):
             self.store.put_queries(case.id, queries)

@@ -44,6 +44,8 @@ class Remedy(Record):
     command: str | None = None
     """The dbt command that carries it out, or that follows the patch. Rootcase never runs it."""
     patch: Patch | None = None
+    sql: str | None = None
+    """For a person to apply, where the project has no file to patch. It is untested."""
     replays: list[Replay] = []
     """The failing checks without and with the patch. Empty when the patch is no fix, as a new test is not."""
     contains_only: bool = False

@@ -21,3 +21,5 @@ class Thread(Record):
     """The tag of the last repeat that the card or its thread has told of."""
     members: dict[str, str] = {}
     """The member ids of the owners who were found by email."""
+    warned: dict[str, str] = {}
+    """By model, the tag of the post that told its owners."""

@@ -36,6 +36,8 @@ def fix_command(commands: Commands, case_id: str, wanted: str | None) -> int:
                 f"{wanted} has no patch." if wanted else f"Case {case.id} has no tested patch{why}.", indent=0
             )
             write_remedies(page, "Remedies", remedies)
+            for draft in (each for each in remedies if each.kind == "patch_model" and each.patch):
+                page.say(f"To print its draft all the same, add --remedy {draft.id}.", indent=0)
     out.exactly(diff)
     return 0 if diff else NO_PATCH
 

@@ -88,6 +88,8 @@ def write_remedies(page: Page, heading: str, remedies: list[Remedy]) -> None:
             page.say(f"Rank {remedy.rank}. {remedy.rank_reason}", "dim", indent=4)
         for replay in remedy.replays[:MAX_LISTED]:
             page.say(f"Replayed {label(replay.check)}: {_before_and_after(replay)}", "green", indent=4)
+        if remedy.sql:
+            page.verbatim(f"    {remedy.sql}", "cyan")
         if remedy.command:
             page.verbatim(f"    {remedy.command}", "cyan")
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from rootcase.cases.case import Case, Context
+from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.context_assets import describe, owners_of
 from rootcase.connectors.catalog.context_radius import column_radius
 from rootcase.connectors.catalog.graph import Graph
@@ -14,6 +15,7 @@ from rootcase.warehouse.dbt.nodes import Project
 
 _WHOLE_ROWS = ("duplicates", "missing_rows", "bad_reference", "key_format", "stale_table")
 """Kinds that add or lose rows, there or in a join. That affects every column, whichever one is named."""
+_ML = ("mlFeature", "mlPrimaryKey", "mlModel", "mlModelGroup")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ def fetch_context(catalog: Catalog, project: Project | None, case: Case) -> Cont
             assets[urn] = assets[urn].model_copy(
                 update={"id": node.id, "name": node.label, "type": node.kind}
             )
+    # A model's versions often have no owner but their group's.
+    inherited = {each.model: each.owners for each in case.threatened if each.model in assets}
+    names = read_names(catalog, {owner for owners in inherited.values() for owner in owners})
+    for model, owners in inherited.items():
+        assets[model].owners = assets[model].owners or [names[owner].text for owner in owners]
 
     unknown = [asset_id for urn, asset_id in reach.origins.items() if not graph.knows(urn)]
     named = [cause.asset for cause in case.causes] or [a for check in case.checks for a in check.assets]
@@ -63,7 +70,24 @@ def _reach(graph: Graph, case: Case) -> Reach:
     origins = _locate(graph, (cause.asset for cause in case.causes)) or checked
     owners = [owner for urn in origins for owner in _nearest_owners(graph, urn) or _owners(graph, checked)]
     hops = _blast_radius(graph, case, origins, checked)
+    if case.threatened:
+        hops = _with_models(graph, case, origins, hops)
+        owners = owners or [owner for each in case.threatened for owner in each.owners]
     return Reach(origins, hops, list(dict.fromkeys(owners)))
+
+
+def _with_models(graph: Graph, case: Case, origins: Collection[str], hops: dict[str, int]) -> dict[str, int]:
+    """The patrol knows which features read a column, where lineage knows only which read its table."""
+    reaches = [each for alarm in case.alarms for each in alarm.models]
+    traced: dict[str, int] = {}
+    for each in reaches:
+        last = max(len(each.path) - 1, 1)
+        traced |= dict.fromkeys(each.features, max(last - 1, 1)) | {each.model: last}
+    if all(check.kind == "patrol" for check in case.checks):
+        kept = {*traced, *graph.walk([each.model for each in reaches], "downstream")}
+        hops = {urn: hop for urn, hop in hops.items() if urn in kept or urns.entity_type(urn) not in _ML}
+    merged = {urn: hop for urn, hop in (traced | hops).items() if urn not in origins}
+    return dict(sorted(merged.items(), key=lambda item: (item[1], item[0])))
 
 
 def _locate(graph: Graph, ids: Iterable[str]) -> dict[str, str]:

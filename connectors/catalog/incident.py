@@ -11,8 +11,17 @@ from rootcase.connectors.catalog.proposals import millis, stamp
 
 MAX_TITLE = 200
 MAX_CHECKS_LISTED = 20
+MAX_MODELS_LISTED = 200
 WIDE_BLAST_RADIUS = 20
 _HIGH, _MEDIUM, _LOW = 1, 2, 3
+_PRIORITIES = {"critical": _HIGH, "high": _HIGH, "medium": _MEDIUM, "low": _LOW}
+_TYPE_OF_DETECTOR = {
+    "schema_drift": "DATA_SCHEMA",
+    "freshness": "FRESHNESS",
+    "volume": "VOLUME",
+    "skew": "FIELD",
+    "governance": "OPERATIONAL",
+}
 _RUN_LABEL = "Workflow run: "
 _STAGES: dict[Status, str] = {
     "investigating": models.IncidentStageClass.TRIAGE,
@@ -43,13 +52,14 @@ def incident_info(
     opened = stamp(case.opened_at)
     reported = (check.urn or check.id for check in case.checks)
     assertion = next((urn for urn in reported if urn.startswith("urn:li:assertion:")), None)
+    owners = [*reach.owners, *(owner for each in case.threatened for owner in each.owners)]
     return models.IncidentInfoClass(
         type=_type(case),
         entities=places,
         title=_title(case),
         description=_description(case, run_url),
-        priority=_priority(reach),
-        assignees=[models.IncidentAssigneeClass(owner, opened) for owner in reach.owners],
+        priority=_PRIORITIES[case.severity] if case.severity else _priority(reach),
+        assignees=[models.IncidentAssigneeClass(owner, opened) for owner in dict.fromkeys(owners)],
         status=incident_status(case),
         source=models.IncidentSourceClass("ASSERTION_FAILURE", sourceUrn=assertion),
         startedAt=millis(case.opened_at),
@@ -83,6 +93,8 @@ def incident_link(urn: str, incident: models.IncidentInfoClass, ui_url: str | No
 
 
 def _type(case: Case) -> str:
+    if case.alarms and case.alarms[0].detector in _TYPE_OF_DETECTOR:
+        return _TYPE_OF_DETECTOR[case.alarms[0].detector]
     if case.causes:
         cause = case.causes[0]
         named = (name for name, kinds in _TYPES.items() if cause.kind in kinds)
@@ -113,6 +125,13 @@ def _description(case: Case, run_url: str | None) -> str:
     if case.causes:
         causes = (f"- {cause.grade}: {markdown(cause.summary)}" for cause in case.causes)
         paragraphs.append("\n".join(["Causes:", *causes]))
+    if threatened := case.threatened:
+        lines = [
+            f"- {markdown(f'{e.name} ({e.model}) {e.evidence}')}" for e in threatened[:MAX_MODELS_LISTED]
+        ]
+        if len(threatened) > MAX_MODELS_LISTED:
+            lines.append(f"- and {len(threatened) - MAX_MODELS_LISTED} more")
+        paragraphs.append("\n".join(["Models at risk:", *lines]))
     checks = [f"- {markdown(check.name)}" for check in case.checks[:MAX_CHECKS_LISTED]]
     if len(case.checks) > MAX_CHECKS_LISTED:
         checks.append(f"- and {len(case.checks) - MAX_CHECKS_LISTED} more")

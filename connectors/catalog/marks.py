@@ -18,6 +18,7 @@ from rootcase.connectors.catalog.proposals import (
 )
 from rootcase.connectors.catalog.protocol import Catalog
 
+MAX_NOTE = 700
 _TAG_MEANINGS = {
     urns.ORIGIN_TAG: "An open Rootcase incident is filed on this asset.",
     urns.AFFECTED_TAG: "This asset is downstream of an open Rootcase incident.",
@@ -43,23 +44,32 @@ def retag(
 
 
 def renote(
-    catalog: Catalog, incident: str, assets: Collection[str], affected: Collection[str], title: str, link: str
+    catalog: Catalog,
+    incident: str,
+    assets: Collection[str],
+    affected: Collection[str],
+    title: str,
+    link: str,
+    evidence: Mapping[str, str],
 ) -> list[Proposal]:
-    """Among these assets, leave the incident's known-issue note on the affected dashboards only.
+    """Among these assets, leave the incident's known-issue note on the affected dashboards and models only.
 
-    The note is one of a dashboard's links, so no description is ever touched.
+    The note is one of the asset's links, so no description is ever touched. It is also what ties
+    a model to its incident, which DataHub up to 1.6 cannot put on a model.
     """
     anchor = f"#{urns.name_of(incident)}"
-    note = models.InstitutionalMemoryMetadataClass(link + anchor, f"Known issue: {title}", stamp())
-    dashboards = [asset for asset in assets if urns.entity_type(asset) == "dashboard"]
-    current = catalog.read(dashboards, models.InstitutionalMemoryClass)
+    noted = [asset for asset in assets if urns.entity_type(asset) in ("dashboard", "mlModel")]
+    current = catalog.read(noted, models.InstitutionalMemoryClass)
     patches = []
-    for dashboard in dashboards:
-        links = current[dashboard].elements if dashboard in current else []
+    for asset in noted:
+        text = " ".join(f"Known issue: {title} {evidence.get(asset, '')}".split())
+        text = text if len(text) <= MAX_NOTE else text[: MAX_NOTE - 1] + "…"
+        note = models.InstitutionalMemoryMetadataClass(link + anchor, text, stamp())
+        links = current[asset].elements if asset in current else []
         notes = [each for each in links if each.url.endswith(anchor)]
         untouched = [each for each in notes if (each.updateStamp or each.createStamp).actor == urns.ACTOR]
-        wanted = dashboard in affected and untouched == notes
+        wanted = asset in affected and untouched == notes
         same = [each for each in untouched if (each.url, each.description) == (note.url, note.description)]
         stale = [each for each in untouched if not (wanted and each in same)]
-        patches += patch(dashboard, LINKS, remove=stale, add=[note] if wanted and not same else [])
+        patches += patch(asset, LINKS, remove=stale, add=[note] if wanted and not same else [])
     return patches

@@ -61,9 +61,10 @@ def file_incident(
         filing.counted = sorted({*filing.counted, *live.intersection(incident.entities)})
         ledger.save(filing)
         link = incident_link(urn, incident, ui_url)
+        evidence = {each.model: each.evidence for each in case.threatened}
         catalog.emit(
             retag(catalog, urn, filing.marked, tags)
-            + renote(catalog, urn, filing.marked, tags, incident.title or "", link)
+            + renote(catalog, urn, filing.marked, tags, incident.title or "", link, evidence)
         )
         recount(catalog, urn, sorted(live.intersection(filing.counted)), ui_url)
         filing.marked = sorted(tags)

@@ -50,6 +50,14 @@ def finding(case: Case, cause: Cause) -> Iterator[str]:
     if remedies := [remedy for remedy in case.remedies if remedy.cause == cause.key]:
         yield "### Remedies"
         yield from _bullets([_remedy(remedy) for remedy in remedies])
+        for remedy in remedies:
+            if remedy.sql:
+                yield from (prose(remedy.detail), block(remedy.sql, "sql"))
+            elif remedy.patch and remedy.kind == "patch_model" and not remedy.is_fix:
+                yield f"{code(f'rootcase fix {case.id} --remedy {remedy.id}')} prints the untested patch."
+    if models := case.threatened:
+        yield "### Models at risk"
+        yield from _bullets([f"{code(each.name or each.model)}: {prose(each.evidence)}" for each in models])
     if case.context and (case.context.blast_radius or case.context.owners):
         assets = sorted(
             case.context.blast_radius, key=lambda each: each.type not in ("exposure", "dashboard")

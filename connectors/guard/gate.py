@@ -61,6 +61,8 @@ def _remedy(remedy: Remedy, keep: Collection[str]) -> Remedy:
     safe = Remedy.model_validate(each_text(remedy.model_dump(), lambda text: scrub(text, keep)))
     if safe.command != remedy.command:
         safe.command = None
+    if remedy.sql:
+        safe.sql = whole_sql(remedy.sql)
     if safe.patch != remedy.patch:
         safe.patch, safe.detail = None, f"{safe.detail} {PATCH_WITHHELD}".strip()
     return safe
@@ -83,6 +85,10 @@ def _withhold(case: Case, *, redacted: bool) -> None:
         check.name, check.message, check.invariant = f"a {check.kind} check", "", None
         if redacted and check.assets:
             check.name += f" on {label(check.assets[0])}"
+    for alarm in case.alarms:
+        alarm.summary, alarm.next_step, alarm.figures, alarm.invariant = WITHHELD, "", {}, None
+        for reach in alarm.models:
+            reach.evidence = ""
     case.diagnosis = None
     case.evidence, case.ruled_out, case.limits, case.remedies = [], [], [], []
     case.timeline, case.audit, case.proposals, case.steps = [], [], [], []

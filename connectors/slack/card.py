@@ -24,6 +24,7 @@ from rootcase.connectors.slack.blocks import (
     plain,
     section,
 )
+from rootcase.connectors.slack.models import at_risk, threats
 
 ACKNOWLEDGE, DISMISS, APPROVE, REJECT = "acknowledge", "dismiss", "approve", "reject"
 REASON = "reason"
@@ -61,6 +62,7 @@ def card(case: Case, owners: Owners, offered: Mapping[str, str]) -> Message:
         *_causes(case),
         *labelled("Before and after", _before_and_after(case)),
         *labelled("Memory", _memory(case)),
+        *at_risk(threats(case)),
         *labelled("Affected", _affected(case)),
         *labelled("Remedy", _remedy(case)),
         *_verdict(case, offered),
@@ -114,6 +116,9 @@ def _checks(case: Case) -> str:
 
 def _title(case: Case) -> str:
     others = f" and {count(len(case.checks) - 1, 'other check')}" if len(case.checks) > 1 else ""
+    if case.checks and case.checks[0].kind == "patrol":
+        severity = f" ({case.severity})" if case.severity else ""
+        return f"Patrol{severity}: {clip(case.checks[0].name, MAX_NAME)}{others}"
     return f"{clip(case.checks[0].name, MAX_NAME) if case.checks else 'A check'}{others} failed"
 
 
@@ -151,6 +156,8 @@ def _before_and_after(case: Case) -> list[str]:
     for check in case.checks:
         if replay := replays.get(check.id):
             change = _change(replay)
+        elif check.kind == "patrol" and case.causes and not failing.get(check.id):
+            continue  # The cause says it all.
         else:
             rows = failing.get(check.id)
             now = count(rows, "failing row") if rows else clip(check.message, MAX_LINE) or "fails"
@@ -190,10 +197,15 @@ def _remedy(case: Case) -> list[str]:
     if not case.remedies:
         return [clip(cause.next_step, MAX_LINE) for cause in case.causes[:1]]
     remedy = case.remedies[0]
+    drafts = [r for r in case.remedies if r.kind == "patch_model" and not r.is_fix and (r.patch or r.sql)]
     return [
         clip(remedy.title, MAX_LINE),
         f"Its patch cleared the check in replay: rootcase fix {case.id}" if remedy.is_fix else "",
         "It only contains the fault, which the source's owner must correct." if remedy.contains_only else "",
+        *(
+            clip(f"Untested draft: {each.sql or f'rootcase fix {case.id} --remedy {each.id}'}", MAX_LINE)
+            for each in drafts[:1]
+        ),
     ]
 
 

@@ -4,21 +4,23 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
+from rootcase.cases.case import OPEN
 from rootcase.cases.errors import TransientError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.cases.thread import Post, Thread
 from rootcase.connectors.guard.gate import Cleared
-from rootcase.connectors.slack import card, routing
+from rootcase.connectors.slack import card, models, routing
 from rootcase.connectors.slack.blocks import Message
 from rootcase.connectors.slack.client import Refused, Slack
 
 CARD = "card"
 CLOCK_SKEW_SECONDS = 600
+MAX_MENTIONS = 50
 _GONE = ("is_archived", "channel_not_found", "not_in_channel")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 
@@ -28,6 +30,7 @@ def sync(settings: Settings, store: Store, case: Cleared) -> None:
     poster.show_card()
     poster.tell_repeats()
     poster.tell_recurrence()
+    poster.warn_model_owners()
 
 
 def nudge(settings: Settings, store: Store, case: Cleared, level: Literal["remind", "escalate"]) -> None:
@@ -92,15 +95,52 @@ class _Poster:
     def tell_recurrence(self) -> None:
         earlier = self._store.progress(self._case.recurrence_of) if self._case.recurrence_of else None
         if earlier and (parent := earlier.thread.posts.get(CARD)) and parent.ts:
-            try:
-                self.once("recurrence", card.recurrence(self._case), parent.channel, parent.ts)
-            except Refused as error:
-                if error.code not in _GONE:
-                    raise
+            self._unless_gone("recurrence", card.recurrence(self._case), parent.channel, parent.ts)
+
+    def warn_model_owners(self) -> None:
+        """Once for each model: in its owner's channel, else in the card's thread. And again at the close."""
+        thread = self.thread()
+        if self._case.status not in OPEN:
+            for name in sorted(set(thread.warned.values())):
+                post = thread.posts[name]
+                if post.channel != thread.posts[CARD].channel:
+                    over = card.reply(f"Case {self._case.id} is {self._case.status}.")
+                    self._unless_gone(f"{name}-closed", over, post.channel, post.ts)
+            return
+        home = routing.channel_for(self._settings, self._case)
+        batches: dict[str | None, list[models.Threat]] = {}
+        for threat in models.threats(self._case):
+            if threat.owners and threat.model not in thread.warned:
+                channel = routing.lookup(self._settings.owner_channels, threat.owners)
+                batches.setdefault(None if channel == home else channel, []).append(threat)
+        parent = thread.posts[CARD]
+        for channel, batch in batches.items():
+            name = f"models-{hashlib.sha256(json.dumps([t.model for t in batch]).encode()).hexdigest()[:12]}"
+            owners = list(dict.fromkeys(owner for threat in batch for owner in threat.owners))
+            message = models.warning(
+                self._case, batch, self._found(owners[:MAX_MENTIONS]).ids, parent.channel
+            )
+            if not (channel and self._unless_gone(name, message, channel)):
+                self.once(name, message, parent.channel, parent.ts)
+            with self._editing() as latest:
+                latest.warned |= {threat.model: name for threat in batch}
+
+    def _unless_gone(self, name: str, message: Message, channel: str, parent: str | None = None) -> bool:
+        """False when the channel is closed to Rootcase, which must not hold up the other posts."""
+        try:
+            self.once(name, message, channel, parent)
+        except Refused as error:
+            if error.code not in _GONE:
+                raise
+            return False
+        return True
 
     def owners(self) -> card.Owners:
+        return self._found(routing.owners_of(self._case)[: card.MAX_OWNERS])
+
+    def _found(self, owners: Sequence[str]) -> card.Owners:
         ids, names = [], []
-        for owner in routing.owners_of(self._case)[: card.MAX_OWNERS]:
+        for owner in owners:
             if id_ := routing.lookup(self._settings.mentions, [owner]) or self._member(owner):
                 ids.append(id_)
             else:

@@ -25,6 +25,7 @@ class Draft:
     """What edited seeds would load."""
     command: str | None = None
     contains_only: bool = False
+    sql: str | None = None
 
     def without_patch(self, reason: object) -> "Draft":
         return Draft(self.kind, self.title, f"No patch is offered: {reason}.", self.assets)

@@ -12,7 +12,7 @@ from rootcase.proof.remedies.jinja import read_through, readable
 from rootcase.proof.remedies.selects import Select, selects_for
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile_jinja import Variant
-from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.masking import MASK
 
 MAX_LINES = 60
@@ -38,25 +38,12 @@ def _patched(inquiry: Inquiry, cause: Cause, origin: Node, selects: list[Select]
     if any(MASK in fact for fact in cause.facts.values()):
         raise NoPatch("it would hold values of a PII column")
     select = next((each for each in selects[:-1] if _is_the_repair(inquiry, cause, each)), selects[-1])
-    sql = readable(select.sql)
-    if sql.count("\n") > MAX_LINES:
+    if readable(select.sql).count("\n") > MAX_LINES:
         raise NoPatch("no short rule tells the faulty rows from the rest")
-    children = (project.nodes[child] for child in project.children[origin.id])
-    readers = [node for node in children if node.kind in ("model", "snapshot")]
-    edited: dict[str, str] = {}
-    for model in readers:
-        if model.kind == "model" and model.package == project.name and model.path.endswith(".sql"):
-            text = files.read(project.root, model.path)
-            comment = f"{' '.join(select.title.split())}, until it is corrected.".replace("{", "(")
-            if (patched := read_through(text, origin, sql, comment, project)) != text:
-                edited[model.id] = patched
-    if not edited:
-        raise NoPatch(
-            f"no SQL model of this project selects from {origin.label} with a plain ref() or source()"
-        )
+    edited, left = edit_readers(project, origin, select.sql, select.title)
     models = [project.nodes[model] for model in edited]
     detail = [f"It edits {listed([model.name for model in models])}.", select.warning]
-    if left := [node.name for node in readers if node.id not in edited]:
+    if left:
         detail.append(f"It cannot edit {listed(left)}, where the fault stays.")
     if origin.kind == "source":
         detail.append(
@@ -71,6 +58,24 @@ def _patched(inquiry: Inquiry, cause: Cause, origin: Node, selects: list[Select]
         Variant(sources=edited),
         contains_only=origin.kind == "source",
     )
+
+
+def edit_readers(project: Project, origin: Node, select: str, title: str) -> tuple[dict[str, str], list[str]]:
+    """The new source of each model that can read the SELECT for the origin, and the names of the rest."""
+    children = (project.nodes[child] for child in project.children[origin.id])
+    readers = [node for node in children if node.kind in ("model", "snapshot")]
+    edited: dict[str, str] = {}
+    for model in readers:
+        if model.kind == "model" and model.package == project.name and model.path.endswith(".sql"):
+            text = files.read(project.root, model.path)
+            comment = f"{' '.join(title.split())}, until it is corrected.".replace("{", "(")
+            if (patched := read_through(text, origin, readable(select), comment, project)) != text:
+                edited[model.id] = patched
+    if not edited:
+        raise NoPatch(
+            f"no SQL model of this project selects from {origin.label} with a plain ref() or source()"
+        )
+    return edited, [node.name for node in readers if node.id not in edited]
 
 
 def _is_the_repair(inquiry: Inquiry, cause: Cause, select: Select) -> bool:

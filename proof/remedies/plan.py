@@ -10,10 +10,19 @@ from rootcase.cases.remedy import Patch, Remedy
 from rootcase.cases.wording import listed
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
-from rootcase.proof.remedies import add_test, files, operations, patch_model, revert, update_test
+from rootcase.proof.remedies import (
+    add_test,
+    files,
+    follow_rename,
+    operations,
+    patch_model,
+    revert,
+    update_test,
+)
 from rootcase.proof.remedies.draft import Draft, NoPatch
 from rootcase.proof.remedies.trial import try_patch
 from rootcase.warehouse.dbt.compile_jinja import Variant
+from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session
 
@@ -21,10 +30,15 @@ FIXES = (revert.propose, patch_model.propose, update_test.propose)
 
 
 def plan_remedies(
-    session: Session | None, case: Case, baseline: Baseline, *, start_dbt: bool = False
+    session: Session | None,
+    case: Case,
+    baseline: Baseline,
+    *,
+    start_dbt: bool = False,
+    project: Project | None = None,
 ) -> list[Remedy]:
-    """With no session, as for a case about DataHub's metadata alone, there are no patches."""
-    project = session.project if session else None
+    """With no session, as for a case about DataHub's metadata alone, no patch is tested."""
+    project = session.project if session else project
     planned = [_remedy(cause, draft) for cause in case.causes for draft in operations.propose(project, cause)]
     if session:
         inquiry = Inquiry(session, case.checks, [], baseline)
@@ -32,6 +46,7 @@ def plan_remedies(
         with suppress(BudgetSpentError):
             planned = _fixes(inquiry, case.causes) + planned
             planned += _new_tests(inquiry, case.causes)
+    planned += _renames(session, project, case, {each.cause for each in planned if each.is_fix})
     seen: Counter[str] = Counter()
     planned.sort(key=lambda remedy: not remedy.is_fix)
     for remedy in planned:
@@ -79,7 +94,7 @@ def _tested(inquiry: Inquiry, causes: list[Cause], draft: Draft) -> Remedy:
     named = {replay.check for cause in causes for replay in cause.replays}
     try:
         tested = try_patch(inquiry, draft, [check for check in inquiry.checks if check.id in named])
-        patch = _patch(inquiry, draft)
+        patch = _patch(inquiry.project, inquiry.session, draft)
     except NoPatch as reason:
         return _remedy(causes[0], draft.without_patch(reason))
     draft = replace(draft, command=operations.rebuild(inquiry.project, tested.altered))
@@ -94,15 +109,34 @@ def _new_tests(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
     for cause in causes:
         for draft in add_test.propose(inquiry, cause):
             with suppress(NoPatch):
-                found.append(_remedy(cause, draft).model_copy(update={"patch": _patch(inquiry, draft)}))
+                patch = _patch(inquiry.project, inquiry.session, draft)
+                found.append(_remedy(cause, draft).model_copy(update={"patch": patch}))
     return found
 
 
-def _patch(inquiry: Inquiry, draft: Draft) -> Patch:
+def _renames(session: Session | None, project: Project | None, case: Case, fixed: set[str]) -> list[Remedy]:
+    """An untested draft for each likely rename that has no tested patch."""
+    found = []
+    for alarm in (each for each in case.alarms if each.column and each.renamed_to):
+        at_origin = [cause for cause in case.causes if cause.asset in (alarm.origin, alarm.node)]
+        cause = next((c for c in at_origin if (c.column or "").lower() == (alarm.column or "").lower()), None)
+        if cause is None or cause.key in fixed:
+            continue
+        try:
+            if project is None or alarm.node not in project.nodes:
+                raise NoPatch("no dbt project here holds the table")
+            draft = follow_rename.in_project(project, project.nodes[alarm.node], alarm)
+            found.append(_remedy(cause, draft).model_copy(update={"patch": _patch(project, session, draft)}))
+        except NoPatch as reason:
+            found.append(_remedy(cause, follow_rename.as_sql(alarm, reason)))
+    return found
+
+
+def _patch(project: Project, session: Session | None, draft: Draft) -> Patch:
     """A masked patch would not apply, and the case keeps whole files, so one with PII is withheld."""
-    patch = files.patch_of(inquiry.project.root, draft.files)
+    patch = files.patch_of(project.root, draft.files)
     texts = (patch.diff, *draft.files.values())
-    if any(MASK in text or inquiry.session.pii.mask_sql(text) != text for text in texts):
+    if any(MASK in text or (session and session.pii.mask_sql(text) != text) for text in texts):
         raise NoPatch(f"a patch to {listed(list(draft.files))} would show PII, so make the edit by hand")
     return patch
 
@@ -116,5 +150,6 @@ def _remedy(cause: Cause, draft: Draft) -> Remedy:
         detail=draft.detail,
         assets=draft.assets,
         command=draft.command,
+        sql=draft.sql,
         contains_only=draft.contains_only,
     )
