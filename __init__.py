@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rootcase.cases.case import AssertionResult, Case, DbtOptions
     from rootcase.cases.errors import TransientError, UserError
+    from rootcase.cases.patrol_log import Pass
     from rootcase.proof.learn.recorder import Recorded
     from rootcase.starter.api import (
         acknowledge,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
         get_case,
         investigate,
         list_cases,
+        patrol,
         run_checks,
         validate,
     )
@@ -25,6 +27,7 @@ __all__ = [
     "AssertionResult",
     "Case",
     "DbtOptions",
+    "Pass",
     "Recorded",
     "TransientError",
     "UserError",
@@ -34,6 +37,7 @@ __all__ = [
     "get_case",
     "investigate",
     "list_cases",
+    "patrol",
     "run_checks",
     "validate",
 ]

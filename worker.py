@@ -81,11 +81,13 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     from rootcase.activities.events import EventActivities
     from rootcase.activities.evidence import EvidenceActivities
     from rootcase.activities.investigator import InvestigatorActivities
+    from rootcase.activities.patrol import PatrolActivities
     from rootcase.activities.proposals import ProposalActivities
     from rootcase.activities.proposals_approval import ApprovalActivities
     from rootcase.activities.verdict import VerdictActivities
     from rootcase.activities.verification import VerificationActivities
     from rootcase.activities.writeback import WriteBackActivities
+    from rootcase.workflows.ingesting import IngestActivities
     from rootcase.workflows.starting import send_orders
 
     events = EventActivities(settings, store)
@@ -94,10 +96,14 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
     investigator = InvestigatorActivities(settings, store)
     verdicts = VerdictActivities(settings, store)
     approvals = ApprovalActivities(settings, store)
+    patrol = PatrolActivities(settings, store)
     return [
+        patrol.patrol,
+        patrol.patrol_orders,
         events.take_events,
         send_orders,
         events.learn_from_run,
+        IngestActivities(settings, store).take_landings,
         evidence.collect_evidence,
         evidence.discard_case,
         verification.verify_invariants,
@@ -128,12 +134,14 @@ async def run_worker(
 
     from rootcase.workflows.inbox import InboxWorkflow
     from rootcase.workflows.incident import IncidentWorkflow
+    from rootcase.workflows.ingest import IngestWorkflow
+    from rootcase.workflows.patrol import PatrolWorkflow
 
     with ThreadPoolExecutor(MAX_ACTIVITIES, "rootcase-activity") as threads:
         async with Worker(
             client,
             task_queue=queue,
-            workflows=[IncidentWorkflow, InboxWorkflow],
+            workflows=[IncidentWorkflow, InboxWorkflow, PatrolWorkflow, IngestWorkflow],
             activities=activities,
             activity_executor=threads,
             max_concurrent_activities=MAX_ACTIVITIES,

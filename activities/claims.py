@@ -1,7 +1,10 @@
 """One cause is one incident: each finding joins an open case, or becomes a case of its own."""
 
+from itertools import chain
+
 from rootcase.activities.intake import case_id, workflow_id
 from rootcase.activities.options import with_paths_of
+from rootcase.activities.patrol_causes import is_about, share_a_break, shows
 from rootcase.activities.step import charge, note
 from rootcase.cases.case import OPEN, Case, now
 from rootcase.cases.finding import Cause, Finding
@@ -11,6 +14,7 @@ from rootcase.cases.store import Store, claim_keys
 from rootcase.cases.wording import count
 
 UNACCOUNTED = "No cause has been shown for this check of the case: "
+_AT_ORIGIN = ("assertion", "patrol")
 
 
 def claim(store: Store, opened_id: str, findings: list[Finding]) -> list[str]:
@@ -55,6 +59,7 @@ def as_case(opened: Case, finding: Finding) -> Case:
     return opened.model_copy(
         update={
             "checks": [check for check in opened.checks if check.id in finding.checks],
+            "alarms": [alarm for alarm in opened.alarms if alarm.check in finding.checks],
             "evidence": [found for found in opened.evidence if found.check in finding.checks],
             "grade": finding.grade,
             "causes": finding.causes,
@@ -78,7 +83,8 @@ def _open_match(store: Store, found: Case) -> str | None:
         if not (keys and case.causes) and checks & {*(check.id for check in case.checks), *case.promoted}
     )
     chained = (case for case in cases if _blames(found, case) or _blames(case, found))
-    match = next(same_cause, None) or next(same_check, None) or next(chained, None)
+    patrolled = (case for case in cases if share_a_break(found, case))
+    match = next(chain(same_cause, same_check, chained, patrolled), None)
     return match.id if match else None
 
 
@@ -116,12 +122,12 @@ def _join(case: Case, progress: Progress, found: Case) -> None:
     before = _essence(case)
     case.dbt = with_paths_of(case.dbt, found.dbt)
     # An assertion on the origin says less about a cause than the dbt checks that it broke.
-    supersedes = any(check.kind != "assertion" for check in found.checks) or all(
-        check.kind == "assertion" for check in case.checks
+    supersedes = any(check.kind not in _AT_ORIGIN for check in found.checks) or all(
+        check.kind in _AT_ORIGIN for check in case.checks
     )
     explained = _explained(case) | _explained(found)
-    causes = {cause.key: cause for cause in case.causes}
-    for cause in found.causes:
+    causes = {cause.key: cause for cause in _unsurpassed(case, found)}
+    for cause in _unsurpassed(found, case) if causes else found.causes:
         known = causes.get(cause.key, cause)
         causes[cause.key] = _merge(cause, known) if supersedes else _merge(known, cause)
     if not case.causes or (supersedes and found.causes):
@@ -131,6 +137,7 @@ def _join(case: Case, progress: Progress, found: Case) -> None:
     case.causes = list(causes.values())
     case.steps += [step for step in found.steps if step not in case.steps]
     case.checks = list({check.id: check for check in case.checks + found.checks}.values())
+    case.alarms = list({alarm.key: alarm for alarm in case.alarms + found.alarms}.values())
     case.evidence = list({each.check: each for each in case.evidence + found.evidence}.values())
     if case.causes:
         case.grade = "proven" if all(cause.grade == "proven" for cause in case.causes) else "verified"
@@ -139,6 +146,19 @@ def _join(case: Case, progress: Progress, found: Case) -> None:
     if _essence(case) != before:
         progress.revision += 1
         note(case, "verification", f"Failed again, and the case changed. {_summary(case)}")
+
+
+def _unsurpassed(case: Case, other: Case) -> list[Cause]:
+    """Its causes, less those that only restate an alarm which the other case has a finding for."""
+    surpassed = {
+        (alarm.check, alarm.column)
+        for alarm in case.alarms
+        if case.by_patrol
+        and other.causes
+        and not other.by_patrol
+        and (is_about(alarm, other) or shows(alarm, other))
+    }
+    return [c for c in case.causes if c.replays or not c.path or (c.path[-1], c.column) not in surpassed]
 
 
 def _explained(case: Case) -> set[str]:
@@ -165,6 +185,7 @@ def _essence(case: Case) -> object:
         {(each.check, each.failing_rows) for each in case.evidence},
         {(cause.key, cause.grade, cause.rows, cause.summary) for cause in case.causes},
         {rule.id for rule in case.promotable},
+        {alarm.key for alarm in case.alarms},
     )
 
 

@@ -6,6 +6,7 @@ This runs in the caller's process, so that bad input is refused before anything 
 import hashlib
 import re
 import uuid
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from rootcase.activities.options import portable, restored
@@ -14,7 +15,7 @@ from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promot
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Check, Invariant
 from rootcase.cases.progress import Progress
-from rootcase.cases.results import Result, add, run_key
+from rootcase.cases.results import Result, add, latest, of, run_key
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.cases.wording import count, listed
@@ -53,9 +54,14 @@ def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarm
 
 
 def from_assertions(
-    settings: Settings, store: Store, options: DbtOptions
+    settings: Settings,
+    store: Store,
+    options: DbtOptions,
+    *,
+    only: Collection[str] | None = None,
+    on_progress: Callable[[], None] | None = None,
 ) -> tuple[list[AssertionResult], Alarms]:
-    """Run the promoted assertions through GX, and report each result to the catalog."""
+    """Run the promoted assertions, or `only` these, through GX, and report each result to the catalog."""
     options = portable(options, settings.project_dir)
     project = load_project(settings.project_dir, restored(options, settings.project_dir))
     promotions = {promotion.urn: promotion for promotion in store.promotions(active_only=True)}
@@ -68,11 +74,14 @@ def from_assertions(
 
     target = load_target(project, restored(options, settings.project_dir))
     marks = catalog_marks(settings, store, project, refresh=True)
-    results = run_suites(settings, project, target, list(promotions.values()), marks=marks)
+    chosen = [promotion for urn, promotion in promotions.items() if only is None or urn in only]
+    at_ms = int(now().timestamp() * 1000)
+    results = run_suites(settings, project, target, chosen, on_progress=on_progress, marks=marks)
     run_id = f"rootcase-{uuid.uuid4().hex}"
     with store.transaction():
         for result in results:
             outbox.owe(store, outbox.Write(kind="run", subject=result.urn, run_id=run_id, result=result))
+            add(store, Result(_last_run(result.urn), run_key(run_id), not result.passed, at_ms, at_ms))
     deliver(settings, store)
 
     # An assertion that errored is in neither set.
@@ -81,10 +90,12 @@ def from_assertions(
     passing = [
         case.id
         for case in waiting_cases(store, options)
-        if _assertions_resolve(case, passed, set(promotions))
+        if _assertions_resolve(case, passed | _passed_since(store, case, passed), set(promotions))
     ]
     return results, Alarms(
-        grouped_cases(store, project, options, run_id, [_check(p) for p in violated]), passing, options
+        grouped_cases(store, project, options, run_id, [check_of_promotion(p) for p in violated]),
+        passing,
+        options,
     )
 
 
@@ -178,7 +189,7 @@ def grouped_cases(
     ]
 
 
-def _check(promotion: Promotion) -> Check:
+def check_of_promotion(promotion: Promotion) -> Check:
     rule = promotion.invariant
     assets = list(dict.fromkeys(asset for asset in (rule.asset, rule.other_asset) if asset))
     # Names reach workflow ids, so this one is not the rule's statement, which can quote values.
@@ -200,6 +211,23 @@ def _run_resolves(store: Store, case: Case, run: Run, passed: set[str]) -> bool:
     failed_at = store.load(case.id)[1].assertion_failed_at
     failures = [at for at in (failed_at, *(check.at for check in case.checks)) if at]
     return bool(own) and own <= passed and all(at < run.finished_at for at in failures)
+
+
+def _last_run(urn: str) -> str:
+    """The subject of our own runs, kept apart from what DataHub reports of the same assertion."""
+    return f"ran {urn}"
+
+
+def _passed_since(store: Store, case: Case, passed: set[str]) -> set[str]:
+    """A case's assertions can be on tables that land apart, so a pass since it last failed still counts."""
+    urns = {*case.promoted, *(check.id for check in case.checks if check.kind == "assertion")}
+    if urns.isdisjoint(passed):
+        return set()
+    failed_at = store.load(case.id)[1].assertion_failed_at or case.opened_at
+    failures = [it.at_ms for check in case.checks for it in of(store, check.id) if it.failed]
+    since_ms = max([failed_at.timestamp() * 1000, *failures])
+    newest = {urn: latest(of(store, _last_run(urn))) for urn in urns}
+    return {urn for urn, it in newest.items() if it and not it.failed and it.at_ms > since_ms}
 
 
 def _assertions_resolve(case: Case, passed: set[str], active: set[str]) -> bool:

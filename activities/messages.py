@@ -176,6 +176,19 @@ class Backlog:
 
 
 @dataclass(frozen=True)
+class Debounce:
+    """The ingest workflow's input."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Landed:
+    waiting: bool
+    """Whether a landing has yet to be taken in."""
+
+
+@dataclass(frozen=True)
 class Order:
     """Have a case's workflow running, and send it a signal."""
 
@@ -195,3 +208,11 @@ class Taken:
     """Whether a case that DataHub reported on has yet to be filed."""
     learn: bool
     """Whether the batch told of a run that the baseline may learn from."""
+
+
+@dataclass(frozen=True)
+class Due:
+    """The cases whose workflows a pass of the patrol has news for."""
+
+    resolve: list[str] = field(default_factory=list)
+    file: list[str] = field(default_factory=list)

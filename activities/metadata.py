@@ -9,6 +9,7 @@ from temporalio import activity
 
 from rootcase.activities.guarding import open_guarded
 from rootcase.activities.options import restored
+from rootcase.activities.patrol_causes import from_alarms
 from rootcase.cases.case import Case, now
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Check, Finding
@@ -41,6 +42,8 @@ class Access:
     def why_not(self, check: Check) -> str:
         if check.kind in ("run", "schema"):
             return f"A {'failed run' if check.kind == 'run' else 'schema change'} cannot be replayed."
+        if check.kind == "patrol":
+            return self.problem or "This alarm has no rule that the warehouse could run."
         return self.problem or (
             f"The catalog gives no dbt test of this project for {check.name}, "
             "and no single SELECT over the project's tables."
@@ -54,7 +57,7 @@ def open_access(settings: Settings, store: Store, case: Case, *, refresh: bool =
     with ExitStack() as stack:
         project, access = None, Access(problem="There is no dbt project in this folder.")
         try:
-            if any(check.at is None or check.invariant or not _is_urn(check) for check in case.checks):
+            if any(check.at is None or check.invariant or _is_dbt(check) for check in case.checks):
                 session = stack.enter_context(open_guarded(settings, store, options, refresh=refresh))
                 access = Access(session.project, session)
             elif (settings.project_dir / "dbt_project.yml").is_file():
@@ -77,7 +80,11 @@ def from_metadata(
     ids = {check.id for check in checks}
     findings = [found for found in proved if not ids.issuperset(found.checks)]
     checks = [check for check in checks if not any(check.id in found.checks for found in findings)]
-    for found in _search(settings, store, access.project, checks) if checks else ():
+    raised = {alarm.check for alarm in case.alarms} if case.by_patrol else set()
+    patrolled = [check for check in checks if check.id in raised]
+    reported = [check for check in checks if check not in patrolled]
+    searched = _search(settings, store, access.project, reported) if reported else []
+    for found in from_alarms(case, patrolled) + searched:
         tried = [each for each in proved if set(each.checks) & set(found.checks)]
         found.ruled_out = [suspect for each in tried for suspect in each.ruled_out] + found.ruled_out
         reasons = [_why_metadata(case, access, check) for check in checks if check.id in found.checks]
@@ -122,8 +129,8 @@ def _why_metadata(case: Case, access: Access, check: Check) -> str:
     return "The warehouse showed no cause, so the catalog's metadata was searched too."
 
 
-def _is_urn(check: Check) -> bool:
-    return check.id.startswith("urn:li:")
+def _is_dbt(check: Check) -> bool:
+    return check.kind != "patrol" and not check.id.startswith("urn:li:")
 
 
 def _worth_waiting(error: Exception) -> bool:

@@ -111,7 +111,8 @@ class VerificationActivities(Activities):
                         record(case, "join", "done", detail=f"Failed again, as {case_id}.")
                     if progress.settled:  # One that changed is announced when it is written back.
                         notices.announce(self.settings, self.store, case)
-                    if memory and target in opened:
+                    # The patrol weighs a dismissal before it opens a case.
+                    if memory and target in opened and not case.by_patrol:
                         remembered = memory.postmortems.values()
                         mute_if_dismissed(self.settings, self.store, case, progress, remembered)
 

@@ -140,6 +140,8 @@ class Case(Record):
     checks: list[Check]
     alarms: list[Alarm] = []
     """What the patrol sees of this incident, with the models that it threatens."""
+    by_patrol: bool = False
+    """Whether the patrol opened it."""
     evidence: list[Evidence] = []
     causes: list[Cause] = []
     remedies: list[Remedy] = []

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rootcase.cases.case import AssertionResult, Case, DbtOptions
 from rootcase.cases.errors import UserError
+from rootcase.cases.patrol_log import Pass
 from rootcase.proof.learn.recorder import Recorded
 from rootcase.starter.desk import Desk, agrees, too_late
 
@@ -60,3 +61,8 @@ def validate(
 ) -> tuple[list[AssertionResult], list[Case]]:
     """Run the promoted assertions. Returns their results, and the cases of those that failed."""
     return Desk(Path(project)).validate(dbt or DbtOptions())
+
+
+def patrol(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> tuple[Pass, list[Case]]:
+    """Make one pass of the detectors. Returns its record, and its open cases, the most serious first."""
+    return Desk(Path(project), needs_dbt=False).patrol(dbt or DbtOptions())

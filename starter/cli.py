@@ -16,6 +16,7 @@ from rootcase.starter import (
     evaluation_cli,
     fix_cli,
     mcp_cli,
+    patrol_cli,
     proposals_cli,
     server_cli,
     train_cli,
@@ -54,6 +55,7 @@ app.add_typer(cases_cli.app)
 app.add_typer(fix_cli.app)
 app.add_typer(proposals_cli.app)
 app.add_typer(assertions_cli.app)
+app.add_typer(patrol_cli.app)
 app.add_typer(server_cli.app)
 app.add_typer(catalog_cli.app)
 app.add_typer(mcp_cli.app)

@@ -7,9 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+from rootcase.cases import landings
 from rootcase.cases.audit import refuse_verdict
-from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, Status, Verdict
+from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Status, Verdict
 from rootcase.cases.errors import UserError
+from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import FILE_NAME, Store
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from rootcase.activities.messages import CatalogEvent
     from rootcase.proof.learn.recorder import Recorded
     from rootcase.workflows.client import Responder
+    from rootcase.workflows.ingesting import Ingested
 
 OnEvent = Callable[[str, Event], None]
 T = TypeVar("T")
@@ -87,6 +90,52 @@ class Desk:
         if not self.store().promotions():
             return [], []
         return self._run(lambda responder: responder.validate(options, on_event))
+
+    def ingest(self, options: DbtOptions, on_event: OnEvent | None = None) -> "Ingested":
+        """What `serve` does when dbt leaves new results."""
+        telemetry.switch_off()
+        from rootcase.activities.options import portable, restored
+        from rootcase.warehouse.dbt.activity import DbtFolder
+        from rootcase.workflows.ingesting import take_in
+
+        root, store = self.settings.project_dir, self.store()
+        options = restored(portable(options, root), root)
+        folder = DbtFolder(root, options)
+        if not (found := folder.landings()):
+            raise UserError(
+                f"There are no results of a dbt run in {folder.target_dir}.",
+                "Run this straight after `dbt build`, `run`, `test` or `source freshness`.",
+            )
+        batch = [each for each in found if each is found[-1] or not landings.is_done(store, each)]
+        landings.finish(store, batch)  # So that a watch on this project leaves them to us.
+        try:
+            return self._run(lambda responder: take_in(responder, batch, options, on_event))
+        except BaseException:
+            landings.reopen(store, batch)
+            raise
+
+    def require_catalog(self) -> None:
+        if self.unused and not self.settings.catalog.url:
+            raise UserError(
+                f"There is no dbt project in {self.settings.project_dir}, and no catalog.",
+                "Load one with `rootcase catalog import FILE`, set DATAHUB_GMS_URL, or use --project DIR.",
+            )
+
+    def patrol(self, options: DbtOptions, on_event: OnEvent | None = None) -> tuple[Pass, list[Case]]:
+        """One pass, and the open cases that have its alarms, the most serious first."""
+        self.require_catalog()
+        telemetry.switch_off()
+        from rootcase.activities.patrol import make_pass, unfiled
+        from rootcase.activities.patrol_rules import rank
+
+        store = self.store()
+        made = make_pass(self.settings, store, options, "command")
+        if made.error:
+            raise UserError(f"Nothing was patrolled, and no case was changed. {made.error}")
+        if made.resolved or unfiled(store):
+            self._run(lambda responder: responder.patrol(made, options, on_event))
+        ids = {id_ for each in made.opened + made.ongoing for id_ in store.load(each)[1].outcome or [each]}
+        return made, sorted((case for case in store.list(OPEN) if case.id in ids), key=rank)
 
     def run_checks(self, selects: Mapping[str, str], options: DbtOptions) -> list[Case]:
         telemetry.switch_off()

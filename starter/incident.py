@@ -19,6 +19,8 @@ def incident(case: Case) -> Json:
         "diagnosis": diagnosis.text if diagnosis else "",
         "diagnosis_by": diagnosis.author if diagnosis else None,
         "diagnosis_fallback": diagnosis.fallback_reason if diagnosis else None,
+        "severity": case.severity,
+        "models": [reach.model for reach in case.threatened],
         "degraded": case.degraded,
         "promotable": [_invariant(rule) for rule in case.promotable],
         "replays": [replay.model_dump(mode="json") for cause in case.causes for replay in cause.replays],

@@ -13,11 +13,13 @@ from urllib.parse import urlsplit
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 
+from rootcase.cases import patrol_log
 from rootcase.cases.errors import UserError
-from rootcase.starter import incident, slack, webhook
+from rootcase.starter import incident, patrol_serving, slack, webhook
 from rootcase.starter.action import ROUTE, SECRET_VARIABLE
 from rootcase.starter.desk import Desk
 from rootcase.starter.output import Output
+from rootcase.starter.watch import watching
 from rootcase.worker import connect
 from rootcase.workflows.client import Responder
 
@@ -50,6 +52,10 @@ def create_app(
     def cases() -> incident.Json:
         return incident.incidents(responder.store.list())
 
+    @api.get("/patrol")
+    def passes() -> incident.Json:
+        return {"passes": [made.model_dump(mode="json") for made in patrol_log.passes(responder.store)]}
+
     app.include_router(api)
     app.include_router(webhook.router(responder))
     app.include_router(slack.router(responder.settings.slack, receiver))
@@ -67,6 +73,8 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         listener = None if port is None else stack.enter_context(_listen(host, port))
         responder = await stack.enter_async_context(connect(desk.settings, long_running=True))
         receiver = await stack.enter_async_context(slack.receiving(responder))
+        watched = await stack.enter_async_context(watching(responder))
+        await stack.enter_async_context(patrol_serving.patrolling(responder))
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
@@ -90,6 +98,9 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
             page.field("Its UI", responder.ui_url)
             page.field("Cases", cases)
             page.field("Webhook", hook)
+            if watched:
+                page.field("Watching", "dbt's results. ROOTCASE_WATCH=false switches that off.")
+            page.field("Patrol", patrol_serving.describe(desk.settings))
             page.field("Slack", slack.describe(desk.settings.slack, url))
         await stop.wait()
 

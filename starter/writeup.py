@@ -39,6 +39,7 @@ def write_up(page: Page, case: Case) -> None:
         title = "Cause" if len(case.causes) == 1 else f"Cause {number} of {len(case.causes)} ({cause.grade})"
         page.heading(f"{title}: {cause.kind.replace('_', ' ')}")
         _cause(page, case, cause)
+    _threats(page, case)
     _memory(page, case)
     _ruled_out(page, case.ruled_out)
     write_steps(page, case.steps)
@@ -101,6 +102,18 @@ def _checks(page: Page, case: Case) -> None:
         page.field("" if number else "Failed", f"{check.name}{failure}")
     if len(case.checks) > MAX_LISTED:
         page.field("", f"and {len(case.checks) - MAX_LISTED:,} more")
+
+
+def _threats(page: Page, case: Case) -> None:
+    if not case.alarms:
+        return
+    page.heading(f"Patrol: {case.severity} severity")
+    told = {cause.summary for cause in case.causes}
+    for alarm in case.alarms:
+        if alarm.summary not in told:
+            page.say(alarm.summary)
+    for reach in case.threatened:
+        page.field("Model", f"{reach.name or label(reach.model)}. {reach.evidence}".strip())
 
 
 def _failure(evidence: Evidence | None, message: str) -> str:

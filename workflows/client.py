@@ -2,27 +2,30 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 from temporalio.client import Client
 from temporalio.service import RPCError
 
 from rootcase.activities import intake
-from rootcase.activities.messages import STALE, Backlog, Brief, CatalogEvent
+from rootcase.activities.messages import STALE, Backlog, Brief, CatalogEvent, Debounce
 from rootcase.activities.notifying import wait_for_notices
-from rootcase.activities.options import with_paths_of
+from rootcase.activities.options import portable, with_paths_of
+from rootcase.activities.patrol import unfiled
 from rootcase.cases import tracing
 from rootcase.cases.audit import refuse_verdict
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
 from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.workflows.following import Follower, Handle, OnEvent, Stopped, until
 from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import MAX_VERDICT_BYTES, IncidentWorkflow
+from rootcase.workflows.ingest import IngestWorkflow
 from rootcase.workflows.starting import start_incident
 
 REFUSAL_POLL_SECONDS = 0.5
@@ -82,12 +85,24 @@ class Responder:
         cases, _ = await self._respond(alarms, follower)
         return results, cases
 
-    async def respond(self, alarms: intake.Alarms) -> list[Case]:
+    async def respond(self, alarms: intake.Alarms, on_event: OnEvent | None = None) -> list[Case]:
         """As `investigate`, for alarms that the caller has read."""
-        follower = Follower(self.store, None)
+        follower = Follower(self.store, on_event)
         await self._catch_up(follower, skip=set())
         cases, _ = await self._respond(alarms, follower)
         return cases
+
+    async def patrol(self, made: Pass, options: DbtOptions, on_event: OnEvent | None = None) -> None:
+        """Resolve the cases that a pass saw the end of, and take the rest to the wait for a verdict."""
+        follower = Follower(self.store, on_event)
+        options = portable(options, self.settings.project_dir)
+        await _all(self._resolve(case_id, options, follower) for case_id in made.resolved)
+
+        async def file(case_id: str) -> None:
+            await self._settle(case_id, follower)
+
+        await _all(file(case_id) for case_id in unfiled(self.store))
+        await asyncio.to_thread(wait_for_notices, self.settings, self.store)
 
     async def give_verdict(self, case_id: str, verdict: Verdict) -> tuple[Case, bool]:
         """Send a verdict and wait for its effect. False when another came first, or the case had closed."""
@@ -142,31 +157,34 @@ class Responder:
 
     async def _send(self, case_id: str, signal: str, answer: Verdict | Decision) -> None:
         case, progress = await asyncio.to_thread(lambda: self.store.load(self.store.get(case_id).id))
-        try:
-            async with asyncio.timeout(SUBMIT_SECONDS):
-                with tracing.resume(progress.traceparent):
-                    brief = Brief.of(case, progress)
-                    await start_incident(self.client, self.task_queue, brief, signal, answer)
-        except (RPCError, TimeoutError) as error:
-            reason = error.message if isinstance(error, RPCError) else "it did not answer"
-            raise TransientError(f"Temporal did not take the {signal}: {reason}.") from None
+        async with _submitting(signal):
+            with tracing.resume(progress.traceparent):
+                await start_incident(self.client, self.task_queue, Brief.of(case, progress), signal, answer)
 
     async def submit(self, event: CatalogEvent) -> None:
         """Returns once Temporal has stored the event. Submitting it again is harmless."""
-        try:
-            async with asyncio.timeout(SUBMIT_SECONDS):
-                await self.client.start_workflow(
-                    InboxWorkflow.run,
-                    Backlog(self.settings.server.batch_seconds),
-                    id=f"inbox-{self.store.installation}",
-                    task_queue=self.task_queue,
-                    static_summary="Events from DataHub",
-                    start_signal="event",
-                    start_signal_args=[event],
-                )
-        except (RPCError, TimeoutError) as error:
-            reason = error.message if isinstance(error, RPCError) else "it did not answer"
-            raise TransientError(f"Temporal did not take the event: {reason}.") from None
+        async with _submitting("event"):
+            await self.client.start_workflow(
+                InboxWorkflow.run,
+                Backlog(self.settings.server.batch_seconds),
+                id=f"inbox-{self.store.installation}",
+                task_queue=self.task_queue,
+                static_summary="Events from DataHub",
+                start_signal="event",
+                start_signal_args=[event],
+            )
+
+    async def announce_landing(self) -> None:
+        """Returns once Temporal knows that a landing waits in the store."""
+        async with _submitting("event"):
+            await self.client.start_workflow(
+                IngestWorkflow.run,
+                Debounce(self.settings.server.batch_seconds),
+                id=f"ingest-{self.store.installation}",
+                task_queue=self.task_queue,
+                static_summary="Checks on new data",
+                start_signal="landed",
+            )
 
     async def take(self, event: CatalogEvent, on_event: OnEvent | None = None) -> list[Case]:
         """Submit an event, wait until the inbox has nothing left to do, and return the open cases."""
@@ -276,6 +294,16 @@ class Responder:
                 ) from None
             answer = next((each for each in payload if isinstance(each, Verdict | Decision)), None)
             await until(done, handle, unless=_refusal(handle, answer) if answer else None)
+
+
+@asynccontextmanager
+async def _submitting(what: str) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(SUBMIT_SECONDS):
+            yield
+    except (RPCError, TimeoutError) as error:
+        reason = error.message if isinstance(error, RPCError) else "it did not answer"
+        raise TransientError(f"Temporal did not take the {what}: {reason}.") from None
 
 
 def _sendable(answer: Answer) -> Answer:

@@ -43,4 +43,9 @@ RECHECK = Policy("recheck", "Run the checks again", 30 * _MINUTE, attempts=3)
 # The inbox's. An event that was accepted is never given up, and zero attempts means no limit.
 EVENTS = Policy("take_events", "Turn DataHub's events into cases", 30 * _MINUTE, attempts=0)
 ORDERS = Policy("send_orders", "Start and signal the incidents' workflows", 5 * _MINUTE, attempts=0)
+LANDINGS = Policy("take_landings", "Check the data that has landed", 180 * _MINUTE, attempts=0)
 LEARNING = Policy("learn_from_run", "Update the baseline", 30 * _MINUTE, attempts=1)
+
+# The patrol's. A pass that fails is left to the next one.
+PATROL = Policy("patrol", "Run the detectors", 60 * _MINUTE, attempts=2)
+PATROL_ORDERS = Policy("patrol_orders", "Read what the incidents must be told", 5 * _MINUTE, attempts=5)

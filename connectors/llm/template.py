@@ -95,6 +95,8 @@ def _impact(case: Case) -> str:
         return "What lies downstream is not known."
     others = [asset.name for asset in context.blast_radius if asset.type not in SEEN_BY_PEOPLE]
     sentences = []
+    if models := [reach.name or label(reach.model) for reach in case.threatened]:
+        sentences.append(f"It threatens {count(len(models), 'production model')}: {listed(models)}.")
     if others:
         verb = "affects" if case.causes else "may affect"
         sentences.append(f"Downstream it {verb} {count(len(others), 'asset')}: {listed(others)}.")

@@ -1,0 +1,86 @@
+"""What `rootcase patrol` prints."""
+
+from collections.abc import Sequence
+
+from rootcase.cases import patrol_log
+from rootcase.cases.case import Case, DbtOptions
+from rootcase.cases.patrol import Unchecked
+from rootcase.cases.patrol_log import Pass
+from rootcase.cases.wording import count, label, listed
+from rootcase.starter import incident
+from rootcase.starter.commands import FAILING, WELL, Commands
+from rootcase.starter.page import Page
+
+MAX_LINES = 20
+
+
+def patrol_command(commands: Commands, options: DbtOptions) -> int:
+    commands.desk.require_catalog()
+    made, found = commands.working_desk().patrol(options, commands.on_event)
+    commands.out.answer(incident.incidents(found) | made.model_dump(mode="json", exclude={"error"}))
+    new = [case for case in found if case.id in made.opened]
+    with commands.out.page() as page:
+        page.say(f"Patrolled {count(made.models, 'model')} and {count(made.datasets, 'dataset')}.", indent=0)
+        for text in made.notes:
+            page.say(text, "yellow", indent=0)
+        commands.report(page, new, made.resolved)
+        _ranking(page, found, made)
+        _silenced(page, made)
+        _unchecked(page, made.unchecked)
+    return FAILING if found else WELL
+
+
+def history_command(commands: Commands) -> int:
+    desk = commands.desk
+    passes = [] if desk.unused else patrol_log.passes(desk.store())
+    commands.out.answer({"passes": [made.model_dump(mode="json") for made in passes]})
+    with commands.out.page() as page:
+        if not passes:
+            page.say("No passes yet. `rootcase patrol` makes one.", indent=0)
+        for made in passes[:MAX_LINES]:
+            outcome = (
+                f"{count(sum(made.alarms.values()), 'alarm')}; {len(made.opened)} opened, "
+                f"{len(made.resolved)} resolved, {made.unchecked_count} not checked"
+            )
+            page.hang(f"{made.at.astimezone():%Y-%m-%d %H:%M}  {made.trigger:<9}", made.error or outcome)
+    return WELL
+
+
+def _ranking(page: Page, found: Sequence[Case], made: Pass) -> None:
+    if not found:
+        page.heading("Nothing to file.", "green")
+        return
+    page.heading(f"{count(len(found), 'open incident')}, by severity and reach:")
+    for case in found:
+        models = [reach.name or label(reach.model) for reach in case.threatened]
+        threat = f" Threatens {listed(models)}." if models else ""
+        summary = next((each.summary for each in (*case.alarms, *case.causes)), case.checks[0].name)
+        state = "new" if case.id in made.opened else "open"
+        page.hang(f"  {case.id}  {case.severity or '':<9}{state:<5}", summary + threat)
+
+
+def _silenced(page: Page, made: Pass) -> None:
+    if made.silenced:
+        page.heading("Not filed:")
+    for each in made.silenced[:MAX_LINES]:
+        word = "Muted" if each.by == "mute" else "Unless it grows, left"
+        page.bullet(f"{each.alarm.summary} {word} until {each.until:%Y-%m-%d}: {each.reason}")
+    _more(page, len(made.silenced))
+
+
+def _unchecked(page: Page, gaps: Sequence[Unchecked]) -> None:
+    places: dict[tuple[str, str], dict[str, None]] = {}
+    for gap in gaps:
+        place = ".".join(filter(None, (label(gap.origin or gap.model or ""), gap.column)))
+        places.setdefault(((gap.detector or "anything").replace("_", " "), gap.reason), {})[place] = None
+    if places:
+        page.heading("Could not be checked:", "bold yellow")
+    for (what, reason), names in list(places.items())[:MAX_LINES]:
+        where = listed([name for name in names if name])
+        page.bullet(f"{what.capitalize()}{f' of {where}' if where else ''}: {reason}")
+    _more(page, len(places))
+
+
+def _more(page: Page, total: int) -> None:
+    if total > MAX_LINES:
+        page.say(f"And {total - MAX_LINES:,} more. --json lists them all.", "dim")
