@@ -34,6 +34,7 @@ class Sla:
     within: timedelta
     declared_by: str
     """In words: `a freshness assertion`."""
+    assertion: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Clock:
     column: str
     rows: str
     """A SELECT of every row's time, in UTC, as `t`."""
+    settled: bool = False
+    """Whether a row keeps its time. Where it may be stamped again, recent days always look fuller."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,8 @@ class Series:
     """The rows of each day in UTC by the clock, oldest first. A day with none is left out."""
     profiles: tuple[Profiled, ...] = ()
     """Those that describe columns, oldest first."""
+    lag: timedelta = timedelta()
+    """How long after its time a write may still be unseen, when all is well."""
     sla: Sla | None = None
     clock: Clock | None = None
     """Set when `writes` and `daily` were measured in the warehouse."""

@@ -14,7 +14,7 @@ MAX_RUNS = 20
 MAX_RUN_EVENTS = 10
 
 _LATEST_MS = 32_503_680_000_000  # The year 3000.
-_WRITES = ("INSERT", "UPDATE", "DELETE", "CREATE", "CUSTOM", "UNKNOWN")
+WRITES = ("INSERT", "UPDATE", "DELETE", "CREATE", "CUSTOM", "UNKNOWN")
 
 
 def moment(millis: int) -> datetime:
@@ -55,7 +55,7 @@ def activity(catalog: Catalog, members: Collection[str]) -> Activity:
         moment(operation.lastUpdatedTimestamp or operation.timestampMillis)
         for urn in members
         for operation in catalog.timeseries(urn, models.OperationClass, MAX_EVENTS)
-        if operation.operationType in _WRITES
+        if operation.operationType in WRITES
     }
     counts = {
         (moment(profile.timestampMillis), profile.rowCount)
