@@ -70,6 +70,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE patrol_passes (id TEXT PRIMARY KEY, at TEXT NOT NULL, body TEXT NOT NULL)",
         "CREATE INDEX patrol_passes_by_time ON patrol_passes (at)",
     ),
+    (
+        """CREATE TABLE landings (
+            subject TEXT NOT NULL, run TEXT NOT NULL, nodes TEXT NOT NULL, at DOUBLE PRECISION NOT NULL,
+            done INTEGER NOT NULL, PRIMARY KEY (subject, run))""",
+        "CREATE INDEX landings_by_state ON landings (done, at)",
+    ),
 )
 
 

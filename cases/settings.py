@@ -42,6 +42,8 @@ VARIABLES = {
     "ROOTCASE_WEBHOOK_SECRET": "server.webhook_secret",
     "ROOTCASE_API_TOKEN": "server.api_token",
     "ROOTCASE_BATCH_SECONDS": "server.batch_seconds",
+    "ROOTCASE_WATCH": "ingest.watch",
+    "ROOTCASE_QUIET_SECONDS": "ingest.quiet_seconds",
     "SLACK_BOT_TOKEN": "slack.bot_token",
     "SLACK_APP_TOKEN": "slack.app_token",
     "SLACK_SIGNING_SECRET": "slack.signing_secret",
@@ -177,6 +179,13 @@ class ServerSettings(_Section):
     """Events are taken in together once none has arrived for this long."""
 
 
+class IngestSettings(_Section):
+    watch: bool = True
+    """Whether `serve` acts on dbt's new results in the project."""
+    quiet_seconds: float = Field(default=5, ge=0, le=600)
+    """How long dbt must have written nothing before the warehouse is opened for a landing."""
+
+
 class SlackSettings(_Section):
     channel: str | None = None
     """An id or a #name. None leaves Slack off."""
@@ -238,6 +247,7 @@ class Settings(_Section):
     patrol: PatrolSettings = Field(default_factory=PatrolSettings)
     remedies: RemedySettings = Field(default_factory=RemedySettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    ingest: IngestSettings = Field(default_factory=IngestSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
 
     @property

@@ -15,7 +15,7 @@ source:
         max.poll.interval.ms: "3600000"
     topic_routes:
       mcl: ${METADATA_CHANGE_LOG_VERSIONED_TOPIC_NAME:-MetadataChangeLog_Versioned_v1}
-      # The results of assertions and of pipeline runs are on this topic.
+      # The results of assertions and of pipeline runs, and operations, are on this topic.
       mcl_timeseries: ${METADATA_CHANGE_LOG_TIMESERIES_TOPIC_NAME:-MetadataChangeLog_Timeseries_v1}
       pe: ${PLATFORM_EVENT_TOPIC_NAME:-PlatformEvent_v1}
 filters:
@@ -29,6 +29,7 @@ filters:
                 - dataProcessInstanceRunEvent
                 - schemaMetadata
                 - incidentInfo
+                - operation
                 - assertionInfo
                 - dataProcessInstanceProperties
                 - dataProcessInstanceRelationships

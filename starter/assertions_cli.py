@@ -24,6 +24,20 @@ def validate(
 
 
 @app.command()
+def ingest(
+    project: Project = HERE,
+    profiles_dir: ProfilesDir = None,
+    profile: Profile = None,
+    target: Target = None,
+    target_path: TargetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """After a dbt job: investigate, and validate its tables."""
+    with opened(project, as_json) as commands:
+        raise typer.Exit(commands.ingest(commands.dbt(profiles_dir, profile, target, target_path)))
+
+
+@app.command()
 def assertions(
     everything: Annotated[bool, typer.Option("--all", help="Include retired ones.")] = False,
     project: Project = HERE,

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from rootcase.cases.case import OPEN, Case, DbtOptions, Event
+from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event
 from rootcase.cases.errors import UserError
 from rootcase.cases.wording import count, label, listed
 from rootcase.starter import incident, listing, logs
@@ -131,19 +131,40 @@ class Commands:
     def validate(self, options: DbtOptions) -> int:
         desk = self.working_desk()
         were_open = [case.id for case in desk.cases(OPEN)]
-        results, found = desk.validate(options, self.on_event)
+        return self._validated(*desk.validate(options, self.on_event), were_open)
+
+    def ingest(self, options: DbtOptions) -> int:
+        desk = self.working_desk()
+        were_open = [case.id for case in desk.cases(OPEN)]
+        done = desk.ingest(options, self.on_event)
+        found = [desk.case(case_id) for case_id in done.cases]
+        none = "No promoted assertion is on the tables of this run."
+        status = self._validated(done.results, found, were_open, done.problem, none)
+        return max(status, FAILING if found else WELL)
+
+    def _validated(
+        self,
+        results: list[AssertionResult],
+        found: list[Case],
+        were_open: list[str],
+        problem: str | None = None,
+        if_none: str = "",
+    ) -> int:
         resolved = self._resolved(were_open)
-        promotions = {promotion.urn: promotion for promotion in desk.store().promotions(active_only=False)}
+        promotions = {each.urn: each for each in self.desk.store().promotions(active_only=False)}
         ran = [incident.assertion(promotions[result.urn]) | result.model_dump() for result in results]
         errors = [result.error for result in results if result.error is not None]
-        problem = f"{count(len(errors), 'assertion')} could not run. {errors[0]}" if errors else None
+        problem = f"{count(len(errors), 'assertion')} could not run. {errors[0]}" if errors else problem
         self.out.answer(
             {"assertions": ran, "resolved": resolved}
             | incident.incidents(found)
             | ({"error": problem} if problem else {})
         )
         with self.out.page() as page:
-            listing.results(page, results, promotions)
+            if if_none and not results:
+                page.say(if_none, indent=0)
+            else:
+                listing.results(page, results, promotions)
             self.report(page, found, resolved)
         if problem:
             self.out.error(problem)

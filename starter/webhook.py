@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import SecretStr
 from starlette.requests import ClientDisconnect
 
-from rootcase.cases import heartbeat
+from rootcase.cases import heartbeat, landings
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.connectors.catalog import open_catalog
 from rootcase.starter.action import MAX_BODY_BYTES, ROUTE, SECRET_VARIABLE
@@ -39,9 +39,12 @@ def router(responder: "Responder") -> APIRouter:
             raise HTTPException(400, str(error)) from None
         try:
             await asyncio.to_thread(_keep, responder, delivery)
-            if delivery.event is None:
+            if delivery.event:
+                await responder.submit(delivery.event)
+            elif await asyncio.to_thread(_lands, responder, delivery):
+                await responder.announce_landing()
+            else:
                 return JSONResponse({"status": "ignored"})
-            await responder.submit(delivery.event)
         except (UserError, TransientError) as error:
             raise HTTPException(503, str(error), {"Retry-After": str(RETRY_AFTER_SECONDS)}) from None
         return JSONResponse({"status": "accepted"}, 202)
@@ -72,6 +75,13 @@ async def read_body(request: Request, limit: int) -> bytes:
     except ClientDisconnect:
         raise UserError("The body broke off.") from None
     return bytes(body)
+
+
+def _lands(responder: "Responder", delivery: Delivery) -> bool:
+    """Whether it tells of new data, on which an assertion may have to run."""
+    if delivery.landing is None or not responder.settings.has_project or not responder.store.promotions():
+        return False
+    return landings.add(responder.store, delivery.landing)
 
 
 def _keep(responder: "Responder", delivery: Delivery) -> None:

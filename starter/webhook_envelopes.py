@@ -7,6 +7,7 @@ from typing import Any
 
 from rootcase.activities.messages import CatalogEvent, EventKind, Happened
 from rootcase.cases.errors import UserError
+from rootcase.cases.landings import Landing
 from rootcase.cases.results import run_key
 from rootcase.connectors.catalog.proposals import is_own, millis
 from rootcase.connectors.catalog.urns import ACTOR
@@ -43,6 +44,7 @@ class Change:
 class Delivery:
     event: CatalogEvent | None = None
     changes: list[Change] = field(default_factory=list)
+    landing: Landing | None = None
 
 
 def read(body: bytes) -> Delivery:
@@ -77,6 +79,12 @@ def _change_log(urn: str, event: Json) -> Delivery:
         raise UserError(f"The change log of {name} has no `aspect`.")
     if name == "incidentInfo":
         return Delivery(_verdict(urn, value, previous or {}, logged))
+    if name == "operation":
+        if entity != "dataset" or _text(value, "operationType") == "DROP":
+            return Delivery(None, changes)
+        # Each ingestion may report a write again, with a new `timestampMillis`.
+        wrote = _millis(value, "lastUpdatedTimestamp") or _millis(value, "timestampMillis") or logged
+        return Delivery(None, changes, Landing(urn, str(wrote)))
     if not name.endswith("RunEvent"):
         return Delivery(None, changes)
     happened = _RESULTS.get(_text(value, "result", "type"))

@@ -33,6 +33,8 @@ def record(store: Store, catalog: Catalog, changes: Sequence[Change]) -> None:
 def _add_run(catalog: Catalog, change: Change, aspect: models._Aspect) -> None:
     def identity(run: models._Aspect) -> object:
         values = run.to_obj()
+        if change.name == "operation":
+            return values.get("lastUpdatedTimestamp"), values.get("operationType")
         return values.get("runId"), (values.get("result") or {}).get("type")
 
     known = catalog.timeseries(change.urn, type(aspect), RECENT_RUNS)

@@ -52,7 +52,7 @@ class InboxWorkflow:
             if self._learn:
                 self._learn = False
                 with suppress(ActivityError):
-                    await _step(policies.LEARNING, None, type(None))
+                    await run_step(policies.LEARNING, None, type(None))
             if not self._events:
                 return
 
@@ -77,15 +77,15 @@ class InboxWorkflow:
             del self._events[event]
         room = MAX_BATCH - len(fresh)
         batch, self._deferred = self._deferred[:room] + fresh, self._deferred[room:]
-        taken: Taken = await _step(policies.EVENTS, batch, Taken)
+        taken: Taken = await run_step(policies.EVENTS, batch, Taken)
         self._deferred += taken.deferred
         self._learn |= taken.learn
         if taken.orders:
-            await _step(policies.ORDERS, taken.orders, type(None))
+            await run_step(policies.ORDERS, taken.orders, type(None))
         return taken.unfinished
 
 
-async def _step(policy: policies.Policy, argument: object, result: type) -> Any:
+async def run_step(policy: policies.Policy, argument: object, result: type) -> Any:
     return await workflow.execute_activity(
         policy.activity,
         argument,

@@ -1,0 +1,105 @@
+"""Which tables a landing concerns, which promoted assertions those have, and what in a run is news."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+from rootcase.activities import intake
+from rootcase.cases import landings, results
+from rootcase.cases.case import Case, DbtOptions, Promotion
+from rootcase.cases.landings import Landing
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
+from rootcase.warehouse.dbt.nodes import Node, Project
+
+
+def tables_of_run(project: Project, ran: Iterable[str]) -> set[str]:
+    """What dbt built, or else tested, with the sources that it read and the views over it."""
+    nodes = [project.nodes[id_] for id_ in ran if id_ in project.nodes]
+    built = {node.id for node in nodes if node.kind != "test"}
+    named = built or {parent for node in nodes for parent in node.parents}
+    # Data lands in a source without dbt, so a run that reads it is the only sign.
+    read = _through_views(project, named, lambda id_: project.nodes[id_].parents, sources=True)
+    return read | with_views(project, built)
+
+
+def with_views(project: Project, written: Collection[str]) -> set[str]:
+    """A view has the new rows at once. A table has them only when it is built."""
+    return _through_views(project, written, project.children.__getitem__, sources=False)
+
+
+def _through_views(
+    project: Project, start: Collection[str], near: Callable[[str], Iterable[str]], *, sources: bool
+) -> set[str]:
+    seen, stack = set(start), list(start)
+    while stack:
+        for node in (project.nodes[id_] for id_ in near(stack.pop()) if id_ not in seen):
+            if _is_view(node) or (sources and node.kind == "source"):
+                seen.add(node.id)
+                stack.append(node.id)
+    return seen
+
+
+def _is_view(node: Node) -> bool:
+    return node.kind == "model" and node.materialized in ("view", "ephemeral")
+
+
+def written_nodes(settings: Settings, store: Store, project: Project, writes: list[Landing]) -> list[Landing]:
+    """Operations as landings on the project's nodes, less those that a sibling has already told of."""
+    from rootcase.connectors.catalog.graph import Graph
+    from rootcase.connectors.catalog.graph_project import match_project
+
+    catalog = open_catalog(settings, store)
+    graph = Graph(catalog, project)
+    members = {urn: graph.members(urn) for urn in graph.assets({write.subject for write in writes})}
+    nodes = match_project(catalog, project, {urn for each in members.values() for urn in each})
+    found = {
+        Landing(node_id, write.run)
+        for write in writes
+        for urn in members[write.subject]
+        for node_id in nodes.get(urn, ())
+    }
+    return [landing for landing in found if not landings.is_done(store, landing)]
+
+
+def concerned(store: Store, project: Project, tables: Collection[str], options: DbtOptions) -> set[str]:
+    """The URNs of the promoted assertions that read one of these tables, on this target."""
+    # A source may name the table of a model or a seed.
+    by_table = defaultdict(set)
+    for node in project.nodes.values():
+        if table := node.relation:
+            by_table[f"{table.database}.{table.schema}.{table.name}".lower()].add(node.id)
+    names = set(tables).union(*(ids for ids in by_table.values() if not ids.isdisjoint(tables)))
+
+    def on_target(promotion: Promotion) -> bool:
+        known = store.progress(promotion.case_id) is not None
+        return not known or store.load(promotion.case_id)[0].dbt.target in (None, options.target)
+
+    return {
+        each.urn
+        for each in store.promotions()
+        if names & {each.invariant.asset, each.invariant.other_asset} and on_target(each)
+    }
+
+
+def news_of_run(settings: Settings, store: Store, options: DbtOptions) -> tuple[intake.Alarms, set[str]]:
+    """The run's alarms, less the failures that have their case already; and the ids of those cases."""
+    alarms = intake.from_dbt_run(settings, store, options)
+    run = results.run_key(alarms.run.id if alarms.run else "")
+
+    def homes(case: Case) -> list[list[str]]:
+        return [
+            [
+                home
+                for known in results.of(store, check.id)
+                if known.failed and known.run == run and known.case_id
+                if (progress := store.progress(known.case_id))
+                for home in progress.outcome or ()
+            ]
+            for check in case.checks
+        ]
+
+    placed = [(case, homes(case)) for case in alarms.cases]
+    earlier = {home for _, found in placed for each in found for home in each}
+    return replace(alarms, cases=[case for case, found in placed if not all(found)]), earlier

@@ -1,0 +1,62 @@
+"""What a project's folder shows of dbt at work, without reading the manifest."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.landings import DBT, Landing
+from rootcase.warehouse.dbt.artifacts import (
+    MANIFEST,
+    RUN_RESULTS,
+    SOURCES,
+    generated_at,
+    read_artifact,
+    reading,
+)
+from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
+
+_LANDS_NOTHING = ("compile", "generate", "show", "run-operation")
+
+
+class DbtFolder:
+    def __init__(self, root: Path, options: DbtOptions) -> None:
+        config = read_project_file(root)
+        renderer = Renderer(root / "dbt_project.yml", os.environ, {})
+
+        def place(given: str | None, key: str, default: str) -> Path:
+            return root / Path(given or str(renderer.render(config.get(key) or default, key))).expanduser()
+
+        self.target_dir = place(flag("target_path", options, os.environ), "target-path", "target")
+        log_path = os.environ.get("DBT_ENGINE_LOG_PATH") or os.environ.get("DBT_LOG_PATH")
+        self._log = place(log_path, "log-path", "logs") / "dbt.log"
+
+    def stamp(self) -> object:
+        """Changes whenever the results do."""
+        found = (_stat(self.target_dir / name) for name in (RUN_RESULTS, SOURCES))
+        return self.target_dir, [it and (it.st_mtime_ns, it.st_size, it.st_ino) for it in found]
+
+    def wrote_within(self, seconds: float) -> bool:
+        """dbt logs from its start, which is a parse ahead of when it opens the warehouse."""
+        files = (self._log, *(self.target_dir / name for name in (MANIFEST, RUN_RESULTS, SOURCES)))
+        return any(abs(time.time() - it.st_mtime) < seconds for it in map(_stat, files) if it)
+
+    def landings(self) -> list[Landing]:
+        """The last run and the last freshness check, oldest first. A half-written one is a `UserError`."""
+        found = []
+        for name in (RUN_RESULTS, SOURCES):
+            with reading(self.target_dir, name):
+                artifact = read_artifact(self.target_dir, name)
+                if artifact and (artifact.get("args") or {}).get("which") not in _LANDS_NOTHING:
+                    at = generated_at(artifact)
+                    ran = (str(it["unique_id"]) for it in artifact["results"] if it["status"] != "skipped")
+                    run = str(artifact["metadata"].get("invocation_id") or at.isoformat())
+                    found.append((at, Landing(DBT, run, tuple(ran))))
+        return [landing for _, landing in sorted(found, key=lambda each: each[0])]
+
+
+def _stat(path: Path) -> os.stat_result | None:
+    with suppress(OSError):
+        return path.stat()
+    return None

@@ -1,0 +1,50 @@
+"""Sees that landings are taken in. They wait in the store; this gives them their timers and retries."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+
+with workflow.unsafe.imports_passed_through():
+    from rootcase.activities.messages import Debounce, Landed
+    from rootcase.workflows import policies
+    from rootcase.workflows.inbox import FIRST_PAUSE, QUIET_PERIODS, run_step
+
+MAX_PAUSE = timedelta(minutes=1)
+
+
+@workflow.defn(name="Ingest")
+class IngestWorkflow:
+    """Apart from the inbox, so that a locked warehouse holds up no verdict. One runs for a store."""
+
+    def __init__(self) -> None:
+        self._news = False
+
+    @workflow.run
+    async def run(self, debounce: Debounce) -> None:
+        pause = FIRST_PAUSE
+        while True:
+            if self._news:
+                await self._gather(debounce.seconds)
+                pause = FIRST_PAUSE
+            self._news = False
+            landed: Landed = await run_step(policies.LANDINGS, None, Landed)
+            if not landed.waiting and not self._news:
+                return
+            if workflow.info().is_continue_as_new_suggested():
+                workflow.continue_as_new(debounce)
+            with suppress(TimeoutError):
+                await workflow.wait_condition(lambda: self._news, timeout=pause)
+            pause = min(1.5 * pause, MAX_PAUSE)
+
+    @workflow.signal
+    def landed(self) -> None:
+        self._news = True
+
+    async def _gather(self, seconds: float) -> None:
+        """A loader writes in many statements, and the assertions should see the last."""
+        for _ in range(QUIET_PERIODS):
+            self._news = False
+            await workflow.sleep(seconds)
+            if not self._news:
+                return
