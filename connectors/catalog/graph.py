@@ -85,5 +85,8 @@ class Graph:
         self, start: Iterable[tuple[str, str]], way: Way, depth: int | None = None
     ) -> dict[Column, int]:
         """As `walk`, for (URN, column) pairs. Columns come back as `urns.column_name` spells them."""
-        levels = islice(ColumnWalk(self.catalog, self._identity, self._links, way).levels(list(start)), depth)
+        levels = islice(self.column_walk(way).levels(list(start)), depth)
         return {column: hops for hops, level in enumerate(levels, 1) for column in level}
+
+    def column_walk(self, way: Way) -> ColumnWalk:
+        return ColumnWalk(self.catalog, self._identity, self._links, way)

@@ -25,6 +25,8 @@ class ColumnWalk:
         self._links = links
         self._way = way
         self._asked: set[str] = set()
+        self.steps: dict[Column, set[Column]] = defaultdict(set)
+        """Every hop that was taken. A later walk stops where it meets an earlier one."""
 
     def levels(self, start: Collection[tuple[str, str]]) -> Iterator[list[Column]]:
         """The columns one hop away, then two, and so on. Each comes once."""
@@ -76,6 +78,7 @@ class ColumnWalk:
                     respelled[near].add(path)
                 elif not group.removed:
                     led.add(near)
+                    self.steps[near].add(far)
                     reached[far].add(path)
             level = respelled
         return led

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rootcase.cases.errors import UserError
 
-BENCHMARKS = ("column_lineage",)
+BENCHMARKS = ("column_lineage", "patrol")
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,11 @@ class Warehouse:
 
 def run(folder: Path, layers: tuple[int, ...] = LAYERS) -> Measurement:
     chance = random.Random(1)
-    warehouse = _design(layers, chance)
+    warehouse = design(layers, chance)
     catalog = EmbeddedCatalog(Store(folder), "PROD")
     with catalog.atomic():
         for layer in warehouse.layers:
-            catalog.emit([proposal for urn in layer for proposal in _proposals(urn, warehouse.sources)])
+            catalog.emit([proposal for urn in layer for proposal in proposals(urn, warehouse.sources)])
     edges = sum(map(len, warehouse.sources.values()))
     walks = _choose_walks(warehouse, chance)
     # A command that walks lineage does not hold the whole design for the collector to scan.
@@ -73,7 +73,7 @@ def run(folder: Path, layers: tuple[int, ...] = LAYERS) -> Measurement:
     return Measurement("Five hops of column lineage in the embedded catalog", runs, 0.2, figures)
 
 
-def _design(sizes: tuple[int, ...], chance: random.Random) -> Warehouse:
+def design(sizes: tuple[int, ...], chance: random.Random) -> Warehouse:
     """Each table reads one to five of the layer before, where a few popular ones are read by dozens."""
     layers = [
         [urns.Dataset("snowflake", f"shop.layer_{depth}.table_{n}", "PROD").urn for n in range(size)]
@@ -118,7 +118,7 @@ def _reach(feeds: Feeds, start: Column) -> dict[Column, int]:
     return reached
 
 
-def _proposals(urn: str, sources: Feeds) -> Iterator[models.MetadataChangeProposalClass]:
+def proposals(urn: str, sources: Feeds) -> Iterator[models.MetadataChangeProposalClass]:
     """Written as JSON, because building 10,000 schemas from the SDK's classes takes far longer."""
     names = [f"column_{n}" for n in range(COLUMNS)]
     text: dict[str, Any] = {

@@ -1,0 +1,113 @@
+"""The columns that models read, where those come from, and the versions of their tables' schemas."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from datahub.metadata import schema_classes as models
+
+from rootcase.cases.patrol import Unchecked
+from rootcase.cases.patrol_facts import Column, Estate, Model, Need, Schema, Typed, schema_at
+from rootcase.connectors.catalog import urns
+from rootcase.connectors.catalog.facts.schemas import versions
+from rootcase.connectors.catalog.graph import Graph
+
+_DATASET = "urn:li:dataset:"
+_FAMILIES = (
+    (r".*\]$|array|list", "array"),
+    (r"bool", "boolean"),
+    (r"u?(tiny|small|medium|big|huge)?int(eger|\d*)\b|long\b|short\b|(big)?serial", "integer"),
+    (r"(number|numeric|decimal)\(\d+(, ?0)?\)", "integer"),
+    (r"(number|numeric|decimal)\(|double|float|real", "fraction"),
+    (r"(big)?(number|numeric|decimal)", "number"),
+    (r"n?(var)?char|text|string|uuid|enum", "text"),
+    (r"timestamp|datetime", "time"),
+    (r"date", "date"),
+)
+_CLASS_FAMILIES = {"String": "text", "Enum": "text", "Null": "", "Union": ""}
+
+Named = Mapping[str, set[tuple[str, str]]]
+
+
+def add_columns(graph: Graph, estate: Estate, named: Named, members: Mapping[str, list[str]]) -> None:
+    def load(assets: Iterable[str]) -> None:
+        for asset in set(assets) - estate.schemas.keys():
+            known = (_schemas(graph, urn) for urn in members.get(asset, ()))
+            estate.schemas[asset] = [each for each in known if each]
+
+    for model in estate.models.values():
+        load(asset for via in (model.urn, *estate.parents[model.urn]) for asset in _tables(estate, via))
+        model.needs = list(dict.fromkeys(_needs(estate, model, named)))
+
+    walk, seen = graph.column_walk("upstream"), set[Column]()
+    start = {need.column for model in estate.models.values() for need in model.needs}
+    spelled = {
+        (asset, path)
+        for found in named.values()
+        for asset, path in found
+        if (asset, urns.column_name(path)) in start
+    }
+    while start:
+        new = start.union(*walk.levels(start | spelled)) - seen
+        seen |= new
+        load(asset for asset, _ in new)
+        estate.inputs |= {column: walk.steps.get(column, set()) for column in new}
+        ended = [column for column in new if not estate.inputs[column]]
+        load(parent for asset, _ in ended for parent in _tables(estate, asset))
+        traced = {asset for asset, _ in walk.steps}
+        for asset, name in ended:
+            # A table with column lineage made this column from nothing, unless it lost both together.
+            if asset not in traced or not all(each[-1].has(name) for each in estate.schemas[asset]):
+                alike = {
+                    (parent, name) for parent in _tables(estate, asset) if estate.ever_had((parent, name))
+                }
+                estate.inputs[asset, name] = alike
+                estate.guessed.add((asset, name))
+        start, spelled = {each for column in ended for each in estate.inputs[column]} - seen, set()
+
+
+def _tables(estate: Estate, urn: str) -> list[str]:
+    """The datasets that it reads, itself or through the job that makes it."""
+    near = estate.parents.get(urn, [])
+    far = [
+        each
+        for job in near
+        if job.startswith(("urn:li:dataJob:", "urn:li:dataProcessInstance:"))
+        for each in estate.parents[job]
+    ]
+    return [each for each in dict.fromkeys(near + far) if each.startswith(_DATASET) and each != urn]
+
+
+def _needs(estate: Estate, model: Model, named: Named) -> Iterator[Need]:
+    for via in estate.parents[model.urn]:
+        tables = [via] if via.startswith(_DATASET) else _tables(estate, via)
+        if named.get(via):
+            for asset, path in sorted(named[via]):
+                yield Need(via, (asset, urns.column_name(path)), "lineage")
+        elif via in model.features:
+            name = urns.column_name(estate.name(via))
+            holders = [asset for asset in tables if estate.ever_had((asset, name))]
+            yield from (Need(via, (asset, name), "name") for asset in holders or tables)
+            if not tables:
+                reason = f"The feature {estate.name(via)} of {model.name} has no source in the catalog."
+                estate.unchecked.append(Unchecked(detector="schema_drift", model=model.urn, reason=reason))
+        elif not model.features:
+            for asset in tables:
+                for known in estate.schemas[asset]:
+                    columns = schema_at(known, model.trained_at).columns
+                    yield from (Need(via, (asset, name), "table") for name in columns)
+
+
+def _schemas(graph: Graph, urn: str) -> list[Schema]:
+    return [
+        Schema(version.written, {name: _typed(field) for name, field in version.columns.items()})
+        for version in versions(graph, urn)
+    ]
+
+
+def _typed(field: models.SchemaFieldClass) -> Typed:
+    native = field.nativeDataType.strip()
+    family = next((family for pattern, family in _FAMILIES if re.match(pattern, native, re.IGNORECASE)), None)
+    if family is None:
+        kind = type(field.type.type).__name__.removesuffix("TypeClass")
+        family = _CLASS_FAMILIES.get(kind, kind.lower())
+    return Typed(urns.plain_path(field.fieldPath).strip('"`'), native or family, family)

@@ -1,0 +1,81 @@
+"""Which models are in production. docs/patrol-models.md states the rule."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from datahub.metadata import schema_classes as models
+
+from rootcase.connectors.catalog.graph_names import read_names
+from rootcase.connectors.catalog.protocol import Catalog
+
+_LIVE = {"production", "prod", "champion", "live"}
+_IDLE = {"staging", "archived", "none", "challenger", "candidate", "dev", "development", "experimental"}
+_IDLE |= {"retired", "deprecated", "test", "nonprod", "preprod"}
+_STAGE_KEYS = {"stage", "current_stage", "model_stage", "lifecycle", "lifecycle_stage", "status"}
+_STAGE_KEYS |= {"env", "environment"}
+_PREFIX = re.compile(rf"^(mlflow|{'|'.join(sorted(_STAGE_KEYS))})[-_:=. ]+")
+_NOT_SERVING = ("OUT_OF_SERVICE", "CREATING", "DELETING", "FAILED")
+
+
+def in_production(catalog: Catalog, every: Collection[str]) -> list[str]:
+    described = catalog.read(every, models.MLModelPropertiesClass)
+    versions = catalog.read(every, models.VersionPropertiesClass)
+    deprecated = {urn for urn, it in catalog.read(every, models.DeprecationClass).items() if it.deprecated}
+    stages = _stages(catalog, every)
+    deployments = {urn: set(it.deployments or ()) for urn, it in described.items()}
+    serving = _serving(catalog, set().union(*deployments.values()))
+
+    def families(urn: str) -> set[str]:
+        groups = described[urn].groups if urn in described else None
+        return {*(groups or ()), *([versions[urn].versionSet] if urn in versions else ())}
+
+    marked = {
+        urn
+        for urn in every
+        if serving & deployments.get(urn, set()) or (stages[urn] & _LIVE and urn not in deprecated)
+    }
+    settled = set().union(*map(families, marked))
+    # PROD is every ingestion's default, so it counts only where nothing else says which version is live.
+    unmarked = {
+        urn
+        for urn in every
+        if _is_production_env(urn, catalog)
+        and not (urn in deprecated or stages[urn] & _IDLE or deployments.get(urn) or families(urn) & settled)
+        and not (urn in versions and versions[urn].isLatest is False)
+    }
+    return sorted(marked | unmarked)
+
+
+def _is_production_env(urn: str, catalog: Catalog) -> bool:
+    return urn.endswith((",PROD)", ",PRD)", f",{catalog.env})"))
+
+
+def _serving(catalog: Catalog, deployments: set[str]) -> set[str]:
+    """Vertex AI gives its endpoints no status, so only a status that says otherwise rules one out."""
+    states = catalog.read(deployments, models.MLModelDeploymentPropertiesClass)
+    stopped = {urn for urn, it in states.items() if it.status in _NOT_SERVING}
+    stopped |= {urn for urn, it in catalog.read(deployments, models.StatusClass).items() if it.removed}
+    return {urn for urn in deployments - stopped if _is_production_env(urn, catalog)}
+
+
+def _stages(catalog: Catalog, every: Collection[str]) -> dict[str, set[str]]:
+    """Every word that may be a model's stage: tags, aliases, and properties with a stage's key."""
+    said: dict[str, list[str]] = {urn: [] for urn in every}
+    tagged = catalog.read(every, models.GlobalTagsClass)
+    names = read_names(catalog, {each.tag for it in tagged.values() for each in it.tags})
+    for urn, tags in tagged.items():
+        said[urn] += (names[each.tag].text for each in tags.tags)
+    for urn, version in catalog.read(every, models.VersionPropertiesClass).items():
+        said[urn] += (alias.versionTag or "" for alias in version.aliases)
+    for urn, it in catalog.read(every, models.MLModelPropertiesClass).items():
+        said[urn] += it.tags or ()
+        said[urn] += (value for key, value in it.customProperties.items() if key.lower() in _STAGE_KEYS)
+    for urn, structured in catalog.read(every, models.StructuredPropertiesClass).items():
+        for each in structured.properties:
+            if re.split(r"[.:]", each.propertyUrn)[-1].lower() in _STAGE_KEYS:
+                said[urn] += map(str, each.values)
+    return {urn: _words(texts) for urn, texts in said.items()}
+
+
+def _words(texts: Iterable[str]) -> set[str]:
+    return {_PREFIX.sub("", text.strip(' "@').lower()) for text in texts}
