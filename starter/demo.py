@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 from filelock import FileLock, Timeout
 
-from rootcase.cases.case import Case, DbtOptions
+from rootcase.cases.case import Case, DbtOptions, now
 from rootcase.cases.errors import UserError
 from rootcase.scenarios.catalog import DEFAULT_SCENARIO, CatalogFault, Scenario, all_scenarios, get_scenario
 from rootcase.scenarios.compare import differences
@@ -17,6 +17,7 @@ from rootcase.scenarios.stage import play as play_fault
 from rootcase.scenarios.stage import stage, undo
 from rootcase.starter import incident
 from rootcase.starter.commands import COULD_NOT, WELL, Commands
+from rootcase.starter.desk import Desk
 from rootcase.warehouse.demo.builder import require_dbt
 from rootcase.workflows.server import LOCK
 
@@ -37,7 +38,7 @@ def list_scenarios(commands: Commands) -> int:
 def play(commands: Commands, name: str | None, data: Path | None, repeat: bool = False) -> int:
     out, folder = commands.out, commands.project.expanduser()
     scenario = get_scenario(name or DEFAULT_SCENARIO)
-    if repeat and (scenario.catalog or not scenario.fault):
+    if repeat and not scenario.fault:
         raise UserError(
             f"The scenario {scenario.name} has no warehouse fault to repeat.", "Leave out --repeat."
         )
@@ -45,6 +46,8 @@ def play(commands: Commands, name: str | None, data: Path | None, repeat: bool =
         found = _on_catalog(commands, scenario, scenario.catalog, data)
     elif data:
         raise UserError(f"The scenario {scenario.name} builds its own data.", "Leave out --data.")
+    elif scenario.patrol:
+        found = _on_patrol(commands, scenario)
     else:
         found = _on_warehouse(commands, scenario, repeat)
     problems = differences(scenario, found)
@@ -57,7 +60,8 @@ def play(commands: Commands, name: str | None, data: Path | None, repeat: bool =
     with out.page() as page:
         commands.report(page, found)
         if not problems:
-            outcome = "Rootcase found the fault that was planted" if found else "No fault, and no incident"
+            planted = "faults that were" if len(found) > 1 else "fault that was"
+            outcome = f"Rootcase found the {planted} planted" if found else "No fault, and no incident"
             page.heading(f"{outcome}. The demo worked.", "bold green")
     if problems:
         out.error(problem)
@@ -101,7 +105,26 @@ def _on_catalog(commands: Commands, scenario: Scenario, fault: CatalogFault, dat
     from rootcase.connectors.catalog import open_catalog
     from rootcase.scenarios.catalog_fault import pack_index, stage_catalog
 
-    index, folder = pack_index(fault, data), commands.project.expanduser()
+    index = pack_index(fault, data)
+    desk = _without_warehouse(commands, scenario)
+    catalog = open_catalog(desk.settings, desk.store())
+    event = stage_catalog(catalog, fault, index, lambda text: commands.out.progress("set-up", text))
+    return desk.take(event, commands.on_event)
+
+
+def _on_patrol(commands: Commands, scenario: Scenario) -> list[Case]:
+    from rootcase.connectors.catalog import open_catalog
+    from rootcase.scenarios.estate import stage_estate
+
+    desk = _without_warehouse(commands, scenario)
+    catalog = open_catalog(desk.settings, desk.store())
+    imported = stage_estate(catalog, scenario, desk.settings.project_dir, now())
+    commands.out.progress("set-up", f"Imported {imported.entities:,} entities into the embedded catalog.")
+    return desk.patrol(DbtOptions(), commands.on_event)[1]
+
+
+def _without_warehouse(commands: Commands, scenario: Scenario) -> Desk:
+    folder = commands.project.expanduser()
     # These would put the sample, and the fault, into the user's own catalog.
     _forget("DATAHUB_GMS_", "ROOTCASE_HOME")
     commands.needs_dbt = False
@@ -109,10 +132,7 @@ def _on_catalog(commands: Commands, scenario: Scenario, fault: CatalogFault, dat
         folder.mkdir(parents=True, exist_ok=True)
         _mark(folder)
     _introduce(commands, scenario)
-    desk = commands.working_desk()
-    catalog = open_catalog(desk.settings, desk.store())
-    event = stage_catalog(catalog, fault, index, lambda text: commands.out.progress("set-up", text))
-    return desk.take(event, commands.on_event)
+    return commands.working_desk()
 
 
 def _forget(*prefixes: str) -> None:

@@ -83,7 +83,8 @@ def _with_models(graph: Graph, case: Case, origins: Collection[str], hops: dict[
     for each in reaches:
         last = max(len(each.path) - 1, 1)
         traced |= dict.fromkeys(each.features, max(last - 1, 1)) | {each.model: last}
-    if all(check.kind == "patrol" for check in case.checks):
+    raised = {alarm.check for alarm in case.alarms}
+    if all(check.kind == "patrol" or check.id in raised for check in case.checks):
         kept = {*traced, *graph.walk([each.model for each in reaches], "downstream")}
         hops = {urn: hop for urn, hop in hops.items() if urn in kept or urns.entity_type(urn) not in _ML}
     merged = {urn: hop for urn, hop in (traced | hops).items() if urn not in origins}

@@ -75,6 +75,14 @@ def _assert_freshness(catalog: Catalog, asset: str, minutes: int) -> None:
 def _sla(graph: Graph, case: Case, origin: AssetContext) -> Iterator[tuple[Kind, str, str]]:
     if not any(cause.kind in LATE and cause.asset in (origin.id, origin.urn) for cause in case.causes):
         return
+    # Once one is approved, the assertion that it made is not a reason for another.
+    mine = (each for each in case.proposals if each.kind == "freshness_sla" and each.subject == origin.urn)
+    if any(each.decided_by for each in mine):
+        return
+    if minutes := _unasserted_sla(graph, case, origin):
+        summary = f"Add a freshness assertion that holds {origin.name} to its SLA of {_span(minutes)}."
+        yield "freshness_sla", str(minutes), summary
+        return
     catalog = graph.catalog
     asserting = {edge.source for edge in catalog.edges(graph.members(origin.urn), ["Asserts"], "incoming")}
     infos = catalog.read(present(catalog, asserting), models.AssertionInfoClass).values()
@@ -86,6 +94,16 @@ def _sla(graph: Graph, case: Case, origin: AssetContext) -> Iterator[tuple[Kind,
     if (new := old // 2) >= MIN_SLA_MINUTES:
         change = f"from {_span(old)} to {_span(new)}"
         yield "freshness_sla", str(new), f"Tighten the freshness SLA of {origin.name} {change}."
+
+
+def _unasserted_sla(graph: Graph, case: Case, origin: AssetContext) -> int:
+    """In minutes, or 0. A learned rhythm gives none: it varies through the week, and an assertion cannot."""
+    for alarm in case.alarms:
+        here = alarm.detector == "freshness" and alarm.origin in graph.members(origin.urn)
+        hours = alarm.figures.get("allowed_hours")
+        if here and not alarm.assertion and alarm.figures.get("basis") == "declared" and hours:
+            return round(float(hours) * 60)
+    return 0
 
 
 def _terms(

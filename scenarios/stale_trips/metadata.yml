@@ -6,10 +6,21 @@ shared:
   - &time {type: {com.linkedin.schema.TimeType: {}}}
   - &schemaless {com.linkedin.schema.OtherSchema: {rawSchema: ""}}
 entities:
+  - urn: urn:li:structuredProperty:freshness_sla
+    at: "@-90d"
+    aspects:
+      propertyDefinition:
+        qualifiedName: freshness_sla
+        displayName: Freshness SLA
+        valueType: urn:li:dataType:datahub.string
+        entityTypes: ["urn:li:entityType:datahub.dataset"]
+
   - urn: urn:li:dataset:(urn:li:dataPlatform:snowflake,mobility.raw.trips,PROD)
     at: "@-60d"
     aspects:
-      datasetProperties: {name: trips, customProperties: {freshness_sla: 1h}}
+      datasetProperties: {name: trips}
+      structuredProperties:
+        properties: [{propertyUrn: "urn:li:structuredProperty:freshness_sla", values: [{string: 1h}]}]
       ownership: {owners: [{owner: "urn:li:corpGroup:dispatch", type: TECHNICAL_OWNER}]}
       schemaMetadata:
         schemaName: mobility.raw.trips
@@ -45,7 +56,9 @@ entities:
   - urn: urn:li:dataset:(urn:li:dataPlatform:snowflake,mobility.raw.driver_shifts,PROD)
     at: "@-60d"
     aspects:
-      datasetProperties: {name: driver_shifts, customProperties: {freshness_sla: 1h}}
+      datasetProperties: {name: driver_shifts}
+      structuredProperties:
+        properties: [{propertyUrn: "urn:li:structuredProperty:freshness_sla", values: [{string: 1h}]}]
       ownership: {owners: [{owner: "urn:li:corpGroup:dispatch", type: TECHNICAL_OWNER}]}
       schemaMetadata:
         schemaName: mobility.raw.driver_shifts
