@@ -8,8 +8,10 @@ from rootcase.cases.wording import label, origin
 from rootcase.proof.remedies.draft import Draft
 from rootcase.warehouse.dbt.nodes import Project
 
-_SCHEMA = ("renamed", "dropped", "retyped", "renamed_column", "dropped_column")
+_SCHEMA = ("renamed", "dropped", "retyped", "renamed_column", "dropped_column", "retyped_column")
 _NOT_IN_THE_ROWS = ("code_change", "seed_change", "check_change", "outgrown_check")
+_NO_ROW_IS_WRONG = ("no_owner", "lost_certification", "skew")
+"""Skew may be a real change in the world, which a reload would only repeat."""
 
 
 def rebuild(project: Project | None, assets: Iterable[str], *, afresh: bool = False) -> str | None:
@@ -45,7 +47,7 @@ def propose(project: Project | None, cause: Cause) -> Iterator[Draft]:
             assets,
             command=command,
         )
-    elif cause.kind not in _NOT_IN_THE_ROWS:
+    elif cause.kind not in _NOT_IN_THE_ROWS + _NO_ROW_IS_WRONG:
         missing = cause.kind in ("missing_rows", "stale_table")
         title = f"Backfill {name}" if missing else f"Correct and reload {name}"
         where = f" The rows are those where {cause.where}." if cause.where else ""
