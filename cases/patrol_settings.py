@@ -23,6 +23,12 @@ class Thresholds(_Table):
     psi: float = Field(default=0.25, gt=0)
     min_rows: int = Field(default=100, ge=1)
     """A profile of fewer rows is too small to compare."""
+    silence: float = Field(default=1.5, ge=1)
+    """How many times its usual silence a table with no SLA may keep."""
+    volume_drop: float = Field(default=0.3, gt=0, lt=1)
+    """The share of the usual rows that must be missing."""
+    volume_surge: float = Field(default=1.8, gt=1)
+    """The multiple of the usual rows that is too many."""
 
 
 class Mute(_Table):
