@@ -40,9 +40,20 @@ def evaluate(
     healthy_days: Annotated[
         int | None, typer.Option(min=1, max=365, metavar="N", help="Count the demo's false alarms instead.")
     ] = None,
+    patrol_days: Annotated[
+        int | None, typer.Option(min=1, max=365, metavar="N", help="Score the patrol on simulated days.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Inject faults into a project's copy, and measure how many are found."""
+    if patrol_days:
+        if project or keep or kind or only or healthy_days or investigator:
+            raise typer.BadParameter("--patrol-days simulates its own tables, and takes only --seed.")
+        with opened(HERE, as_json) as commands:
+            from rootcase.starter.evaluation_patrol import simulated
+
+            simulated(commands.out, patrol_days, seed)
+        return
     if healthy_days and (project or keep or kind or only):
         raise typer.BadParameter(
             "--healthy-days runs on the demo, without --project, --keep, --kind or --only."

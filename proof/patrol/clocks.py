@@ -52,8 +52,9 @@ def measure(warehouse: Warehouse, pii: Pii, node: Node, series: Series, at: date
         daily: Counter[date] = Counter()
         for newest, rows in hours:
             daily[newest.date()] += rows
-        # The catalog's record of writes is better than the times of events.
-        if lag and series.writes:
+        # The catalog's record of writes is better than the times of events, and a date is too coarse
+        # to hold against an SLA that did not name it.
+        if lag and (series.writes or (series.sla and lag > EVENT_LAG)):
             return replace(series, daily=tuple(daily.items()))
         found = replace(series, writes=writes, daily=tuple(daily.items()), clock=clock, lag=lag)
         if len(writes) >= MIN_WRITES:
@@ -80,9 +81,9 @@ def _clocks(warehouse: Warehouse, pii: Pii, node: Node) -> list[tuple[Clock, tim
         return Clock(node.id, name, rows, settled=event and not _RESTAMPED.search(name.lower())), lag
 
     found = []
-    if declared and (given := declared.loaded_at):
-        if not any(pii.covers(node.id, name) for name in types if name in given.lower()):
-            found.append(clock(given.strip('"'), given, event=False))
+    given = declared.loaded_at if declared else None
+    if given and not any(pii.covers(node.id, name) for name in types if name in given.lower()):
+        found.append(clock(given.strip('"'), given, event=False))
     fields = [
         field
         for name, kind in columns.items()

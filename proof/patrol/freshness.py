@@ -104,6 +104,8 @@ class _Rhythm:
 
     def _too_long(self, silence: float) -> bool:
         first, last = self._writes[0], self._writes[-1]
+        if not self._regular and silence < MIN_MISSED * (last - first) / len(self._writes):
+            return False
         if silence > 2 * self.longest + self.grace + (3 * DAY if last - first < WEEK else 0):
             return True
         if self._usual > 1.2 * WEEK:
@@ -141,8 +143,8 @@ def _alarm(
         detector="freshness",
         kind="stale_table",
         origin=series.urn,
-        summary=f"{series.name} is stale: it has had no new data for {span(seen - last)}, since {when(last)}, "
-        f"and {limit}.",
+        summary=f"{series.name} is stale: it has had no new data for {span(seen - last)}, "
+        f"since {when(last)}, and {limit}.",
         next_step=f"Restart what loads {series.name}, then rebuild what lies below it.",
         severity="high" if series.sla else "medium",
         invariant=rule,

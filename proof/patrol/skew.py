@@ -127,7 +127,7 @@ def _alarm(
         origin=series.urn,
         column=column,
         summary=summary,
-        next_step=f"Find what changed in {series.name}.{column}. If the change is real, train the model again.",
+        next_step=f"Find what changed in {series.name}.{column}. If the change is real, retrain.",
         severity="high" if bins.psi > 2.5 * threshold else "medium",
         invariant=invariant,
         figures={
