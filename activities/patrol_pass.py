@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 
+from rootcase.cases.case import DbtOptions
 from rootcase.cases.patrol import SEVERITIES, Alarm, PatrolReport, Unchecked
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -14,8 +15,16 @@ MODEL_DETECTORS = (schema_drift.detect, upstream_quality.detect, governance.dete
 
 
 def look(
-    settings: Settings, store: Store, catalog: Catalog, project: Project | None, *, at: datetime
+    settings: Settings,
+    store: Store,
+    catalog: Catalog,
+    project: Project | None,
+    *,
+    at: datetime,
+    options: DbtOptions | None = None,
 ) -> PatrolReport:
+    """`options` say where the project's warehouse is."""
+    from rootcase.activities.patrol_signals import signals
     from rootcase.connectors.catalog.graph import Graph
     from rootcase.connectors.catalog.ml import read_estate
     from rootcase.connectors.catalog.ml_health import owners_of
@@ -29,6 +38,7 @@ def look(
         datasets = sorted(set(graph.assets(list(graph.catalog.urns("dataset"))).values()))
         owners = owners_of(graph, datasets)
         found = [each for detect in MODEL_DETECTORS for each in detect(estate)]
+    found += signals(settings, store, graph, estate, owners, options or DbtOptions(), at)
 
     alarms, repeats = _without_repeats([each for each in found if isinstance(each, Alarm)])
     for alarm in alarms:

@@ -29,6 +29,10 @@ class Need:
     basis: Literal["lineage", "name", "table"]
     """Lineage names it, the feature has its name, or the model is trained on the whole table."""
 
+    @property
+    def is_key(self) -> bool:
+        return self.via.startswith("urn:li:mlPrimaryKey:")
+
 
 @dataclass
 class Model:
@@ -146,8 +150,16 @@ class Estate:
     def tables_of(self, model: Model) -> list[str]:
         return [urn for urn in _spread([model.urn], self.parents) if urn.startswith("urn:li:dataset:")]
 
-    def columns_of(self, model: Model) -> list[Column]:
-        return self.above(need.column for need in model.needs)
+    def tables_read_by(self, urn: str) -> list[str]:
+        """A table stands for itself."""
+        return [urn] if urn.startswith("urn:li:dataset:") else self.tables_above(urn)
+
+    def tables_above(self, urn: str) -> list[str]:
+        """The datasets that it reads, itself or through the job that makes it."""
+        near = self.parents.get(urn, [])
+        jobs = [each for each in near if each.startswith(("urn:li:dataJob:", "urn:li:dataProcessInstance:"))]
+        every = dict.fromkeys([*near, *(each for job in jobs for each in self.parents[job])])
+        return [each for each in every if each.startswith("urn:li:dataset:") and each != urn]
 
     def above(self, columns: Iterable[Column]) -> list[Column]:
         """These columns, and all that they are made from."""

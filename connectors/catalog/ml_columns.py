@@ -11,7 +11,6 @@ from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.facts.schemas import versions
 from rootcase.connectors.catalog.graph import Graph
 
-_DATASET = "urn:li:dataset:"
 _FAMILIES = (
     (r".*\]$|array|list", "array"),
     (r"bool", "boolean"),
@@ -35,7 +34,7 @@ def add_columns(graph: Graph, estate: Estate, named: Named, members: Mapping[str
             estate.schemas[asset] = [each for each in known if each]
 
     for model in estate.models.values():
-        load(asset for via in (model.urn, *estate.parents[model.urn]) for asset in _tables(estate, via))
+        load(asset for via in estate.parents[model.urn] for asset in estate.tables_read_by(via))
         model.needs = list(dict.fromkeys(_needs(estate, model, named)))
 
     walk, seen = graph.column_walk("upstream"), set[Column]()
@@ -52,34 +51,22 @@ def add_columns(graph: Graph, estate: Estate, named: Named, members: Mapping[str
         load(asset for asset, _ in new)
         estate.inputs |= {column: walk.steps.get(column, set()) for column in new}
         ended = [column for column in new if not estate.inputs[column]]
-        load(parent for asset, _ in ended for parent in _tables(estate, asset))
+        load(parent for asset, _ in ended for parent in estate.tables_above(asset))
         traced = {asset for asset, _ in walk.steps}
         for asset, name in ended:
             # A table with column lineage made this column from nothing, unless it lost both together.
             if asset not in traced or not all(each[-1].has(name) for each in estate.schemas[asset]):
                 alike = {
-                    (parent, name) for parent in _tables(estate, asset) if estate.ever_had((parent, name))
+                    (parent, name) for parent in estate.tables_above(asset) if estate.ever_had((parent, name))
                 }
                 estate.inputs[asset, name] = alike
                 estate.guessed.add((asset, name))
         start, spelled = {each for column in ended for each in estate.inputs[column]} - seen, set()
 
 
-def _tables(estate: Estate, urn: str) -> list[str]:
-    """The datasets that it reads, itself or through the job that makes it."""
-    near = estate.parents.get(urn, [])
-    far = [
-        each
-        for job in near
-        if job.startswith(("urn:li:dataJob:", "urn:li:dataProcessInstance:"))
-        for each in estate.parents[job]
-    ]
-    return [each for each in dict.fromkeys(near + far) if each.startswith(_DATASET) and each != urn]
-
-
 def _needs(estate: Estate, model: Model, named: Named) -> Iterator[Need]:
     for via in estate.parents[model.urn]:
-        tables = [via] if via.startswith(_DATASET) else _tables(estate, via)
+        tables = estate.tables_read_by(via)
         if named.get(via):
             for asset, path in sorted(named[via]):
                 yield Need(via, (asset, urns.column_name(path)), "lineage")

@@ -178,6 +178,30 @@ def test_siblings_and_case_variants_are_one_table_and_a_removed_one_ends_the_wal
     assert world.found() == [("failed_assertion", twin, None, [CONTROL])]
 
 
+def test_a_drift_is_one_alarm_at_its_highest_column_for_the_models_trained_before_it(world):
+    for table, column in ((RAW, "amount"), (WIDE, "spend"), (RAW, "note")):
+        for hours_ago, heights in ((60, [900, 100]), (10, [100, 900]), (1, [100, 900])):
+            field = models.DatasetFieldProfileClass(
+                column, histogram=models.HistogramClass(["0", "5", "9"], heights)
+            )
+            world.put(
+                table,
+                models.DatasetProfileClass(ms(hours_ago) + len(column), rowCount=1000, fieldProfiles=[field]),
+            )
+    world.put(RISK, models.MLModelPropertiesClass(mlFeatures=[SPEND], date=ms(5)))
+
+    assert world.found() == [("skew", RAW, "amount", [FRAUD])]
+    assert any(gap.origin == SIDE and "no profile" in gap.reason for gap in world.look().unchecked)
+
+
+def test_a_stale_table_is_one_alarm_with_its_models_though_its_assertion_fails_too(world):
+    world.sla(RAW, 1, written=[6])
+    world.results("urn:li:assertion:fresh", RAW, failed=[1])
+
+    assert world.found() == [("stale_table", RAW, None, [FRAUD, RISK])]
+    assert world.look().alarms[0].detector == "freshness"
+
+
 def test_which_models_are_in_production(world):
     def model(name, *aspects, env="PROD", **properties):
         urn = f"urn:li:mlModel:(urn:li:dataPlatform:mlflow,{name},{env})"
