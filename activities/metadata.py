@@ -126,6 +126,8 @@ def _why_metadata(case: Case, access: Access, check: Check) -> str:
         return f"Only the catalog's metadata was searched. {access.why_not(check)}"
     if any(found.check == check.id and found.passes for found in case.evidence):
         return f"{check.name} no longer fails in the warehouse, so only the catalog's metadata was searched."
+    if check.kind == "patrol":
+        return "The warehouse was searched, and showed no cause beyond what the patrol saw."
     return "The warehouse showed no cause, so the catalog's metadata was searched too."
 
 

@@ -75,7 +75,9 @@ def _look(settings: Settings, store: Store, options: DbtOptions, made: Pass) -> 
     project, problem = _project(settings, options)
     if project and not settings.catalog.url:
         publish_project(catalog, project)
-    report = look(settings, store, catalog, project, at=made.at, options=restored(options, settings.project_dir))
+    report = look(
+        settings, store, catalog, project, at=made.at, options=restored(options, settings.project_dir)
+    )
     if blind := next(
         (gap for gap in report.unchecked if not (gap.detector or gap.origin or gap.model)), None
     ):

@@ -71,7 +71,8 @@ def _accounts_for(sign: Alarm, alarm: Alarm) -> bool:
 
 
 def _is_surge(alarm: Alarm) -> bool:
-    return alarm.kind == "volume_spike"
+    rows, expected = alarm.figures.get("rows"), alarm.figures.get("expected")
+    return isinstance(rows, int) and isinstance(expected, int) and rows > expected
 
 
 def _check(store: Store, graph: Graph, alarm: Alarm, at: datetime) -> Check:

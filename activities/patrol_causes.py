@@ -42,6 +42,9 @@ def cause_of(alarm: Alarm, case: Case) -> Cause:
     asset = alarm.node or alarm.origin
     rule = next((check.invariant for check in case.checks if check.id == alarm.check), None)
     measured = any(found.check == alarm.check and found.failing_rows for found in case.evidence)
+    # A rule about the schema fails by raising an error. Any other that does is unfit to promote.
+    if alarm.detector != "schema_drift" and any(it.check == alarm.check and it.error for it in case.evidence):
+        rule = None
     return Cause(
         asset=asset,
         column=alarm.column,
@@ -77,9 +80,11 @@ def is_about(alarm: Alarm, case: Case) -> bool:
 
 def shows(alarm: Alarm, case: Case) -> bool:
     """Whether the alarm is a sign of one of the case's causes."""
+    # Lost rows do not account for a surge, nor copies for a drop.
+    kinds = (alarm.kind,) if alarm.detector == "volume" and alarm.kind else _KINDS[alarm.detector]
     return any(
         cause.asset in (alarm.node, alarm.origin)
-        and cause.kind in _KINDS[alarm.detector]
+        and cause.kind in kinds
         and (alarm.column is None or alarm.column.lower() == (cause.column or "").lower())
         for cause in case.causes
     )

@@ -8,10 +8,8 @@ from rootcase.cases.patrol_log import Silenced
 from rootcase.cases.patrol_settings import PatrolSettings, Rules, names_of
 from rootcase.cases.wording import label
 
-GROWTH = 1.5
-"""How many times larger a dismissed finding must be before it is filed again."""
-SIZES = ("psi",)
-"""The figures that rise as a break gets worse."""
+GROWTH = {"psi": 1.5, "off_by": 1.5, "assertions": 1.0, "age_hours": 4.0}
+"""How many times larger a dismissed finding must be to be filed again. A stall ages by itself."""
 
 
 def rated(patrol: PatrolSettings, alarm: Alarm) -> Alarm:
@@ -54,17 +52,20 @@ def rank(case: Case) -> tuple[int, int, int]:
 
 
 def _has_grown(before: Alarm, alarm: Alarm) -> bool:
-    sizes = [(before.figures.get(name), alarm.figures.get(name)) for name in SIZES]
+    old, new = _sizes(before), _sizes(alarm)
     return (
         alarm.kind != before.kind
         or SEVERITIES.index(alarm.severity) > SEVERITIES.index(before.severity)
         or not {reach.model for reach in alarm.models} <= {reach.model for reach in before.models}
-        or any(
-            abs(new) > GROWTH * abs(old)
-            for old, new in sizes
-            if isinstance(old, int | float) and isinstance(new, int | float)
-        )
+        or any(new[name] > GROWTH[name] * old[name] for name in GROWTH.keys() & old.keys() & new.keys())
     )
+
+
+def _sizes(alarm: Alarm) -> dict[str, float]:
+    sizes = {name: float(it) for name, it in alarm.figures.items() if isinstance(it, int | float)}
+    if "rows" in sizes and sizes.get("expected"):
+        sizes["off_by"] = abs(sizes["rows"] / sizes["expected"] - 1)
+    return sizes
 
 
 def _concerned(patrol: PatrolSettings, alarm: Alarm) -> list[Rules]:
