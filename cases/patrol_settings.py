@@ -20,7 +20,7 @@ class _Table(BaseModel):
 class Thresholds(_Table):
     """What the detectors alarm at."""
 
-    psi: float = Field(default=0.25, gt=0)
+    psi: float = Field(default=0.2, gt=0)
     min_rows: int = Field(default=100, ge=1)
     """A profile of fewer rows is too small to compare."""
     silence: float = Field(default=1.5, ge=1)
