@@ -24,6 +24,7 @@ _SIGNS: tuple[type[_Aspect], ...] = (
     models.UpstreamLineageClass,
     models.DataJobInputOutputClass,
     models.OwnershipClass,
+    models.AssertionInfoClass,
 )
 _ASPECTS: dict[str, list[str]] = {
     key.ASPECT_INFO["keyForEntity"]: [key.ASPECT_NAME, *key.ASPECT_INFO["entityAspects"]]
