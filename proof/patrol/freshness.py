@@ -43,7 +43,7 @@ def detect(series: Series, at: datetime, *, tolerance: float = TOLERANCE) -> Ite
         elif at > last + sla.within:
             yield unchecked("its last profile is too old to tell")
         return
-    if len(writes) < MIN_WRITES:
+    if len(writes) < MIN_WRITES or last - writes[0] < timedelta(days=1):
         yield unchecked("it has no SLA, and too few writes to learn its rhythm from")
         return
     rhythm = _Rhythm([each.timestamp() for each in writes], tolerance)
@@ -89,6 +89,7 @@ class _Rhythm:
         self._tolerance = tolerance
         self.longest = gaps[-1]
         self.grace = GRACE + self._usual / 8
+        self._unheard_of = (tolerance + 0.5) * self.longest + self.grace
 
     def exceeded(self, until: float) -> float | None:
         """The first length of the present silence that was too long.
@@ -106,7 +107,7 @@ class _Rhythm:
         first, last = self._writes[0], self._writes[-1]
         if not self._regular and silence < MIN_MISSED * (last - first) / len(self._writes):
             return False
-        if silence > 2 * self.longest + self.grace + (3 * DAY if last - first < WEEK else 0):
+        if silence > self._unheard_of + (3 * DAY if last - first < WEEK else 0):
             return True
         if self._usual > 1.2 * WEEK:
             return silence > 1.1 * self.longest + self.grace and self._regular
@@ -114,7 +115,7 @@ class _Rhythm:
             days = {_weekday(each) for each in self._writes}
             unseen = {_weekday(last + silence * part / 8) for part in range(9)} - days
             # Five days of history cannot tell whether the feed rests at the weekend.
-            return not unseen & {5, 6} and silence > 2 * self.longest + self.grace
+            return not unseen & {5, 6} and silence > self._unheard_of
         skipped = int(silence // WEEK)
         moments = [last + silence - (skipped + k) * WEEK for k in range(1, WEEKS + 1)]
         moments = [each for each in moments if each > first]
