@@ -72,7 +72,9 @@ def _unchecked(page: Page, gaps: Sequence[Unchecked]) -> None:
     places: dict[tuple[str, str], dict[str, None]] = {}
     for gap in gaps:
         place = ".".join(filter(None, (label(gap.origin or gap.model or ""), gap.column)))
-        places.setdefault(((gap.detector or "anything").replace("_", " "), gap.reason), {})[place] = None
+        # Without the part that names its table, one reason covers many.
+        why = gap.reason.rpartition("could not be checked: ")[2]
+        places.setdefault(((gap.detector or "anything").replace("_", " "), why), {})[place] = None
     if places:
         page.heading("Could not be checked:", "bold yellow")
     for (what, reason), names in list(places.items())[:MAX_LINES]:

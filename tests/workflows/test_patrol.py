@@ -1,4 +1,4 @@
-"""From alarms to incidents on real Temporal. The detectors' report is scripted, so that each pass is exact."""
+"""From alarms to incidents on real Temporal. The detectors' report is scripted."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -156,7 +156,7 @@ async def test_a_failing_assertion_is_one_case_whoever_sees_it_first(bare, seen,
 async def test_an_alarm_is_proved_in_the_warehouse_and_joined_by_dbt(shop, settings, seen):
     retest(shop, DUPLICATE_ORDER)
     orders = load_project(shop.root, DbtOptions()).nodes["model.shop.orders"]
-    sql = f"select id from {orders.relation()} group by id having count(*) > 1"
+    sql = f"select id from {orders.relation.sql} group by id having count(*) > 1"
     rule = Invariant(asset=orders.id, rule="sql", basis="declared", statement="Ids are unique.", sql=sql)
     seen.alarms = [alarm("volume", asset_urn(orders, "PROD"), node=orders.id, invariant=rule, models=[FRAUD])]
     async with connect(settings) as responder:
