@@ -225,7 +225,9 @@ async def test_an_assertion_that_errors_neither_opens_nor_resolves_a_case(shop, 
 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_saved_histories_replay(path):
-    replayer = Replayer(workflows=[IncidentWorkflow, InboxWorkflow, IngestWorkflow], data_converter=DATA_CONVERTER)
+    replayer = Replayer(
+        workflows=[IncidentWorkflow, InboxWorkflow, IngestWorkflow], data_converter=DATA_CONVERTER
+    )
     result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()))
     assert result.replay_failure is None and activities_in(result.history)
 

@@ -17,6 +17,7 @@ from rootcase.connectors.catalog import open_catalog
 from rootcase.connectors.catalog.proposals import upsert
 from rootcase.starter.action import is_relevant
 from rootcase.starter.watch import watching
+from support.cli import refused, rootcase
 from support.events import EARLIER, TABLE, change_log, served
 from support.temporal import (
     DUPLICATE_EVENT,
@@ -179,3 +180,13 @@ def test_the_tables_that_a_landing_concerns(healthy_shop):
     assert with_views(project, [ORDERS]) == {ORDERS}
     assert tables_of_run(project, [revenue]) == {revenue}
     assert tables_of_run(project, [orders]) == {ORDERS, orders, revenue}
+
+
+def test_the_command_fails_a_job_until_the_run_is_green(shop, server):
+    options = {"cwd": shop.root, "env": {"TEMPORAL_ADDRESS": server.address}}
+    retest(shop, DUPLICATE_ORDER)
+    [case] = rootcase("ingest", "--json", expect=1, **options).json["incidents"]
+    retest(shop, HEALTHY)
+    assert rootcase("ingest", "--json", expect=0, **options).json["resolved"] == [case["id"]]
+    (shop.root / "target" / "run_results.json").unlink()
+    assert "no results of a dbt run" in refused("ingest", cwd=shop.root)
