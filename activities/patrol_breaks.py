@@ -67,12 +67,7 @@ def _root(graph: Graph, alarm: Alarm, signs: Sequence[Alarm]) -> Alarm:
 def _accounts_for(sign: Alarm, alarm: Alarm) -> bool:
     if sign.detector == alarm.detector:
         return sign.detector == "freshness" or sign.kind == alarm.kind
-    return sign.detector == "freshness" and not _is_surge(alarm)
-
-
-def _is_surge(alarm: Alarm) -> bool:
-    rows, expected = alarm.figures.get("rows"), alarm.figures.get("expected")
-    return isinstance(rows, int) and isinstance(expected, int) and rows > expected
+    return sign.detector == "freshness" and alarm.kind != "volume_surge"
 
 
 def _check(store: Store, graph: Graph, alarm: Alarm, at: datetime) -> Check:

@@ -18,9 +18,10 @@ _KINDS: dict[Detector, tuple[str, ...]] = {
     "skew": ("skew", "category", "format", "nulls", "out_of_range", "scale", "sign"),
     "governance": ("governance",),
     "freshness": ("stale_table", "missing_rows"),
-    "volume": ("volume", "missing_rows", "duplicates"),
+    "volume": ("volume",),
 }
 """The kinds of cause that each detector is a sign of. The first is its own."""
+_BY_DIRECTION = {"volume_drop": ("missing_rows",), "volume_surge": ("duplicates",)}
 
 
 def check_for(alarm: Alarm, at: datetime) -> Check:
@@ -80,8 +81,7 @@ def is_about(alarm: Alarm, case: Case) -> bool:
 
 def shows(alarm: Alarm, case: Case) -> bool:
     """Whether the alarm is a sign of one of the case's causes."""
-    # Lost rows do not account for a surge, nor copies for a drop.
-    kinds = (alarm.kind,) if alarm.detector == "volume" and alarm.kind else _KINDS[alarm.detector]
+    kinds = (alarm.kind, *_BY_DIRECTION.get(alarm.kind, _KINDS[alarm.detector]))
     return any(
         cause.asset in (alarm.node, alarm.origin)
         and cause.kind in kinds

@@ -10,6 +10,7 @@ from rootcase.activities.memory_dismissals import mute_if_dismissed, stays_dismi
 from rootcase.activities.memory_proposals import resubmit
 from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
+from rootcase.activities.patrol_causes import from_alarms
 from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases import notices
 from rootcase.cases.audit import record
@@ -65,6 +66,8 @@ class VerificationActivities(Activities):
         case, _ = self.store.load(request.case_id)
         limit = f"The search for a cause broke off ({request.failure}), so nothing was ruled out."
         finding = Finding(checks=[check.id for check in case.checks], grade="unexplained", limits=[limit])
+        if case.by_patrol:  # What the patrol measured still stands.
+            finding = from_alarms(case, case.checks)[0].model_copy(update={"limits": [limit]})
         self._claim(case.id, [finding], [], time.monotonic())
         return self._outcome(case.id)
 

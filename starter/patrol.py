@@ -54,7 +54,7 @@ def _ranking(page: Page, found: Sequence[Case], made: Pass) -> None:
     for case in found:
         models = [reach.name or label(reach.model) for reach in case.threatened]
         threat = f" Threatens {listed(models)}." if models else ""
-        summary = next((each.summary for each in (*case.alarms, *case.causes)), case.checks[0].name)
+        summary = case.alarms[0].summary if case.alarms else case.checks[0].name
         state = "new" if case.id in made.opened else "open"
         page.hang(f"  {case.id}  {case.severity or '':<9}{state:<5}", summary + threat)
 
