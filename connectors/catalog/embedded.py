@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from datahub.emitter.serialization_helper import post_json_transform
 from datahub.metadata import schema_classes as models
 
 from rootcase.cases import aspects
 from rootcase.cases.aspects import Direction, Edge
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog.edges import edges_of
+from rootcase.connectors.catalog.embedded_decoding import decode
 from rootcase.connectors.catalog.patch import apply_patch
 from rootcase.connectors.catalog.proposals import IF_ABSENT, millis, stamp
 from rootcase.connectors.catalog.protocol import A
@@ -34,7 +34,7 @@ class EmbeddedCatalog:
     def read(self, urns: Collection[str], aspect: type[A]) -> dict[str, A]:
         with self._store.read() as db:
             bodies = aspects.get_aspects(db, urns, aspect.ASPECT_NAME)
-        return {urn: _decode(body, aspect) for urn, body in bodies.items()}
+        return {urn: decode(body, aspect) for urn, body in bodies.items()}
 
     def urns(self, entity_type: str) -> Iterator[str]:
         with self._store.read() as db:
@@ -43,12 +43,12 @@ class EmbeddedCatalog:
     def history(self, urn: str, aspect: type[A], limit: int) -> list[tuple[int, A]]:
         with self._store.read() as db:
             versions = aspects.get_versions(db, urn, aspect.ASPECT_NAME, limit)
-        return [(at_ms, _decode(body, aspect)) for at_ms, body in versions]
+        return [(at_ms, decode(body, aspect)) for at_ms, body in versions]
 
     def timeseries(self, urn: str, aspect: type[A], limit: int) -> list[A]:
         with self._store.read() as db:
             bodies = aspects.get_events(db, urn, aspect.ASPECT_NAME, limit)
-        return [_decode(body, aspect) for body in bodies]
+        return [decode(body, aspect) for body in bodies]
 
     def edges(
         self, urns: Collection[str], relationships: Collection[str], direction: Direction
@@ -58,10 +58,6 @@ class EmbeddedCatalog:
 
     def atomic(self) -> AbstractContextManager[object]:
         return self._store.transaction()
-
-
-def _decode(body: str, aspect: type[A]) -> A:
-    return aspect.from_obj(post_json_transform(json.loads(body)))
 
 
 def _apply(db: sqlite3.Connection, proposal: models.MetadataChangeProposalClass) -> None:
