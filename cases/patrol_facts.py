@@ -123,12 +123,13 @@ class Estate:
         return any(each.has(column[1]) for versions in self.schemas.get(column[0], ()) for each in versions)
 
     def reach(self, origin: str) -> list[Reach]:
-        """Every production model below a table, each by its shortest path."""
+        """Every production model below a table, each by its shortest path through any feature."""
         came = _spread([origin], self._children)
         found = []
         for urn in sorted(self.models.keys() & came.keys()):
             features = [feature for feature in self.models[urn].features if feature in came]
-            found.append(self._reach(self.models[urn], features, _path(came, urn), self.name(origin)))
+            path = min((_path(came, feature) for feature in features), key=len, default=_path(came, urn)[:-1])
+            found.append(self._reach(self.models[urn], features, [*path, urn], self.name(origin)))
         return found
 
     def reach_of_column(self, origin: Column) -> list[Reach]:

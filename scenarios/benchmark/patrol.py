@@ -110,7 +110,7 @@ def _build(
         uses[f"urn:li:mlModel:(urn:li:dataPlatform:mlflow,model_{number},PROD)"] = chance.sample(
             every, FEATURES
         )
-    parents = defaultdict(set)
+    parents: dict[str, set[str]] = defaultdict(set)
     for (table, _), inputs in warehouse.sources.items():
         parents[table].update(parent for parent, _ in inputs)
     by_column = _users(uses, lambda used: used, lambda column: warehouse.sources.get(column, ()))
