@@ -9,7 +9,7 @@ from temporalio import activity
 
 from rootcase.activities.guarding import open_guarded
 from rootcase.activities.options import restored
-from rootcase.activities.patrol_causes import from_alarms
+from rootcase.activities.patrol_causes import from_alarms, offer_rules
 from rootcase.cases.case import Case, now
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Check, Finding
@@ -93,6 +93,7 @@ def from_metadata(
         )
         findings.append(found)
     for found in findings:
+        offer_rules(case, found)
         found.limits += [
             f"DataHub reports that {check.name} failed at {when(check.at)}, {span(now() - check.at)} ago."
             for check in case.checks

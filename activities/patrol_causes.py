@@ -69,6 +69,14 @@ def from_alarms(case: Case, checks: Sequence[Check]) -> list[Finding]:
     return [Finding(checks=ids, grade="verified", causes=list(causes.values()))] if ids else []
 
 
+def offer_rules(case: Case, finding: Finding) -> None:
+    """Rows that never arrived break no invariant of the engine's, so the alarm's rule is offered."""
+    if finding.causes and not any(cause.invariants for cause in finding.causes):
+        ours = (alarm for alarm in case.alarms if alarm.check in finding.checks)
+        rules = {rule.id: rule for alarm in ours for rule in cause_of(alarm, case).invariants}
+        finding.causes[0].invariants = list(rules.values())
+
+
 def is_about(alarm: Alarm, case: Case) -> bool:
     """Whether the case holds this alarm, or is about the assertion that it tells of."""
     if any(known.key == alarm.key for known in case.alarms):

@@ -11,10 +11,11 @@ from temporalio.service import RPCError
 from rootcase.activities import patrol_pass
 from rootcase.activities.messages import CatalogEvent
 from rootcase.activities.patrol import make_pass
+from rootcase.activities.patrol_causes import check_for, offer_rules
 from rootcase.cases import patrol_log
-from rootcase.cases.case import OPEN, DbtOptions, Verdict, now
+from rootcase.cases.case import OPEN, Case, DbtOptions, Verdict, now
 from rootcase.cases.errors import TransientError
-from rootcase.cases.finding import Invariant
+from rootcase.cases.finding import Cause, Finding, Invariant
 from rootcase.cases.patrol import Alarm, PatrolReport, Reach, Unchecked
 from rootcase.cases.settings import load_settings
 from rootcase.connectors.catalog.urns import asset_urn
@@ -173,6 +174,17 @@ async def test_an_alarm_is_proved_in_the_warehouse_and_joined_by_dbt(shop, setti
         retest(shop, "create or replace table raw.orders as select distinct * from raw.orders")
         await responder.investigate()
         assert responder.store.get(case.id).status == "resolved"
+
+
+def test_a_cause_with_no_invariant_offers_the_alarms_rule():
+    rule = Invariant(asset=ORDERS, rule="sql", basis="declared", statement="It is fresh.", sql="select 1")
+    stale = alarm("freshness", invariant=rule)
+    check = check_for(stale, now())
+    case = Case(id="c", checks=[check], alarms=[stale.model_copy(update={"check": check.id})])
+    cause = Cause(asset=ORDERS, kind="missing_rows", grade="verified", summary="Rows stopped.")
+    finding = Finding(checks=[check.id], grade="verified", causes=[cause])
+    offer_rules(case, finding)
+    assert finding.causes[0].invariants == [rule]
 
 
 async def test_the_schedule_files_and_resolves_and_follows_the_settings(bare, seen, tmp_path):
