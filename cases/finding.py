@@ -172,6 +172,8 @@ class Recall(Record):
     same_asset: bool
     proved: bool
     """Whether it led to a proof of every check, so that the search was skipped."""
+    verified: bool = False
+    """Whether it ended the search with a cause that is only verified."""
     queries: int
     """What it sent to the warehouse. A search that follows reuses the answers."""
     title: str = ""

@@ -9,6 +9,8 @@ def recalled(recall: Recall) -> str:
     queries = f"{recall.queries:,} {'query' if recall.queries == 1 else 'queries'}"
     if recall.proved:
         outcome = f"led to the proof in {queries}"
+    elif recall.verified:
+        outcome = f"led to the cause in {queries}"
     elif recall.same_cause:
         outcome = "named this cause, but proving it took the full search"
     else:

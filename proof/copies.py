@@ -8,6 +8,7 @@ from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import Repair
 from rootcase.proof.localise import Flag, Suspects, extent, suspects
 from rootcase.proof.table import Table
+from rootcase.proof.together import OneRow
 
 AS_STORED = "rootcase_row"
 _COPY = "t.rootcase_copy"
@@ -40,7 +41,7 @@ class Copies:
         )
 
     def count(self) -> int:
-        sql = f"SELECT count(*) FROM {self._marked(self.table.source)} AS t WHERE {_COPY}"
+        sql = OneRow(f"SELECT count(*) FROM {self._marked(self.table.source)} AS t WHERE {_COPY}")
         return int(self.table.ask(sql, f"repeated keys in {self.table.label}").value)
 
     def suspects(self, before: int | None, rows: int | None = None) -> Suspects | None:

@@ -35,8 +35,15 @@ def verify(
         with suppress(BudgetSpentError):  # The search that follows says so.
             findings = found.findings() if (found := memory.follow(recipe)) else []
         spent = len(log) - asked
+        proved = bool(findings) and not any(c.caveat and c.replays for f in findings for c in f.causes)
         recalls.append(
-            Recall(source=recipe.source, same_asset=recipe.same_asset, proved=bool(findings), queries=spent)
+            Recall(
+                source=recipe.source,
+                same_asset=recipe.same_asset,
+                proved=proved,
+                verified=bool(findings) and not proved,
+                queries=spent,
+            )
         )
         if findings:
             break

@@ -21,30 +21,47 @@ def collect(session: Session, check: Check) -> Evidence:
         session.pii.hold_literals(check.invariant.sql)
     replayer = Replayer(session, session.warehouse.query)
     subject = replayer.subject(check)
+    sample = (
+        _sample(session, check, replayer.failing_rows(subject)) if subject.template and subject.spec else None
+    )
+    if sample:
+        with suppress(QueryError):  # The check is then run by itself, to tell whose error it is.
+            return _counted_and_sampled(session, check, replayer.verdict(subject), sample)
     outcome = replayer.run(subject)
-    evidence = Evidence(
+    return Evidence(
         check=check.id,
         failing_rows=outcome.rows,
         passes=outcome.passes,
         error=outcome.error,
         queries=[outcome.query] if outcome.query else [],
     )
-    if not outcome.rows:
-        return evidence
-    failing = replayer.failing_rows(subject)
+
+
+def _sample(session: Session, check: Check, failing: str) -> str | None:
+    """A SELECT of some failing rows, with their PII masked. None if their columns cannot be listed."""
     traced = session.lineage.of_sql(check.invariant.sql) if check.invariant else session.lineage.of(check.id)
-    with suppress(QueryError):  # The count stands without a sample, and the failed query is in the log.
-        names = session.warehouse.query(
-            f"SELECT * FROM (\n{failing}\n) LIMIT 0", "the check's columns"
-        ).columns
-        private = session.pii.output_columns(traced, names)
+    cells = "*"
+    if session.pii.output_columns(traced):
+        try:
+            shape = session.warehouse.query(f"SELECT * FROM (\n{failing}\n) LIMIT 0", "the check's columns")
+        except QueryError:
+            return None
+        private = session.pii.output_columns(traced, shape.columns)
         cells = ", ".join(
-            f"{literal(MASK)} AS {ident(name)}" if name.lower() in private else ident(name) for name in names
+            f"{literal(MASK)} AS {ident(name)}" if name.lower() in private else ident(name)
+            for name in shape.columns
         )
-        sample = session.warehouse.query(
-            f"SELECT {cells} FROM (\n{failing}\n) LIMIT {SAMPLE_ROWS}", f"failing rows of {check.id}"
-        )
-        evidence.columns = list(names)
-        evidence.sample = next(query.rows for query in session.warehouse.log if query.id == sample.id)
-        evidence.queries.append(sample.id)
+    return f"SELECT {cells} FROM (\n{failing}\n) LIMIT {SAMPLE_ROWS}"
+
+
+def _counted_and_sampled(session: Session, check: Check, verdict: str, sample: str) -> Evidence:
+    found = session.warehouse.query(
+        f"SELECT verdict.*, shown.* FROM (\n{verdict}\n) AS verdict POSITIONAL JOIN (\n{sample}\n) AS shown",
+        f"{check.id}, as it stands, beside its failing rows",
+    )
+    rows, fails = found.one[:2]
+    evidence = Evidence(check=check.id, failing_rows=rows, passes=not fails, queries=[found.id])
+    if rows:
+        logged = next(query.rows for query in session.warehouse.log if query.id == found.id)
+        evidence.columns, evidence.sample = found.columns[2:], [row[2:] for row in logged]
     return evidence

@@ -1,7 +1,8 @@
 """What every kind of fault works from: the tables upstream of some checks, measured once."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 
 from rootcase.cases.finding import Check, Invariant, RuledOut
@@ -12,6 +13,7 @@ from rootcase.proof.hypothesis import Hypothesis
 from rootcase.proof.profile import measure
 from rootcase.proof.replay import Replayer
 from rootcase.proof.table import Table
+from rootcase.proof.together import OneRow, Postponed, ask_together
 from rootcase.warehouse.connection import QueryError, Rows
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.lineage.graph import ColumnRef, Join, NodeLineage
@@ -56,13 +58,48 @@ class Inquiry:
         self.budget = Budget(session)
         self.asked: list[str] = []
         """The ids of the queries that were answered, be it from the cache."""
+        self.answers: dict[str, Rows] = {}
+        """To the questions that can share a statement."""
+        self._postponing = False
 
     def ask(self, sql: str, purpose: str) -> Rows:
-        if self.budgeted:
-            self.budget.check()
-        answer = self.session.warehouse.query(sql, purpose)
+        answer = self.answers.get(sql)
+        if answer is None:
+            if self._postponing and isinstance(sql, OneRow):
+                raise Postponed(sql, purpose)
+            answer = self._send(sql, purpose)
+            if isinstance(sql, OneRow):
+                self.answers[sql] = answer
         self.asked.append(answer.id)
         return answer
+
+    def _send(self, sql: str, purpose: str) -> Rows:
+        if self.budgeted:
+            self.budget.check()
+        return self.session.warehouse.query(str(sql), purpose)
+
+    def ask_ahead(self, steps: Iterable[Callable[[], object]], *, to_the_end: bool = False) -> None:
+        """Rehearses the steps, and sends the next question of each in one statement.
+
+        Only the answers are kept. Whatever is not answered here is asked when a step is really taken.
+        """
+        waiting = list(steps)
+        while waiting:
+            questions = {step: asks for step in waiting if (asks := self._next_question(step))}
+            self.answers |= ask_together(self._send, {q.sql: q.purpose for q in questions.values()})
+            waiting = [step for step, asks in questions.items() if to_the_end and asks.sql in self.answers]
+
+    def _next_question(self, step: Callable[[], object]) -> Postponed | None:
+        self._postponing, ruled_out = True, len(self.ruled_out)
+        try:
+            with suppress(QueryError):
+                step()
+        except Postponed as question:
+            return question
+        finally:
+            self._postponing = False
+            del self.ruled_out[ruled_out:]
+        return None
 
     def admits(self, hypothesis: Hypothesis) -> bool:
         """Whether the hypothesis is of a sort that this inquiry looks into."""

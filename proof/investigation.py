@@ -1,6 +1,6 @@
 """The hypotheses of one inquiry, what they explain, and the findings that follow."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from rootcase.cases.finding import Cause, Check, Finding, Grade, RuledOut
@@ -32,16 +32,11 @@ class Investigation:
         """Whether data that is known to be new proves every check, so that no further round is needed."""
         return all(self._settled(check.id) for check in self.checks)
 
-    @property
-    def proves_all(self) -> bool:
-        return all(check.id in self.explained and self.explained[check.id].proven for check in self.checks)
-
-    def propose(self, kinds: Round, tables: Iterable[Table] | None = None) -> None:
-        """Looks in every table, unless some are given."""
+    def propose(self, kinds: Round) -> None:
         inquiry = self._inquiry
         found: list[Hypothesis] = []
         try:
-            found.extend(self._propose(kinds, inquiry.tables.values() if tables is None else tables))
+            found.extend(self._propose(kinds, inquiry.tables.values()))
         finally:  # What was found before the budget ran out is still worth telling.
             self._hypotheses.extend(filter(inquiry.admits, past_snapshots(inquiry, found)))
 
@@ -56,13 +51,6 @@ class Investigation:
             and not hypothesis.speculative
             and any(self._bears_on(hypothesis, c) and hypothesis not in self._tested[c] for c in unproven)
         ]
-
-    def can_clear_all(self, kinds: Collection[str]) -> bool:
-        """Whether each check is cleared by a repair of one of these kinds. That is no grade yet."""
-        return all(
-            any(trial.clearing([], h, h.repairs) for h in trial.candidates if h.kind in kinds)
-            for trial in map(self._trial, self.checks)
-        )
 
     def findings(self) -> list[Finding]:
         inquiry = self._inquiry
@@ -114,12 +102,12 @@ class Investigation:
         )
         return whole_rows or hypothesis.column is None or hypothesis.column.lower() in reads[hypothesis.asset]
 
-    def _trial(self, check: Check) -> Trial:
+    def trial(self, check: Check) -> Trial:
         bearing = [hypothesis for hypothesis in self._hypotheses if self._bears_on(hypothesis, check.id)]
         return Trial(self._inquiry, self._inquiry.replayer.subject(check), bearing)
 
     def explain(self, *, thoroughly: bool) -> None:
-        trials = {check.id: self._trial(check) for check in self.checks if not self._settled(check.id)}
+        trials = {check.id: self.trial(check) for check in self.checks if not self._settled(check.id)}
         for check, trial in trials.items():
             self._tested[check] = trial.tested
             known = self._by_known_cause(check, trial, settled_only=True)

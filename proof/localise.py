@@ -9,6 +9,7 @@ from rootcase.proof.dimensions import DAY, EVERYWHERE, Region
 from rootcase.proof.hypothesis import Extent, History, Strength
 from rootcase.proof.shifts import Shift, find_shifts, share_of
 from rootcase.proof.table import Table
+from rootcase.proof.together import OneRow
 from rootcase.warehouse.sql import literals
 
 RECENT = 0.35
@@ -69,9 +70,11 @@ def spreads(table: Table, flags: Sequence[str], source: str | None = None) -> li
             bounds += [f"min(p{a}) FILTER (f{f}) AS a{f}_{a}", f"max(p{a}) FILTER (f{f}) AS z{f}_{a}"]
             measures += [f"avg((p{a} < a{f}_{a})::INT)", f"avg((p{a} > z{f}_{a})::INT)"]
     row = table.ask(
-        f"WITH marked AS (SELECT {', '.join(cells)} FROM {table.joined(source)}), "
-        f"bounds AS (SELECT {', '.join(bounds)} FROM marked) "
-        f"SELECT {', '.join(measures)} FROM marked, bounds",
+        OneRow(
+            f"WITH marked AS (SELECT {', '.join(cells)} FROM {table.joined(source)}), "
+            f"bounds AS (SELECT {', '.join(bounds)} FROM marked) "
+            f"SELECT {', '.join(measures)} FROM marked, bounds"
+        ),
         f"how suspect rows are spread through {table.label}",
     ).one
     width, found = 2 + 2 * len(axes), []
@@ -93,11 +96,13 @@ def cover(table: Table, flag: str, source: str | None = None, ignoring: str = ""
         for i in range(len(segments))
     )
     rows, first, last, earlier, later, *found = table.ask(
-        f"WITH marked AS (SELECT ({flag}) IS TRUE AS flagged, "
-        f"{axis.position if axis else 'NULL::BIGINT'} AS place{cells} FROM {table.joined(source)}), "
-        f"bounds AS (SELECT count(*) AS n, min(place) AS first, max(place) AS last{values} "
-        "FROM marked WHERE flagged) SELECT any_value(n), any_value(first), any_value(last), "
-        f"avg((place < first)::INT), avg((place > last)::INT){shares} FROM marked, bounds",
+        OneRow(
+            f"WITH marked AS (SELECT ({flag}) IS TRUE AS flagged, "
+            f"{axis.position if axis else 'NULL::BIGINT'} AS place{cells} FROM {table.joined(source)}), "
+            f"bounds AS (SELECT count(*) AS n, min(place) AS first, max(place) AS last{values} "
+            "FROM marked WHERE flagged) SELECT any_value(n), any_value(first), any_value(last), "
+            f"avg((place < first)::INT), avg((place > last)::INT){shares} FROM marked, bounds"
+        ),
         f"where the suspect rows of {table.label} are",
     ).one
     if not rows:
@@ -196,7 +201,9 @@ def _never_before(table: Table, flags: Sequence[Flag], source: str | None) -> li
     rows = {flag: flag.rows for flag in flags if flag.before == 0}
     if unknown := [flag for flag, known in rows.items() if known is None]:
         counts = ", ".join(f"count(*) FILTER ({flag.sql})" for flag in unknown)
-        found = table.ask(f"SELECT {counts} FROM {table.joined(source)}", f"suspect rows in {table.label}")
+        found = table.ask(
+            OneRow(f"SELECT {counts} FROM {table.joined(source)}"), f"suspect rows in {table.label}"
+        )
         rows.update(zip(unknown, found.one, strict=True))
     return [Suspects(count, [EVERYWHERE], _UNSEEN) if (count := rows.get(flag)) else None for flag in flags]
 

@@ -3,46 +3,55 @@
 A recipe may end the search only with a cause that the baseline shows to be new, because nothing with weaker
 history can outrank such a cause or tie with it. So the only rivals to try are the other things that differ
 from the baseline, and those can be told from the tables' statistics. Any other cause is left to the search.
+
+A recipe also says which questions will come up, so they are sent together. Grading is the search's own.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from rootcase.cases.recipe import Fault, Probe, Recipe
-from rootcase.proof.hypothesis import Hypothesis, Strength
+from rootcase.proof.comparison import COMPARED, Comparison
+from rootcase.proof.hypothesis import Hypothesis
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.investigation import Investigation
 from rootcase.proof.kinds import (
     category,
-    code_change,
-    drift,
     duplicates,
     key_format,
     nulls,
+    orphans,
     out_of_range,
-    outgrown,
-    overlap,
-    playbook,
     resent,
     scale,
     schema,
     sign,
     text_format,
+    volume,
 )
-from rootcase.proof.remeasure import Known, Measured, remeasure
-from rootcase.proof.rounds import ROUNDS, InTable, Round
+from rootcase.proof.localise import rows_lost
+from rootcase.proof.rounds import InTable, Round
 from rootcase.proof.table import Table
+from rootcase.proof.trial import Explanation, Pick, Trial
+from rootcase.proof.writeup import measurements
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.dbt.nodes import Node
+
+Step = Callable[[], object]
 
 MAX_RECIPES = 5
+MAX_FORESEEN = 3
+"""Of a rival's repairs, how many are replayed before it is known that the earlier ones fail."""
+MIN_TRACED = 0.9
+"""The share of the failing rows that a verified cause must account for to end the search."""
 
 _IN_TABLES: dict[Fault, tuple[InTable, ...]] = {
+    "bad_reference": (orphans.propose,),
     "category": (category.propose,),
     "dropped": (schema.propose,),
     "duplicates": (duplicates.propose, resent.propose),
     "format": (text_format.propose,),
     "key_format": (key_format.propose,),
+    "missing_rows": (orphans.propose, volume.propose),
     "nulls": (nulls.propose,),
     "out_of_range": (out_of_range.propose,),
     "renamed": (schema.propose,),
@@ -52,16 +61,6 @@ _IN_TABLES: dict[Fault, tuple[InTable, ...]] = {
 }
 _IN_CODE: tuple[Fault, ...] = ("code_change", "seed_change")
 """A changed check is not here: any new fault in the data outranks it, whatever shows it to be new."""
-_BLIND_TO_BASELINE = (
-    drift.incremental,
-    drift.stale_tables,
-    outgrown.added,
-    outgrown.propose,
-    overlap.propose,
-    playbook.propose,
-    scale.behind_failures,
-)
-"""The baseline never shows what these find to be new, so they hold no rival."""
 
 
 def provable(recipe: Recipe) -> set[Fault]:
@@ -69,103 +68,151 @@ def provable(recipe: Recipe) -> set[Fault]:
     return {probe.kind for probe in recipe.probes} & {*_IN_TABLES, *_IN_CODE}
 
 
-class Comparison(Inquiry):
-    """An inquiry into what differs from the baseline. It shares the budget of the search that may follow."""
-
-    def __init__(self, search: Inquiry) -> None:
-        super().__init__(search.session, search.checks, [], search.baseline)
-        self.declared, self.budget = search.declared, search.budget
-        self.replayer.full_refresh = search.replayer.full_refresh
-        self._statistics: list[str] = []
-
-    def found_no(self, table: Table, fault: str) -> None:
-        """A comparison sees too little to rule a kind of fault out."""
-
-    def grounds(self, since: int) -> list[str]:
-        return [*self._statistics, *super().grounds(since)]
-
-    def admits(self, hypothesis: Hypothesis) -> bool:
-        return hypothesis.history.strength == Strength.BASELINE
-
-    def table(self, node: Node, read: set[str]) -> Table | None:
-        measured = self._remeasured.get(node.id)
-        healthy = self.baseline.get(node.id)
-        table = Table(node, self.ask, *measured, healthy, read) if measured else super().table(node, read)
-        if table:
-            # Whatever is found in a snapshot extends the repairs of its source.
-            table.baseline_only = node.kind != "snapshot"
-        return table
-
-    @cached_property
-    def _remeasured(self) -> dict[str, Measured]:
-        known = {node.id: each for node in self.path if self.holds_data(node) and (each := self._known(node))}
-        asked = len(self.asked)
-        try:
-            found = remeasure(self.ask, known)
-        except QueryError:
-            return {}  # Each table is then measured by itself.
-        self._statistics = self.asked[asked:]
-        return found
-
-    def _known(self, node: Node) -> Known | None:
-        healthy, pii = self.baseline.get(node.id), self.session.pii
-        columns = self.session.warehouse.columns(node.relation) if node.relation else None
-        if not (healthy and healthy.profile and node.relation and columns):
-            return None
-        return Known(
-            node.relation.sql, columns, healthy.profile, lambda name: pii.covers(node.id, name.lower())
-        )
-
-
 class Memory:
-    """Tries recipes against the checks of one inquiry."""
+    """Tries recipes against the checks of one inquiry. Each adds to those before it."""
 
     def __init__(self, search: Inquiry) -> None:
         self._inquiry = Comparison(search)
+        self._probes: list[Probe] = []
 
     def follow(self, recipe: Recipe) -> Investigation | None:
-        """The investigation, if it proves every check by the kinds of fault that the recipe names."""
-        inquiry, kinds = self._inquiry, provable(recipe)
-        leads = Investigation(inquiry)
-        if not leads.checks or not any(inquiry.baseline.get(node.id) for node in inquiry.path):
+        """The investigation, if the recipes so far name the cause of every check."""
+        inquiry = self._inquiry
+        probes = [probe for probe in recipe.probes if probe.kind in provable(recipe)]
+        if not probes or not any(inquiry.baseline.get(node.id) for node in inquiry.path):
             return None
-        for step in self._steps(recipe.probes):
-            leads.propose(*step)
-            if leads.can_clear_all(kinds):
-                break
-        else:
+        self._probes += probes
+        if not (trials := self._with_leads()):
             return None
-        compared = self._compared
-        picks = [pick.hypothesis for each in compared.explained.values() for pick in each.picks]
-        # What a snapshot holds may have come from a fault in its source that the baseline cannot show.
-        copied = {node.id for node in inquiry.path if node.kind == "snapshot"}
-        foreseen = all(h.kind in kinds and h.asset not in copied for h in picks)
-        return compared if foreseen and compared.proves_all else None
+        # New data that proves one check is tried on the others first, and they then need no rivals.
+        settles = all(lead and lead.repairs and not lead.change for lead in map(self._lead, trials))
+        inquiry.ask_ahead(
+            step for trial in trials for step in self._replays(trial, trial is trials[0] or not settles)
+        )
+        compared = self._compare()
+        found = [compared.explained.get(check.id) for check in compared.checks]
+        if not all(each and self._is_enough(each) for each in found):
+            return None
+        if not all(each and each.proven for each in found):
+            inquiry.limit(
+                "The search ended at a remembered cause. Of the other suspects, "
+                "only those that differ from the baseline were replayed."
+            )
+        return compared
 
-    def _steps(self, probes: list[Probe]) -> Iterator[tuple[Round, list[Table]]]:
-        """Code first, which costs no query. Then each table, the most like the remembered one first."""
-        if any(probe.kind in _IN_CODE for probe in probes):
-            yield Round((), (code_change.propose,)), []
-        for probe in (probe for probe in probes if probe.kind in _IN_TABLES):
-            for table in sorted(
-                self._inquiry.tables.values(), key=lambda t: _likeness(probe, t), reverse=True
-            ):
-                yield Round(_IN_TABLES[probe.kind], ()), [table]
+    def _with_leads(self) -> list[Trial]:
+        """A trial for each check, once all have a suspect of a remembered kind. Nothing is replayed yet."""
+        leads, finding = Investigation(self._inquiry), [_rounds_of(probe) for probe in self._probes]
+        if not leads.checks:
+            return []
+        needed, last = max(map(min, finding)), max(map(max, finding))
+        self._look_ahead(COMPARED[: needed + 1])
+        for number, each in enumerate(COMPARED[: last + 1]):
+            self._look_ahead([each])
+            leads.propose(each)
+            trials = [leads.trial(check) for check in leads.checks]
+            if number >= needed and all(map(self._lead, trials)):
+                return trials
+        return []
 
-    @cached_property
-    def _compared(self) -> Investigation:
+    def _compare(self) -> Investigation:
         """The rounds of the search, in its order and by its standards, so that every rival is heard."""
+        self._inquiry.ruled_out.clear()
         investigation = Investigation(self._inquiry)
-        for each in ROUNDS:
+        for each in COMPARED:
             if not investigation.settled:
-                in_tables = tuple(kind for kind in each.in_tables if kind not in _BLIND_TO_BASELINE)
-                in_project = tuple(kind for kind in each.in_project if kind not in _BLIND_TO_BASELINE)
-                investigation.propose(Round(in_tables, in_project))
+                self._look_ahead([each])
+                investigation.propose(each)
                 investigation.explain(thoroughly=False)
+        left = [check for check in investigation.checks if check.id not in investigation.explained]
+        trials = [investigation.trial(check) for check in left]
+        if trials and all(any(map(self._may_be_verified, trial.candidates)) for trial in trials):
+            investigation.explain(thoroughly=True)
         return investigation
 
+    def _look_ahead(self, rounds: Sequence[Round]) -> None:
+        inquiry, kinds = self._inquiry, [kind for each in rounds for kind in each.in_tables]
+        tables = inquiry.tables.values()
+        steps: list[Step] = [partial(self._found_by, kind, table) for table in tables for kind in kinds]
+        if orphans.propose in kinds:
+            steps += [partial(orphans.unmatched, edge) for edge in inquiry.edges]
+        inquiry.ask_ahead(steps, to_the_end=True)
 
-def _likeness(probe: Probe, table: Table) -> tuple[bool, float, float]:
-    columns = (category.likeness(probe.column, field.column) for field in table.on_path if probe.column)
-    name = category.likeness(probe.asset.rpartition(".")[2], table.node.name)
-    return table.id == probe.asset, round(max(columns, default=0.0), 1), name
+    def _found_by(self, kind: InTable, table: Table) -> list[Hypothesis]:
+        return list(kind(self._inquiry, table))
+
+    def _lead(self, trial: Trial) -> Hypothesis | None:
+        """The suspect that is most like a remembered cause."""
+        alike = [(h, probe) for h in trial.candidates for probe in self._probes if probe.kind == h.kind]
+        return max(alike, key=lambda pair: _likeness(*pair))[0] if alike else None
+
+    def _replays(self, trial: Trial, with_rivals: bool) -> Iterator[Step]:
+        """What will be asked if the lead is the cause again: its proof, its write-up and its rivals."""
+        inquiry, lead, run = self._inquiry, self._lead(trial), partial(trial.replayer.run, trial.subject)
+        # A model that errored does so until it is repaired, and one error would spoil the statement.
+        runs = trial.subject.spec is not None
+        for hypothesis in trial.candidates:
+            if hypothesis is lead or (runs and with_rivals):
+                for repair in (hypothesis.repairs or hypothesis.probes)[: MAX_FORESEEN if runs else 1]:
+                    yield partial(run, [repair])
+                    if runs:
+                        yield partial(run, [repair], control=True)
+        if lead and lead.repairs:
+            yield partial(trial.replayer.broken_by, lead.repairs[:1], [check.id for check in inquiry.checks])
+        elif runs:
+            yield run
+        if lead:
+            for repair in (lead.repairs or lead.probes)[:1]:
+                yield from measurements(inquiry, Pick(lead, repair), trial.subject.id)
+
+    def _is_enough(self, found: Explanation) -> bool:
+        hypothesis, nodes = found.picks[0].hypothesis, self._inquiry.project.nodes
+        # What a snapshot holds may have come from a fault in its source that the baseline cannot show.
+        copied = hypothesis.asset in nodes and nodes[hypothesis.asset].kind == "snapshot"
+        if copied or len(found.picks) > 1 or all(probe.kind != hypothesis.kind for probe in self._probes):
+            return False
+        if found.proven:
+            return True
+        traced = found.shares[0] >= MIN_TRACED and not found.rivals
+        return traced and self._may_be_verified(hypothesis) and not self._may_be_a_symptom(hypothesis)
+
+    def _may_be_verified(self, hypothesis: Hypothesis) -> bool:
+        """With no proof to go by, it must be the remembered cause itself, or a measured loss of rows."""
+        table = self._inquiry.tables.get(hypothesis.asset)
+        alike = [probe for probe in self._probes if probe.kind == hypothesis.kind]
+        if not table or not alike or hypothesis.change:
+            return False
+        same = any((probe.asset, probe.column) == hypothesis.origin for probe in alike)
+        return same or (hypothesis.kind == "missing_rows" and rows_lost(table) > 0)
+
+    def _may_be_a_symptom(self, hypothesis: Hypothesis) -> bool:
+        """Rows also lose partners to keys that are shifted, blanked or respelled. Those have repairs."""
+        if hypothesis.kind not in ("missing_rows", "bad_reference"):
+            return False
+        inquiry, table = self._inquiry, self._inquiry.tables[hypothesis.asset]
+        edges = [edge for edge in inquiry.edges if table in (edge.near.table, edge.far.table)]
+        dated = [edge for edge in edges if any(field.family == "time" for field in edge.near.fields)]
+        keys = [field for edge in edges if edge.near.table is table for field in edge.near.fields]
+        blanked = any(table.stats(k).nulls > (then.nulls if (then := table.before(k)) else 0) for k in keys)
+        tables = list(dict.fromkeys(edge.near.table for edge in edges))
+        respelled = [partial(self._found_by, key_format.propose, each) for each in tables]
+        try:
+            if any(map(orphans.unmatched, dated)) or (blanked and not rows_lost(table)):
+                return True
+            with inquiry.in_full(tables):
+                inquiry.ask_ahead(respelled, to_the_end=True)
+                return any(step() for step in respelled)
+        except QueryError:
+            return True
+
+
+def _rounds_of(probe: Probe) -> list[int]:
+    """Those that can find this kind. A change to code must wait for the last, since new data outranks it."""
+    kinds = set(_IN_TABLES.get(probe.kind, ()))
+    return [n for n, each in enumerate(COMPARED) if kinds.intersection(each.in_tables)] or [len(COMPARED) - 1]
+
+
+def _likeness(hypothesis: Hypothesis, probe: Probe) -> tuple[bool, float, float]:
+    column = category.likeness(probe.column or "", hypothesis.column or "")
+    names = (asset.rpartition(".")[2] for asset in (probe.asset, hypothesis.asset))
+    return hypothesis.asset == probe.asset, round(column, 1), category.likeness(*names)

@@ -7,6 +7,7 @@ from rootcase.cases.finding import Check
 from rootcase.proof.fields import Ask
 from rootcase.proof.hypothesis import Repair
 from rootcase.proof.refresh import FullRefresh
+from rootcase.proof.together import OneRow
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 from rootcase.warehouse.session import Session
@@ -74,6 +75,11 @@ class Replayer:
         plan = _Plan(self, self._nodes, repairs, control)
         return plan.around(plan.body(subject))
 
+    def verdict(self, subject: Subject) -> str:
+        """The SELECT of how many rows fail the check as it stands, and whether that fails it."""
+        plan = _Plan(self, self._nodes, (), control=False)
+        return plan.around(plan.verdict(subject))
+
     def run(self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False) -> Outcome:
         plan = _Plan(self, self._nodes, repairs, control)
         if plan.template_of(subject) is None:
@@ -83,7 +89,7 @@ class Replayer:
             undone = " and ".join(repair.undoes for repair in repairs)
             how = "as it stands" if not repairs else "replayed with no repair" if control else undone
             try:
-                found = self._ask(sql, f"{subject.id}, {how}")
+                found = self._ask(OneRow(sql), f"{subject.id}, {how}")
                 self._outcomes[sql] = Outcome(not found.one[1], found.one[0], found.id)
             except QueryError as error:
                 self._outcomes[sql] = Outcome(False, None, error.query_id, error.message)
@@ -122,7 +128,9 @@ class Replayer:
         plan = _Plan(self, self._nodes, repairs, control=False)
         verdicts = ", ".join(f"(SELECT fails FROM ({plan.verdict(test)}))" for test in tests)
         try:
-            fails = self._ask(plan.around(f"SELECT {verdicts}"), "every other check, with the repair").one
+            fails = self._ask(
+                OneRow(plan.around(f"SELECT {verdicts}")), "every other check, with the repair"
+            ).one
         except QueryError:
             fails = tuple(not self.run(test, repairs).passes for test in tests)
         return [

@@ -12,6 +12,7 @@ from rootcase.proof.fields import Ask, Field
 from rootcase.proof.hypothesis import Rewrite
 from rootcase.proof.profile import FieldProfile, Profile
 from rootcase.proof.rules import relation_sql
+from rootcase.proof.together import OneRow
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident
 
@@ -153,7 +154,7 @@ class Table:
         if not regions or not self.then:
             return {}
         counts = ", ".join(f"count(*) FILTER ({region.sql})" for region in regions)
-        found = self.ask(f"SELECT {counts} FROM {self.source} AS t", f"new rows in {self.label}").one
+        found = self.ask(OneRow(f"SELECT {counts} FROM {self.source} AS t"), f"new rows in {self.label}").one
         growth = self.now.rows - self.then.rows
         nearest = sorted(zip(regions, found, strict=True), key=lambda counted: abs(counted[1] - growth))
         return {region: rows for region, rows in nearest if rows >= growth / 2}

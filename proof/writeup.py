@@ -1,7 +1,9 @@
 """Turns the explanations of checks into causes, as an engineer would write them up."""
 
 from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from rootcase.cases.finding import Cause, Invariant, Replay
@@ -27,6 +29,7 @@ def write_up(
     ]
     check, explanation, pick, share = max(roles, key=lambda role: (role[1].proven, role[1].after.passes))
     hypothesis, mask = pick.hypothesis, inquiry.session.pii.mask_sql
+    inquiry.ask_ahead(measurements(inquiry, pick, check))
     extent = Extent(None, None)
     with suppress(QueryError):
         extent = pick.repair.extent()
@@ -36,7 +39,7 @@ def write_up(
             before=each.before.rows,
             after=each.after.rows,
             passes=each.after.passes,
-            queries=[query for query in (each.before.query, each.after.query) if query],
+            queries=list(dict.fromkeys(filter(None, (each.before.query, each.after.query)))),
         )
         for name, each in {role[0]: role[1] for role in roles}.items()
     ]
@@ -67,6 +70,17 @@ def write_up(
     )
 
 
+def measurements(inquiry: Inquiry, pick: Pick, check: str) -> Iterator[Callable[[], object]]:
+    """What the write-up of a pick asks, none of which depends on the rest."""
+    yield pick.repair.extent
+    for rule in _offered(inquiry, pick) or filter(None, [_check_as_rule(inquiry, pick, check)]):
+        if inquiry.session.pii.mask_sql(rule.sql) == rule.sql:
+            subject = inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated)
+            yield partial(inquiry.replayer.run, subject)
+            if not pick.is_probe:
+                yield partial(inquiry.replayer.run, subject, [pick.repair])
+
+
 def _summary(claim: str, extent: Extent) -> str:
     if extent.rows is None:
         return f"{claim}."
@@ -91,13 +105,17 @@ def _path(inquiry: Inquiry, pick: Pick, check: str) -> list[str]:
     return [origin, check]
 
 
-def _broken_invariants(inquiry: Inquiry, pick: Pick, check: str) -> list[Invariant]:
-    """The rules that are broken now and that the repair mends: those worth promoting."""
+def _offered(inquiry: Inquiry, pick: Pick) -> list[Invariant]:
     hypothesis = pick.hypothesis
     declared = [rule for rule in inquiry.declared if rule.asset == hypothesis.asset and not pick.is_probe]
     worded = {rule.id: rule for rule in inquiry.declared}
     offered = {rule.id: worded.get(rule.id, rule) for rule in (*hypothesis.invariants, *declared)}
-    found = [measured for rule in offered.values() if (measured := _measured(inquiry, pick, rule))]
+    return list(offered.values())
+
+
+def _broken_invariants(inquiry: Inquiry, pick: Pick, check: str) -> list[Invariant]:
+    """The rules that are broken now and that the repair mends: those worth promoting."""
+    found = [measured for rule in _offered(inquiry, pick) if (measured := _measured(inquiry, pick, rule))]
     if not found and (rule := _check_as_rule(inquiry, pick, check)):
         found = [measured] if (measured := _measured(inquiry, pick, rule)) else []
     return found

@@ -176,7 +176,7 @@ def _change(replay: Replay) -> str:
 
 
 def _memory(case: Case) -> list[str]:
-    hits = [recalled(recall) for recall in case.recalls if recall.proved or recall.same_cause]
+    hits = [recalled(each) for each in case.recalls if each.proved or each.verified or each.same_cause]
     lines = [*hits, *reversed(case.memory_notes)]
     return _first([clip(line, MAX_LINE) for line in lines], MAX_CAUSES)
 

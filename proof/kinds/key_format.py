@@ -11,6 +11,7 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, extent, suspects
 from rootcase.proof.profile import format_of
 from rootcase.proof.table import Table
+from rootcase.proof.together import OneRow
 
 
 def _essence(text: str) -> str:
@@ -46,18 +47,21 @@ def _respelled(edge: Edge, essence: Callable[[str], str]) -> Hypothesis | None:
     if table.baseline_only and not mine:
         return None
     if not table.ask(
-        f"SELECT count(*) FROM {table.source} AS t WHERE {edge.unmatched}", f"unmatched {edge.near.label}"
+        OneRow(f"SELECT count(*) FROM {table.source} AS t WHERE {edge.unmatched}"),
+        f"unmatched {edge.near.label}",
     ).value:
         return None
     # The side that changed is the one whose spelling is unlike that of the keys which still join.
     pairs, near_odd, far_odd, joined = table.ask(
-        f"WITH near AS ({keys(edge.near)}), far AS ({keys(edge.far)}), "
-        "usual AS (SELECT DISTINCT shape FROM near SEMI JOIN far USING (v)), "
-        "pairs AS (SELECT near.shape AS mine, far.shape AS theirs FROM near JOIN far USING (essence) "
-        "WHERE near.v NOT IN (SELECT v FROM far)) "
-        "SELECT count(*), count(*) FILTER (mine NOT IN (FROM usual)), count(*) "
-        "FILTER (theirs NOT IN (FROM usual)), "
-        "(SELECT count(*) FROM usual) FROM pairs",
+        OneRow(
+            f"WITH near AS ({keys(edge.near)}), far AS ({keys(edge.far)}), "
+            "usual AS (SELECT DISTINCT shape FROM near SEMI JOIN far USING (v)), "
+            "pairs AS (SELECT near.shape AS mine, far.shape AS theirs FROM near JOIN far USING (essence) "
+            "WHERE near.v NOT IN (SELECT v FROM far)) "
+            "SELECT count(*), count(*) FILTER (mine NOT IN (FROM usual)), count(*) "
+            "FILTER (theirs NOT IN (FROM usual)), "
+            "(SELECT count(*) FROM usual) FROM pairs"
+        ),
         f"values of {edge.near.label} that match {edge.far.label} but for their spelling",
     ).one
     if not pairs or (theirs and not mine) or (not mine and far_odd > near_odd):

@@ -16,6 +16,7 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import Flag, Suspects, extent, rows_lost, spreads, suspects
 from rootcase.proof.profile import format_of
 from rootcase.proof.table import Table
+from rootcase.proof.together import OneRow
 from rootcase.warehouse.sql import ident
 
 MIN_RISE = 0.15
@@ -89,16 +90,19 @@ def _near_is_at_fault(edge: Edge) -> bool:
 
     # Keys that were lost lie among the parent's keys, or carry on from the last of them.
     keys, foreign = edge.near.table.ask(
-        f"WITH orphans AS (SELECT DISTINCT {near.text} AS key FROM {edge.near.table.source} AS t "
-        f"WHERE {edge.unmatched}), known AS (SELECT min({number(far.text)}) AS low, "
-        f"max({number(far.text)}) AS high, count(*) AS n, count({number(far.text)}) AS numbered, "
-        f"list(DISTINCT {format_of(far.text)}) AS formats FROM {edge.far.table.source} AS t), "
-        "reach AS (SELECT 3 * (SELECT count(*) FROM orphans) * greatest(1, (high - low) / n) + 3 "
-        "AS slack FROM known) "
-        f"SELECT count(*), count(*) FILTER (NOT list_contains(formats, {format_of('key')}) "
-        "OR (numbered = n AND "
-        f"({number('key')} NOT BETWEEN low - slack AND high + slack OR {number('key')} <= 0 AND low > 0))) "
-        "FROM orphans, known, reach",
+        OneRow(
+            f"WITH orphans AS (SELECT DISTINCT {near.text} AS key FROM {edge.near.table.source} AS t "
+            f"WHERE {edge.unmatched}), known AS (SELECT min({number(far.text)}) AS low, "
+            f"max({number(far.text)}) AS high, count(*) AS n, count({number(far.text)}) AS numbered, "
+            f"list(DISTINCT {format_of(far.text)}) AS formats FROM {edge.far.table.source} AS t), "
+            "reach AS (SELECT 3 * (SELECT count(*) FROM orphans) * greatest(1, (high - low) / n) + 3 "
+            "AS slack FROM known) "
+            f"SELECT count(*), count(*) FILTER (NOT list_contains(formats, {format_of('key')}) "
+            "OR (numbered = n AND "
+            f"({number('key')} NOT BETWEEN low - slack AND high + slack "
+            f"OR {number('key')} <= 0 AND low > 0))) "
+            "FROM orphans, known, reach"
+        ),
         f"whether the unmatched {edge.near.label} look like keys of {edge.far.table.label}",
     ).one
     before = edge.far.table.before(far)
@@ -181,7 +185,9 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
         near = each.edge.near
         keys = ", ".join(field.sql for field in near.fields)
         missing = table.ask(
-            f"SELECT count(*) FROM (SELECT DISTINCT {keys} FROM {near.table.source} AS t WHERE {flag})",
+            OneRow(
+                f"SELECT count(*) FROM (SELECT DISTINCT {keys} FROM {near.table.source} AS t WHERE {flag})"
+            ),
             f"keys that {table.label} lacks",
         ).value
         where = extent(near.table, flag).where

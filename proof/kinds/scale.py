@@ -17,6 +17,7 @@ from rootcase.proof.outliers import fences
 from rootcase.proof.profile import MIN_PRIVATE_ROWS, magnitude_of
 from rootcase.proof.shifts import MIN_Z, Signal, find_shifts
 from rootcase.proof.table import Table
+from rootcase.proof.together import OneRow
 
 POWERS = (10.0, 100.0, 1000.0, 10_000.0, 1e6)
 UNITS = (2.0, 12.0, 24.0, 60.0, 3600.0, 1024.0, 1.609344, 2.20462, 2.54, 3.28084, 3.78541, 28.3495)
@@ -102,7 +103,7 @@ def _measured(table: Table, field: Field, regions: list[Region], history: Histor
         for i in range(len(regions))
     )
     row = table.ask(
-        f"SELECT {cells} FROM (SELECT {size} AS x, {marks} FROM {table.source} AS t)",
+        OneRow(f"SELECT {cells} FROM (SELECT {size} AS x, {marks} FROM {table.source} AS t)"),
         f"the size of {table.name(field)} in the suspect rows",
     ).one
     found = []

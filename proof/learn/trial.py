@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rootcase.proof.baseline import Learned
 from rootcase.proof.fields import Ask
+from rootcase.proof.together import OneRow
 from rootcase.warehouse.connection import QueryError
 
 
@@ -15,7 +16,7 @@ def violations(ask: Ask, source: str, label: str, rules: Sequence[Learned]) -> l
         f"count(*) FILTER ({rule.flag})" if rule.flag else f"(SELECT count(*) FROM ({rule.invariant.sql}))"
         for rule in rules
     ]
-    sql = f"SELECT count(*), {', '.join(counts)} FROM {source} AS t"
+    sql = OneRow(f"SELECT count(*), {', '.join(counts)} FROM {source} AS t")
     try:
         return list(ask(sql, f"the learned invariants of {label}").one[1:])
     except QueryError:

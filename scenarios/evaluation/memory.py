@@ -48,6 +48,10 @@ class Rerun(Record):
         return (self.score.queries + self.evidence) / max(1, self.without.queries + self.evidence)
 
     @property
+    def question_ratio(self) -> float:
+        return (self.score.questions + self.evidence) / max(1, self.without.questions + self.evidence)
+
+    @property
     def meets_target(self) -> bool:
         few = self.situation == "repeat" and self.score.queries + self.evidence <= ALWAYS_ENOUGH
         return few or self.ratio <= SHARES.get(self.situation, 0)
@@ -74,6 +78,8 @@ class Savings(Record):
     median_ratio: float
     """Queries with memory, over queries without."""
     median_ratio_when_ended: float | None
+    median_question_ratio: float | None = None
+    """As `median_ratio`, but with each part of a shared statement counted."""
     median_time_ratio: float
     meet_target: int | None
 
@@ -182,6 +188,7 @@ def _savings(reruns: list[Rerun]) -> Savings:
         ended_by_recipe=len(ended),
         median_ratio=round(median(each.ratio for each in reruns), 2),
         median_ratio_when_ended=round(median(ended), 2) if ended else None,
+        median_question_ratio=round(median(each.question_ratio for each in reruns), 2),
         median_time_ratio=round(median(e.score.seconds / max(0.01, e.without.seconds) for e in reruns), 2),
         meet_target=sum(each.meets_target for each in reruns) if reruns[0].situation in SHARES else None,
     )

@@ -17,6 +17,7 @@ from rootcase.proof.engine import verify
 from rootcase.proof.evidence import collect
 from rootcase.proof.intake import group_checks
 from rootcase.proof.learn.recorder import record_baseline
+from rootcase.proof.together import questions_in
 from rootcase.scenarios.evaluation.simple import Guesses, guess
 from rootcase.scenarios.injector.bench import copy_environment, options_for, read_project
 from rootcase.scenarios.injector.change import Origin, Truth
@@ -42,11 +43,13 @@ class Score(Record):
     wrong_proof: bool
     seconds: float
     queries: int
+    questions: int = 0
+    """The same, with each part of a shared statement counted."""
     found: list[Found]
     limits: list[str] = []
     error: str | None = None
     by_recipe: bool = False
-    """Whether recipes proved every check, so that no search was made."""
+    """Whether recipes explained every check, so that no search was made."""
     findings: list[Finding] = Field(default=[], exclude=True)
 
 
@@ -126,7 +129,7 @@ def evidence_queries(incident: Path) -> int:
 def run(incident: Path, truth: Truth, healthy: Path | None, recipes: Sequence[Recipe] = ()) -> Score:
     """Each run has a new home, so that nothing cached by one helps another."""
     findings: list[Finding] = []
-    queries, error = 0, None
+    queries, questions, error = 0, 0, None
     project = read_project(incident)
     groups = group_checks(project, failing_checks(project, load_run(project)))
     with TemporaryDirectory() as home:
@@ -143,6 +146,7 @@ def run(incident: Path, truth: Truth, healthy: Path | None, recipes: Sequence[Re
                         raise interrupt from None  # DuckDB wraps a Ctrl-C that comes during a query.
                     error = session.pii.mask_sql(f"{type(crash).__name__}: {crash}".splitlines()[0])
             queries += len(session.warehouse.log)
+            questions += sum(map(questions_in, session.warehouse.log))
         seconds = time.monotonic() - started
     causes = [cause for finding in findings for cause in finding.causes]
     right, proven, wrong_proof = judge(truth.origins, causes)
@@ -152,9 +156,11 @@ def run(incident: Path, truth: Truth, healthy: Path | None, recipes: Sequence[Re
         wrong_proof=wrong_proof,
         seconds=round(seconds, 2),
         queries=queries,
+        questions=questions,
         found=[Found(**cause.model_dump(include=set(Found.model_fields))) for cause in causes],
         limits=list(dict.fromkeys(limit for finding in findings for limit in finding.limits)),
         error=error,
-        by_recipe=bool(findings) and all(any(r.proved for r in each.recalls) for each in findings),
+        by_recipe=bool(findings)
+        and all(any(r.proved or r.verified for r in each.recalls) for each in findings),
         findings=findings,
     )

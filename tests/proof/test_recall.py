@@ -1,14 +1,18 @@
 """Memory shortens the search, and never changes its answer."""
 
+from functools import partial
+
 import pytest
 from pydantic import ValidationError
 
 from rootcase.cases.finding import Cause, Check
 from rootcase.cases.recipe import MAX_PROBES, Probe, Recipe, recipe_of
 from rootcase.proof import rules
+from rootcase.proof.comparison import Comparison
 from rootcase.proof.engine import verify
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.recall import Comparison
+from rootcase.proof.together import OneRow, questions_in
+from rootcase.warehouse.connection import QueryError
 from support.shop import named
 
 COPIES = "insert into raw.payments select * from raw.payments where paid_at >= {new} and method = 'bank';"
@@ -31,12 +35,15 @@ def test_a_repeat_is_proven_and_written_up_as_before_with_a_quarter_of_the_queri
     (first,), searched = investigate(learned_shop)
     again = Recipe(source="urn:li:document:1", same_asset=True, probes=recipe_of(first.causes, []))
     (second,), recalled = investigate(learned_shop, again)
-    assert second.causes[0].model_dump(exclude={"queries"}) == first.causes[0].model_dump(exclude={"queries"})
+    ids = {"queries": True, "replays": {"__all__": {"queries"}}}
+    assert second.causes[0].model_dump(exclude=ids) == first.causes[0].model_dump(exclude=ids)
+    (shared,) = (query for query in recalled if [query.id] == second.causes[0].replays[0].queries)
+    assert learned_shop.dbt.sql(shared.sql) and "replayed with no repair" in shared.purpose
     assert {*second.causes[0].queries} <= {query.id for query in recalled} and second.causes[0].queries
     assert [(r.source, r.proved, r.queries) for r in second.recalls] == [
         (again.source, True, len(recalled) - 1)
     ]
-    assert len(recalled) <= max(8, len(searched) / 4)
+    assert len(recalled) <= min(4, len(searched) / 4)
 
 
 def test_a_recipe_from_another_pipeline_is_adapted_after_a_stale_one(learned_shop):
@@ -73,6 +80,51 @@ def test_a_rival_that_the_recipe_does_not_name_still_denies_the_proof(learned_sh
         (finding,) = verify(session, checks, [], learned_shop.baseline, remembered)
     assert (finding.grade, finding.recalls[0].proved) == ("verified", False)
     assert "A rival clears the check as well" in finding.causes[0].caveat
+
+
+def test_two_recipes_each_prove_their_own_check(learned_shop):
+    learned_shop.more_days(COPIES + NO_SKU)
+    searched, _ = investigate(learned_shop)
+    findings, _ = investigate(
+        learned_shop, recipe("duplicates"), recipe("nulls", "source.shop.raw.orders", "sku")
+    )
+    assert named(findings) == named(searched) and len(findings) == 2
+    assert [each.proved for each in findings[0].recalls] == [False, True]
+
+
+def test_lost_rows_end_the_search_as_verified_and_the_case_says_what_was_skipped(learned_shop):
+    learned_shop.more_days("delete from raw.products where sku = 'SKU-001';")
+    (first,), searched = investigate(learned_shop)
+    (second,), recalled = investigate(learned_shop, recipe("missing_rows", "source.shop.raw.products"))
+    assert named([second]) == named([first]) == [("products", None, "missing_rows", "verified")]
+    assert [(each.proved, each.verified) for each in second.recalls] == [(False, True)]
+    assert "ended at a remembered cause" in second.limits[-1] and len(recalled) <= len(searched) / 4
+
+
+def test_respelled_keys_are_not_taken_for_the_lost_rows_that_are_remembered(learned_shop):
+    learned_shop.more_days("update raw.products set sku = 'SKU-0001' where sku = 'SKU-001';")
+    searched, _ = investigate(learned_shop)
+    findings, _ = investigate(learned_shop, recipe("missing_rows", "source.shop.raw.products"))
+    assert named(findings) == named(searched) and findings[0].grade == "proven"
+    assert not findings[0].recalls[0].verified
+
+
+def test_a_question_that_fails_does_not_spoil_those_it_was_sent_with(shop):
+    with shop.dbt.session() as session:
+        inquiry = Inquiry(session, [], [], shop.baseline)
+
+        def steps(*selects):
+            return [partial(inquiry.ask, OneRow(sql), "a question") for sql in selects]
+
+        good, mixed = steps("select 1 as n, 2 as m", "select 3 as n -- end"), steps("select 4", "select nope")
+        before = len(session.warehouse.log)
+        inquiry.ask_ahead(good)
+        assert [step().one for step in good] == [(1, 2), (3,)]
+        assert list(map(questions_in, session.warehouse.log[before:])) == [2]
+        inquiry.ask_ahead(mixed, to_the_end=True)
+        assert mixed[0]().value == 4
+        with pytest.raises(QueryError, match="nope"):
+            mixed[1]()
 
 
 def test_a_fault_that_only_the_table_s_own_past_shows_is_left_to_the_search(shop):
