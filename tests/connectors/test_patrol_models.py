@@ -13,9 +13,11 @@ from rootcase.cases.store import Store
 from rootcase.connectors.catalog.importing import import_files
 from rootcase.connectors.catalog.ml_production import in_production
 from rootcase.connectors.catalog.proposals import stamp
-from rootcase.connectors.catalog.urns import column_urn
+from rootcase.connectors.catalog.sync import publish_project
+from rootcase.connectors.catalog.urns import asset_urn, column_urn
 from rootcase.proof.patrol import schema_drift
 from rootcase.scenarios.benchmark import patrol
+from support.catalog import shop
 from support.catalogs import KINDS, opened
 from support.metadata import NOW, Estate, ms
 
@@ -287,3 +289,19 @@ def test_the_benchmark_finds_its_breaks_and_reads_each_table_once(tmp_path):
     assert figures["alarms"] == 8
     assert figures["shared_upstreams"] > 0
     assert figures["most_reads_of_one_aspect"] == 1
+
+
+def test_a_source_of_the_dbt_project_gets_its_invariant_though_the_warehouse_is_out_of_reach(world):
+    project, settings = shop(), load_settings(world.folder, {})
+    publish_project(world.catalog, project)
+    source = next(node for node in project.nodes.values() if node.label == "raw.orders")
+    table = asset_urn(source, "PROD")
+    world.put(REGION, models.MLFeaturePropertiesClass(sources=[table]))
+    world.columns(table, "id region", 60)
+    world.columns(table, "id")
+
+    report = look(settings, Store(settings.home), world.catalog, project, at=NOW)
+
+    [drift] = [alarm for alarm in report.alarms if alarm.detector == "schema_drift"]
+    assert (drift.node, drift.invariant.asset, drift.invariant.columns) == (source.id, source.id, ["region"])
+    assert not report.cleared(Alarm(detector="freshness", origin=table, summary=""))
