@@ -15,6 +15,7 @@ from rootcase.workflows.cluster import DATA_CONVERTER
 from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import IncidentWorkflow
 from rootcase.workflows.ingest import IngestWorkflow
+from rootcase.workflows.patrol import PatrolWorkflow
 from support.fake_anthropic import FakeAnthropic, lying
 from support.temporal import (
     CANARY,
@@ -226,7 +227,8 @@ async def test_an_assertion_that_errors_neither_opens_nor_resolves_a_case(shop, 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_saved_histories_replay(path):
     replayer = Replayer(
-        workflows=[IncidentWorkflow, InboxWorkflow, IngestWorkflow], data_converter=DATA_CONVERTER
+        workflows=[IncidentWorkflow, InboxWorkflow, IngestWorkflow, PatrolWorkflow],
+        data_converter=DATA_CONVERTER,
     )
     result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()))
     assert result.replay_failure is None and activities_in(result.history)
