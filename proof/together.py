@@ -23,7 +23,8 @@ class Postponed(Exception):
 
 def ask_together(ask: Ask, purposes: Mapping[str, str]) -> dict[str, Rows]:
     """Each SELECT's answer. Those of a statement that failed are left out, to be asked by themselves."""
-    questions, answers = list(purposes.items()), {}
+    questions = list(purposes.items())
+    answers: dict[str, Rows] = {}
     for start in range(0, len(questions), MAX_PARTS):
         parts = dict(enumerate(questions[start : start + MAX_PARTS], 1))
         try:
