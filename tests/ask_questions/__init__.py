@@ -1,0 +1,1 @@
+"""Model-written, model-labelled questions for Ask, the catalog that they are about, and their scorer."""
