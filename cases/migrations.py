@@ -76,6 +76,15 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             done INTEGER NOT NULL, PRIMARY KEY (subject, run))""",
         "CREATE INDEX landings_by_state ON landings (done, at)",
     ),
+    (
+        """CREATE TABLE summaries (
+            id TEXT PRIMARY KEY, status TEXT NOT NULL, grade TEXT NOT NULL, severity TEXT NOT NULL,
+            opened DOUBLE PRECISION NOT NULL, place TEXT NOT NULL, measures TEXT NOT NULL,
+            words TEXT NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX summaries_by_place ON summaries (place)",
+        "CREATE INDEX summaries_by_status ON summaries (status, grade, severity)",
+        "CREATE TABLE changes (seq BIGINT PRIMARY KEY, body TEXT NOT NULL)",
+    ),
 )
 
 

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from rootcase.cases import changes, summary
 from rootcase.cases.case import Case, Promotion, Status
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Query
@@ -43,6 +44,7 @@ class Store:
                 _enable_wal(connection)
                 with self.transaction():
                     migrate(connection, self.path)
+                    summary.fill(connection)
 
     @contextmanager
     def read(self) -> Iterator[sqlite3.Connection]:
@@ -113,6 +115,8 @@ class Store:
     def delete(self, case_id: str) -> None:
         with self.transaction() as connection:
             connection.execute("DELETE FROM cases WHERE id = ?", (case_id,))
+            if row := summary.drop(connection, case_id):
+                changes.append(connection, row)
 
     def get(self, case_id: str) -> Case:
         """The case that an id, or the start of one, stands for."""
@@ -192,7 +196,11 @@ class Store:
 
     def put(self, case: Case, progress: Progress) -> None:
         """Store a case, over any that has its id."""
+        record = (case.model_dump_json(), progress.model_dump_json())
         with self.transaction() as connection:
+            stored = connection.execute("SELECT body, progress FROM cases WHERE id = ?", (case.id,))
+            if stored.fetchall() == [record]:
+                return
             connection.execute("INSERT OR IGNORE INTO cases VALUES (?, '', '', NULL, '', '')", (case.id,))
             connection.execute(
                 "UPDATE cases SET status = ?, opened_at = ?, joined = ?, body = ?, progress = ? WHERE id = ?",
@@ -200,8 +208,7 @@ class Store:
                     case.status,
                     case.opened_at.isoformat(timespec="microseconds"),
                     progress.joined,
-                    case.model_dump_json(),
-                    progress.model_dump_json(),
+                    *record,
                     case.id,
                 ),
             )
@@ -209,6 +216,9 @@ class Store:
             connection.executemany(
                 "INSERT OR IGNORE INTO claims VALUES (?, ?)", [(key, case.id) for key in claim_keys(case)]
             )
+            joined = progress.joined
+            if row := summary.drop(connection, case.id, joined) if joined else summary.keep(connection, case):
+                changes.append(connection, row)
 
     def _column(self, sql: str, *parameters: object) -> builtins.list[str]:
         with self.read() as connection:

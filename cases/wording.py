@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rootcase.cases.finding import Cause, RuledOut
 
 if TYPE_CHECKING:
-    from rootcase.cases.case import Verdict
+    from rootcase.cases.case import Case, Verdict
 
 _NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
 _DATASET_OR_JOB = re.compile(r"urn:li:dataset:\([^,]+,(.+),\w+\)|urn:li:dataJob:\(.+\),([^,]+)\)")
@@ -31,6 +31,13 @@ def origin(found: Cause | RuledOut) -> str:
 
 def decided(verdict: "Verdict") -> str:
     return f"{'acknowledged' if verdict.decision == 'acknowledge' else 'dismissed'} by {verdict.by}"
+
+
+def too_late(case: "Case") -> str:
+    """What a later verdict is told."""
+    if case.verdict is None:
+        return f"Case {case.id} was {case.status} before any verdict, so there is nothing to decide."
+    return f"Case {case.id} was already {decided(case.verdict)}. The first verdict stands."
 
 
 def count(number: int, noun: str) -> str:

@@ -15,7 +15,7 @@ from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import FILE_NAME, Store
-from rootcase.cases.wording import decided
+from rootcase.cases.wording import too_late as too_late
 from rootcase.starter import telemetry
 
 if TYPE_CHECKING:
@@ -210,13 +210,6 @@ class Desk:
         # As in a notebook, where this thread already has an event loop.
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, connected()).result()
-
-
-def too_late(case: Case) -> str:
-    """What a later verdict is told."""
-    if case.verdict is None:
-        return f"Case {case.id} was {case.status} before any verdict, so there is nothing to decide."
-    return f"Case {case.id} was already {decided(case.verdict)}. The first verdict stands."
 
 
 def agrees(case: Case, decision: str) -> bool:
