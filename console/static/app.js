@@ -1,0 +1,80 @@
+// The frame around the views: navigation, the state of the connection, preferences and the token prompt.
+
+import { connect, disconnect, signals } from "./api.js";
+import { fill, h } from "./dom.js";
+import { ago, preferredLanguage, setLanguage, t } from "./i18n.js";
+import { leave, route, show } from "./router.js";
+import { openSettings } from "./settings.js";
+import { TABS, listenForShortcuts } from "./shortcuts.js";
+import { tokenPrompt } from "./token.js";
+import { icon, setTitle } from "./ui.js";
+
+const CLOCK_MS = 30_000;
+const bar = document.getElementById("bar");
+const main = document.getElementById("main");
+const indicator = h("span", { role: "status" });
+let connection = "connecting";
+let locked = false;
+
+function drawBar() {
+  const skip = (event) => {
+    event.preventDefault(); // The hash is the route.
+    main.focus();
+  };
+  const tab = ({ name, href }) => h("a", { href, "aria-current": route().tab === name ? "page" : null }, icon(name), t(`nav.${name}`));
+  fill(
+    bar,
+    h("a", { class: "skip btn primary", href: "#main", onclick: skip }, t("nav.skip")),
+    h("a", { class: "brand", href: "#/" }, h("img", { src: "/static/icon.svg", alt: "", width: 22, height: 22 }), "Rootcase"),
+    h("nav", { "aria-label": t("nav.label") }, TABS.map(tab)),
+    indicator,
+    h("button", { id: "preferences", class: "btn ghost", type: "button", onclick: settings }, icon("settings"), h("span", null, t("settings.title"))),
+  );
+  setConnection(connection);
+}
+
+function setConnection(state) {
+  connection = state;
+  indicator.className = `connection ${state}`;
+  const text = t(`connection.${state}`);
+  if (indicator.textContent !== text) indicator.textContent = text;
+}
+
+function draw() {
+  drawBar();
+  if (!locked) return show(main);
+  setTitle(t("token.title"));
+  fill(main, tokenPrompt(unlock)).querySelector("input").focus();
+}
+
+function lock() {
+  if (locked) return;
+  locked = true;
+  leave();
+  disconnect();
+  connection = "locked";
+  draw();
+}
+
+function unlock() {
+  locked = false;
+  connection = "connecting";
+  connect();
+  draw();
+}
+
+const settings = () => openSettings(draw);
+
+await setLanguage(preferredLanguage());
+signals.addEventListener("connection", (event) => setConnection(event.detail));
+signals.addEventListener("unauthorized", lock);
+addEventListener("hashchange", () => {
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  draw();
+});
+setInterval(() => {
+  for (const time of document.querySelectorAll("time[data-ago]")) time.textContent = ago(time.dateTime);
+}, CLOCK_MS);
+listenForShortcuts(settings);
+unlock();
