@@ -21,7 +21,7 @@ x-project: &project
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
     # A name with no value is passed on from the shell or from .env, if it is set there.
     ROOTCASE_WEBHOOK_SECRET:
-    ROOTCASE_API_TOKEN:
+    ROOTCASE_API_TOKEN: ${ROOTCASE_API_TOKEN:?set it to a new secret, as from `openssl rand -hex 24`}
     DATAHUB_GMS_URL:
     DATAHUB_GMS_TOKEN:
     ROOTCASE_DATAHUB_UI_URL:

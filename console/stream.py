@@ -53,7 +53,7 @@ def router(store: Store, closing: asyncio.Event) -> APIRouter:
         responses=problems(503),
     )
     async def events(seq: Annotated[int, Depends(start)]) -> AsyncIterator[ServerSentEvent]:
-        """`ready`, then a `case` with an `InboxRow` for each change. After a `reset`, read the inbox again."""
+        """`ready`, then a `case` with an `InboxRow` for each change. After `reset`, read the inbox anew."""
         # This gives an id to resume from to a client that is dropped before the first change.
         yield ServerSentEvent(event="ready", id=str(seq), data={"seq": seq}, retry=RECONNECT_MS)
         while not closing.is_set():

@@ -6,8 +6,9 @@ from pathlib import Path
 from rootcase.cases.case import AssertionResult, Case, DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.patrol_log import Pass
+from rootcase.cases.wording import too_late
 from rootcase.proof.learn.recorder import Recorded
-from rootcase.starter.desk import Desk, agrees, too_late
+from rootcase.starter.desk import Desk, agrees
 
 
 def baseline(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> Recorded:

@@ -9,9 +9,9 @@ from typing import Literal
 
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event
 from rootcase.cases.errors import UserError
-from rootcase.cases.wording import count, label, listed
+from rootcase.cases.wording import count, label, listed, too_late
 from rootcase.starter import incident, listing, logs
-from rootcase.starter.desk import Desk, agrees, too_late
+from rootcase.starter.desk import Desk, agrees
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
 from rootcase.starter.writeup import next_commands, write_up, write_verdict

@@ -3,8 +3,9 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 from filelock import FileLock, Timeout
@@ -21,6 +22,9 @@ from rootcase.starter.desk import Desk
 from rootcase.warehouse.demo.builder import require_dbt
 from rootcase.workflows.server import LOCK
 
+if TYPE_CHECKING:
+    from rootcase.starter.demo_console import DemoConsole
+
 MARKER = ".rootcase-demo"
 
 
@@ -35,21 +39,42 @@ def list_scenarios(commands: Commands) -> int:
     return WELL
 
 
-def play(commands: Commands, name: str | None, data: Path | None, repeat: bool = False) -> int:
-    out, folder = commands.out, commands.project.expanduser()
+def play(
+    commands: Commands,
+    name: str | None,
+    data: Path | None,
+    repeat: bool = False,
+    port: int | None = None,
+    *,
+    with_console: bool = True,
+) -> int:
     scenario = get_scenario(name or DEFAULT_SCENARIO)
     if repeat and not scenario.fault:
         raise UserError(
             f"The scenario {scenario.name} has no warehouse fault to repeat.", "Leave out --repeat."
         )
-    if scenario.catalog:
-        found = _on_catalog(commands, scenario, scenario.catalog, data)
-    elif data:
+    if data and not scenario.catalog:
         raise UserError(f"The scenario {scenario.name} builds its own data.", "Leave out --data.")
+    if not (with_console and commands.out.is_interactive()):
+        return _play(commands, scenario, data, repeat, None)
+
+    from rootcase.starter.demo_console import DemoConsole
+    from rootcase.starter.server import listen
+
+    with DemoConsole(listen(commands.out, port)) as console:
+        return _play(commands, scenario, data, repeat, console)
+
+
+def _play(
+    commands: Commands, scenario: Scenario, data: Path | None, repeat: bool, console: "DemoConsole | None"
+) -> int:
+    out, folder = commands.out, commands.project.expanduser()
+    if scenario.catalog:
+        found = _on_catalog(commands, scenario, scenario.catalog, data, console)
     elif scenario.patrol:
-        found = _on_patrol(commands, scenario)
+        found = _on_patrol(commands, scenario, console)
     else:
-        found = _on_warehouse(commands, scenario, repeat)
+        found = _on_warehouse(commands, scenario, repeat, console)
     problems = differences(scenario, found)
     problem = f"The demo did not find what its scenario expects. {' '.join(problems)}"
     out.answer(
@@ -67,10 +92,25 @@ def play(commands: Commands, name: str | None, data: Path | None, repeat: bool =
         out.error(problem)
         return COULD_NOT
     waiting = [case for case in found if case.status == "awaiting_verdict"]
-    return _offer_verdict(commands, waiting[0]) if waiting and out.is_interactive() else WELL
+    if console is None:
+        with suppress(typer.Abort):
+            return _offer_verdict(commands, waiting[0]) if waiting and out.is_interactive() else WELL
+        return WELL
+    with suppress(typer.Abort, KeyboardInterrupt):
+        link = f"{console.url}/#/case/{waiting[0].id}" if waiting else console.url
+        with out.page() as page:
+            page.heading(f"The console stays up until Ctrl-C: {link}")
+        if waiting:
+            _offer_verdict(commands, waiting[0])
+            with out.page() as page:
+                page.heading(f"Still serving {console.url}. Ctrl-C stops it.", "dim")
+        console.stay()
+    return WELL
 
 
-def _on_warehouse(commands: Commands, scenario: Scenario, repeat: bool) -> list[Case]:
+def _on_warehouse(
+    commands: Commands, scenario: Scenario, repeat: bool, console: "DemoConsole | None"
+) -> list[Case]:
     out, folder = commands.out, commands.project.expanduser()
     require_dbt()
     # These describe the user's own project, and would send the demo to their warehouse.
@@ -83,12 +123,14 @@ def _on_warehouse(commands: Commands, scenario: Scenario, repeat: bool) -> list[
 
     def tell(text: str) -> None:
         out.progress("set-up", text)
+        if console and (folder / "dbt_project.yml").exists():
+            console.start(commands.working_desk().settings)
 
     with _demo_folder(folder):
-        _introduce(commands, scenario)
+        _introduce(commands, scenario, console)
         tell(f"Building the demo warehouse in {folder}. dbt runs {'four times' if repeat else 'twice'}.")
         stage(folder, scenario, on_step=tell, on_healthy=learn)
-    desk = commands.working_desk()
+    desk = _desk(commands, console)
     found = desk.investigate(options, commands.on_event)
     if not repeat:
         return found
@@ -101,29 +143,35 @@ def _on_warehouse(commands: Commands, scenario: Scenario, repeat: bool) -> list[
     return desk.investigate(options, commands.on_event)
 
 
-def _on_catalog(commands: Commands, scenario: Scenario, fault: CatalogFault, data: Path | None) -> list[Case]:
+def _on_catalog(
+    commands: Commands,
+    scenario: Scenario,
+    fault: CatalogFault,
+    data: Path | None,
+    console: "DemoConsole | None",
+) -> list[Case]:
     from rootcase.connectors.catalog import open_catalog
     from rootcase.scenarios.catalog_fault import pack_index, stage_catalog
 
     index = pack_index(fault, data)
-    desk = _without_warehouse(commands, scenario)
+    desk = _without_warehouse(commands, scenario, console)
     catalog = open_catalog(desk.settings, desk.store())
     event = stage_catalog(catalog, fault, index, lambda text: commands.out.progress("set-up", text))
     return desk.take(event, commands.on_event)
 
 
-def _on_patrol(commands: Commands, scenario: Scenario) -> list[Case]:
+def _on_patrol(commands: Commands, scenario: Scenario, console: "DemoConsole | None") -> list[Case]:
     from rootcase.connectors.catalog import open_catalog
     from rootcase.scenarios.estate import stage_estate
 
-    desk = _without_warehouse(commands, scenario)
+    desk = _without_warehouse(commands, scenario, console)
     catalog = open_catalog(desk.settings, desk.store())
     imported = stage_estate(catalog, scenario, desk.settings.project_dir, now())
     commands.out.progress("set-up", f"Imported {imported.entities:,} entities into the embedded catalog.")
     return desk.patrol(DbtOptions(), commands.on_event)[1]
 
 
-def _without_warehouse(commands: Commands, scenario: Scenario) -> Desk:
+def _without_warehouse(commands: Commands, scenario: Scenario, console: "DemoConsole | None") -> Desk:
     folder = commands.project.expanduser()
     # These would put the sample, and the fault, into the user's own catalog.
     _forget("DATAHUB_GMS_", "ROOTCASE_HOME")
@@ -131,8 +179,17 @@ def _without_warehouse(commands: Commands, scenario: Scenario) -> Desk:
     with _demo_folder(folder):
         folder.mkdir(parents=True, exist_ok=True)
         _mark(folder)
-    _introduce(commands, scenario)
-    return commands.working_desk()
+    _introduce(commands, scenario, console)
+    return _desk(commands, console)
+
+
+def _desk(commands: Commands, console: "DemoConsole | None") -> Desk:
+    """The console must hold Temporal before the demo needs it, or each would start its own in turn."""
+    desk = commands.working_desk()
+    if console:
+        console.start(desk.settings)
+        console.ready()
+    return desk
 
 
 def _forget(*prefixes: str) -> None:
@@ -140,22 +197,21 @@ def _forget(*prefixes: str) -> None:
         del os.environ[variable]
 
 
-def _introduce(commands: Commands, scenario: Scenario) -> None:
+def _introduce(commands: Commands, scenario: Scenario, console: "DemoConsole | None") -> None:
     with commands.out.aside() as page:
         page.heading(scenario.title)
         page.say(scenario.story, indent=0)
+        if console:
+            page.heading(f"Watch it unfold in the console: {console.url}", "bold cyan")
         page.gap()
 
 
 def _offer_verdict(commands: Commands, case: Case) -> int:
-    try:
-        answer = ""
-        while answer not in ("a", "d", "l"):
-            question = "\nYour verdict: (a)cknowledge, (d)ismiss or (l)ater"
-            answer = typer.prompt(question, default="later").strip().lower()[:1]
-        reason = typer.prompt("Why", default="", show_default=False) if answer == "d" else ""
-    except typer.Abort:
-        return WELL
+    answer = ""
+    while answer not in ("a", "d", "l"):
+        question = "\nYour verdict: (a)cknowledge, (d)ismiss or (l)ater"
+        answer = typer.prompt(question, default="later").strip().lower()[:1]
+    reason = typer.prompt("Why", default="", show_default=False) if answer == "d" else ""
     if answer == "l":
         return WELL
     return commands.decide(case.id, "acknowledge" if answer == "a" else "dismiss", reason=reason)

@@ -29,6 +29,13 @@ def demo(
     repeat: Annotated[
         bool, typer.Option("--repeat", help="Resolve the incident and let it recur, to see memory at work.")
     ] = False,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, metavar="N", help="The console's. By default 8000, if it is free."),
+    ] = None,
+    no_console: Annotated[
+        bool, typer.Option("--no-console", help="In a terminal, serve no console and exit at the end.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Build a demo warehouse, break it, and find the cause."""
@@ -37,4 +44,4 @@ def demo(
 
         if list_only:
             raise typer.Exit(demo.list_scenarios(commands))
-        raise typer.Exit(demo.play(commands, scenario, data, repeat))
+        raise typer.Exit(demo.play(commands, scenario, data, repeat, port, with_console=not no_console))

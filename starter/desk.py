@@ -15,7 +15,6 @@ from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import FILE_NAME, Store
-from rootcase.cases.wording import too_late as too_late
 from rootcase.starter import telemetry
 
 if TYPE_CHECKING:

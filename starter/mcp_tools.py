@@ -14,7 +14,8 @@ from pydantic import Field
 from rootcase.cases.case import OPEN, DbtOptions, Event, Status
 from rootcase.cases.errors import UserError
 from rootcase.cases.scrub import scrub
-from rootcase.starter.desk import Desk, agrees, too_late
+from rootcase.cases.wording import too_late
+from rootcase.starter.desk import Desk, agrees
 from rootcase.starter.mcp_cases import CaseDetail, CaseSummary, detail, summary
 from rootcase.starter.mcp_limits import Result, bounded
 

@@ -1,23 +1,27 @@
-"""`rootcase serve`: holds Temporal and a worker, and answers HTTP."""
+"""`rootcase serve`: holds Temporal and a worker, and serves the console and the webhooks."""
 
 import asyncio
+import errno
 import ipaddress
 import os
 import signal
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from contextlib import AsyncExitStack, suppress
+from typing import TYPE_CHECKING, Literal
 
-import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 
 from rootcase.cases import patrol_log
 from rootcase.cases.errors import UserError
+from rootcase.console.access import TOKEN_VARIABLE
+from rootcase.console.app import Console
+from rootcase.console.listening import listening
 from rootcase.starter import incident, patrol_serving, slack, webhook
 from rootcase.starter.action import ROUTE, SECRET_VARIABLE
 from rootcase.starter.desk import Desk
+from rootcase.starter.incident_schema import Incidents
 from rootcase.starter.output import Output
 from rootcase.starter.watch import watching
 from rootcase.worker import connect
@@ -27,39 +31,38 @@ if TYPE_CHECKING:
     from rootcase.starter.slack_app import Receiver
 
 LOOPBACK = "127.0.0.1"
-TOKEN_VARIABLE = "ROOTCASE_API_TOKEN"
-SHUTDOWN_SECONDS = 5
+DEFAULT_PORT = 8000
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Passes(BaseModel):
+    passes: list[patrol_log.Pass]
 
 
 def create_app(
     responder: Responder, *, on_loopback: bool = True, receiver: "Receiver | None" = None
-) -> FastAPI:
-    async def guard(request: Request) -> None:
-        if not on_loopback:
-            webhook.require_bearer(request, responder.settings.server.api_token, TOKEN_VARIABLE)
-        elif not _is_loopback(request.headers.get("host", "")):
-            # A web page can point its own name at loopback, and would then be able to read the cases.
-            raise HTTPException(400, "Address this route as localhost.")
+) -> Console:
+    api, health = APIRouter(prefix="/api"), APIRouter()
 
-    app = FastAPI(title="Rootcase", openapi_url=None)
-    api = APIRouter(prefix="/api", dependencies=[Depends(guard)])
+    @health.get("/healthz")
+    async def healthz() -> Health:
+        return Health()
 
-    @app.get("/healthz")
-    async def healthz() -> incident.Json:
-        return {"status": "ok"}
-
-    @api.get("/cases")
-    def cases() -> incident.Json:
-        return incident.incidents(responder.store.list())
+    @api.get("/cases", response_model=Incidents)
+    def cases() -> JSONResponse:
+        """Every case in full, newest first. For many cases, `/api/inbox` is the quick way."""
+        return JSONResponse(incident.incidents(responder.store.list()))
 
     @api.get("/patrol")
-    def passes() -> incident.Json:
-        return {"passes": [made.model_dump(mode="json") for made in patrol_log.passes(responder.store)]}
+    def passes() -> Passes:
+        """The patrol's last passes, newest first."""
+        return Passes(passes=patrol_log.passes(responder.store))
 
-    app.include_router(api)
-    app.include_router(webhook.router(responder))
-    app.include_router(slack.router(responder.settings.slack, receiver))
-    return app
+    hooks = [health, webhook.router(responder), slack.router(responder.settings.slack, receiver)]
+    return Console(responder, on_loopback=on_loopback, api=[api], hooks=hooks)
 
 
 def serve(desk: Desk, out: Output, port: int | None, host: str = LOOPBACK) -> None:
@@ -68,9 +71,10 @@ def serve(desk: Desk, out: Output, port: int | None, host: str = LOOPBACK) -> No
 
 
 async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
+    secrets = desk.settings.server
     async with AsyncExitStack() as stack:
         # Bound first, so that a port in use is reported before anything has started.
-        listener = None if port is None else stack.enter_context(_listen(host, port))
+        listener = stack.enter_context(listen(out, port, host, has_token=bool(secrets.api_token)))
         responder = await stack.enter_async_context(connect(desk.settings, long_running=True))
         receiver = await stack.enter_async_context(slack.receiving(responder))
         watched = await stack.enter_async_context(watching(responder))
@@ -79,24 +83,19 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        url = cases = hook = None
-        if listener:
-            bound, port = listener.getsockname()[:2]
-            local, secrets = ipaddress.ip_address(bound).is_loopback, desk.settings.server
-            app = create_app(responder, on_loopback=local, receiver=receiver)
-            await stack.enter_async_context(listening(app, listener))
-            url = f"http://[{bound}]:{port}" if ":" in bound else f"http://{bound}:{port}"
-            cases = f"{url}/api/cases" if local or secrets.api_token else f"closed: set {TOKEN_VARIABLE}"
-            hook = url + ROUTE if secrets.webhook_secret else f"closed: set {SECRET_VARIABLE}"
+        url, local = url_of(listener), ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        app = create_app(responder, on_loopback=local, receiver=receiver)
+        await stack.enter_async_context(listening(app, listener))
+        hook = url + ROUTE if secrets.webhook_secret else f"closed: set {SECRET_VARIABLE}"
         address = responder.client.service_client.config.target_host
         out.answer({"url": url, "temporal_address": address, "temporal_ui": responder.ui_url})
         with out.page() as page:
             page.heading("Rootcase is serving. Other commands on this project join it. Ctrl-C stops it.")
             if not desk.settings.has_project:
                 page.say("There is no dbt project here, so cases rest on the catalog's metadata alone.")
+            page.field("Console", url if local else f"{url}, which asks for {TOKEN_VARIABLE}")
             page.field("Temporal", f"{address}, task queue {responder.task_queue}")
             page.field("Its UI", responder.ui_url)
-            page.field("Cases", cases)
             page.field("Webhook", hook)
             if watched:
                 page.field("Watching", "dbt's results. ROOTCASE_WATCH=false switches that off.")
@@ -105,40 +104,30 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         await stop.wait()
 
 
-def _is_loopback(host_header: str) -> bool:
+def listen(out: Output, port: int | None, host: str = LOOPBACK, *, has_token: bool = False) -> socket.socket:
+    """With no port named, the default one, or a free one if that is taken."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    wanted = DEFAULT_PORT if port is None else port
     try:
-        name = urlsplit(f"//{host_header}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return False
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError) as error:  # The second is for a name that cannot be encoded.
+        address = str(socket.getaddrinfo(host, wanted, family, socket.SOCK_STREAM)[0][4][0])
+        if not (has_token or ipaddress.ip_address(address).is_loopback):
+            raise UserError(
+                f"On {host[:80]}, other machines could read the cases and give verdicts.",
+                f"Set {TOKEN_VARIABLE} to a secret, as from `openssl rand -hex 24`, or leave out --host.",
+            )
+        return socket.create_server((address, wanted), family=family)
+    except (OSError, ValueError) as error:  # The second is for a name that cannot be encoded.
         number = getattr(error, "errno", None) or 0
+        if port is None and number == errno.EADDRINUSE:
+            out.note(f"Port {wanted} is taken, so this uses a free one. --port N names another.")
+            return listen(out, 0, host, has_token=has_token)
         reason = os.strerror(number) if number > 0 else "there is no such address"
         raise UserError(
-            f"Cannot listen on port {port} of {host[:80]}: {reason}.", "Choose another with --port or --host."
+            f"Cannot listen on port {wanted} of {host[:80]}: {reason}.",
+            "Choose another with --port or --host.",
         ) from None
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals stop the whole process in order, so uvicorn must not take them for itself."""
-        yield
-
-
-@asynccontextmanager
-async def listening(app: FastAPI, listener: socket.socket) -> AsyncIterator[None]:
-    """Answer HTTP on a bound socket for the length of the block."""
-    config = uvicorn.Config(app, log_config=None, lifespan="off", timeout_graceful_shutdown=SHUTDOWN_SECONDS)
-    server = _Server(config)
-    running = asyncio.create_task(server.serve([listener]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await running
+def url_of(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"

@@ -23,17 +23,18 @@ app = typer.Typer(rich_markup_mode=None)
 def serve(
     port: Annotated[
         int | None,
-        typer.Option(min=0, max=65535, metavar="N", help="Also answer HTTP. 0 picks a port."),
+        typer.Option(min=0, max=65535, metavar="N", help="By default 8000, if it is free. 0 picks one."),
     ] = None,
     host: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Where to listen. By default, on loopback.")
+        str | None,
+        typer.Option(metavar="ADDRESS", help="By default, loopback. Any other needs ROOTCASE_API_TOKEN."),
     ] = None,
     project: Project = HERE,
     as_json: AsJson = False,
 ) -> None:
-    """Keep Temporal, its UI and a worker running, and take DataHub's events."""
-    if host is not None and (port is None or not host.strip()):
-        raise typer.BadParameter("--host needs an address, and --port as well.")
+    """Serve the console, keep Temporal running, and take DataHub's events."""
+    if host is not None and not host.strip():
+        raise typer.BadParameter("--host needs an address.")
     with opened(project, as_json) as commands:
         from rootcase.starter import server
 

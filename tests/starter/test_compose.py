@@ -26,6 +26,7 @@ def config(tmp_path):
 
     def render(*options, **changes):
         env = {"PATH": os.environ["PATH"], "ROOTCASE_PROJECT": str(tmp_path), "TEMPORAL_DB_PASSWORD": "mine"}
+        env["ROOTCASE_API_TOKEN"] = "mine"
         command = [*program, "--env-file", os.devnull, *options, "config", "--format", "json"]
         done = subprocess.run(command, cwd=ROOT, env=env | changes, capture_output=True, text=True)
         return done.stderr if done.returncode else json.loads(done.stdout)
@@ -33,7 +34,7 @@ def config(tmp_path):
     return render
 
 
-@pytest.mark.parametrize("name", ["TEMPORAL_DB_PASSWORD", "ROOTCASE_PROJECT"])
+@pytest.mark.parametrize("name", ["TEMPORAL_DB_PASSWORD", "ROOTCASE_PROJECT", "ROOTCASE_API_TOKEN"])
 def test_it_refuses_to_start_without(config, name):
     assert f"{name} is missing a value" in config(**{name: ""})
 

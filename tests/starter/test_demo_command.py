@@ -1,8 +1,11 @@
 import os
 import pty
+import re
+import signal
 import subprocess
 import sys
 
+import httpx
 import pytest
 from filelock import FileLock
 
@@ -11,7 +14,7 @@ from rootcase.workflows.server import LOCK
 from support.cli import ROOTCASE, refused, rootcase
 
 
-def test_the_demo_replaces_an_earlier_one_and_offers_the_verdict(tmp_path):
+def test_the_demo_replaces_an_earlier_one_offers_the_verdict_and_serves_until_ctrl_c(tmp_path):
     folder = tmp_path / "rootcase-demo"
     (folder / "target").mkdir(parents=True)
     (folder / "left-over").touch()
@@ -20,17 +23,22 @@ def test_the_demo_replaces_an_earlier_one_and_offers_the_verdict(tmp_path):
     os.write(keyboard, b"what?\na\n")
     env = {**os.environ, "DBT_TARGET": "the-users-own", "NO_COLOR": "1"}
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
-    with subprocess.Popen([ROOTCASE, "demo"], cwd=tmp_path, env=env, **streams) as demo:
+    with subprocess.Popen([ROOTCASE, "demo", "--port", "0"], cwd=tmp_path, env=env, **streams) as demo:
         os.close(terminal)
-        screen = b""
+        screen, inbox = b"", None
         with pytest.raises((OSError, EOFError)):
             while chunk := os.read(keyboard, 4096):
                 screen += chunk
+                if inbox is None and (url := re.search(rb"Still serving (\S+)\. ", screen)):
+                    inbox = httpx.get(f"{url[1].decode()}/api/inbox", trust_env=False).json()
+                    demo.send_signal(signal.SIGINT)
             raise EOFError
     os.close(keyboard)
     shown = screen.decode()
     assert demo.returncode == 0, shown
     assert shown.index("set-up") < shown.index("PROVEN") < shown.index("The demo worked")
+    assert shown.index("http://127.0.0.1:") < shown.index("set-up")
+    assert [row["status"] for row in inbox["cases"]] == ["acknowledged"]
     assert shown.count("Your verdict") == 2
     assert not (folder / "left-over").exists()
     assert (folder / ".gitignore").read_text() == "*\n"

@@ -1,0 +1,36 @@
+"""The shape of `incident.incidents`, for the OpenAPI description."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from rootcase.cases.case import Cost, Event, Status, Verdict
+from rootcase.cases.finding import Cause, Grade
+from rootcase.cases.patrol import Severity
+from rootcase.cases.proposal import Proposal
+
+
+class Incident(BaseModel):
+    """As `rootcase cases --json` prints it. Fields may be added, and are never renamed."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    status: Status
+    grade: Grade
+    severity: Severity | None
+    checks: list[str]
+    causes: list[Cause]
+    blast_radius: list[str]
+    owners: list[str]
+    diagnosis: str
+    verdict: Verdict | None
+    promotable: list[dict[str, Any]]
+    promoted: list[str]
+    proposals: list[Proposal]
+    cost: Cost
+    timeline: list[Event]
+
+
+class Incidents(BaseModel):
+    incidents: list[Incident]
