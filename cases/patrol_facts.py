@@ -20,6 +20,15 @@ Column = tuple[str, str]
 
 
 @dataclass(frozen=True)
+class Typed:
+    name: str
+    """As the schema spells it."""
+    native: str
+    family: str
+    """`integer`, `fraction`, `text` and so on. Empty when the schema does not tell."""
+
+
+@dataclass(frozen=True)
 class Need:
     """A column that a model reads, through a feature or in training."""
 
@@ -28,6 +37,8 @@ class Need:
     column: Column
     basis: Literal["lineage", "name", "table"]
     """Lineage names it, the feature has its name, or the model is trained on the whole table."""
+    declared: Typed | None = None
+    """The type that the feature states, or that the training run logged."""
 
     @property
     def is_key(self) -> bool:
@@ -42,15 +53,6 @@ class Model:
     trained_at: datetime | None = None
     features: list[str] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Typed:
-    name: str
-    """As the schema spells it."""
-    native: str
-    family: str
-    """`integer`, `fraction`, `text` and so on. Empty when the schema does not tell."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ class Failing:
 class Decertified:
     asset: str
     mark: str
-    at: datetime
+    at: datetime | None
+    """None when only the mark itself says so."""
 
 
 @dataclass
@@ -103,6 +106,8 @@ class Estate:
     """From the models up, through features and jobs."""
     tables: list[str] = field(default_factory=list)
     """The datasets among them that the catalog describes."""
+    logged: set[str] = field(default_factory=set)
+    """The datasets that are only MLflow's record of what a run read. Any later run may overwrite one."""
     inputs: dict[Column, set[Column]] = field(default_factory=dict)
     """Column lineage, from every need up."""
     guessed: set[Column] = field(default_factory=set)
@@ -186,7 +191,7 @@ class Estate:
     def _reach(self, model: Model, features: list[str], path: list[str], what: str) -> Reach:
         names = listed([self.name(feature) for feature in features])
         fed = f"the feature{'s' * (len(features) > 1)} {names}" if features else "the training"
-        between = [self.name(urn) for urn in path[1:-1] if urn not in features]
+        between = [self.name(urn) for urn in path[1:-1] if urn not in features and urn not in self.logged]
         through = f", through {listed(between)}" if between else ""
         evidence = f"{what} feeds {fed} of {model.name}{through}."
         return Reach(

@@ -55,6 +55,8 @@ def _ranking(page: Page, found: Sequence[Case], made: Pass) -> None:
         models = [reach.name or label(reach.model) for reach in case.threatened]
         threat = f" Threatens {listed(models)}." if models else ""
         summary = case.alarms[0].summary if case.alarms else case.checks[0].name
+        if len(case.alarms) > 1:
+            summary += f" With {count(len(case.alarms) - 1, 'more alarm')}."
         state = "new" if case.id in made.opened else "open"
         page.hang(f"  {case.id}  {case.severity or '':<9}{state:<5}", summary + threat)
 
@@ -71,15 +73,17 @@ def _silenced(page: Page, made: Pass) -> None:
 def _unchecked(page: Page, gaps: Sequence[Unchecked]) -> None:
     places: dict[tuple[str, str], dict[str, None]] = {}
     for gap in gaps:
-        place = ".".join(filter(None, (label(gap.origin or gap.model or ""), gap.column)))
+        place = ".".join(filter(None, (label(gap.origin or ""), gap.column)))
         # Without the part that names its table, one reason covers many.
         why = gap.reason.rpartition("could not be checked: ")[2]
-        places.setdefault(((gap.detector or "anything").replace("_", " "), why), {})[place] = None
+        if why.startswith(f"{place} "):
+            why = f"it{why.removeprefix(place)}"
+        places.setdefault(((gap.detector or "health").replace("_", " "), why), {})[place] = None
     if places:
         page.heading("Could not be checked:", "bold yellow")
     for (what, reason), names in list(places.items())[:MAX_LINES]:
         where = listed([name for name in names if name])
-        page.bullet(f"{what.capitalize()}{f' of {where}' if where else ''}: {reason}")
+        page.bullet(f"{what.capitalize()} of {where}: {reason}" if where else reason)
     _more(page, len(places))
 
 

@@ -7,7 +7,7 @@ from datahub.metadata import schema_classes as models
 
 from rootcase.cases.patrol import Unchecked
 from rootcase.cases.patrol_facts import Estate, Model
-from rootcase.cases.wording import count, label
+from rootcase.cases.wording import count, label, listed
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.facts.series import moment
 from rootcase.connectors.catalog.graph import Graph
@@ -18,6 +18,7 @@ from rootcase.connectors.catalog.ml_production import in_production
 from rootcase.connectors.catalog.protocol import Catalog
 
 _DATASET = "urn:li:dataset:"
+_LOGGED = f"{_DATASET}(urn:li:dataPlatform:mlflow,"
 _RUN = "urn:li:dataProcessInstance:"
 
 Links = dict[str, set[str]]
@@ -31,12 +32,16 @@ def read_estate(graph: Graph) -> Estate:
         why = f"The catalog has {count(len(every), 'ML model')}, and none is in production"
         estate.notes.append(f"{why if every else 'The catalog has no ML model'}, so no model was checked.")
         return estate
+    if idle := set(every).difference(live):
+        left_out = listed(sorted(name.text for name in read_names(catalog, idle).values()))
+        estate.notes.append(f"Not in production, so left out: {left_out}.")
     links = _add_models(graph, estate, live)
     named = _add_lineage(graph, estate, links)
 
     datasets = [urn for urn in estate.parents if urn.startswith(_DATASET)]
     members, held = live_members(graph, datasets), set(catalog.urns("dataset"))
     estate.tables = sorted(urn for urn in datasets if held.intersection(members[urn]))
+    estate.logged = {urn for urn in datasets if urn.startswith(_LOGGED)}
     others = read_names(catalog, estate.parents.keys() - set(datasets))
     estate.names = {urn: name.text for urn, name in others.items()}
     estate.names |= {urn: label(graph.node_id(urn) or urn) for urn in datasets}
@@ -45,7 +50,7 @@ def read_estate(graph: Graph) -> Estate:
         reason = f"Lineage names {estate.name(urn)}, but the catalog holds nothing about it."
         estate.unchecked.append(Unchecked(origin=urn, reason=reason))
     for model in estate.models.values():
-        if not estate.tables_of(model):
+        if estate.logged.issuperset(estate.tables_of(model)):
             reason = f"No lineage leads from {model.name} to a table."
             estate.unchecked.append(Unchecked(model=model.urn, reason=reason))
 

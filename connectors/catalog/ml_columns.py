@@ -23,6 +23,8 @@ _FAMILIES = (
     (r"date", "date"),
 )
 _CLASS_FAMILIES = {"String": "text", "Enum": "text", "Null": "", "Union": ""}
+_FEATURE_FAMILIES = {"CONTINUOUS": "number", "COUNT": "number", "INTERVAL": "number", "TEXT": "text"}
+_STORES = tuple(f"urn:li:mlFeatureTable:(urn:li:dataPlatform:{name}," for name in ("feast", "sagemaker"))
 
 Named = Mapping[str, set[tuple[str, str]]]
 
@@ -33,9 +35,11 @@ def add_columns(graph: Graph, estate: Estate, named: Named, members: Mapping[str
             known = (_schemas(graph, urn) for urn in members.get(asset, ()))
             estate.schemas[asset] = [each for each in known if each]
 
+    declared = _declared(graph, {feature for model in estate.models.values() for feature in model.features})
+    load(table for logged in estate.logged for table in estate.tables_above(logged))
     for model in estate.models.values():
         load(asset for via in estate.parents[model.urn] for asset in estate.tables_read_by(via))
-        model.needs = list(dict.fromkeys(_needs(estate, model, named)))
+        model.needs = list(dict.fromkeys(_needs(estate, model, named, declared)))
 
     walk, seen = graph.column_walk("upstream"), set[Column]()
     start = {need.column for model in estate.models.values() for need in model.needs}
@@ -64,7 +68,19 @@ def add_columns(graph: Graph, estate: Estate, named: Named, members: Mapping[str
         start, spelled = {each for column in ended for each in estate.inputs[column]} - seen, set()
 
 
-def _needs(estate: Estate, model: Model, named: Named) -> Iterator[Need]:
+def _declared(graph: Graph, features: set[str]) -> dict[str, Typed]:
+    """Feast and SageMaker call every integer ORDINAL. From anyone else it may be a ranked word."""
+    holders = graph.catalog.edges(features, ["Contains"], "incoming")
+    stored = {edge.target for edge in holders if edge.source.startswith(_STORES)}
+    found = {}
+    for urn, it in graph.catalog.read(features, models.MLFeaturePropertiesClass).items():
+        kind = str(it.dataType)
+        if family := "number" if kind == "ORDINAL" and urn in stored else _FEATURE_FAMILIES.get(kind):
+            found[urn] = Typed("", kind, family)
+    return found
+
+
+def _needs(estate: Estate, model: Model, named: Named, declared: Mapping[str, Typed]) -> Iterator[Need]:
     for via in estate.parents[model.urn]:
         tables = estate.tables_read_by(via)
         if named.get(via):
@@ -73,15 +89,29 @@ def _needs(estate: Estate, model: Model, named: Named) -> Iterator[Need]:
         elif via in model.features:
             name = urns.column_name(estate.name(via))
             holders = [asset for asset in tables if estate.ever_had((asset, name))]
-            yield from (Need(via, (asset, name), "name") for asset in holders or tables)
+            yield from (Need(via, (asset, name), "name", declared.get(via)) for asset in holders or tables)
             if not tables:
                 reason = f"The feature {estate.name(via)} of {model.name} has no source in the catalog."
                 estate.unchecked.append(Unchecked(detector="schema_drift", model=model.urn, reason=reason))
         elif not model.features:
             for asset in tables:
-                for known in estate.schemas[asset]:
-                    columns = schema_at(known, model.trained_at).columns
-                    yield from (Need(via, (asset, name), "table") for name in columns)
+                yield from _trained_on(estate, model, via, asset)
+
+
+def _trained_on(estate: Estate, model: Model, via: str, asset: str) -> Iterator[Need]:
+    """What MLflow logged stands for the table that it was read from."""
+    if asset not in estate.logged:
+        for known in estate.schemas[asset]:
+            columns = schema_at(known, model.trained_at).columns
+            yield from (Need(via, (asset, name), "table") for name in columns)
+        return
+    sources = [table for table in estate.tables_above(asset) if table not in estate.logged]
+    for known in estate.schemas[asset]:
+        for name, typed in known[-1].columns.items():
+            holders = [table for table in sources if estate.ever_had((table, name))]
+            yield from (Need(via, (table, name), "table", typed) for table in holders or sources)
+    for table in () if estate.schemas[asset] else sources:
+        yield from _trained_on(estate, model, via, table)
 
 
 def _schemas(graph: Graph, urn: str) -> list[Schema]:

@@ -26,8 +26,11 @@ _MARKED_IN: tuple[Any, ...] = (
 )
 _CERTIFIED = re.compile(r"(?<![a-z])certifi(ed|cation)", re.IGNORECASE)
 _DENIED = re.compile(
-    r"(?<![a-z])(not?|non|none|un|de|(un|de|not)certified|false|pending|expired|revoked|needs?|draft)(?![a-z])",
+    r"(?<![a-z])(not?|non|none|un|de|(un|de|not)certified|false|pending|needs?|draft)(?![a-z])",
     re.IGNORECASE,
+)
+_WITHDRAWN = re.compile(
+    r"(?<![a-z])(de[-_ ]?certified|expired|revoked|lapsed|withdrawn)(?![a-z])", re.IGNORECASE
 )
 
 Members = Mapping[str, list[str]]
@@ -92,6 +95,9 @@ def add_decertified(catalog: Catalog, estate: Estate, members: Members) -> None:
         if any(_certification(catalog, aspect) for _, _, aspect in held):
             continue
         lost, cut_short = [], False
+        said = (
+            text for _, _, aspect in held for text, words in _worded(catalog, aspect) if _withdrawn(words)
+        )
         for urn, kind, _ in held:
             known = catalog.history(urn, kind, KEPT_VERSIONS)
             cut_short |= len(known) == KEPT_VERSIONS
@@ -100,7 +106,9 @@ def add_decertified(catalog: Catalog, estate: Estate, members: Members) -> None:
                     lost.append(Decertified(asset, mark, moment(at)))
                     break
         if lost:
-            estate.decertified.append(max(lost, key=lambda it: it.at))
+            estate.decertified.append(max(lost, key=lambda it: it.at or moment(0)))
+        elif mark := next(said, None):
+            estate.decertified.append(Decertified(asset, mark, None))
         elif cut_short:
             reason = f"The catalog no longer shows whether {estate.name(asset)} was once certified."
             estate.unchecked.append(
@@ -109,14 +117,24 @@ def add_decertified(catalog: Catalog, estate: Estate, members: Members) -> None:
 
 
 def _certification(catalog: Catalog, aspect: object) -> str | None:
+    for text, words in _worded(catalog, aspect):
+        if _CERTIFIED.search(words) and not (_DENIED.search(words) or _withdrawn(words)):
+            return text
+    return None
+
+
+def _withdrawn(words: str) -> bool:
+    """Unlike `not certified`, such a mark tells of a loss without any history."""
+    return bool(re.search("certifi(ed|cation)", words, re.IGNORECASE) and _WITHDRAWN.search(words))
+
+
+def _worded(catalog: Catalog, aspect: object) -> list[tuple[str, str]]:
+    """Each mark as it is written, and with its words apart."""
     marks = list(_marks(aspect))
     names = read_names(catalog, [urn for urn, _ in marks])
     texts = (f"{names[urn].text} {value}".strip() for urn, value in marks)
     # A property is often named in camel case: `dataCertification`.
-    worded = ((text, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)) for text in texts)
-    return next(
-        (text for text, words in worded if _CERTIFIED.search(words) and not _DENIED.search(words)), None
-    )
+    return [(text, re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)) for text in texts]
 
 
 def _marks(aspect: object) -> Iterator[tuple[str, str]]:

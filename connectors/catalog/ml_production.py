@@ -9,7 +9,7 @@ from rootcase.connectors.catalog.graph_names import read_names
 from rootcase.connectors.catalog.protocol import Catalog
 
 _LIVE = {"production", "prod", "champion", "live"}
-_IDLE = {"staging", "archived", "none", "challenger", "candidate", "dev", "development", "experimental"}
+_IDLE = {"staging", "archived", "challenger", "candidate", "dev", "development", "experimental"}
 _IDLE |= {"retired", "deprecated", "test", "nonprod", "preprod"}
 _STAGE_KEYS = {"stage", "current_stage", "model_stage", "lifecycle", "lifecycle_stage", "status"}
 _STAGE_KEYS |= {"env", "environment"}
@@ -35,13 +35,19 @@ def in_production(catalog: Catalog, every: Collection[str]) -> list[str]:
         if serving & deployments.get(urn, set()) or (stages[urn] & _LIVE and urn not in deprecated)
     }
     settled = set().union(*map(families, marked))
+    # MLflow gives every version the stage `none`, which means something only beside another stage.
+    staged = set().union(*(families(urn) for urn in every if "staging" in stages[urn]))
+    # A server works out `isLatest`. An ingestion's file has only the order.
+    latest = {it.versionSet: urn for urn, it in sorted(versions.items(), key=lambda pair: pair[1].sortId)}
+    latest |= {it.versionSet: urn for urn, it in versions.items() if it.isLatest}
     # PROD is every ingestion's default, so it counts only where nothing else says which version is live.
     unmarked = {
         urn
         for urn in every
         if _is_production_env(urn, catalog)
         and not (urn in deprecated or stages[urn] & _IDLE or deployments.get(urn) or families(urn) & settled)
-        and not (urn in versions and versions[urn].isLatest is False)
+        and not ("none" in stages[urn] and families(urn) & staged)
+        and (urn not in versions or latest[versions[urn].versionSet] == urn)
     }
     return sorted(marked | unmarked)
 

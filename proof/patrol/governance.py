@@ -9,7 +9,7 @@ from rootcase.proof.metadata.suspect import when
 
 def detect(estate: Estate) -> Iterator[Alarm]:
     for table in estate.tables:
-        if not estate.owners[table]:
+        if not estate.owners[table] and table not in estate.logged:
             yield Alarm(
                 detector="governance",
                 origin=table,
@@ -22,12 +22,13 @@ def detect(estate: Estate) -> Iterator[Alarm]:
             )
     for lost in estate.decertified:
         name = estate.name(lost.asset)
+        how = f" ({lost.mark}) at {when(lost.at)}" if lost.at else f": it is marked {lost.mark}"
         yield Alarm(
             detector="governance",
             origin=lost.asset,
             kind="lost_certification",
             subject="certification",
-            summary=f"{name} lost its certification ({lost.mark}) at {when(lost.at)}.",
+            summary=f"{name} lost its certification{how}.",
             next_step=f"Find out why, then certify {name} again or move the models to a certified table.",
             since=lost.at,
             models=estate.reach(lost.asset),

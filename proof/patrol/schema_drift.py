@@ -1,7 +1,7 @@
 """A column that a model depends on, at any depth, and that is gone or holds another kind of value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import SequenceMatcher
 
@@ -37,6 +37,8 @@ class Change:
     now: Typed | None = None
     """Set when it was retyped."""
     heir: str | None = None
+    inferred: bool = False
+    """Only what the model declares shows it: no version of the schema does, and no lineage."""
 
 
 def detect(estate: Estate) -> Iterator[Alarm | Unchecked]:
@@ -51,10 +53,13 @@ def detect(estate: Estate) -> Iterator[Alarm | Unchecked]:
             yield Unchecked(detector="schema_drift", origin=asset, reason=reason)
     for column in sorted(column for column in estate.inputs if estate.schemas[column[0]]):
         if not estate.ever_had(column):
-            heir = _lookalike(estate, column)
-            if column in named or (heir and _neighbours_match(estate, column)):
-                breaks[column] = Change(Typed(column[1], "", ""), heir=heir), estate.reach_of_column(column)
-            elif not any(estate.ever_had(each) for each in estate.inputs[column]):
+            # Feast names a key after its entity, `driver`, and not after its column, `driver_id`.
+            read = any(not need.is_key for _, need in estate.needs.get(column, ()))
+            if column in named or (read and _should_be_there(estate, column)):
+                heir = _lookalike(estate, column)
+                gone = Change(Typed(column[1], "", ""), heir=heir, inferred=not (heir or column in named))
+                breaks[column] = gone, estate.reach_of_column(column)
+            elif read and not any(estate.ever_had(each) for each in estate.inputs[column]):
                 yield _unchecked(estate, column, "is in no known schema, so its feature may be computed")
         elif change := _lost(estate, column):
             breaks[column] = change, estate.reach_of_column(column)
@@ -148,28 +153,61 @@ def _lookalike(estate: Estate, column: Column) -> str | None:
     return best if best and unread[best] >= VERY_ALIKE else None
 
 
-def _neighbours_match(estate: Estate, column: Column) -> bool:
-    """Whether every other feature of this table is one of its columns, so that this one should be too."""
-    others = [each for each in estate.needs if each[0] == column[0] and each != column]
-    return column in estate.needs and bool(others) and all(map(estate.ever_had, others))
+def _should_be_there(estate: Estate, column: Column) -> bool:
+    """Whether most of the model's other features are plain columns, and this one does not look computed."""
+    asset, name = column
+    present = (other for versions in estate.schemas[asset] for other in versions[-1].columns)
+    if any(other != "id" and f"_{other}_" in f"_{name}_" for other in present):
+        return False
+    for urn, _ in estate.needs[column]:
+        needs = {need.column for need in estate.models[urn].needs if not need.is_key} - {column}
+        known = [each for each in needs if estate.schemas[each[0]]]
+        others = [each for each in known if each[0] == asset] or known
+        if 2 * sum(map(estate.ever_had, others)) > len(others):
+            return True
+    return False
 
 
 def _retyped(estate: Estate, column: Column) -> tuple[Change, list[Reach]] | None:
     """Only the models that were trained on the earlier type are threatened."""
     asset, name = column
+    declared = {urn: need.declared for urn, need in estate.needs.get(column, ()) if need.declared}
     for every in estate.schemas[asset]:
         versions = [each for each in every if name in each.columns and each.columns[name].family]
         now = versions[-1].columns[name] if versions else None
         other = [index for index, each in enumerate(versions) if now and _differ(each.columns[name], now)]
-        if now is None or not other:
+        if now is None or not (other or any(_clash(each, now) for each in declared.values())):
             continue
         reached = estate.reach_of_column(column)
+        # A column that changes to what one model declares is being mended, for the others too.
+        usual = next(iter(declared.values()), None) if other else None
         then = {
-            r.model: schema_at(versions, estate.models[r.model].trained_at).columns[name] for r in reached
+            r.model: _trained_as(
+                versions, name, estate.models[r.model].trained_at, declared.get(r.model, usual)
+            )
+            for r in reached
         }
         if threatened := [reach for reach in reached if _differ(then[reach.model], now)]:
-            return Change(then[threatened[0].model], versions[other[-1] + 1].written, now), threatened
+            since = versions[other[-1] + 1].written if other else None
+            return Change(then[threatened[0].model], since, now, inferred=not other), threatened
     return None
+
+
+def _trained_as(versions: list[Schema], name: str, at: datetime | None, declared: Typed | None) -> Typed:
+    """The model's own word counts where the catalog first saw the table after training."""
+    schema = schema_at(versions, at)
+    typed = schema.columns[name]
+    # A schema that is all text, as a CSV file's is, tells nothing of types.
+    untyped = len(schema.columns) > 2 and all(each.family == "text" for each in schema.columns.values())
+    if declared and _clash(declared, typed) and not untyped and not (at and schema.written <= at):
+        return replace(declared, name=typed.name)
+    return typed
+
+
+def _clash(declared: Typed, typed: Typed) -> bool:
+    """Feature stores and data frames blur every other difference."""
+    families = {declared.family, typed.family}
+    return "text" in families and bool(families & {"integer", "fraction", "number"})
 
 
 def _differ(one: Typed, other: Typed) -> bool:
@@ -194,6 +232,8 @@ def _alarm(estate: Estate, column: Column, change: Change, reached: list[Reach])
     severity: Severity = "critical" if change.since else "high"
     if now:
         kind, what = "retyped_column", f"was {was.native} and is now {now.native}"
+        if change.inferred:
+            what = f"is {now.native}, but {reached[0].name} takes it as {was.family} ({was.native})"
         step = f"Cast {was.name} where {table} is first read, restore its type, or retrain on the new one."
         severity = "low" if (was.family, now.family) in _WIDENINGS else "high"
     elif heir:
@@ -202,15 +242,15 @@ def _alarm(estate: Estate, column: Column, change: Change, reached: list[Reach])
     else:
         kind, what = "dropped_column", "is gone"
         step = f"Restore {was.name} in {table}, or retrain without it."
-    doubt = "" if change.since else " The catalog keeps no version of the schema that has it."
+    doubt = f" The catalog keeps no version of the schema that has {'that type' if now else 'it'}."
     return Alarm(
         detector="schema_drift",
         origin=column[0],
         column=was.name,
         kind=kind,
-        summary=f"{table}.{was.name} {what}.{doubt}",
+        summary=f"{table}.{was.name} {what}.{'' if change.since else doubt}",
         next_step=step,
-        severity=severity,
+        severity="medium" if change.inferred else severity,
         models=reached,
         renamed_to=heir,
         since=change.since,

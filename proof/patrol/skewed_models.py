@@ -76,5 +76,5 @@ def _read_by(estate: Estate, model: Model) -> dict[str, set[str] | None]:
     trained_on = (
         estate.tables_read_by(via) for via in estate.parents[model.urn] if via not in model.features
     )
-    whole = dict.fromkeys(table for tables in trained_on for table in tables)
+    whole = dict.fromkeys(table for tables in trained_on for table in tables if table not in estate.logged)
     return {**whole, **columns}

@@ -18,12 +18,13 @@ def detect(estate: Estate) -> Iterator[Alarm]:
         first = min(failing, key=lambda each: (each.freshness, each.invariant is None, each.since))
         names = listed(sorted({each.name for each in failing}))
         last = max(each.last for each in failing)
+        where = f" on {first.column}" if column not in names.lower() else ""
         yield Alarm(
             detector="upstream_quality",
             origin=asset,
             column=first.column,
             kind="stale_table" if first.freshness else "failed_assertion",
-            summary=f"{estate.name(asset)} fails {names}, last at {when(last)}.",
+            summary=f"{estate.name(asset)} fails {names}{where}, last at {when(last)}.",
             next_step=f"Correct what {names} finds in {estate.name(asset)}, then rebuild what lies below it.",
             severity="high" if not column or (asset, column) in estate.inputs else "medium",
             models=estate.reach(asset),

@@ -160,6 +160,57 @@ def test_a_computed_feature_is_unchecked_and_no_alarm(world):
     assert [gap.origin for gap in report.unchecked if gap.column == "spend_log"] == [WIDE]
 
 
+def test_one_import_shows_a_loss_a_retyping_and_a_revocation_and_their_mending_is_no_change(world):
+    table = SIDE.replace("side", "users")
+    types = {"age": "CONTINUOUS", "plan": "TEXT", "tenure": "COUNT", "age_log": "CONTINUOUS", "id": None}
+    features = [f"urn:li:mlFeature:(users,{name})" for name in types]
+    for feature, kind in zip(features, types.values(), strict=True):
+        world.put(feature, models.MLFeaturePropertiesClass(sources=[table], dataType=kind))
+    world.put(CONTROL, models.MLModelPropertiesClass(mlFeatures=features, date=ms(50)))
+    world.columns(table, "id age:TEXT plan:TEXT", 2)
+    world.put(table, OWNED)
+    world.put(table, tags("CertificationRevoked"))
+    world.put(RAW, tags("NotCertified"))
+
+    assert set(map(str, world.found())) == {
+        str((kind, table, column, [CONTROL]))
+        for kind, column in (
+            ("retyped_column", "age"),
+            ("dropped_column", "tenure"),
+            ("lost_certification", None),
+        )
+    }
+
+    world.columns(table, "id age plan:TEXT tenure")
+    world.put(table, tags("Certified"))
+    assert not world.found()
+
+
+def test_a_feast_entity_is_not_taken_for_a_renamed_column(world):
+    key, view = (
+        "urn:li:mlPrimaryKey:(place,driver)",
+        "urn:li:mlFeatureTable:(urn:li:dataPlatform:feast,place)",
+    )
+    world.put(key, models.MLPrimaryKeyPropertiesClass([SIDE]))
+    world.put(view, models.MLFeatureTablePropertiesClass(mlFeatures=[REGION], mlPrimaryKeys=[key]))
+    world.columns(SIDE, "region driver_id")
+
+    assert not world.found()
+
+
+def test_what_mlflow_logged_is_held_against_its_table_and_cannot_drift_itself(world):
+    run, logged = "urn:li:dataProcessInstance:train", RAW.replace("snowflake", "mlflow")
+    world.put(run, models.DataProcessInstanceInputClass([], inputEdges=[models.EdgeClass(logged)]))
+    world.put(CONTROL, models.MLModelPropertiesClass(trainingJobs=[run]))
+    world.put(logged, models.UpstreamLineageClass([models.UpstreamClass(RAW, "COPY")]))
+    world.columns(logged, "other:string", 2)
+    world.columns(logged, "id:long amount:double")
+    assert not world.found()
+
+    world.columns(logged, "id:long amount:double device:string", 0)
+    assert world.found() == [("dropped_column", RAW, "device", [CONTROL])]
+
+
 def test_a_model_with_no_features_depends_on_what_its_run_read(world):
     run = "urn:li:dataProcessInstance:train"
     world.put(run, models.DataProcessInstanceInputClass([SIDE]))
@@ -223,13 +274,19 @@ def test_which_models_are_in_production(world):
         "1",
         [models.VersionTagClass("champion")],
     )
+
+    def version(number):
+        return models.VersionPropertiesClass("urn:li:versionSet:(u,mlModel)", champion.version, number)
+
     live = [
+        model("unmarked_2", tags("mlflow_none"), version("02")),
         model("staged", tags("mlflow_production"), groups=group),
         model("aliased", tags("mlflow_none"), champion),
         model("served", deployments=deployment("IN_SERVICE")),
         model("plain"),
     ]
     idle = [
+        model("unmarked_1", tags("mlflow_none"), version("01")),
         model("superseded", groups=group),
         model("staging", tags("mlflow_staging")),
         model("stopped", deployments=deployment("OUT_OF_SERVICE")),
