@@ -40,7 +40,7 @@ def claim(store: Store, opened_id: str, findings: list[Finding]) -> list[str]:
                     _join(case, its, found)
                     # Findings of one verification share its cost, so a case is charged for it once.
                     if target not in outcome:
-                        charge(case, found.cost)
+                        charge(case, found.cost, stage="verification")
             store.put_queries(target, queries)
             if any(check.kind == "assertion" for check in found.checks):
                 with store.edit(target) as (_, its):

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import wait
 
 from rootcase.activities import background
+from rootcase.activities.context_columns import trace_columns
 from rootcase.activities.messages import Step
 from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases.case import Case, Context, Cost
@@ -29,9 +30,12 @@ class ContextActivities(Activities):
 
         project = self.project(case)
         context = (self._from_server if self.settings.catalog.url else self._from_embedded)(project, case)
+        if project:
+            traced = trace_columns(project, case, context)
+            context.column_edges = traced + [edge for edge in context.column_edges if edge not in traced]
         with self.store.edit(case.id) as (case, latest):
             case.context, latest.fetched = context, progress.revision
-            charge(case, Cost(), started)
+            charge(case, Cost(), started, stage="context")
             note(case, "context", f"Found {count(len(context.blast_radius), 'asset')} in the blast radius.")
 
     def _from_embedded(self, project: Project | None, case: Case) -> Context:

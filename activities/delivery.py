@@ -165,4 +165,4 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
     document = file_postmortem(catalog, project, cleared, key)
     with store.edit(case_id) as (case, _):
         case.postmortem_urn = document
-        charge(case, Cost(write_backs=1))
+        charge(case, Cost(write_backs=1), stage="write-back")

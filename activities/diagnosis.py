@@ -26,7 +26,7 @@ class DiagnosisActivities(Activities):
         allow_llm = not (request.template_only or self._is_known(case))
         diagnosis, cost = diagnose(gate.outbound(case, "llm"), self.settings.llm, allow_llm, self.store)
         with self.store.edit(case.id) as (case, progress):
-            charge(case, cost, started)
+            charge(case, cost, started, stage="diagnosis")
             if progress.diagnosed < revision:
                 case.diagnosis, progress.diagnosed = diagnosis, revision
                 author = "the template" if diagnosis.author == "template" else diagnosis.author

@@ -24,7 +24,7 @@ class EvidenceActivities(Activities):
         case, progress = self.store.load(request.case_id)
         if progress.has_evidence:
             return
-        with open_access(self.settings, self.store, case, refresh=True) as access:
+        with open_access(self.settings, self.store, case, refresh=True, stage="evidence") as access:
             session, ran = access.session, [check for check in case.checks if access.runs(check)]
             if session:
                 _add_messages(session, ran)
@@ -54,7 +54,7 @@ class EvidenceActivities(Activities):
             case.checks = [check for check, _ in failing]
             case.evidence = [found for _, found in failing]
             self.store.put_queries(case.id, queries)
-            charge(case, Cost(warehouse_queries=len(queries)), started)
+            charge(case, Cost(warehouse_queries=len(queries)), started, stage="evidence", queries=queries)
             for check in passing:
                 note(case, "evidence", f"Left out {check.name}, which passes now.")
             rows = sum(found.failing_rows or 0 for found in case.evidence)

@@ -35,7 +35,7 @@ def think(settings: Settings, store: Store, case_id: str, number: int) -> Invest
         return case.steps[number - 1]
     step, cost = _ask(settings, store, case, _held(progress.held), number)
     with store.edit(case_id) as (case, _):
-        charge(case, cost, started)
+        charge(case, cost, started, stage=STAGE)
         if number > len(case.steps):
             case.steps.append(step)
             if step.outcome:
@@ -74,7 +74,7 @@ def act(session: Session, store: Store, case_id: str, number: int) -> None:
             if finding:
                 _held(progress.held).take(finding)
             store.put_queries(case_id, queries)
-            charge(case, Cost(warehouse_queries=len(queries)), started)
+            charge(case, Cost(warehouse_queries=len(queries)), started, stage=STAGE, queries=queries)
             note(case, STAGE, f"Step {number}: {step.outcome}")
 
 

@@ -10,6 +10,7 @@ from temporalio import activity
 from rootcase.activities.guarding import open_guarded
 from rootcase.activities.options import restored
 from rootcase.activities.patrol_causes import from_alarms, offer_rules
+from rootcase.activities.ticker import ticker
 from rootcase.cases.case import Case, now
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Check, Finding
@@ -51,8 +52,13 @@ class Access:
 
 
 @contextmanager
-def open_access(settings: Settings, store: Store, case: Case, *, refresh: bool = False) -> Iterator[Access]:
-    """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without."""
+def open_access(
+    settings: Settings, store: Store, case: Case, *, refresh: bool = False, stage: str = ""
+) -> Iterator[Access]:
+    """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without.
+
+    With a `stage`, the stored case keeps count of the queries while they run.
+    """
     options = restored(case.dbt, settings.project_dir)
     with ExitStack() as stack:
         project, access = None, Access(problem="There is no dbt project in this folder.")
@@ -60,6 +66,8 @@ def open_access(settings: Settings, store: Store, case: Case, *, refresh: bool =
             if any(check.at is None or check.invariant or _is_dbt(check) for check in case.checks):
                 session = stack.enter_context(open_guarded(settings, store, options, refresh=refresh))
                 access = Access(session.project, session)
+                if stage:
+                    session.warehouse.on_query = ticker(store, case.id, stage, session.warehouse.log)
             elif (settings.project_dir / "dbt_project.yml").is_file():
                 access = Access(load_project(settings.project_dir, options))
         except (UserError, TransientError) as error:

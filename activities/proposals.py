@@ -52,7 +52,7 @@ class ProposalActivities(Activities):
             if progress.proposed >= revision:
                 return
             case.remedies, progress.proposed = remedies, revision
-            charge(case, Cost(), started)
+            charge(case, Cost(), started, stage="remedies")
             for action, reason in failures.items():
                 record(case, action, "failed", detail=reason)
             _offer(case, wanted, complete="propose" not in failures)
@@ -61,12 +61,13 @@ class ProposalActivities(Activities):
     def _plan(self, case: Case) -> list[Remedy]:
         if not case.causes:
             return []
-        with open_access(self.settings, self.store, case) as access:
+        with open_access(self.settings, self.store, case, stage="remedies") as access:
             remedies = plan_remedies(access.session, case, Baseline(self.store), project=access.project)
             queries = access.session.warehouse.log if access.session else []
         with self.store.edit(case.id) as (latest, _):
             self.store.put_queries(case.id, queries)
-            charge(latest, Cost(warehouse_queries=len(queries), remedy_queries=len(queries)))
+            cost = Cost(warehouse_queries=len(queries), remedy_queries=len(queries))
+            charge(latest, cost, stage="remedies", queries=queries)
         return rank_remedies(self.store, case, remedies)
 
     def _suggest(self, case: Case) -> list[Proposal]:

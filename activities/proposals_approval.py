@@ -123,7 +123,8 @@ class ApprovalActivities(Activities):
             return None, f"The checks were not run again: {problem_of(error, self.settings)}"
         with self.store.edit(case.id) as (latest, _):
             # These have the ids of the evidence's queries, whose results must stay as they were.
-            charge(latest, Cost(warehouse_queries=len(queries), remedy_queries=len(queries)))
+            cost = Cost(warehouse_queries=len(queries), remedy_queries=len(queries))
+            charge(latest, cost, stage="remedies")
         if failing := [name for name, passes in found if passes is False]:
             return False, f"Still failing: {listed(failing)}."
         if unrun := [name for name, passes in found if passes is None]:

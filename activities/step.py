@@ -7,7 +7,7 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -18,8 +18,9 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, Ca
 
 from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
 from rootcase.activities.options import restored
-from rootcase.cases.case import OPEN, Case, Cost, DbtOptions, Event
+from rootcase.cases.case import OPEN, Case, Cost, DbtOptions, Event, Spending
 from rootcase.cases.errors import StillLocked, TransientError, UserError
+from rootcase.cases.finding import Query
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.warehouse.dbt.nodes import Project
@@ -27,6 +28,7 @@ from rootcase.warehouse.dbt.project import load_project
 
 HEARTBEAT_SECONDS = 1.0
 MAX_MESSAGE = 4000
+MAX_SPENDINGS = 30
 MAX_RETRY_AFTER_SECONDS = 60.0
 
 logger = logging.getLogger(__name__)
@@ -61,11 +63,23 @@ def note(case: Case, stage: str, text: str) -> None:
         case.timeline.append(Event(stage=stage, text=text))
 
 
-def charge(case: Case, cost: Cost, since: float | None = None) -> None:
-    """Add to a case's cost, with the time since a reading of `time.monotonic()`."""
-    spent = cost.model_dump() | ({} if since is None else {"seconds": time.monotonic() - since})
-    totals = {name: round(total + spent[name], 8 if name == "usd" else 3) for name, total in case.cost}
-    case.cost = Cost(**totals)
+def charge(
+    case: Case, cost: Cost, since: float | None = None, *, stage: str = "", queries: Iterable[Query] = ()
+) -> None:
+    """Add to a case's cost and to its stage's, with the time since a reading of `time.monotonic()`."""
+    if since is not None:
+        cost = cost.model_copy(update={"seconds": round(time.monotonic() - since, 3)})
+    case.cost += cost
+    if case.running and case.running.stage == stage:
+        case.running = None
+    spent = Spending(stage=stage, cost=cost, queries=[query.id for query in queries])
+    earlier = [index for index, each in enumerate(case.spending) if each.stage == stage]
+    # A check that fails on every run is charged on every run, for as long as its case is open.
+    if len(earlier) >= MAX_SPENDINGS:
+        last = case.spending.pop(earlier[-1])
+        spent.cost += last.cost
+        spent.queries = list(dict.fromkeys(last.queries + spent.queries))
+    case.spending = [*case.spending, spent]
 
 
 Owner = TypeVar("Owner", bound=Activities)

@@ -31,7 +31,7 @@ class VerificationActivities(Activities):
         if progress.outcome is None and progress.held is None:
             # Before the warehouse is opened, so that a slow catalog cannot block dbt.
             memory = consult(self.settings, self.store, self.project(case), case)
-            with open_access(self.settings, self.store, case) as access:
+            with open_access(self.settings, self.store, case, stage="verification") as access:
                 queries = access.session.warehouse.log if access.session else []
                 try:
                     proved = self._prove(case, access, memory)
@@ -100,7 +100,9 @@ class VerificationActivities(Activities):
                     return
                 case.memory_notes = memory.notes if memory else []
                 self.store.put_queries(case_id, queries)
-                charge(case, Cost(warehouse_queries=len(queries)), started)
+                charge(
+                    case, Cost(warehouse_queries=len(queries)), started, stage="verification", queries=queries
+                )
                 progress.held = held
                 if held:
                     note(

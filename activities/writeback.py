@@ -47,7 +47,7 @@ class WriteBackActivities(Activities):
                 note(case, "write-back", "Updated the incident in the catalog.")
             notices.announce(self.settings, self.store, case)
             progress.filed = max(progress.filed, revision)
-            charge(case, Cost(), started)
+            charge(case, Cost(), started, stage="write-back")
         return Brief.of(case, progress)
 
     def _nudges(self) -> dict[str, float]:

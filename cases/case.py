@@ -12,6 +12,7 @@ from rootcase.cases.patrol import SEVERITIES, Alarm, Reach, Severity
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.refusal import Refusal
 from rootcase.cases.remedy import Remedy
+from rootcase.cases.track import ColumnEdge
 
 Status = Literal["investigating", "awaiting_verdict", "acknowledged", "dismissed", "resolved"]
 OPEN: tuple[Status, ...] = ("investigating", "awaiting_verdict", "acknowledged")
@@ -54,6 +55,12 @@ class Context(Record):
     """Who should give the verdict."""
     degraded: str | None = None
     """Why the context is incomplete, when it is."""
+    upstream: list[AssetContext] = []
+    """The nearest assets that feed the checked ones, when there is no cause."""
+    edges: list[tuple[str, str]] = []
+    """The lineage among all of these, as ids, the upstream one first."""
+    column_edges: list[ColumnEdge] = []
+    """Where the columns at fault go."""
 
 
 class Diagnosis(Record):
@@ -122,6 +129,26 @@ class Cost(Record):
     def investigation_queries(self) -> int:
         return self.warehouse_queries - self.remedy_queries
 
+    def __add__(self, other: "Cost") -> "Cost":
+        more = other.model_dump()
+        return Cost(**{name: round(total + more[name], 8 if name == "usd" else 3) for name, total in self})
+
+
+class Spending(Record):
+    """A part of a case's cost, as it was charged."""
+
+    stage: str
+    at: datetime = Field(default_factory=now)
+    cost: Cost
+    queries: list[str] = []
+
+
+class Running(Record):
+    """The queries of a step that is under way, which are not in the cost yet."""
+
+    stage: str
+    queries: int
+
 
 class Event(Record):
     """One line of a case's timeline."""
@@ -168,6 +195,8 @@ class Case(Record):
     """The case whose dismissal closed this one, so that nobody was paged."""
     postmortem_urn: str | None = None
     cost: Cost = Field(default_factory=Cost)
+    spending: list[Spending] = []
+    running: Running | None = None
     timeline: list[Event] = []
 
     @property

@@ -115,6 +115,34 @@ class CodeChange(Record):
     author: str | None = None
 
 
+class Point(Record):
+    x: str
+    """Where the bucket starts: an ISO time, or a whole number. For a segment, its value."""
+    rows: int
+    faulty: int
+
+
+class Onset(Record):
+    """When and where a fault began, as counts of rows. A PII column is never its axis or its segment."""
+
+    asset: str
+    measure: Literal["faulty_rows", "rows"] = "faulty_rows"
+    """`rows` when the fault is that rows are missing, so that `faulty` is 0."""
+    axis: str | None = None
+    """The column that `points` lie along. None when the asset has no time and no counting id."""
+    unit: Literal["hour", "day", "week", "month", "year", "id"] = "day"
+    points: list[Point] = []
+    """In order. An empty bucket is there too, with 0 rows."""
+    began: str | None = None
+    """The `x` of the bucket in which the fault began."""
+    segment: str | None = None
+    """The column whose values best tell faulty rows from sound ones, if one does."""
+    segments: list[Point] = []
+    unplaced: int = 0
+    """Faulty rows that `points` leave out, since they have no time or a far-fetched one."""
+    sql: str = ""
+
+
 class Cause(Record):
     """An origin that earned a grade."""
 
@@ -148,6 +176,7 @@ class Cause(Record):
     """The upstream assertion whose failure this is."""
     caveat: str = ""
     """Why the grade is not `proven`."""
+    onset: Onset | None = None
     queries: list[str] = []
 
     @property

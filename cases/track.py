@@ -6,6 +6,9 @@ from rootcase.cases.finding import Record
 
 Role = Literal["origin", "path", "check", "blast", "upstream"]
 
+MAX_NODES = 500
+MAX_COLUMN_EDGES = 1000
+
 
 class TrackNode(Record):
     id: str
@@ -48,29 +51,3 @@ class Track(Record):
     column_edges: list[ColumnEdge] = []
     left_out: int = 0
     """The farthest assets of a blast radius that is too large to keep."""
-
-
-class Point(Record):
-    x: str
-    """Where the bucket starts: an ISO time, or a whole number. For a segment, its value."""
-    rows: int
-    faulty: int
-
-
-class Onset(Record):
-    """When and where a fault began, as counts of rows. A PII column is never its axis or its segment."""
-
-    asset: str
-    measure: Literal["faulty_rows", "failing_rows", "rows"] = "faulty_rows"
-    """What `faulty` counts: the origin's rows at fault, or a check's failing rows. With `rows`, it is 0."""
-    axis: str | None = None
-    """The column that `points` lie along. None when the asset has no time and no counting id."""
-    unit: Literal["hour", "day", "week", "month", "year", "id"] = "day"
-    points: list[Point] = []
-    """In order. An empty bucket is there too, with 0 rows."""
-    began: str | None = None
-    """The `x` of the bucket in which the fault began."""
-    segment: str | None = None
-    """The column whose values best tell faulty rows from sound ones, if one does."""
-    segments: list[Point] = []
-    query: str | None = None

@@ -11,7 +11,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
-from rootcase.console import access, analytics, inbox, stream, verdicts
+from rootcase.console import access, analytics, inbox, stream, verdicts, view_routes
 from rootcase.console.problems import explain_errors, problems
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class Console(FastAPI):
             analytics.router(store),
             stream.router(store, self.closing),
             verdicts.router(responder),
+            view_routes.router(responder.settings, store),
             *api,
         ):
             self.include_router(routes, responses=problems(400, 401, 403, 422))

@@ -7,12 +7,23 @@ from pydantic import Field
 
 from rootcase.cases.audit import Action
 from rootcase.cases.case import Cost, Diagnosis, Status, Verdict
-from rootcase.cases.finding import Basis, CodeChange, Grade, Query, Recall, Record, Replay, RuledOut, Scalar
+from rootcase.cases.finding import (
+    Basis,
+    CodeChange,
+    Grade,
+    Onset,
+    Query,
+    Recall,
+    Record,
+    Replay,
+    RuledOut,
+    Scalar,
+)
 from rootcase.cases.investigator import InvestigatorStep
 from rootcase.cases.patrol import Alarm, Severity
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.refusal import Refusal
-from rootcase.cases.track import Onset, Track
+from rootcase.cases.track import Track
 
 StageName = Literal[
     "intake",

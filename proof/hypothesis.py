@@ -3,11 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rootcase.cases.finding import CodeChange, Invariant
 from rootcase.warehouse.dbt.nodes import TestSpec
 from rootcase.warehouse.template import Template
+
+if TYPE_CHECKING:
+    from rootcase.proof.onset import Marked
 
 Rewrite = Callable[[str], str]
 """Given the SQL name of an asset's rows, a SELECT that stands in for them. Rewrites can be chained."""
@@ -35,6 +38,8 @@ class History(NamedTuple):
 class Extent(NamedTuple):
     rows: int | None
     where: str | None
+    marked: "Marked | None" = None
+    """How to find the rows again, for a chart."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rootcase.proof.dimensions import DAY, EVERYWHERE, Region
 from rootcase.proof.hypothesis import Extent, History, Strength
+from rootcase.proof.onset import Marked
 from rootcase.proof.shifts import Shift, find_shifts, share_of
 from rootcase.proof.table import Table
 from rootcase.proof.together import OneRow
@@ -140,6 +141,7 @@ def rows_lost(table: Table) -> int:
 
 def extent(table: Table, flag: str, source: str | None = None, ignoring: str = "") -> Extent:
     rows, region = cover(table, flag, source, ignoring)
+    marked = Marked(table, flag, source, ignoring)
     key = next((f for f in table.fields if f.key in table.now.own_ids and not f.private), None)
     if key and 0 < rows <= FEW_ROWS:
         sql = f"SELECT DISTINCT {key.sql} FROM {table.joined(source)} WHERE {flag} ORDER BY 1"
@@ -148,8 +150,9 @@ def extent(table: Table, flag: str, source: str | None = None, ignoring: str = "
             return Extent(
                 rows,
                 f"{key.label} = {literals(ids)}" if len(ids) == 1 else f"{key.label} in ({literals(ids)})",
+                marked,
             )
-    return Extent(rows, region.text or None)
+    return Extent(rows, region.text or None, marked)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from rootcase.proof import proposed_checks, proposed_rivals, rules
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.hypothesis import Extent, Hypothesis, Repair
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
+from rootcase.proof.onset import Marked
 from rootcase.proof.proposed_rows import Suspect, examine
 from rootcase.proof.table import Table
 from rootcase.proof.trial import Explanation, Pick, Trial
@@ -125,7 +126,7 @@ def _pick(inquiry: Inquiry, suspect: Suspect) -> Pick:
     stand_in = Repair(
         "with the rows that break it set aside",
         {table.id: table.without(suspect.flagged)},
-        extent=lambda: Extent(rows, None),
+        extent=lambda: Extent(rows, None, Marked(table, suspect.flagged)),
     )
     if suspect.repair:
         name = ident(field.column)

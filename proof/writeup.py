@@ -10,6 +10,7 @@ from rootcase.cases.finding import Cause, Invariant, Replay
 from rootcase.proof import rules
 from rootcase.proof.hypothesis import Extent, Hypothesis
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.onset import measure_onset
 from rootcase.proof.trial import Explanation, Pick
 from rootcase.warehouse.connection import QueryError
 
@@ -66,6 +67,7 @@ def write_up(
             None,
         ),
         caveat=mask(explanation.caveat),
+        onset=measure_onset(inquiry.session, extent.marked, hypothesis.period),
         queries=hypothesis.queries,
     )
 

@@ -1,5 +1,6 @@
 """The names, options and help of the commands that open, read and decide cases."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -73,6 +74,22 @@ def show(
     """Show one case."""
     with opened(project, as_json) as commands:
         commands.show(case_id, sql)
+
+
+@app.command()
+def export(
+    case_id: CaseId,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="PATH", help="The file, or its folder.")
+    ] = None,
+    project: Project = HERE,
+    as_json: AsJson = False,
+) -> None:
+    """Save a case as one file, which the console replays."""
+    with opened(project, as_json) as commands:
+        from rootcase.starter.export import export_command
+
+        raise typer.Exit(export_command(commands, case_id, output))
 
 
 @app.command()

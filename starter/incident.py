@@ -8,9 +8,13 @@ from rootcase.cases.finding import Invariant, Query
 
 Json = dict[str, Any]
 
+_DRAWN = {"upstream", "edges", "column_edges"}
+
 
 def incident(case: Case) -> Json:
-    record = case.model_dump(mode="json", exclude={"checks", "evidence", "context", "diagnosis", "dbt"})
+    apart = ("checks", "evidence", "context", "diagnosis", "dbt", "spending", "running")
+    exclude: Json = dict.fromkeys(apart, True) | {"causes": {"__all__": {"onset"}}}
+    record = case.model_dump(mode="json", exclude=exclude)
     context, diagnosis = case.context, case.diagnosis
     return record | {
         "checks": [check.id for check in case.checks],
@@ -34,7 +38,7 @@ def incidents(cases: Sequence[Case]) -> Json:
 def detailed(case: Case, queries: Sequence[Query]) -> Json:
     return (
         incident(case)
-        | case.model_dump(mode="json", include={"evidence", "context"})
+        | case.model_dump(mode="json", include={"evidence", "context"}, exclude={"context": _DRAWN})
         | {"queries": [query.model_dump(mode="json") for query in queries]}
     )
 

@@ -122,6 +122,7 @@ class Warehouse:
         self._target = target
         self._settings = settings
         self._answers: dict[str, Rows | str] = {}
+        self._asides: dict[str, Rows | str] = {}
         self._relations: dict[tuple[str, ...], tuple[bool, dict[str, str]]] | None = None
 
     def __enter__(self) -> Self:
@@ -134,6 +135,13 @@ class Warehouse:
     def query(self, sql: str, purpose: str) -> Rows:
         """Run one SELECT. A repeated statement gets its first answer and is not logged again."""
         return self._ask(sql, purpose, self.mask)
+
+    def aside(self, sql: str) -> Rows | None:
+        """Run a SELECT that only illustrates a finding, so it is not logged or counted. None if it fails."""
+        if sql not in self._asides:
+            self._asides[sql] = self._execute("", sql, self.mask)
+        answer = self._asides[sql]
+        return None if isinstance(answer, str) else answer
 
     def columns(self, relation: Relation) -> dict[str, str] | None:
         """Each column's type by its physical name, in order. None if there is no such relation."""

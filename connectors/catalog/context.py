@@ -7,6 +7,7 @@ from rootcase.cases.case import Case, Context
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.context_assets import describe, owners_of
 from rootcase.connectors.catalog.context_radius import column_radius
+from rootcase.connectors.catalog.context_track import column_edges, edges_among, feeding
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
 from rootcase.connectors.catalog.origins import locate
@@ -57,11 +58,16 @@ def fetch_context(catalog: Catalog, project: Project | None, case: Case) -> Cont
     unknown = [asset_id for urn, asset_id in reach.origins.items() if not graph.knows(urn)]
     named = [cause.asset for cause in case.causes] or [a for check in case.checks for a in check.assets]
     unknown += [asset_id for asset_id in dict.fromkeys(named) if not _locate(graph, [asset_id])]
+    upstream = {} if case.causes else feeding(graph, assets)
+    ids = {urn: asset.id for urn, asset in (upstream | assets).items()}
     return Context(
         origins=[assets[urn] for urn in reach.origins],
         blast_radius=[assets[urn] for urn in reach.hops],
         owners=list(dict.fromkeys(name.text for name in read_names(catalog, reach.owners).values())),
         degraded=f"The catalog does not know {', '.join(unknown)}." if unknown else None,
+        upstream=list(upstream.values()),
+        edges=edges_among(graph, ids),
+        column_edges=column_edges(graph, faulty, ids),
     )
 
 

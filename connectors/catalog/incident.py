@@ -84,12 +84,14 @@ def incident_status(case: Case) -> models.IncidentStatusClass:
 def incident_link(urn: str, incident: models.IncidentInfoClass, ui_url: str | None) -> str:
     """Its asset's Incidents tab in DataHub, or else its workflow run, or else its URN."""
     if ui_url and incident.entities:
-        kind = urns.entity_type(incident.entities[0])
-        return (
-            f"{ui_url.rstrip('/')}/{_PAGES.get(kind, kind)}/{quote(incident.entities[0], safe='')}/Incidents"
-        )
+        return incidents_tab(incident.entities[0], ui_url)
     last_line = (incident.description or "").rpartition("\n")[2]
     return last_line.removeprefix(_RUN_LABEL) if last_line.startswith(_RUN_LABEL) else urn
+
+
+def incidents_tab(asset: str, ui_url: str) -> str:
+    kind = urns.entity_type(asset)
+    return f"{ui_url.rstrip('/')}/{_PAGES.get(kind, kind)}/{quote(asset, safe='')}/Incidents"
 
 
 def _type(case: Case) -> str:

@@ -11,7 +11,7 @@ from rootcase.cases.wording import count, label
 
 __all__ = ["Cleared", "Destination", "outbound", "scrub", "whole_sql", "write_up"]
 
-Destination = Literal["llm", "catalog", "slack", "github", "remedy"]
+Destination = Literal["llm", "catalog", "slack", "github", "remedy", "recording"]
 Cleared = NewType("Cleared", Case)
 
 WITHHELD = "The write-up is withheld, because the asset is marked as PII or Restricted."

@@ -190,8 +190,8 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
             ),
             f"keys that {table.label} lacks",
         ).value
-        where = extent(near.table, flag).where
-        return Extent(missing, f"{where} in {near.table.label}" if where else None)
+        _, where, marked = extent(near.table, flag)
+        return Extent(missing, f"{where} in {near.table.label}" if where else None, marked)
 
     probes: list[Repair] = []
     for each in lost:

@@ -11,6 +11,7 @@ from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Stren
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import RECENT, rows_lost
 from rootcase.proof.shifts import best_stretch, series
+from rootcase.proof.onset import Marked
 from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident, literal
 
@@ -138,6 +139,7 @@ def _fresh_ids(table: Table) -> list[str]:
 def _with_clones(table: Table, undoes: str, changes: list[str], where: str, extent: Extent) -> Repair:
     replaced = f" REPLACE ({', '.join(changes)})" if changes else ""
     clones = f"SELECT *{replaced} FROM {table.source} AS t WHERE {where}"
+    extent = extent._replace(marked=Marked(table))
     return Repair(
         undoes, {table.id: lambda rows: f"FROM {rows} UNION ALL BY NAME {clones}"}, extent=lambda: extent
     )
