@@ -103,8 +103,8 @@ def _sql(marked: Marked, bucket: str, segments: Sequence[str]) -> str:
         *(f"SELECT {i}, NULL, s{i}, {counts} WHERE {since} GROUP BY s{i}" for i in range(len(segments))),
     ]
     return (
-        f"WITH marked AS MATERIALIZED (SELECT ({marked.flag or 'FALSE'}) IS TRUE AS faulty, {bucket} AS bucket"
-        f"{cells} FROM {marked.table.joined(marked.source)}) {' UNION ALL '.join(parts)}"
+        f"WITH marked AS MATERIALIZED (SELECT ({marked.flag or 'FALSE'}) IS TRUE AS faulty, "
+        f"{bucket} AS bucket{cells} FROM {marked.table.joined(marked.source)}) {' UNION ALL '.join(parts)}"
     )
 
 

@@ -10,8 +10,8 @@ from rootcase.proof.dimensions import DAY, EVERYWHERE, HOUR, Axis, Region
 from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.localise import RECENT, rows_lost
-from rootcase.proof.shifts import best_stretch, series
 from rootcase.proof.onset import Marked
+from rootcase.proof.shifts import best_stretch, series
 from rootcase.proof.table import Table
 from rootcase.warehouse.sql import ident, literal
 
