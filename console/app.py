@@ -30,7 +30,7 @@ class Console(FastAPI):
         api: Sequence[APIRouter] = (),
         hooks: Sequence[APIRouter] = (),
     ) -> None:
-        """`api` adds guarded routes under `/api/`. `hooks` are for other services, and check their callers."""
+        """`api` adds guarded routes under `/api/`. `hooks` check their own callers."""
         super().__init__(
             title="Rootcase",
             version=version("rootcase"),

@@ -52,7 +52,7 @@ def router(store: Store, closing: asyncio.Event) -> APIRouter:
         dependencies=[Depends(place)],
         responses=problems(503),
     )
-    async def events(seq: Annotated[int, Depends(start)]) -> AsyncIterator[ServerSentEvent]:
+    async def case_events(seq: Annotated[int, Depends(start)]) -> AsyncIterator[ServerSentEvent]:
         """`ready`, then a `case` with an `InboxRow` for each change. After `reset`, read the inbox anew."""
         # This gives an id to resume from to a client that is dropped before the first change.
         yield ServerSentEvent(event="ready", id=str(seq), data={"seq": seq}, retry=RECONNECT_MS)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rootcase.cases.errors import UserError
 
-BENCHMARKS = ("column_lineage", "patrol")
+BENCHMARKS = ("column_lineage", "patrol", "inbox")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,19 @@
+"""The console over a real store, with no Temporal behind it: enough for all but verdicts."""
+
+from fastapi.testclient import TestClient
+
+from rootcase.cases.settings import load_settings
+from rootcase.cases.store import Store
+from rootcase.starter.server import create_app
+from rootcase.workflows.client import Responder
+
+
+def reading_app(folder, on_loopback=True, **env):
+    settings = load_settings(folder, env)
+    store = Store(settings.ensure_home())
+    return create_app(Responder(None, settings, store, ""), on_loopback=on_loopback), store
+
+
+def client_for(app, url="http://localhost:8000"):
+    """In process: nothing is sent to that address."""
+    return TestClient(app, base_url=url)
