@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from rootcase.starter import (
+    ask_cli,
     assertions_cli,
     cases_cli,
     catalog_cli,
@@ -58,6 +59,7 @@ app.add_typer(assertions_cli.app)
 app.add_typer(patrol_cli.app)
 app.add_typer(server_cli.app)
 app.add_typer(catalog_cli.app)
+app.add_typer(ask_cli.app)
 app.add_typer(mcp_cli.app)
 app.add_typer(evaluation_cli.app)
 app.add_typer(train_cli.app)

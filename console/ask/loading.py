@@ -1,0 +1,51 @@
+"""Builds the index, after bringing the embedded catalog up to date with the dbt project."""
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.connectors.catalog import open_catalog
+from rootcase.connectors.catalog.assets import describe_project
+from rootcase.connectors.catalog.schemas import read_columns
+from rootcase.connectors.catalog.sync import publish_project
+from rootcase.console.ask.index import Column, Index
+from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.lineage.marks import Marks
+from rootcase.warehouse.lineage.tracer import Lineage
+from rootcase.warehouse.session import open_session
+
+LOCK_SECONDS = 1.0
+
+
+def load_index(settings: Settings, store: Store, options: DbtOptions) -> tuple[Index, list[str]]:
+    """The index, and what it lacks. A DataHub server is only read."""
+    catalog, words = open_catalog(settings, store), settings.pii.tags
+    if not settings.has_project:
+        return Index(catalog, None, words), []
+    try:
+        project = load_project(settings.project_dir, options)
+    except UserError as error:
+        return Index(catalog, None, words), [f"The dbt project is left out. {error}"]
+
+    warnings: list[str] = []
+    # Someone is waiting for the answer, so a running dbt is not waited for.
+    hasty = settings.warehouse.model_copy(update={"lock_wait_seconds": LOCK_SECONDS})
+    try:
+        with open_session(settings.model_copy(update={"warehouse": hasty}), options) as session:
+            assets = describe_project(project, catalog.env).values()
+            lineage = session.lineage
+            columns = read_columns(project, assets, session.warehouse.columns, lineage.of)
+            marks = Marks(project, lineage, words)
+    except (UserError, TransientError) as error:
+        warnings.append(f"The warehouse's columns were not read. {error}")
+        columns, lineage = None, Lineage(project, lambda _: None)
+        marks = Marks(project, lineage, words)
+    if settings.catalog.url is None:
+        publish_project(catalog, project, columns)
+    index = Index(catalog, project, words)
+    for node_id, names in marks.columns.items():
+        if asset := index.get(node_id):
+            asset.pii = asset.pii or not names
+            for name in names:
+                asset.columns.setdefault(name, Column()).pii = True
+    return index, warnings

@@ -1,0 +1,27 @@
+"""`POST /api/ask`."""
+
+from fastapi import APIRouter, HTTPException
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.settings import Settings
+from rootcase.cases.store import Store
+from rootcase.console.ask.models import Answer, Question
+from rootcase.console.ask.service import Asker
+
+
+def router(settings: Settings, store: Store, options: DbtOptions | None = None) -> APIRouter:
+    routes = APIRouter()
+    asker = Asker(settings, store, options)
+
+    @routes.post("/api/ask")
+    def ask(question: Question) -> Answer:
+        """Answer a question from the catalog and the cases. It gives no verdict and sends nothing."""
+        try:
+            return asker.ask(question)
+        except UserError as error:
+            raise HTTPException(400, str(error)) from None
+        except TransientError as error:
+            raise HTTPException(503, str(error)) from None
+
+    return routes
