@@ -17,6 +17,8 @@ export const signals = new EventTarget();
 const listeners = new Set();
 let source = null;
 let retry = null;
+let position = null;
+let missed = false;
 
 export function get(path, params = {}) {
   const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value != null && value !== ""));
@@ -30,8 +32,9 @@ export function post(path, body = {}) {
 }
 
 /**
- * Calls `onCase(row)` with the inbox row of each case that changes, and `onResync()` whenever a stream opens
- * with no place to resume from, so that what was read before may be stale. Returns a function that stops both.
+ * Calls `onCase(row)` with the inbox row of each case that changes, and `onResync()` when what was read
+ * before may be stale: the stream had no place to resume from, or a request was lost.
+ * Returns a function that stops both.
  */
 export function subscribe(onCase, onResync) {
   const listener = { onCase, onResync };
@@ -39,30 +42,39 @@ export function subscribe(onCase, onResync) {
   return () => listeners.delete(listener);
 }
 
-/** Opens the one stream that all views share. */
+/** Opens the one stream that all views share, from where the last one stopped. */
 export function connect() {
   disconnect();
-  let resumable = false;
-  source = new EventSource("/api/events");
-  source.addEventListener("open", () => {
+  const stream = new EventSource(position === null ? "/api/events" : `/api/events?after=${position}`);
+  source = stream;
+  const resync = () => [...listeners].forEach((listener) => listener.onResync?.());
+  const on = (name, handle) =>
+    stream.addEventListener(name, (event) => {
+      const first = position === null;
+      position = event.lastEventId;
+      handle(JSON.parse(event.data), first);
+    });
+  on("ready", (_, first) => {
     emit("connection", "live");
-    if (!resumable) for (const listener of [...listeners]) listener.onResync?.();
+    if (first || missed) resync();
+    missed = false;
   });
-  source.addEventListener("case", (event) => {
-    resumable = true;
-    const row = JSON.parse(event.data);
-    for (const listener of [...listeners]) listener.onCase(row);
-  });
-  source.addEventListener("error", () => {
+  on("reset", resync);
+  on("case", (row) => [...listeners].forEach((listener) => listener.onCase(row)));
+  stream.addEventListener("error", async () => {
     emit("connection", "offline");
-    // The browser retries a dropped stream by itself, but not one that was refused, as by a proxy's 502.
-    if (source.readyState === EventSource.CLOSED) retry = setTimeout(connect, RETRY_MS);
+    // The browser retries a dropped stream by itself, but not one that was refused, and it hides the status.
+    if (stream.readyState !== EventSource.CLOSED) return;
+    retry = setTimeout(connect, RETRY_MS);
+    const session = await get("/api/session").catch(() => null);
+    if (session?.signed_in === false && source === stream) emit("unauthorized");
   });
 }
 
 export function disconnect() {
   clearTimeout(retry);
   source?.close();
+  source = null;
 }
 
 const emit = (name, detail) => signals.dispatchEvent(new CustomEvent(name, { detail }));
@@ -72,6 +84,7 @@ async function request(url, options) {
   try {
     response = await fetch(url, options);
   } catch {
+    missed = true;
     throw new ApiError(0, t("error.unreachable"));
   }
   const body = await response.json().catch(() => null);

@@ -59,7 +59,7 @@ function lock() {
 function unlock() {
   locked = false;
   connection = "connecting";
-  connect();
+  if (!document.hidden) connect();
   draw();
 }
 
@@ -73,6 +73,8 @@ addEventListener("hashchange", () => {
   scrollTo(0, 0);
   draw();
 });
+// A browser allows six connections to a host, so a few cases in background tabs would hang the next one.
+document.addEventListener("visibilitychange", () => (document.hidden || locked ? disconnect() : connect()));
 setInterval(() => {
   for (const time of document.querySelectorAll("time[data-ago]")) time.textContent = ago(time.dateTime);
 }, CLOCK_MS);

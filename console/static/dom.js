@@ -44,3 +44,15 @@ function build(element, attrs, children) {
   }
   return element;
 }
+
+/** `fill`, for what is redrawn under the reader: the focus and open details stay with the same `data-key`. */
+export function refill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const open = new Set([...element.querySelectorAll("details[open] > summary")].map((summary) => summary.dataset.key));
+  fill(element, children);
+  for (const keyed of element.querySelectorAll("[data-key]")) {
+    if (open.has(keyed.dataset.key)) keyed.parentElement.open = true;
+    if (keyed.dataset.key === focused) keyed.focus({ preventScroll: true });
+  }
+  return element;
+}

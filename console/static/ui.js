@@ -58,3 +58,5 @@ export function segmented(label, options, chosen, onChoose) {
 export function stat(label, value, note) {
   return h("div", { class: "stat" }, h("dt", null, label), h("dd", null, value), note && h("dd", { class: "note" }, note));
 }
+
+export const caseHref = (id) => `#/case/${encodeURIComponent(id)}`;
