@@ -32,15 +32,17 @@ class Marked(NamedTuple):
     """None when the fault is that rows are missing."""
     source: str | None = None
     ignoring: str = ""
+    gap: tuple[Axis, int, int] | None = None
+    """Where the missing rows belong: from one position on an axis, up to another."""
 
 
-def measure_onset(session: Session, marked: Marked | None, period: tuple[int, int] | None) -> Onset | None:
+def measure_onset(session: Session, marked: Marked | None) -> Onset | None:
     """One query, apart from the investigation's. The profile has no range or values of a PII column,
     so none is among a table's axes or segments."""
     if marked is None or not session.pii.known:
         return None
     table = marked.table
-    axis = next(iter(table.axes), None)
+    axis = marked.gap[0] if marked.gap else next(iter(table.axes), None)
     segments = [each for each in table.segments if marked.flag and each.label != marked.ignoring]
     if not (axis or segments):
         return None
@@ -55,10 +57,10 @@ def measure_onset(session: Session, marked: Marked | None, period: tuple[int, in
     onset.unplaced = along.pop(None, (0, 0))[1]
     if axis and along:
         began = min((at for at, (_, faulty) in along.items() if faulty), default=None)
-        if not marked.flag and period and axis.timed:
-            began = period[0] // step * step
+        if marked.gap:
+            began, end = (int(bound) // step * step for bound in (marked.gap[1], marked.gap[2] - 1))
             # A feed that stopped leaves no row to end the chart with.
-            along.setdefault(min(max(period[1] - 1, began) // step * step, max(max(along), began)), (0, 0))
+            along.setdefault(max(began, min(end, began + MAX_POINTS * step)), (0, 0))
         onset.axis = axis.label
         onset.unit, onset.points, onset.began = _series(along, step, began, timed=axis.timed)
     split = {
@@ -68,6 +70,8 @@ def measure_onset(session: Session, marked: Marked | None, period: tuple[int, in
             if part == index
         ]
         for index, each in enumerate(segments)
+        # A broken key leaves all of its parent's values NULL, which is an effect and not a place.
+        if not any(part == index and value is None and faulty for part, _, value, _, faulty in answer.rows)
     }
     # Of two that tell the rows apart equally well, the one with fewer values says it more plainly.
     best = max(split, key=lambda label: _apart(split[label]) - 0.005 * len(split[label]), default=None)

@@ -67,7 +67,7 @@ def write_up(
             None,
         ),
         caveat=mask(explanation.caveat),
-        onset=measure_onset(inquiry.session, extent.marked, hypothesis.period),
+        onset=measure_onset(inquiry.session, extent.marked),
         queries=hypothesis.queries,
     )
 

@@ -139,7 +139,7 @@ def _fresh_ids(table: Table) -> list[str]:
 def _with_clones(table: Table, undoes: str, changes: list[str], where: str, extent: Extent) -> Repair:
     replaced = f" REPLACE ({', '.join(changes)})" if changes else ""
     clones = f"SELECT *{replaced} FROM {table.source} AS t WHERE {where}"
-    extent = extent._replace(marked=Marked(table))
+    extent = extent._replace(marked=extent.marked or Marked(table))
     return Repair(
         undoes, {table.id: lambda rows: f"FROM {rows} UNION ALL BY NAME {clones}"}, extent=lambda: extent
     )
@@ -155,7 +155,9 @@ def _of_gap(table: Table, axis: Axis, gap: Gap) -> Hypothesis:
         if field.family == "time" and not field.path
     ]
     earlier = gap.segment & axis.within(gap.start - back, gap.end - back)
-    extent = Extent(round(gap.expected - gap.arrived), period.text)
+    extent = Extent(
+        round(gap.expected - gap.arrived), period.text, Marked(table, gap=(axis, gap.start, gap.end))
+    )
     undoes = "with the gap filled by a copy of an earlier period"
     counts = f"About {gap.expected:,.0f} rows are usual there, and {gap.arrived:,} arrived."
     # Most rows are dated within a long gap, whatever the reason they fail.
