@@ -1,0 +1,75 @@
+// One case on the page. The incident view feeds it live views; the replay, the views of earlier moments.
+
+import { h } from "../dom.js";
+import { dateTime, t } from "../i18n.js";
+import { gradeBadge, icon, severityBadge, statusBadge } from "../ui.js";
+import { say } from "./incident-parts.js";
+import { patch } from "./incident-patch.js";
+import { counts, memory, proof } from "./incident-proof.js";
+import { createTrack } from "./incident-track.js";
+import { createVerdicts } from "./incident-verdict.js";
+
+const DECISIONS = ["acknowledge", "dismiss", "approve", "reject"];
+
+export function exportLink(view) {
+  return h("a", { class: "btn small", href: `/api/cases/${encodeURIComponent(view.id)}/recording`, download: `rootcase-${view.id}.json` }, say("export"));
+}
+
+function heading(view, readOnly) {
+  const outside = (link) => h("a", { class: "btn small ghost", href: link.url, target: "_blank", rel: "noopener noreferrer", "data-key": link.url }, say(`link.${link.kind}`), icon("external"));
+  const step = (stage) =>
+    h("li", { "data-key": stage.name },
+      h("button", { type: "button", class: stage.state, "data-stage": stage.name, "aria-label": `${say(`stage.${stage.name}`)}: ${say(`state.${stage.state}`)}` },
+        h("span", {}, say(`stage.${stage.name}`))));
+  return [
+    h("div", { class: "bar", "data-key": "facts" },
+      h("div", { class: "row grow muted" },
+        statusBadge(view.status), severityBadge(view.severity), h("code", {}, view.id),
+        h("time", { datetime: view.opened_at }, dateTime(view.opened_at)),
+        view.owners.length > 0 && h("span", { "data-key": "owners" }, `${say("owners")}: ${view.owners.map((owner) => owner.replace(/^urn:li:corp\w+:/, "")).join(", ")}`)),
+      h("div", { class: "tools" }, view.links.map(outside),
+        !readOnly && [h("a", { class: "btn small", href: `#/replay/${encodeURIComponent(view.id)}` }, icon("replay"), t("nav.replay")), exportLink(view)])),
+    h("h1", { class: view.finding.length > 170 && "long", lang: view.grade && "en" },
+      view.grade ? view.finding : say("looking", { names: view.checks.slice(0, 3).map((check) => check.name).join(", ") })),
+    h("p", { class: "grade", "data-key": "grade" }, view.grade && [gradeBadge(view.grade), h("span", { class: "muted" }, t(`grade.${view.grade}.means`))]),
+    h("ol", { class: "plain progress", "aria-label": say("stages") }, view.stages.map(step)),
+    Object.entries(view.pending).map(([where, why]) => h("p", { class: "notice warn" }, say("owed", { where, why }))),
+    view.refusals.map((refusal) => h("p", { class: "notice warn" }, refusal.reason)),
+  ];
+}
+
+/** With no `refresh`, the page takes no verdict. */
+export function createPage(refresh) {
+  const readOnly = !refresh;
+  const track = createTrack();
+  const verdicts = createVerdicts(() => draw(), refresh);
+  const [head, side, main] = ["head", "beside", "findings"].map((name) => h("div", { class: name }));
+  const root = h("div", { class: "case" }, head, track.root, side, main);
+  let view;
+
+  function draw() {
+    patch(head, heading(view, readOnly));
+    patch(side, [verdicts.verdict(view, readOnly), counts(view), memory(view), verdicts.proposals(view, readOnly)]);
+    patch(main, proof(view));
+  }
+
+  root.addEventListener("click", ({ target }) => {
+    const pressed = target.closest("button");
+    if (DECISIONS.includes(pressed?.dataset.action)) verdicts.send(root, view, pressed);
+    if (!pressed?.dataset.stage) return;
+    const stage = main.querySelector(`[data-key="stage-${pressed.dataset.stage}"]`);
+    stage.open = true;
+    stage.scrollIntoView({ block: "center" });
+    stage.firstChild.focus({ preventScroll: true });
+  });
+
+  return {
+    root,
+    update(next) {
+      view = next;
+      draw();
+      track.update(view);
+    },
+    destroy: track.destroy,
+  };
+}
