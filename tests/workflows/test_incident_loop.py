@@ -7,8 +7,9 @@ import pytest
 from temporalio.client import WorkflowExecutionStatus, WorkflowHistory
 from temporalio.worker import Replayer
 
-from rootcase.cases.case import DbtOptions, Verdict
+from rootcase.cases.case import Cost, DbtOptions, Verdict
 from rootcase.cases.errors import UserError
+from rootcase.console.view import load_view
 from rootcase.worker import connect
 from rootcase.workflows import display, policies
 from rootcase.workflows.cluster import DATA_CONVERTER
@@ -53,6 +54,11 @@ async def test_a_fault_is_proven_promoted_resolved_and_caught_again_without_the_
             kept = {query.id for query in responder.store.queries(case.id)}
             assert kept >= {*case.evidence[0].queries, *case.causes[0].queries}
             assert case.cost.warehouse_queries >= len(kept) > 2
+            view = load_view(responder.settings, responder.store, case.id)
+            assert sum((stage.cost for stage in view.stages), Cost()) == view.cost == case.cost
+            assert [stage.name for stage in view.stages if stage.cost.llm_calls] == ["diagnosis"]
+            assert any(e.lit for e in view.track.edges) and not any(e.inferred for e in view.track.edges)
+            assert view.track.column_edges and case.running is None
 
             case, won = await responder.give_verdict(case.id[:5], ACKNOWLEDGE)
             assert won and case.status == "acknowledged" and case.promoted
