@@ -12,6 +12,7 @@ from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
 from rootcase.console import access, analytics, inbox, stream, verdicts, view_routes
+from rootcase.console.ask.router import router as ask_router
 from rootcase.console.problems import explain_errors, problems
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Console(FastAPI):
             stream.router(store, self.closing),
             verdicts.router(responder),
             view_routes.router(responder.settings, store),
+            ask_router(responder.settings, store),
             *api,
         ):
             self.include_router(routes, responses=problems(400, 401, 403, 422))

@@ -88,6 +88,9 @@ class Index:
         for node in project.nodes.values() if project else ():
             if node.kind != "test" and (asset := self._known.get(urns.asset_urn(node, catalog.env))):
                 self._known[node.id] = asset
+        tests = [node for node in project.nodes.values() if node.kind == "test"] if project else []
+        self.checks = {node.name: self.some(node.parents) for node in tests}
+        """The assets that each dbt test reads."""
         self._read_descriptions(catalog)
         self._read_columns(catalog)
 

@@ -41,7 +41,7 @@ def choose(said: Reading) -> Tool | None:
         "owner": owning + (0.5 if said["who"] else 0),
         "labelled": said["label"] + 1.5 if label and not (asset and not said["label"]) else said["label"],
         "pii": said["pii"],
-        "why": trouble if said["trouble"] or (subject and said["why"]) else 0,
+        "why": trouble if said["trouble"] or (said["why"] and (subject or (said.kind and tidy))) else 0,
         "open": cases,
         "columns": said["column"] + 1 if said["column"] and (asset or not (column or label)) else 0,
         "describe": said["describe"] if tidy or said["describe"] >= 3 else 0,

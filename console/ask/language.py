@@ -126,7 +126,7 @@ class Languages:
             knowing = [code for code in CODES if self.by_code[code].knows(word, borrowed=False)]
             for code in knowing:
                 # English terms are borrowed by all, so they say less than its small words do.
-                borrowed = code == "en" and word not in self.by_code[code].filler
+                borrowed = knowing == ["en"] and word not in self.by_code[code].filler
                 scores[code] += (0.45 if borrowed else 1) / len(knowing)
             for code in () if knowing else CODES:
                 scores[code] += 0.3 * (self.by_code[code].correct(word) != word)

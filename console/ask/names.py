@@ -22,7 +22,7 @@ class Meaning:
 
     assets: list[Asset] = field(default_factory=list)
     loosely: list[Asset] = field(default_factory=list)
-    """Those that have the name once a prefix such as `stg_` is taken off."""
+    """Those that have the name once a prefix such as `stg_` is taken off, or that a test so named reads."""
     columns: list[tuple[Asset, str]] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     owners: list[str] = field(default_factory=list)
@@ -50,6 +50,8 @@ class Names:
                 known[key(_LAYER.sub("", asset.name))].loosely.append(asset)
             for column in asset.columns:
                 known[key(column)].columns.append((asset, column))
+        for check, checked in index.checks.items():
+            known[key(check)].loosely += checked
         for label in sorted(index.labels):
             for name in {key(label), key(label.rpartition(".")[2]), key(label.removeprefix("__default_"))}:
                 known[name].labels.append(label)
@@ -72,7 +74,7 @@ class Names:
     def mentions(self, words: Sequence[Word], ordinary: Callable[[str], bool]) -> list[Mention]:
         """The longest names first. Part of an identifier is never a name: `order_x` is not `order`."""
         usual = [ordinary(word.text) for word in words]
-        found: list[tuple[int, Mention]] = []
+        found: list[tuple[bool, Mention]] = []
         for start, first in enumerate(words):
             for end in range(start + 1, min(len(words), start + MAX_WORDS) + 1):
                 if first.joint == "_" or (end < len(words) and words[end].joint == "_"):

@@ -12,6 +12,7 @@ from rootcase.console.ask.words import Word, is_chinese, singular, split
 KINDS = ("dashboard", "chart", "job", "model", "table")
 _URN = re.compile(r"urn:li:\w+:(?:\(.*\)|[^\s?]+)")
 _NAME = "@"
+_PLURALS = ("s", "en", "x")
 
 
 @dataclass
@@ -43,10 +44,18 @@ class Reading:
     @property
     def unknown(self) -> str:
         """The words left over that are written as a name, or stand where one does."""
-        beside = {at for kind in (*KINDS, "column") for at in self.places.get(kind, ())}
         tied = {at + step for at, word in enumerate(self.words) if word.joint for step in (-1, 0)}
         marked = [at for at in self.left if at in tied or self.words[at].quoted]
-        return self.spell(marked or [at for at in self.left if not self.named and beside & {at - 1, at + 1}])
+        return self.spell(marked or ([] if self.named else self.beside_noun))
+
+    @property
+    def beside_noun(self) -> list[int]:
+        """The words left over next to `table` or the like. Next to a plural, they are seldom a name."""
+        nouns = {at for kind in (*KINDS, "column") for at in self.places.get(kind, ())}
+        nouns = {at for at in nouns if not self.words[at].text.endswith(_PLURALS)}
+        latin = [at for at in self.left if not is_chinese(self.words[at].text)]
+        before = any(at + 1 in nouns and at - 1 in self.left for at in self.left if at not in latin)
+        return self.left if before else [at for at in latin if nouns & {at - 1, at + 1}]
 
     def spell(self, places: list[int]) -> str:
         words = [self.words[at] for at in places]
@@ -76,8 +85,12 @@ def read(text: str, hint: str | None, languages: Languages, index: Index, names:
 
     found: dict[str, list[int]] = defaultdict(list)
     places: dict[str, set[int]] = defaultdict(set)
-    for cue in language.cues:
-        if hits := list(find(cue.pattern, said)):
+    matched = [(cue, list(find(cue.pattern, said))) for cue in language.cues]
+    inside = {at for _, hits in matched for hit in hits if len(hit) > 1 for at in hit}
+    for cue, hits in matched:
+        if len(cue.pattern) == 1 and is_chinese(cue.pattern[0]) and cue.feature in ("column", "table"):
+            hits = [hit for hit in hits if hit[0] not in inside]  # 列 is a column, and 列出 is to list.
+        if hits:
             found[cue.feature].append(cue.weight)
             places[cue.feature].update(*hits)
     # Further cues add a little, so that many weak ones cannot outweigh a telling one.

@@ -1,9 +1,8 @@
 """`POST /api/ask`."""
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter
 
 from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.console.ask.models import Answer, Question
@@ -17,11 +16,6 @@ def router(settings: Settings, store: Store, options: DbtOptions | None = None) 
     @routes.post("/api/ask")
     def ask(question: Question) -> Answer:
         """Answer a question from the catalog and the cases. It gives no verdict and sends nothing."""
-        try:
-            return asker.ask(question)
-        except UserError as error:
-            raise HTTPException(400, str(error)) from None
-        except TransientError as error:
-            raise HTTPException(503, str(error)) from None
+        return asker.ask(question)
 
     return routes

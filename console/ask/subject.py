@@ -107,6 +107,9 @@ class Resolver:
                 raise self._unknown(said.spell(beside), near)
         text = " ".join([*(each.text for each in mentions), said.leftover])
         about = self._names.about(text)
+        edges = {at for each in tables for at in (each.places.start - 1, each.places.stop)}
+        if not about and edges.intersection(said.beside_noun) and said.language.code != "zh-Hans":
+            raise self._unknown(text)  # `the customer churn table` is not `customers`.
         exact = [a for each in tables for a in each.meaning.assets]
         loose = [a for each in tables for a in each.meaning.loosely]
         if (said.left or len(mentions) > 1) and about:
@@ -156,6 +159,9 @@ class Resolver:
             every = self._narrowed(of_kind(list(index.assets.values()), found.kind), found, by_kind=True)
             reached = {a for each in cases for a in touched(index, each)}
             found.assets = [a for a in every if a in reached] or every
+            called = [a for a in found.assets if found.kind in key(a.name)]
+            if len(called) == 1:  # Every dbt exposure is a dashboard to the catalog.
+                found.assets = called
             if found.assets and (tool in ("why", "owner") or len(found.assets) == 1):
                 return
             raise Unclear("which_asset", candidates=[a.title for a in found.assets])

@@ -101,7 +101,10 @@ class CatalogTools:
         name = self._language.join([asset.title for asset in starts], 4)
         if column and (columns or way == "downstream"):
             name = self._say("column_of", column=column, name=name)
-        result = self._listing(phrase, {a: columns.get(a.urn, []) for a in self._index.some(reached)}, name)
+        found = self._index.some(reached)
+        if subject.kind in ("dashboard", "chart", "job") and not of_kind(starts, subject.kind):
+            found = of_kind(found, subject.kind) or found
+        result = self._listing(phrase, {a: columns.get(a.urn, []) for a in found}, name)
         result.lines += self._others(others)
         return result
 
