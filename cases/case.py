@@ -210,11 +210,19 @@ class Case(Record):
 
     @property
     def threatened(self) -> list[Reach]:
-        """Each production model once, as the first alarm that reaches it has it."""
-        first: dict[str, Reach] = {}
+        """Each production model once, with every feature at risk and the evidence of its first alarms."""
+        reaches: dict[str, list[Reach]] = {}
         for reach in (reach for alarm in self.alarms for reach in alarm.models):
-            first.setdefault(reach.model, reach)
-        return list(first.values())
+            reaches.setdefault(reach.model, []).append(reach)
+        return [
+            each[0].model_copy(
+                update={
+                    "features": list(dict.fromkeys(urn for reach in each for urn in reach.features)),
+                    "evidence": " ".join(dict.fromkeys(reach.evidence for reach in each[:3])),
+                }
+            )
+            for each in reaches.values()
+        ]
 
     @property
     def cited_queries(self) -> set[str]:

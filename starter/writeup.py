@@ -59,7 +59,9 @@ def next_commands(page: Page, case: Case, spell: Callable[[str], str]) -> None:
     commands = []
     if case.status == "awaiting_verdict":
         commands += [(f"ack {case.id}", "agree with the finding"), (f"dismiss {case.id}", "close the case")]
-    if case.status == "acknowledged" and not case.from_metadata:
+    if case.status == "acknowledged" and case.alarms:
+        commands.append(("patrol", "once the fault is gone, resolves the case"))
+    elif case.status == "acknowledged" and not case.from_metadata:
         commands.append(("investigate", "once dbt passes, resolves the case"))
     if case.status != "resolved" and any(remedy.is_fix for remedy in case.remedies):
         commands.append((f"fix {case.id}", "print the tested patch"))

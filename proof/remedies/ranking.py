@@ -78,7 +78,7 @@ def _start(case: Case, remedy: Remedy, prior: Prior) -> tuple[float, str]:
         return chance, f"Training never tried this kind of remedy, so it starts at {chance:.0%}."
     alike = any(feature in weights for feature in features if feature.startswith("cause="))
     faults = "like this one" if alike else "of other kinds"
-    return chance, f"Injected faults {faults} give it a {chance:.0%} chance of clearing the checks."
+    return chance, f"Injected faults {faults} put its chance of clearing the checks at {chance:.0%}."
 
 
 def _shift(past: list[Outcome]) -> Callable[[list[str]], float]:
