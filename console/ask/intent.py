@@ -54,6 +54,12 @@ def choose(said: Reading) -> Tool | None:
         scores["describe"] = max(scores["describe"], 3)
     if column and not asset and tidy and said["table"] and not said["describe"] >= 3:
         scores["search"] = max(scores["search"], 2.8)
+    if (
+        asset
+        and said["column"]
+        and any(each.columns and not (each.assets or each.loosely) for each in meanings)
+    ):
+        scores["describe"], scores["columns"] = max(scores["describe"], 3), 0
     if said["case"] and subject and not said["open"] and not said["why"]:
         scores["history"] = max(scores["history"], said["case"] + 1)
     if not said.named and said["trouble"] and not said["why"] and not said.left and not said["this"]:

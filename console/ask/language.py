@@ -12,6 +12,7 @@ from rootcase.console.ask.words import is_chinese, parts, slips
 
 CODES = ("en", "es", "fr", "de", "zh-Hans")
 GAP = ".."
+NAME = "@"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 Pattern = tuple[str, ...]
 
@@ -51,7 +52,7 @@ def _patterns(listing: str) -> list[Pattern]:
     for phrase in f"{listing},{listing.translate(_UMLAUTS)}".split(","):
         pattern: list[str] = []
         for piece in phrase.split():
-            pattern += [piece] if piece == GAP else parts(piece)
+            pattern += [piece] if piece in (GAP, NAME) else parts(piece)
             if piece.endswith("*"):
                 pattern[-1] += "*"
         found[tuple(pattern)] = None
@@ -80,7 +81,7 @@ class Language:
         self._all = self._vocabulary()
 
     def _vocabulary(self) -> tuple[set[str], tuple[str, ...]]:
-        words = self.filler | {word for cue in self.cues for word in cue.pattern if word != GAP}
+        words = self.filler | {word for cue in self.cues for word in cue.pattern if word not in (GAP, NAME)}
         return {w for w in words if w[-1] != "*"}, tuple(sorted(w[:-1] for w in words if w[-1] == "*"))
 
     def knows(self, word: str, *, borrowed: bool = True) -> bool:

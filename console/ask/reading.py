@@ -5,13 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from rootcase.console.ask.index import Index
-from rootcase.console.ask.language import Language, Languages, find
+from rootcase.console.ask.language import NAME, Language, Languages, find
 from rootcase.console.ask.names import Meaning, Mention, Names
 from rootcase.console.ask.words import Word, is_chinese, singular, split
 
 KINDS = ("dashboard", "chart", "job", "model", "table")
 _URN = re.compile(r"urn:li:\w+:(?:\(.*\)|[^\s?]+)")
-_NAME = "@"
 _PLURALS = ("s", "en", "x")
 
 
@@ -79,7 +78,7 @@ def read(text: str, hint: str | None, languages: Languages, index: Index, names:
     said = []
     for at, word in enumerate(words):
         if at in covered or at in tied or word.quoted:
-            said.append(_NAME)
+            said.append(NAME)
         else:
             said.append(word.text if singular(word.text) in names.words else language.correct(word.text))
 
@@ -92,7 +91,7 @@ def read(text: str, hint: str | None, languages: Languages, index: Index, names:
             hits = [hit for hit in hits if hit[0] not in inside]  # 列 is a column, and 列出 is to list.
         if hits:
             found[cue.feature].append(cue.weight)
-            places[cue.feature].update(*hits)
+            places[cue.feature].update(at for hit in hits for at in hit if said[at] != NAME)
     # Further cues add a little, so that many weak ones cannot outweigh a telling one.
     weights = {feature: max(each) + min(len(each) - 1, 2) / 4 for feature, each in found.items()}
     left = [at for at, word in enumerate(said) if at not in covered and not language.knows(word)]

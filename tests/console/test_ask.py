@@ -75,6 +75,8 @@ def ask(folder):
         ("why is totals_match failing", "en", "why", {RAW, REVENUE}),
         ("What breaks if I drop this column?", "en", "impact", BELOW),
         ("what does staged feed?", "en", "impact", BELOW - {STAGED}),
+        ("what is staged built on", "en", "upstream", {RAW}),
+        ("what does the email column of customers mean", "en", "describe", {CUSTOMERS}),
         ("which dashboards use raw.orders", "en", "impact", {REPORT}),
         ("which assertions were promoted", "en", "promoted", {RAW}),
         ("que tablas no tienen dueno", "es", "unowned", {CUSTOMERS, STAGED, JOINED}),
