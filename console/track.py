@@ -25,10 +25,10 @@ def track(case: Case) -> Track:
     # A macro or a test is no asset, so the context starts from the assets that it shapes.
     for origin in context.origins if case.causes else ():
         drawing.add(origin.id, "blast")
-    for asset in context.blast_radius[:MAX_NODES]:
-        drawing.add(asset.id, "blast")
-    for asset in context.upstream:
-        drawing.add(asset.id, "upstream")
+    for affected in context.blast_radius[:MAX_NODES]:
+        drawing.add(affected.id, "blast")
+    for feeding in context.upstream:
+        drawing.add(feeding.id, "upstream")
     for source, target in context.edges:
         drawing.link(source, target)
     drawing.connect_the_rest()
