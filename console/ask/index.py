@@ -11,6 +11,7 @@ from rootcase.connectors.catalog import Catalog, urns
 from rootcase.connectors.catalog.context_assets import describe, owners_of
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import key_name, read_names
+from rootcase.console.ask.words import key
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.lineage.marks import names_a_mark
 
@@ -62,6 +63,12 @@ class Asset:
     @property
     def spellings(self) -> set[str]:
         return {self.name, *map(key_name, self.members), *([self.id] if self.id != self.urn else [])}
+
+    @property
+    def schemas(self) -> set[str]:
+        """The keys of the schemas that hold it."""
+        tables = (key_name(urn).split(".") for urn in self.members if self.kind == "table")
+        return {key(pieces[-2]) for pieces in tables if len(pieces) > 1}
 
 
 class Index:

@@ -10,7 +10,11 @@ def is_order(said: Reading) -> bool:
     """A verb of change, outside a question about what it would do."""
     if not said["change"] or said["if"] or said["impact"] >= 3:
         return False
-    verb = min(said.places["change"])
+    # `no se actualiza` reports a symptom, with the verb that would be an order on its own.
+    verbs = said.places["change"] - said.places.get("trouble", set())
+    if not verbs:
+        return False
+    verb = min(verbs)
     asking = ("what", "who", "why", "find", "verdict")
     return not any(min(said.places[feature]) < verb for feature in asking if said[feature])
 

@@ -51,6 +51,9 @@ class Resolver:
         if tool == "search":
             return self._search(found)
         mentions = [each for each in said.named if not each.meaning.platforms]
+        if tool in ("pii", "unowned") and (inside := self._inside(mentions)):
+            found.assets = self._narrowed(inside, found, by_kind=True)
+            return found
         if mentions and said.unknown:
             raise self._unknown(said.unknown)
         if not mentions and not said.unknown:
@@ -67,6 +70,19 @@ class Resolver:
         if tool in (*_NEED_ONE, "why") or (said["this"] and (question.asset or case)):
             self._by_context(tool, found, question, case, open_cases)
         return found
+
+    def _inside(self, mentions: list[Mention]) -> list[Asset]:
+        """What a domain or a schema holds. `the HR domain` is more than the tables named `hr_*`."""
+        said, assets = self._said, self._index.assets.values()
+        labels = {label for each in mentions for label in each.meaning.labels}
+        if any(each.meaning.assets and not (each.meaning.labels and said["label"]) for each in mentions):
+            return []
+        if labels and (said["label"] or not any(each.meaning.loosely for each in mentions)):
+            return [asset for asset in assets if labels & asset.labels]
+        if mentions or any(word.joint == "." for word in said.words):
+            return []
+        named = key(said.spell([at for at in said.left if said.words[at].text.isascii()]))
+        return [asset for asset in assets if named in asset.schemas]
 
     def _unknown(self, text: str, among: list[str] | None = None) -> Unclear:
         return Unclear("unknown", text, self._names.candidates(text, among or ()))
@@ -157,6 +173,8 @@ class Resolver:
         cases = [case] if case else open_cases
         if found.kind in ("dashboard", "chart", "job"):
             every = self._narrowed(of_kind(list(index.assets.values()), found.kind), found, by_kind=True)
+            if said["stale"]:  # A dashboard with duplicates under it is wrong, but it is not the stale one.
+                cases = list(filter(_stalled, cases)) or cases
             reached = {a for each in cases for a in touched(index, each)}
             found.assets = [a for a in every if a in reached] or every
             called = [a for a in found.assets if found.kind in key(a.name)]
@@ -226,6 +244,13 @@ class Resolver:
         assets = list(dict.fromkeys(assets)) or of_kind(list(self._index.assets.values()), found.kind)
         found.assets, found.names = self._narrowed(assets, found, by_kind=True), [text] if text else []
         return found
+
+
+def _stalled(case: Case) -> bool:
+    """Whether data stopped arriving."""
+    return any(check.kind in ("freshness", "run", "model") for check in case.checks) or any(
+        cause.kind in ("stale_table", "failed_job", "missing_rows") for cause in case.causes
+    )
 
 
 def touched(index: Index, case: Case) -> list[Asset]:
