@@ -15,6 +15,7 @@ const ROUTES = [
 const sheets = new Map();
 let visit = 0;
 let cleanUp = null;
+let mounted = null;
 
 export function route() {
   const [, path, query] = location.hash.slice(1).match(/^([^?]*)\??(.*)$/);
@@ -28,6 +29,8 @@ export function route() {
 
 /** Keeps a view's state in the address, so that it can be shared, without mounting the view again. */
 export function setQuery(params) {
+  // The address changes a moment before the view is told to leave.
+  if (route().view !== mounted) return;
   const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value));
   history.replaceState(null, "", `${location.hash.split("?")[0] || "#/"}${query.size ? `?${query}` : ""}`);
 }
@@ -41,6 +44,7 @@ export function leave() {
 export async function show(main) {
   const mine = leave();
   const { view, tab, params } = route();
+  mounted = view;
   // Each visit has a root of its own, so that a late reply cannot draw over the next view.
   const root = h("div", { class: "view", "data-view": view });
   setTitle(t(view ? `nav.${tab}` : "missing.title"));

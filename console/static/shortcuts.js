@@ -25,6 +25,8 @@ export function listenForShortcuts(help) {
   let chordUntil = 0;
   addEventListener("keydown", (event) => {
     if (!enabled || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    // The way out of a box, to where the other keys work.
+    if (event.key === "Escape" && !event.isComposing && event.target.matches?.("[data-search]")) document.getElementById("main").focus();
     if (event.target.closest?.(TYPING)) return;
     const tab = event.timeStamp < chordUntil && TABS.find(({ key }) => key === event.key);
     chordUntil = event.key === "g" ? event.timeStamp + CHORD_MS : 0;

@@ -47,7 +47,9 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     """A fresh profile. An uncaught error or a breach of the CSP fails the test."""
-    context = chromium.new_context(viewport=DESKTOP, locale="en-US", timezone_id="UTC", reduced_motion="reduce")
+    context = chromium.new_context(
+        viewport=DESKTOP, locale="en-US", timezone_id="UTC", reduced_motion="reduce"
+    )
     context.set_default_timeout(PATIENCE_MS)
     tab, problems = context.new_page(), []
     tab.on("pageerror", lambda error: problems.append(str(error)))

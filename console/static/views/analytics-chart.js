@@ -79,8 +79,8 @@ function bars(series, { slot, x, y }) {
 
 /** A round number whose half is whole. */
 function roundUp(value) {
-  const step = Math.max(2, 2 * 10 ** Math.floor(Math.log10(value / 2)));
-  return Math.max(2, Math.ceil(value / step) * step);
+  const size = 10 ** Math.floor(Math.log10(Math.max(1, value)));
+  return size * [2, 4, 6, 8, 10].find((step) => step * size >= value);
 }
 
 const percents = (attrs) => Object.fromEntries(Object.entries(attrs).map(([name, value]) => [name, `${value.toFixed(3)}%`]));

@@ -2,14 +2,14 @@
 // sends it, and this view has no way to give a verdict.
 
 import { post } from "../api.js";
-import { fill, h, safeUrl } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { has, language, t } from "../i18n.js";
-import { announce, caseHref, errorNotice, icon } from "../ui.js";
-import { canListen, canSpeak, hush, listen, speak } from "./ask-speech.js";
+import { announce, icon } from "../ui.js";
+import { exchange, suggestions } from "./ask-answer.js";
+import { canListen, hush, listen } from "./ask-speech.js";
 
 const MAX_QUESTION = 500;
 const MAX_KEPT = 20;
-const MAX_LINKS = 12;
 const HOLD_MS = 400;
 const STARTERS = ["pii", "open", "stale", "owner", "drop"];
 const BLANK = "…";
@@ -119,59 +119,4 @@ function microphone(input) {
   button.addEventListener("click", (event) => event.detail === 0 && toggle());
   input.addEventListener("input", abort);
   return { button, status, abort };
-}
-
-function suggestions(texts, suggest) {
-  return h("ul", { class: "plain row" }, texts.map((text) => h("li", null, h("button", { class: "btn ask-example", type: "button", onclick: () => suggest(text) }, text))));
-}
-
-function exchange({ text, reply, error }, suggest) {
-  const problem = h("p", { class: "muted small", role: "status" });
-  return h(
-    "article",
-    { class: "card stack ask-turn", "aria-busy": !reply && !error },
-    h("div", { class: "ask-question" }, h("h2", null, text), reply && canSpeak() && readAloud(reply, problem)),
-    error && errorNotice(error),
-    !reply && !error && h("p", { class: "muted" }, t("ask.thinking")),
-    reply && [
-      h("p", { class: "ask-answer", lang: reply.language }, reply.answer),
-      links(t("ask.assets"), reply.links.map(assetLink)),
-      links(t("ask.cases"), reply.cases.map((id) => h("a", { class: "ask-link mono", href: caseHref(id) }, id))),
-      reply.examples.length > 0 && suggestions(reply.examples, suggest),
-      problem,
-    ],
-  );
-}
-
-function links(title, anchors) {
-  if (!anchors.length) return null;
-  const items = (some) => h("ul", { class: "plain row", "aria-label": title }, some.map((anchor) => h("li", null, anchor)));
-  const rest = anchors.slice(MAX_LINKS);
-  return h(
-    "div",
-    { class: "ask-links" },
-    h("h3", null, title),
-    items(anchors.slice(0, MAX_LINKS)),
-    rest.length > 0 && h("details", null, h("summary", null, t("ask.more", { number: rest.length })), items(rest)),
-  );
-}
-
-/** To the asset in DataHub. The embedded catalog has no pages, so there it leads to the asset's cases. */
-function assetLink({ urn, name, type, url }) {
-  const outside = safeUrl(url);
-  const target = outside ? { href: url, target: "_blank", rel: "noopener noreferrer" } : { href: `#/?${new URLSearchParams({ q: name })}` };
-  return h("a", { class: "ask-link", title: urn, ...target }, h("span", { class: "mono" }, name), " ", h("span", { class: "muted small" }, type), outside && icon("external"));
-}
-
-function readAloud({ answer, language }, problem) {
-  const button = h("button", { class: "btn small ghost", type: "button", "aria-pressed": false }, icon("speaker"), t("ask.read"));
-  button.addEventListener("click", () => {
-    if (button.getAttribute("aria-pressed") === "true") return hush();
-    button.setAttribute("aria-pressed", true);
-    speak(answer, language, (failed) => {
-      button.setAttribute("aria-pressed", false);
-      problem.textContent = failed ? t("ask.no_voice") : "";
-    });
-  });
-  return button;
 }

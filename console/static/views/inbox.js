@@ -52,9 +52,14 @@ export function mount(root, params) {
         CHOICES[name].map((value) => h("option", { value, selected: value === filters[name] }, t(`${name}.${value}`))),
       );
     const statuses = ["", ...CHOICES.status].map((value) => [value, t(`inbox.status.${value || "any"}`)]);
+    // A phone folds the filters away, to leave its room to the cases.
+    const unfolded = Boolean(filters.status || filters.grade || filters.severity);
+    const fold = h("button", { class: "btn inbox-fold", type: "button", "aria-expanded": unfolded }, t("inbox.filters"));
+    fold.addEventListener("click", () => fold.setAttribute("aria-expanded", fold.getAttribute("aria-expanded") === "false"));
     fill(
       toolbar,
       h("div", { class: "inbox-search" }, icon("search"), search, h("kbd", { "aria-hidden": true }, "/")),
+      fold,
       segmented(t("inbox.status"), statuses, filters.status, (status) => change({ status })),
       select("severity"),
       select("grade"),
@@ -154,7 +159,7 @@ function row(found) {
       "a",
       { class: "inbox-row", href: caseHref(found.id), "data-row": true, "data-key": `case ${found.id}` },
       h("span", { class: "inbox-severity" }, severityBadge(found.severity)),
-      h("span", { class: "inbox-title" }, found.title),
+      h("span", { class: "inbox-title" }, found.origin ? found.title : t("inbox.failed", { checks: found.title })),
       h("span", { class: "inbox-facts" }, facts.filter(Boolean).map((fact) => h("span", null, fact))),
       // Until the search ends, the stored grade is only its default.
       h("span", { class: "inbox-flags" }, flags, found.status !== "investigating" && gradeBadge(found.grade)),
