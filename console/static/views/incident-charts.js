@@ -24,8 +24,8 @@ export function beforeAndAfter(replay) {
   const side = (key, count, passes) =>
     h("div", { class: `side ${passes ? "passes" : "fails"}`, "data-key": key },
       h("span", { class: "muted" }, say(key)),
-      h("strong", {}, count === null ? say("error") : number(count)),
-      h("span", { class: "outcome" }, say(passes ? "passes" : "fails")),
+      h("strong", {}, h("span", { "aria-hidden": true }, passes ? "✓ " : "✕ "), say(passes ? "passes" : "fails")),
+      h("span", { class: "outcome" }, count === null ? say("error") : say("failing", { count })),
       bar([passes ? "good" : "faulty", count === null ? 100 : percent(count, most, 1)]));
   return h("div", { class: "sides" }, side("before", replay.before, false), h("span", { class: "arrow", "aria-hidden": "true" }, "→"), side("after", replay.after, replay.passes));
 }

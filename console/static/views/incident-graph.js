@@ -18,7 +18,12 @@ document.head.append(Object.assign(document.createElement("meta"), { id: "______
 
 const pen = document.createElement("canvas").getContext("2d");
 const columnId = (asset, column) => JSON.stringify(["column", asset, column]);
-const shorten = (text) => (text.length > MAX_LABEL ? `${text.slice(0, 13)}…${text.slice(-16)}` : text);
+
+/** Long identifiers tend to differ at their ends, so those lose their middle. */
+function shorten(text) {
+  if (text.length <= MAX_LABEL) return text;
+  return text.includes(" ") ? `${text.slice(0, MAX_LABEL - 1).trim()}…` : `${text.slice(0, 13)}…${text.slice(-16)}`;
+}
 
 function styles(container) {
   const probe = container.appendChild(document.createElement("span"));
@@ -50,25 +55,60 @@ function styles(container) {
     "node.column": { "font-size": 11, "font-family": "monospace", color: colour("text"), "z-index": 4, events: "no" },
     "node.chosen": { "outline-width": 2, "outline-color": colour("text"), "outline-offset": 3 },
     edge: {
-      width: 1.2, "curve-style": "round-taxi", "taxi-direction": "data(direction)", "taxi-turn": -22,
-      "taxi-radius": 10, "target-arrow-shape": "triangle", "arrow-scale": 0.8, events: "no",
+      width: 1.2, "curve-style": "unbundled-bezier", "edge-distances": "node-position",
+      "control-point-weights": "data(weights)", "control-point-distances": "data(distances)",
+      "source-endpoint": "data(exit)", "target-endpoint": "data(entry)",
+      "target-arrow-shape": "triangle", "arrow-scale": 0.8, events: "no",
       "z-index-compare": "manual", "z-index": 0, ...line("line"), ...fade("line-color, width"),
     },
     "edge.inferred": { "line-style": "dashed" },
     "edge.on.blast": line("blast"),
     "edge.on.lit": { ...line("lit"), width: 3, "z-index": 1, ...glow("lit", 5) },
-    "edge.column": { "curve-style": "straight", width: 1, "z-index": 3, ...line("text") },
+    "edge.column": { width: 1, "z-index": 3, ...line("dim") },
   };
   probe.remove();
   return Object.entries(sheet).map(([selector, style]) => ({ selector, style }));
 }
 
+/** Gives a layer's boxes one width, and takes the small kinks out of edges that are nearly straight. */
+function tidy(graph, tall) {
+  const [along, across] = tall ? ["y", "x"] : ["x", "y"];
+  const keys = graph.nodes().sort((a, b) => graph.node(a)[along] - graph.node(b)[along]);
+  for (const layer of Map.groupBy(keys, (key) => graph.node(key)[along]).values()) {
+    const widest = Math.max(...layer.map((key) => graph.node(key).width));
+    for (const key of layer) {
+      const box = graph.node(key);
+      const level = graph.predecessors(key).map((each) => graph.node(each)).find((each) => Math.abs(each[across] - box[across]) < 6);
+      if (level) box[across] = level[across];
+      if (!tall) box.width = widest;
+    }
+  }
+}
+
+/** A curve from one box to another, by way of `via`. Edges that shared a straight run would read as one. */
+function route(from, to, via, kind) {
+  const beyond = (box, side, gap) => (kind === "down" ? { x: box.x, y: box.y + side * (box.height / 2 + gap) } : { x: box.x + side * (box.width / 2 + gap), y: box.y });
+  const level = (point, like) => (kind === "down" ? { x: like.x, y: point.y } : { x: point.x, y: like.y });
+  const detour = via.length ? [level(beyond(from, 1, 26), via[0]), ...via, level(beyond(to, -1, 26), via.at(-1))] : [];
+  const points = [beyond(from, 1, 22), ...detour, beyond(to, kind === "beside" ? 1 : -1, 26)];
+  // Cytoscape wants each point as a share of the line between the centres, and a distance from it.
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const length = Math.hypot(dx, dy) || 1;
+  const [exit, entry] = { down: ["0% 50%", "0% -50%"], right: ["50% 0%", "-50% 0%"], beside: ["50% 0%", "50% 0%"] }[kind];
+  return {
+    exit, entry,
+    weights: points.map(({ x, y }) => ((x - from.x) * dx + (y - from.y) * dy) / length ** 2),
+    distances: points.map(({ x, y }) => ((y - from.y) * dx - (x - from.x) * dy) / length),
+  };
+}
+
 function elements({ nodes, edges, columnEdges }, tall, font) {
   pen.font = `600 ${FONT}px ${font}`;
-  const graph = new Graph().setGraph({ rankdir: tall ? "TB" : "LR", nodesep: 14, edgesep: 4, ranksep: 44 });
+  const graph = new Graph().setGraph({ rankdir: tall ? "TB" : "LR", nodesep: 14, edgesep: 4, ranksep: 48 });
   // dagre keeps its nodes in a plain object, so it gets numbers, not users' names.
   const keys = new Map(nodes.map((node, index) => [node.id, `n${index}`]));
-  const boxes = nodes.map((node) => {
+  // dagre stacks a layer from its last node to its first.
+  const boxes = nodes.toReversed().map((node) => {
     const extra = node.columns.length - MAX_COLUMNS;
     const rows = extra > 1 ? [...node.columns.slice(0, MAX_COLUMNS), `+${extra}`] : node.columns;
     const lines = [node.name, node.caption].map(shorten);
@@ -77,8 +117,9 @@ function elements({ nodes, edges, columnEdges }, tall, font) {
     graph.setNode(keys.get(node.id), box);
     return { node, rows, box, label: lines.join("\n") };
   });
-  for (const edge of edges) graph.setEdge(keys.get(edge.source), keys.get(edge.target), { weight: edge.lit ? 20 : 1 });
+  for (const edge of edges.toReversed()) graph.setEdge(keys.get(edge.source), keys.get(edge.target), { weight: edge.lit ? 20 : 1 });
   layout(graph);
+  tidy(graph, tall);
 
   const drawn = boxes.flatMap(({ node, rows, box: { x, y, width, height }, label }) => [
     {
@@ -92,16 +133,17 @@ function elements({ nodes, edges, columnEdges }, tall, font) {
       classes: ["column"],
     })),
   ]);
-  const ids = new Set(drawn.map((each) => each.data.id));
+  const placed = new Map(drawn.map(({ data, position }) => [data.id, { ...data, ...position }]));
   const roles = new Map(nodes.map((node) => [node.id, node.role]));
-  const direction = tall ? "downward" : "rightward";
   for (const { id, source, target, lit, inferred } of edges) {
     const classes = [lit ? "lit" : roles.get(target), inferred && "inferred"].filter(Boolean);
-    drawn.push({ data: { id, source, target, direction }, classes });
+    const via = graph.edge(keys.get(source), keys.get(target)).points.slice(2, -2);
+    drawn.push({ data: { id, source, target, ...route(placed.get(source), placed.get(target), via, tall ? "down" : "right") }, classes });
   }
   for (const edge of columnEdges) {
     const [source, target] = [columnId(edge.source, edge.source_column), columnId(edge.target, edge.target_column)];
-    if (ids.has(source) && ids.has(target)) drawn.push({ data: { source, target, direction }, classes: ["column"] });
+    if (!placed.has(source) || !placed.has(target)) continue;
+    drawn.push({ data: { source, target, ...route(placed.get(source), placed.get(target), [], tall ? "beside" : "right") }, classes: ["column"] });
   }
   return drawn;
 }
@@ -110,11 +152,19 @@ export function createGraph(container, onChoose) {
   // The wheel scrolls the page; the buttons zoom.
   const cy = cytoscape({
     container, style: styles(container), userZoomingEnabled: false, boxSelectionEnabled: false,
-    autoungrabify: true, autounselectify: true, minZoom: 0.1, maxZoom: 2.5,
+    autoungrabify: true, autounselectify: true, pixelRatio: Math.max(2, devicePixelRatio), minZoom: 0.1, maxZoom: 2.5,
   });
   let scene, drawnAs, width, timers = [];
+  // Cytoscape remembers where it is on the page, and an update above it may have moved it.
+  container.addEventListener("pointerenter", () => cy.resize());
   cy.on("tap", "node", (event) => onChoose(event.target.id()));
   cy.on("mouseover mouseout", "node", (event) => container.classList.toggle("pointing", event.type === "mouseover"));
+
+  // A graph that fits must not catch the finger that scrolls the page.
+  function draggable(is) {
+    cy.userPanningEnabled(is);
+    container.classList.toggle("cut", is);
+  }
 
   /** Shows it all, unless the names would then be too small to read. */
   function frame(least, focus) {
@@ -125,7 +175,7 @@ export function createGraph(container, onChoose) {
     cy.resize();
     const whole = Math.min(1, fits, (cy.height() - 2 * MARGIN) / box.h);
     cy.zoom(Math.max(least, whole)).center();
-    cy.userPanningEnabled(whole < least);
+    draggable(whole < least - 0.01);
     if (whole >= least) return;
     cy.center(focus?.length ? focus : cy.nodes(".origin, .path, .check"));
     // Leave no empty margin on one side while the other is cut off.
@@ -182,7 +232,7 @@ export function createGraph(container, onChoose) {
     fit: () => frame(0.1),
     zoom(by) {
       cy.zoom({ level: cy.zoom() * by, renderedPosition: { x: cy.width() / 2, y: cy.height() / 2 } });
-      cy.userPanningEnabled(true);
+      draggable(true);
     },
     destroy() {
       timers.forEach(clearTimeout);

@@ -12,7 +12,7 @@ import { createVerdicts } from "./incident-verdict.js";
 const DECISIONS = ["acknowledge", "dismiss", "approve", "reject"];
 
 export function exportLink(view) {
-  return h("a", { class: "btn small", href: `/api/cases/${encodeURIComponent(view.id)}/recording`, download: `rootcase-${view.id}.json` }, say("export"));
+  return h("a", { class: "btn small", href: `/api/cases/${encodeURIComponent(view.id)}/recording`, download: true }, say("export"));
 }
 
 function heading(view, readOnly) {

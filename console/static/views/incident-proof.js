@@ -6,29 +6,31 @@ import { gradeBadge, severityBadge } from "../ui.js";
 import { beforeAndAfter, onsetChart } from "./incident-charts.js";
 import { aside, code, diff, opening, panel, pill, queries, say, table } from "./incident-parts.js";
 
+const MAX_CHECKS = 3;
+const MAX_SUSPECTS = 4;
+
 const place = (name, column) => h("code", {}, column ? `${name}.${column}` : name);
 const nameOf = (view, id) => view.track.nodes.find((node) => node.id === id)?.name ?? id.replace(/^(source|model|seed|snapshot)\.[^.]+\./, "");
 const facts = (pairs) => h("dl", { class: "facts" }, pairs.filter(([, value]) => value).map(([key, value]) => [h("dt", {}, say(key)), h("dd", {}, value)]));
 
 function checks(view) {
-  const MAX_SHOWN = 3;
   const one = (check) =>
     h("div", { class: "check", "data-key": check.id },
       h("div", { class: "bar" },
         h("h3", { class: "grow" }, h("code", {}, check.name)),
         !check.replay && check.failing_rows !== null && pill(say("failing", { count: check.failing_rows }), "bad")),
       check.replay ? beforeAndAfter(check.replay) : aside(check.error ?? (check.message === view.finding ? "" : check.message)));
-  const rest = view.checks.slice(MAX_SHOWN);
+  const rest = view.checks.slice(MAX_CHECKS);
   const repairs = view.causes.filter((cause) => cause.repair);
   return panel("checks", say(view.checks.some((check) => check.replay) ? "proof" : "checks"),
-    view.checks.slice(0, MAX_SHOWN).map(one),
+    view.checks.slice(0, MAX_CHECKS).map(one),
     rest.length > 0 && opening("rest", say("more", { n: rest.length }), rest.map(one)),
     repairs.map((cause) =>
       opening(cause.key, h("span", { class: "grow" }, h("strong", {}, say("repair")), " ", cause.repair),
         Object.values(cause.repair_sql).map(code),
         queries(view, cause.replays.flatMap((replay) => replay.queries)))),
     view.causes.map((cause) => cause.caveat && h("p", { class: "notice warn" }, cause.caveat)),
-    view.metadata_only && aside(say("metadata_only")));
+    view.metadata_only && !view.causes.some((cause) => cause.caveat) && aside(say("metadata_only")));
 }
 
 function onsets(view) {
@@ -69,12 +71,17 @@ function diagnosis(view) {
 }
 
 function ruledOut(view) {
-  return (view.ruled_out.length > 0 || view.limits.length > 0) && panel("ruled-out", say("ruled_out"),
-    h("div", { class: "list" }, view.ruled_out.map((suspect) =>
+  const suspects = view.ruled_out.map((suspect) =>
       opening(`${suspect.asset}|${suspect.column}|${suspect.suspicion}`,
-        h("span", { class: "grow" }, place(nameOf(view, suspect.asset), suspect.column), " ", h("span", { class: "muted" }, suspect.suspicion)),
+        h("span", { class: "grow" },
+          h("span", { class: "suspect" }, place(nameOf(view, suspect.asset), suspect.column)),
+          h("span", { class: "muted" }, suspect.suspicion.replace(`${nameOf(view, suspect.asset)}: `, ""))),
         h("p", {}, suspect.reason),
-        queries(view, suspect.queries)))),
+        queries(view, suspect.queries)));
+  // With no cause, this list is the finding, and is shown whole.
+  const rest = view.causes.length && suspects.length > MAX_SUSPECTS + 1 ? suspects.splice(MAX_SUSPECTS) : [];
+  return suspects.length + view.limits.length > 0 && panel("ruled-out", say(suspects.length ? "ruled_out" : "limits"),
+    h("div", { class: "list" }, suspects, rest.length > 0 && opening("rest", say("more", { n: rest.length }), h("div", { class: "list" }, rest))),
     view.limits.map((limit) => h("p", { class: "notice warn" }, limit)));
 }
 

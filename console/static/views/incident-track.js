@@ -45,6 +45,7 @@ export function createTrack() {
           button("in", "+", { "aria-label": say("zoom_in") }),
           button("fit", say("fit")))),
       canvas,
+      h("p", { class: "drag muted small", "data-key": "drag", "aria-hidden": true }, say("drag")),
       failure && h("p", { class: "notice bad", "data-key": "failure" }, say("no_graph")),
       h("div", { class: "picked", "data-key": "picked", "aria-live": "polite" }, picked && describe(picked, track)),
       groups.length > 0 && h("div", { class: "tools groups", "data-key": "groups" },

@@ -1,0 +1,265 @@
+"""The incident and replay views in Chromium: one incident on real Temporal, then stored cases."""
+
+import json
+import re
+import socket
+import threading
+from contextlib import asynccontextmanager, contextmanager
+
+import pytest
+from anyio.from_thread import start_blocking_portal
+from playwright.sync_api import expect
+
+from rootcase.activities import context, verification
+from rootcase.cases.case import Event
+from rootcase.cases.finding import CodeChange, Onset, Point, Query
+from rootcase.cases.investigator import InvestigatorStep
+from rootcase.cases.progress import Progress
+from rootcase.cases.proposal import Proposal
+from rootcase.cases.track import ColumnEdge
+from rootcase.console.app import STATIC
+from rootcase.console.listening import listening
+from rootcase.starter.server import create_app
+from rootcase.worker import connect
+from support.browser import PHONE, chromium, overflows, page, serious, served  # noqa: F401
+from support.console_api import reading_app
+from support.once import built_once
+from support.projects import DbtProject
+from support.sample_case import ORIGIN, sample_case, sample_cause
+from support.temporal import DUPLICATE_EVENT, DUPLICATE_ORDER, build_shop, retest, settings_for
+from support.wide_case import wide_case
+
+# ruff: noqa: F811
+
+FILED = Progress(has_evidence=True, outcome=["c0ffee12"], revision=1, filed=1)
+MARKUP = "<img src=x><b>bold</b>"
+
+
+def drawn(page, selector):
+    """The first line of each label on the canvas, which Cytoscape keeps on its container."""
+    page.wait_for_selector(".graph canvas")
+    script = "(graph, selector) => graph._cyreg.cy.nodes(selector).map((node) => node.data('label'))"
+    return sorted(label.split("\n")[0] for label in page.locator(".graph").evaluate(script, selector))
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def hold(monkeypatch, module, name):
+    """Makes a step wait for the test, which can then look at the page between two stages."""
+    go, real = threading.Event(), getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *args, **options: go.wait(120) and real(*args, **options))
+    return go
+
+
+@contextmanager
+def live(project):
+    """Temporal, a worker and the console, on a loop of their own: Playwright has this thread's."""
+
+    @asynccontextmanager
+    async def running(listener):
+        async with (
+            connect(settings_for(project), long_running=True) as responder,
+            listening(create_app(responder), listener),
+        ):
+            yield responder
+
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(running(listener)) as responder,
+    ):
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}", responder, portal
+
+
+@pytest.fixture
+def site(tmp_path):
+    app, store = reading_app(tmp_path)
+    with served(app) as url:
+        yield url, store
+
+
+def test_an_incident_unfolds_is_acknowledged_and_replays(page, tmp_path_factory, tmp_path, monkeypatch):
+    shop = DbtProject(built_once(tmp_path_factory, "workflows-shop", build_shop)).copy(tmp_path / "shop")
+    retest(shop, DUPLICATE_ORDER)
+    verify, fetch = hold(monkeypatch, verification, "verify"), hold(monkeypatch, context, "fetch_context")
+    heading, status = page.locator("h1"), page.locator(".head .status")
+    with live(shop) as (url, responder, portal):
+        page.goto(url)
+        investigating = portal.start_task_soon(responder.investigate)
+        try:
+            page.locator("a[href^='#/case/']").first.click()
+            expect(heading).to_contain_text("Looking for the cause of unique_orders_id")
+            button(page, "Evidence: Done").click()
+            evidence = page.locator("[data-key=stage-evidence]")
+            expect(evidence).to_contain_text(re.compile("select", re.IGNORECASE))
+            assert drawn(page, ".origin") == []
+
+            verify.set()
+            expect(page.locator(".grade")).to_contain_text("Proven")
+            expect(page.locator(".sides")).to_contain_text(re.compile("Fails1 failing row.*Passes0 failing"))
+            assert (drawn(page, ".origin.on"), drawn(page, ".blast")) == (["raw.orders"], [])
+            page.get_by_label("Reason").fill("The loader ran")
+        finally:
+            verify.set()
+            fetch.set()
+        expect(status).to_have_text("Awaiting verdict")
+        assert drawn(page, ".blast.on") == ["revenue"]
+        page.keyboard.type(" twice")
+        expect(page.get_by_label("Reason")).to_have_value("The loader ran twice")
+        expect(evidence).to_have_attribute("open", "")
+        expect(page.get_by_role("link", name="Temporal")).to_have_attribute("href", re.compile("/workflows/"))
+
+        (case,) = investigating.result(60)
+        page.get_by_label("Your name").fill("on-call")
+        button(page, "Acknowledge").click()
+        expect(page.locator(".promotion").first).to_contain_text(case.promotable[0].statement, timeout=90_000)
+        case = responder.store.get(case.id)
+        assert (case.verdict.by, case.verdict.reason) == ("on-call", "The loader ran twice")
+        assert page.locator(".promotion code").all_text_contents() == case.promoted
+        expect(page.locator("[data-key=queries] dd")).to_have_text(str(case.cost.warehouse_queries))
+
+        page.locator(".head").get_by_role("link", name="Replay").click()
+        page.get_by_label("Position").fill("0")
+        expect(heading).to_contain_text("Looking for")
+        expect(page.locator(".promotion, .sides")).to_have_count(0)
+        assert drawn(page, ".on") == ["unique_orders_id"]
+        page.get_by_label("Speed").fill("40")
+        button(page, "Play").click()
+        expect(status).to_have_text("Acknowledged")
+        assert drawn(page, ".blast.on") == ["revenue"]
+
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Export").click()
+        page.goto(f"{url}/#/replay")
+        page.get_by_label("Load a recording").set_input_files(download.value.path())
+        page.get_by_label("Position").press("End")
+        expect(heading).to_have_text(case.causes[0].summary)
+        expect(page.locator(".promotion")).to_have_count(len(case.promoted))
+
+        retest(shop, DUPLICATE_EVENT)
+        (other,) = [each for each in portal.call(responder.investigate) if each.id != case.id]
+        page.goto(f"{url}/#/case/{other.id}")
+        button(page, "Dismiss").click()
+        expect(page.get_by_role("alert")).to_contain_text("Say why")
+        page.keyboard.type("A test load")
+        button(page, "Dismiss").click()
+        expect(status).to_have_text("Dismissed")
+        assert responder.store.get(other.id).verdict.reason == "A test load"
+
+
+def test_markup_is_text_and_a_full_case_is_accessible(page, site):
+    url, store = site
+    points = [Point(x="2026-03-13", rows=9, faulty=0), Point(x="2026-03-14", rows=9, faulty=4)]
+    onset = Onset(asset=ORIGIN, axis=MARKUP, points=points, began="2026-03-14", segment=MARKUP)
+    onset.segments = [Point(x=MARKUP, rows=9, faulty=4)]
+    diff = f"--- a/m.sql\n+++ b/m.sql\n@@ -7,2 +7,2 @@\n select 1\n--- a comment\n+{MARKUP}\n"
+    change = CodeChange(path=MARKUP, diff=diff, compared_with="the baseline")
+    case = sample_case(
+        causes=[sample_cause(summary=MARKUP, column=MARKUP, change=change, onset=onset)],
+        steps=[InvestigatorStep(number=1, tool="schema", thought=MARKUP, outcome=MARKUP)],
+        proposals=[Proposal(id="p1", kind="owner", summary=MARKUP)],
+        memory_notes=[MARKUP],
+    )
+    case.checks[0].name = case.context.blast_radius[-1].name = case.evidence[0].sample[0][0] = MARKUP
+    store.add(case, FILED)
+    store.put_queries(case.id, [Query(id="q0000aaa1", purpose=MARKUP, sql=MARKUP, error=MARKUP)])
+    page.goto(f"{url}/#/case/{case.id}")
+    assert drawn(page, ".blast") == [MARKUP]
+    page.locator("details").evaluate_all("(all) => all.forEach((each) => (each.open = true))")
+    for place in ("h1", ".diff ins", ".where li", ".panel-steps", ".panel-memory", ".panel-stages td"):
+        expect(page.locator(place).first).to_contain_text(MARKUP)
+    expect(page.locator(".case img, .case b")).to_have_count(0)
+    expect(page.locator(".diff .removed")).to_have_text("8--- a comment")
+    expect(page.locator(".when h3")).to_contain_text("From Mar 14, 2026")
+    assert serious(page) == []
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    assert serious(page) == []
+    assert not overflows(page)
+
+
+def test_the_choice_of_invariants_and_an_approval_are_sent_and_a_refusal_loses_nothing(page, site):
+    url, store = site
+    case = sample_case(proposals=[Proposal(id="p1", kind="owner", summary="Name an owner.")])
+    kept = case.promotable[0].model_copy(update={"rule": "not_null", "statement": "payment_id is set"})
+    case.causes[0].invariants.append(kept)
+    store.add(case, FILED)
+    sent = {}
+
+    def refuse(route):
+        sent[route.request.url.partition(case.id)[2]] = route.request.post_data_json
+        route.fulfill(status=503, json={"detail": "Temporal is away."})
+
+    page.route(re.compile("/verdict|/proposals/"), refuse)
+    page.goto(f"{url}/#/case/{case.id}")
+    page.get_by_label("payment_id is unique").uncheck()
+    button(page, "Acknowledge").click()
+    button(page, "Approve").click()
+    expect(page.get_by_role("alert")).to_have_text(["Temporal is away."] * 2)
+    expect(page.get_by_label("payment_id is unique")).not_to_be_checked()
+    assert (sent["/verdict"]["invariants"], sent["/proposals/p1"]["decision"]) == ([kept.id], "approve")
+
+
+def test_a_dropped_stream_resumes(page, tmp_path):
+    app, store = reading_app(tmp_path)
+    store.add(sample_case(), FILED)
+    with served(app) as url:
+        page.goto(f"{url}/#/case/c0ffee12")
+        expect(page.locator(".connection")).to_have_text("Live")
+        page.get_by_label("Reason").fill("Half a")
+    expect(page.locator(".connection")).to_contain_text("Offline")
+    with store.edit("c0ffee12") as (case, _):
+        case.timeline.append(Event(stage="context", text="Said while the page was away."))
+        case.cost.write_backs = 7
+    with served(reading_app(tmp_path)[0], int(url.rpartition(":")[2])):
+        expect(page.locator(".panel-stages")).to_contain_text("Said while the page was away.")
+        expect(page.locator("[data-key=write_backs] dd")).to_have_text("7")
+        page.keyboard.type(" thought")
+        expect(page.get_by_label("Reason")).to_have_value("Half a thought")
+
+
+def test_300_assets_are_grouped_and_open_on_request(page, site):
+    url, store = site
+    case = wide_case()
+    staging = "model.shop.stg_payments"
+    case.context.column_edges = [
+        ColumnEdge(source=ORIGIN, source_column="payment_id", target=staging, target_column="id")
+    ]
+    store.add(case, FILED)
+    page.goto(f"{url}/#/case/{case.id}")
+    assert [name.split()[0] for name in drawn(page, ".blast")] == ["100", "150", "50"]
+    assert page.locator(".graph").evaluate("(graph) => graph._cyreg.cy.zoom()") > 0.9
+    page.locator(".groups button", has_text=re.compile("^50 ")).press("Enter")
+    assert {"mart_000", "mart_007"} < set(drawn(page, ".blast"))
+    expect(page.locator(".groups :focus")).to_contain_text("42")
+    button(page, "Group again").click()
+    button(page, "Columns").click()
+    assert (len(drawn(page, ".blast")), drawn(page, ".column")) == (3, ["id", "payment_id"])
+    page.get_by_text("Show as a list").press("Enter")
+    expect(page.locator("[data-key=blast] li")).to_have_count(300)
+
+
+def test_a_shipped_recording_plays_and_a_wrong_file_is_refused(page, site):
+    page.goto(f"{site[0]}/#/replay")
+    notes = {"name": "notes.json", "mimeType": "application/json", "buffer": b"{}"}
+    page.get_by_label("Load a recording").set_input_files(notes)
+    expect(page.get_by_role("alert")).to_contain_text("recording")
+    assert serious(page) == []
+    page.get_by_role("link", name="Its repeat").click()
+    page.get_by_label("Speed").fill("1000")
+    expect(button(page, "Play")).to_be_visible()
+    expect(page.locator(".panel-memory")).to_contain_text("A recurrence of case")
+    expect(button(page, "Acknowledge")).to_have_count(0)
+    assert serious(page) == []
+
+
+@pytest.mark.parametrize("language", ["es", "fr", "de", "zh-Hans"])
+def test_a_translation_has_each_string_with_its_placeholders(language):
+    def slots(name):
+        strings = json.loads((STATIC / "i18n" / name / "incident.json").read_text(encoding="utf-8"))
+        return {key: set(re.findall(r"\{\w+\}", text)) for key, text in strings.items()}
+
+    assert slots(language) == slots("en")
