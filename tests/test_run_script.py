@@ -29,7 +29,7 @@ def test_a_missing_chromium_is_installed_for_the_tests_that_need_it(tmp_path, us
         "grep": "true",  # This is Debian.
         "uv": 'case "$*" in *"playwright install"*) echo playwright ;; *pytest*) echo pytest ;; esac >>log',
         "apt-get": 'case "$*" in *--no-install-recommends\\ chromium*) echo apt-get >>log ;; esac',
-        "chromium": "[ -e log ]",
+        "chromium": "[ -s log ]",
         "chromium-browser": "false",
         "google-chrome": "false",
     }

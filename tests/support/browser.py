@@ -1,4 +1,4 @@
-"""Real Chromium on the console. Import `chromium` and `page` into a conftest, and serve an app with `served`."""
+"""Real Chromium on the console. Import `chromium` and `page` into a test, and serve an app with `served`."""
 
 import os
 import shutil
