@@ -74,7 +74,9 @@ class Resolver:
     def _inside(self, mentions: list[Mention]) -> list[Asset]:
         """What a domain or a schema holds. `the HR domain` is more than the tables named `hr_*`."""
         said, assets = self._said, self._index.assets.values()
-        labels = {label for each in mentions for label in each.meaning.labels}
+        # After `domain` or `tag`, a label counts even if it is an ordinary word too.
+        spare = [each for each in said.mentions if said.places.get("pii", set()).isdisjoint(each.places)]
+        labels = {label for each in (spare if said["label"] else mentions) for label in each.meaning.labels}
         if any(each.meaning.assets and not (each.meaning.labels and said["label"]) for each in mentions):
             return []
         if labels and (said["label"] or not any(each.meaning.loosely for each in mentions)):
