@@ -7,21 +7,27 @@ from datahub.metadata import schema_classes as models
 from ask_questions.grocer import ASSETS, INCIDENTS, OWNERS, ROLES, below
 from rootcase.cases.case import AssetContext, Case, Context, now
 from rootcase.cases.finding import Cause, Check
+from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog.embedded import EmbeddedCatalog
 from rootcase.connectors.catalog.proposals import stamp
+from rootcase.console.ask.models import Question
+from rootcase.console.ask.service import Asker
 from support.estate import fill, reads, schema
 
 PII = "urn:li:tag:PII"
 
 
-def store_grocer(home):
-    store = Store(home)
+def asking(folder):
+    """Ask, with no LLM, on a grocer stored in `folder`: it maps a request's body to the response's."""
+    settings = load_settings(folder, {})
+    store = Store(settings.home)
     aspects = [aspect for asset in ASSETS.values() for aspect in _aspects(asset)]
     fill(EmbeddedCatalog(store, "PROD"), *_names(), *aspects)
     for age, incident in enumerate(INCIDENTS, 1):
         store.add(_case(incident, now() - timedelta(hours=5 * age)))
-    return store
+    asker = Asker(settings, store)
+    return lambda body: asker.ask(Question(**body)).model_dump()
 
 
 def _urn(kind, name):
