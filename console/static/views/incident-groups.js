@@ -2,7 +2,8 @@
 
 // How many nodes of a role are drawn one by one before that role is folded.
 const ROOM = { origin: 6, path: 14, check: 5, blast: 12, upstream: 12 };
-const LAST_TIER = 3;
+const NARROW_ROOM = { ...ROOM, check: 2, blast: 3, upstream: 3 };
+const TIERS = 3;
 export const PAGE = 8;
 
 /** Steps from the nearest of `starts`, along `from` -> `to`. */
@@ -26,24 +27,26 @@ export function measured({ nodes, edges }) {
   }));
 }
 
-/** `opened` maps a group's id to how many of its members were asked for. */
-export function fold(track, opened) {
+/** `opened` maps a group's id to how many of its members were asked for. A `narrow` screen gets fewer groups. */
+export function fold(track, opened, narrow) {
   const nodes = [];
   const standsFor = new Map();
   for (const [role, members] of Map.groupBy(measured(track), (node) => node.role)) {
-    if (members.length <= ROOM[role]) {
+    if (members.length <= (narrow ? NARROW_ROOM : ROOM)[role]) {
       nodes.push(...members);
       continue;
     }
     // Tiers count from the role's nearest member, so that a long path does not use them up.
     const nearest = Math.min(...members.map((node) => node.steps));
-    const tier = (node) => (role === "check" ? 0 : Math.min(node.steps - nearest, LAST_TIER - 1));
-    for (const [id, group] of Map.groupBy(members, (node) => `group|${role}|${node.type}|${tier(node)}`)) {
+    const tier = (node) => (role === "check" ? 0 : Math.min(node.steps - nearest, TIERS - 1));
+    const groupOf = (node) => (narrow && role !== "path" ? `group|${role}` : `group|${role}|${node.type}|${tier(node)}`);
+    for (const [id, group] of Map.groupBy(members, groupOf)) {
       group.sort((a, b) => a.steps - b.steps || a.name.localeCompare(b.name));
       const asked = opened.get(id) ?? 0;
       const rest = group.length - asked > 1 ? group.slice(asked) : [];
       nodes.push(...group.slice(0, group.length - rest.length));
-      if (rest.length) nodes.push({ id, role, type: rest[0].type, steps: rest[0].steps, members: rest, columns: [] });
+      const type = rest.every((node) => node.type === rest[0].type) ? rest[0]?.type : null;
+      if (rest.length) nodes.push({ id, role, type, steps: rest[0].steps, members: rest, columns: [] });
       for (const node of rest) standsFor.set(node.id, id);
     }
   }

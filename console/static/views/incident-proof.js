@@ -45,7 +45,7 @@ function changes(view) {
     h("div", { class: "bar" },
       h("code", { class: "grow" }, change.path),
       h("span", { class: "muted" }, [change.commit?.slice(0, 8), change.author, say("compared", { with: change.compared_with })].filter(Boolean).join(" · "))),
-    diff(change.diff),
+    diff(change.diff.replace(/^--- .*\n\+\+\+ .*\n/, "")),
   ]));
 }
 

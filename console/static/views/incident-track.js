@@ -9,7 +9,11 @@ import { patch } from "./incident-patch.js";
 const ROLES = ["origin", "path", "check", "blast", "upstream"];
 const MAX_NEIGHBOURS = 6;
 
+const sized = ({ members, type }) => (type ? `${number(members.length)} × ${type}` : say("assets", { n: members.length }));
+
 export function createTrack() {
+  const narrow = matchMedia("(max-width: 720px)");
+  narrow.onchange = () => view && show();
   const canvas = h("div", { class: "graph", role: "img", "aria-label": say("track_alt") });
   const root = h("section", { class: "card panel panel-track", "data-key": "track" });
   const opened = new Map();
@@ -29,7 +33,7 @@ export function createTrack() {
 
   function show(near) {
     const { track } = view;
-    folded = fold(track, opened);
+    folded = fold(track, opened, narrow.matches);
     const found = Map.groupBy(measured(track).filter(isOn).sort((a, b) => a.steps - b.steps), (node) => node.role);
     const roles = ROLES.filter((role) => found.has(role));
     const groups = folded.nodes.filter((node) => node.members && isOn(node));
@@ -50,7 +54,7 @@ export function createTrack() {
       h("div", { class: "picked", "data-key": "picked", "aria-live": "polite" }, picked && describe(picked, track)),
       groups.length > 0 && h("div", { class: "tools groups", "data-key": "groups" },
         h("span", { class: "muted" }, say("expand")),
-        groups.map((group) => button(group.id, `${number(group.members.length)} × ${group.type}`, { title: `${say(`role.${group.role}`)}: ${group.members[0].name}…` }))),
+        groups.map((group) => button(group.id, sized(group), { title: `${say(`role.${group.role}`)}: ${group.members[0].name}…` }))),
       track.left_out > 0 && aside(say("left_out", { n: track.left_out })),
       opening("list", say("as_list"), roles.map((role) =>
         h("div", { "data-key": role },
@@ -63,7 +67,7 @@ export function createTrack() {
     graph?.draw({
       nodes: folded.nodes.map((node) => ({
         id: node.id, role: node.role, steps: node.steps, members: node.members?.length, on: isOn(node),
-        name: node.members ? `${number(node.members.length)} × ${node.type}` : node.name,
+        name: node.members ? sized(node) : node.name,
         caption: caption(node),
         columns: withColumns ? node.columns : [],
         cleared: view.status === "resolved",
@@ -109,6 +113,7 @@ export function createTrack() {
     },
     destroy() {
       gone = true;
+      narrow.onchange = null;
       graph?.destroy();
     },
   };
