@@ -39,7 +39,7 @@ class Intake:
             case = intake.new_case(self._store, self._made.id, checks, options)
             case.by_patrol = True
             case.alarms = [alarm for each in group for alarm in each.alarms]
-            threat = f", which threaten {count(len(case.threatened), 'model')}" if case.threatened else ""
+            threat = f", threatening {count(len(case.threatened), 'model')}" if case.threatened else ""
             note(case, "patrol", f"Raised {count(len(case.alarms), 'alarm')}{threat}.")
             intake.open_case(self._store, case)
             self._made.opened.append(case.id)

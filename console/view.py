@@ -13,6 +13,7 @@ from rootcase.cases.progress import Progress
 from rootcase.cases.recalled import recalled
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
+from rootcase.cases.summary import severity_of
 from rootcase.cases.wording import count, label, listed
 from rootcase.console import view_stages
 from rootcase.console.track import track
@@ -51,7 +52,7 @@ def build_view(case: Case, progress: Progress, queries: list[Query], promotions:
         **case.model_dump(include=_AS_STORED),
         grade=case.grade if graded else None,
         finding=_finding(case, graded=graded),
-        severity=case.severity,
+        severity=severity_of(case),
         raised_by=_raised_by(case),
         metadata_only=graded and case.from_metadata,
         owners=case.context.owners if case.context else [],
