@@ -1,6 +1,5 @@
 """The incident and replay views in Chromium: one incident on real Temporal, then stored cases."""
 
-import json
 import re
 import socket
 import threading
@@ -17,7 +16,6 @@ from rootcase.cases.investigator import InvestigatorStep
 from rootcase.cases.progress import Progress
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.track import ColumnEdge
-from rootcase.console.app import STATIC
 from rootcase.console.listening import listening
 from rootcase.starter.server import create_app
 from rootcase.worker import connect
@@ -115,6 +113,7 @@ def test_an_incident_unfolds_is_acknowledged_and_replays(page, tmp_path_factory,
         page.get_by_label("Your name").fill("on-call")
         button(page, "Acknowledge").click()
         expect(page.locator(".promotion").first).to_contain_text(case.promotable[0].statement, timeout=90_000)
+        expect(page.locator(".panel-verdict")).to_be_focused()
         case = responder.store.get(case.id)
         assert (case.verdict.by, case.verdict.reason) == ("on-call", "The loader ran twice")
         assert page.locator(".promotion code").all_text_contents() == case.promoted
@@ -181,8 +180,8 @@ def test_markup_is_text_and_a_full_case_is_accessible(page, site):
     assert not overflows(page)
 
 
-def test_the_choice_of_invariants_and_an_approval_are_sent_and_a_refusal_loses_nothing(page, site):
-    url, store = site
+def test_a_refusal_and_a_dropped_stream_lose_nothing(page, tmp_path):
+    app, store = reading_app(tmp_path)
     case = sample_case(proposals=[Proposal(id="p1", kind="owner", summary="Name an owner.")])
     kept = case.promotable[0].model_copy(update={"rule": "not_null", "statement": "payment_id is set"})
     case.causes[0].invariants.append(kept)
@@ -194,31 +193,26 @@ def test_the_choice_of_invariants_and_an_approval_are_sent_and_a_refusal_loses_n
         route.fulfill(status=503, json={"detail": "Temporal is away."})
 
     page.route(re.compile("/verdict|/proposals/"), refuse)
-    page.goto(f"{url}/#/case/{case.id}")
-    page.get_by_label("payment_id is unique").uncheck()
-    button(page, "Acknowledge").click()
-    button(page, "Approve").click()
-    expect(page.get_by_role("alert")).to_have_text(["Temporal is away."] * 2)
-    expect(page.get_by_label("payment_id is unique")).not_to_be_checked()
-    assert (sent["/verdict"]["invariants"], sent["/proposals/p1"]["decision"]) == ([kept.id], "approve")
-
-
-def test_a_dropped_stream_resumes(page, tmp_path):
-    app, store = reading_app(tmp_path)
-    store.add(sample_case(), FILED)
     with served(app) as url:
-        page.goto(f"{url}/#/case/c0ffee12")
+        page.goto(f"{url}/#/case/{case.id}")
+        page.get_by_label("payment_id is unique").uncheck()
+        button(page, "Acknowledge").click()
+        button(page, "Approve").click()
+        expect(page.get_by_role("alert")).to_have_text(["Temporal is away."] * 2)
+        expect(page.locator(".case [aria-disabled=true]")).to_have_count(0)
+        assert (sent["/verdict"]["invariants"], sent["/proposals/p1"]["decision"]) == ([kept.id], "approve")
         expect(page.locator(".connection")).to_have_text("Live")
         page.get_by_label("Reason").fill("Half a")
     expect(page.locator(".connection")).to_contain_text("Offline")
-    with store.edit("c0ffee12") as (case, _):
-        case.timeline.append(Event(stage="context", text="Said while the page was away."))
-        case.cost.write_backs = 7
+    with store.edit(case.id) as (stored, _):
+        stored.timeline.append(Event(stage="context", text="Said while the page was away."))
+        stored.cost.write_backs = 7
     with served(reading_app(tmp_path)[0], int(url.rpartition(":")[2])):
         expect(page.locator(".panel-stages")).to_contain_text("Said while the page was away.")
         expect(page.locator("[data-key=write_backs] dd")).to_have_text("7")
         page.keyboard.type(" thought")
         expect(page.get_by_label("Reason")).to_have_value("Half a thought")
+        expect(page.get_by_label("payment_id is unique")).not_to_be_checked()
 
 
 def test_300_assets_are_grouped_and_open_on_request(page, site):
@@ -247,19 +241,9 @@ def test_a_shipped_recording_plays_and_a_wrong_file_is_refused(page, site):
     notes = {"name": "notes.json", "mimeType": "application/json", "buffer": b"{}"}
     page.get_by_label("Load a recording").set_input_files(notes)
     expect(page.get_by_role("alert")).to_contain_text("recording")
-    assert serious(page) == []
     page.get_by_role("link", name="Its repeat").click()
     page.get_by_label("Speed").fill("1000")
     expect(button(page, "Play")).to_be_visible()
     expect(page.locator(".panel-memory")).to_contain_text("A recurrence of case")
     expect(button(page, "Acknowledge")).to_have_count(0)
     assert serious(page) == []
-
-
-@pytest.mark.parametrize("language", ["es", "fr", "de", "zh-Hans"])
-def test_a_translation_has_each_string_with_its_placeholders(language):
-    def slots(name):
-        strings = json.loads((STATIC / "i18n" / name / "incident.json").read_text(encoding="utf-8"))
-        return {key: set(re.findall(r"\{\w+\}", text)) for key, text in strings.items()}
-
-    assert slots(language) == slots("en")

@@ -78,7 +78,7 @@ function tidy(graph, tall) {
     const widest = Math.max(...layer.map((key) => graph.node(key).width));
     for (const key of layer) {
       const box = graph.node(key);
-      const level = graph.predecessors(key).map((each) => graph.node(each)).find((each) => Math.abs(each[across] - box[across]) < 6);
+      const level = graph.predecessors(key).map((each) => graph.node(each)).find((each) => Math.abs(each[across] - box[across]) < 8);
       if (level) box[across] = level[across];
       if (!tall) box.width = widest;
     }
@@ -104,7 +104,7 @@ function route(from, to, via, kind) {
 
 function elements({ nodes, edges, columnEdges }, tall, font) {
   pen.font = `600 ${FONT}px ${font}`;
-  const graph = new Graph().setGraph({ rankdir: tall ? "TB" : "LR", nodesep: 14, edgesep: 4, ranksep: 48 });
+  const graph = new Graph().setGraph({ rankdir: tall ? "TB" : "LR", nodesep: 14, edgesep: 12, ranksep: 48 });
   // dagre keeps its nodes in a plain object, so it gets numbers, not users' names.
   const keys = new Map(nodes.map((node, index) => [node.id, `n${index}`]));
   // dagre stacks a layer from its last node to its first.

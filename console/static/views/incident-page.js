@@ -48,9 +48,12 @@ export function createPage(refresh) {
   let view;
 
   function draw() {
+    const place = side.contains(document.activeElement) && document.activeElement.closest("[tabindex]");
     patch(head, heading(view, readOnly));
     patch(side, [verdicts.verdict(view, readOnly), counts(view), memory(view), verdicts.proposals(view, readOnly)]);
     patch(main, proof(view));
+    // A verdict takes its own buttons away. The focus then stays where they were.
+    if (place && !side.contains(document.activeElement)) place.focus({ preventScroll: true });
   }
 
   root.addEventListener("click", ({ target }) => {

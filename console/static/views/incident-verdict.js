@@ -81,7 +81,6 @@ export function createVerdicts(changed, refresh) {
       return field("reason").focus();
     }
     remember("name", body.by);
-    const place = pressed.closest("[tabindex]");
     errors.delete(key);
     busy.add(key);
     changed();
@@ -93,7 +92,6 @@ export function createVerdicts(changed, refresh) {
     await refresh();
     busy.delete(key);
     changed();
-    if (document.activeElement === document.body) place.focus({ preventScroll: true });
   }
 
   return { verdict, proposals, send };
