@@ -5,6 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 import pytest
+import requests
 from playwright.sync_api import expect
 
 from rootcase.cases.case import Context, Promotion
@@ -186,6 +187,9 @@ def test_axe_finds_nothing_serious_in_either_theme(page, month):
             assert (serious(page), overflows(page)) == ([], False), (theme, path)
         page.set_viewport_size(PHONE)
 
+    page.evaluate("() => document.body.append(document.createElement('button'))")
+    assert [found.partition(":")[0] for found in serious(page)] == ["button-name"], "the audit can fail"
+
 
 def test_a_question_in_each_language(page, month):
     page.goto(f"{month}/#/ask")
@@ -203,12 +207,12 @@ def test_a_question_in_each_language(page, month):
         expect(answer).to_contain_text("salary")
 
 
-def test_every_starter_is_understood(page, month):
+def test_every_starter_is_understood(month):
     for language in OWNER:
         strings = json.loads((STATIC / "i18n" / language / "ask.json").read_text(encoding="utf-8"))
         for key in (key for key in strings if key.startswith("ask.example.")):
             question = {"text": strings[key].replace("…", "payroll"), "lang": language}
-            reply = page.request.post(f"{month}/api/ask", data=question).json()
+            reply = requests.post(f"{month}/api/ask", json=question, timeout=30).json()
             intent = {"stale": "why", "drop": "impact"}.get(name := key.rpartition(".")[2], name)
             assert (reply["intent"], reply["language"]) == (intent, language), question
 

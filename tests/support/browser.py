@@ -29,7 +29,7 @@ def launched():
     with sync_playwright() as playwright:
         names = ("chromium", "chromium-browser", "google-chrome")
         path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
-        browser = playwright.chromium.launch(executable_path=path, args=OFFLINE)
+        browser = playwright.chromium.launch(executable_path=path, args=[*OFFLINE, "--disable-gpu"])
         expect.set_options(timeout=PATIENCE_MS)
         try:
             yield browser
@@ -78,7 +78,12 @@ def served(app, port=0):
 
 def serious(page):
     """What axe-core rates serious or critical on the page as it stands. Assert that it is empty."""
-    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+    # Sending axe-core, and the rules that passed, through Playwright costs more than the audit.
+    if not page.evaluate("() => 'axe' in window"):
+        page.evaluate(f"() => {{ {Axe().axe_script}\n}}")
+    found = page.evaluate(
+        "async () => (await axe.run({resultTypes: ['violations'], preload: false})).violations"
+    )
     return [
         f"{rule['id']}: {node['html'][:120]}: {node['failureSummary']}"
         for rule in found
