@@ -6,9 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +14,8 @@ from rootcase.cases import tracing
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import Store
+from rootcase.cases.worker_settings import QUEUES, WorkerSettings, parse_queues
+from rootcase.workflows.queues import task_queue as task_queue
 from rootcase.workflows.server import DevServer, local_server
 
 if TYPE_CHECKING:
@@ -24,23 +24,21 @@ if TYPE_CHECKING:
 
     from rootcase.workflows.client import Responder
 
-MAX_ACTIVITIES = 4
 Activity = Callable[..., object]
 
 
-def task_queue(settings: Settings, store: Store) -> str:
-    """A worker can serve only its own store, so each installation has its own queue."""
-    return settings.temporal.task_queue or f"rootcase-{store.installation}"
-
-
 @asynccontextmanager
-async def connect(settings: Settings, *, long_running: bool = False) -> AsyncIterator["Responder"]:
+async def connect(
+    settings: Settings, *, long_running: bool = False, graceful: bool = False
+) -> AsyncIterator["Responder"]:
     """A responder with a server and a worker behind it.
 
     Uses the configured cluster, or joins the long-running process that serves this home. Failing
     both, it starts the embedded server and stops it on exit. A `long_running` caller always runs a
-    worker, and lets other commands join the server that it started.
+    worker, and lets other commands join the server that it started. With `graceful`, running activities
+    get `worker.shutdown_seconds` to finish when the block ends.
     """
+    share = _share(settings, long_running, graceful)
     settings.ensure_home()
     store = Store(settings.home)
     async with AsyncExitStack() as stack:
@@ -66,9 +64,12 @@ async def connect(settings: Settings, *, long_running: bool = False) -> AsyncIte
             from rootcase.activities.delivery import catching_up, retrying
             from rootcase.activities.notifying import sending
 
-            stack.enter_context((retrying if long_running else catching_up)(settings, store))
-            stack.enter_context(sending(settings, store, long_running=long_running))
-            await stack.enter_async_context(run_worker(client, queue, activities))
+            if "outbound" in share.queues:
+                stack.enter_context((retrying if long_running else catching_up)(settings, store))
+                stack.enter_context(sending(settings, store, long_running=long_running))
+            # The embedded server has one worker, and starting more would slow every command.
+            working = run_worker(client, queue, activities, (), share, routed=server is None)
+            await stack.enter_async_context(working)
         if long_running and isinstance(server, DevServer):
             stack.enter_context(server.published())
         yield Responder(client, settings, store, queue, ui_url=ui_url, embedded=embedded)
@@ -126,39 +127,40 @@ def make_activities(settings: Settings, store: Store, ui_url: str | None = None)
 
 @asynccontextmanager
 async def run_worker(
-    client: "Client", queue: str, activities: Sequence[Activity], interceptors: Sequence["Interceptor"] = ()
+    client: "Client",
+    queue: str,
+    activities: Sequence[Activity],
+    interceptors: Sequence["Interceptor"] = (),
+    settings: WorkerSettings | None = None,
+    *,
+    routed: bool = True,
 ) -> AsyncIterator[None]:
-    """Run the workflows and their activities for the length of the block."""
-    from temporalio.worker import Worker
-    from temporalio.workflow import NondeterminismError
+    """Run the workflows and their activities for the length of the block. `queue` is the main one."""
+    from rootcase.workflows.running import run_queues
 
-    from rootcase.workflows.inbox import InboxWorkflow
-    from rootcase.workflows.incident import IncidentWorkflow
-    from rootcase.workflows.ingest import IngestWorkflow
-    from rootcase.workflows.patrol import PatrolWorkflow
+    settings = settings or WorkerSettings(shutdown_seconds=0)
+    async with run_queues(client, queue, activities, interceptors, settings, routed=routed):
+        yield
 
-    with ThreadPoolExecutor(MAX_ACTIVITIES, "rootcase-activity") as threads:
-        async with Worker(
-            client,
-            task_queue=queue,
-            workflows=[IncidentWorkflow, InboxWorkflow, PatrolWorkflow, IngestWorkflow],
-            activities=activities,
-            activity_executor=threads,
-            max_concurrent_activities=MAX_ACTIVITIES,
-            interceptors=interceptors,
-            # A run that this release cannot replay ends, and the next command replaces it from the store.
-            workflow_failure_exception_types=[NondeterminismError],
-            # Workers come and go with commands, so a task must not wait long for the last one.
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
-        ):
-            yield
+
+def _share(settings: Settings, long_running: bool, graceful: bool) -> WorkerSettings:
+    """A command takes every queue, since it cannot count on another worker."""
+    share = settings.worker.model_copy()
+    share.queues = share.queues if long_running else list(QUEUES)
+    share.shutdown_seconds = share.shutdown_seconds if graceful else 0
+    if share.queues != list(QUEUES) and not settings.temporal.address:
+        raise UserError(
+            "With the embedded Temporal, one worker takes every queue.",
+            "Set TEMPORAL_ADDRESS, or leave out --queues, ROOTCASE_WORKER_QUEUES and `worker.queues`.",
+        )
+    return share
 
 
 async def _serve(settings: Settings) -> None:
     stop = asyncio.Event()
     with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    async with connect(settings, long_running=True) as responder:
+    async with connect(settings, long_running=True, graceful=True) as responder:
         address = responder.client.service_client.config.target_host
         print(f"Worker running on task queue {responder.task_queue} at {address}.", flush=True)
         if responder.ui_url:
@@ -166,17 +168,30 @@ async def _serve(settings: Settings) -> None:
         await stop.wait()
 
 
+def _queues(text: str) -> Sequence[str]:
+    try:
+        return parse_queues(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description="Run a Rootcase worker until it is interrupted.")
     parser.add_argument(
         "--project", type=Path, default=Path(), metavar="DIR", help="the dbt project's folder"
     )
-    project = parser.parse_args(arguments).project
+    parser.add_argument(
+        "--queues", type=_queues, metavar="NAMES", help=f"take only some of {','.join(QUEUES)}"
+    )
+    given = parser.parse_args(arguments)
+    project = given.project
     logging.basicConfig(format="%(levelname)s %(message)s")
     try:
         if not project.is_dir():
             raise UserError(f"There is no folder {project.resolve()}.", "Name one with --project DIR.")
-        asyncio.run(_serve(load_settings(project)))
+        settings = load_settings(project)
+        settings.worker.queues = given.queues or settings.worker.queues
+        asyncio.run(_serve(settings))
     except (UserError, TransientError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

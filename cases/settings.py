@@ -17,6 +17,7 @@ from rootcase.cases.llm_settings import Endpoint, Price
 from rootcase.cases.llm_settings import LlmSettings as LlmSettings
 from rootcase.cases.patrol_settings import Mute, PatrolSettings, Team, Thresholds
 from rootcase.cases.runners import RemedySettings, Runner
+from rootcase.cases.worker_settings import WorkerSettings
 
 FILE_NAME = "rootcase.toml"
 VARIABLES = {
@@ -29,6 +30,14 @@ VARIABLES = {
     "TEMPORAL_API_KEY": "temporal.api_key",
     "ROOTCASE_TEMPORAL_UI_URL": "temporal.ui_url",
     "ROOTCASE_TEMPORAL_CLI": "temporal.cli",
+    "ROOTCASE_WORKER_QUEUES": "worker.queues",
+    "ROOTCASE_MAIN_LIMIT": "worker.main_limit",
+    "ROOTCASE_WAREHOUSE_LIMIT": "worker.warehouse_limit",
+    "ROOTCASE_LLM_LIMIT": "worker.llm_limit",
+    "ROOTCASE_OUTBOUND_LIMIT": "worker.outbound_limit",
+    "ROOTCASE_SHUTDOWN_SECONDS": "worker.shutdown_seconds",
+    "ROOTCASE_LOG_FORMAT": "worker.log_format",
+    "ROOTCASE_LOG_LEVEL": "worker.log_level",
     "ROOTCASE_LLM_MODEL": "llm.model",
     "ANTHROPIC_API_KEY": "llm.api_key",
     "ANTHROPIC_BASE_URL": "llm.base_url",
@@ -235,6 +244,7 @@ class Settings(_Section):
     home: Path
     include_warnings: bool = False
     temporal: TemporalSettings = Field(default_factory=TemporalSettings)
+    worker: WorkerSettings = Field(default_factory=WorkerSettings)
     llm: LlmSettings = Field(default_factory=LlmSettings)
     warehouse: WarehouseSettings = Field(default_factory=WarehouseSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)

@@ -75,7 +75,7 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
     async with AsyncExitStack() as stack:
         # Bound first, so that a port in use is reported before anything has started.
         listener = stack.enter_context(listen(out, port, host, has_token=bool(secrets.api_token)))
-        responder = await stack.enter_async_context(connect(desk.settings, long_running=True))
+        responder = await stack.enter_async_context(connect(desk.settings, long_running=True, graceful=True))
         receiver = await stack.enter_async_context(slack.receiving(responder))
         watched = await stack.enter_async_context(watching(responder))
         await stack.enter_async_context(patrol_serving.patrolling(responder))

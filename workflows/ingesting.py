@@ -27,6 +27,7 @@ from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.workflows.client import Responder
 from rootcase.workflows.following import OnEvent
+from rootcase.workflows.queues import task_queue
 
 POLL_SECONDS = 0.2
 
@@ -44,7 +45,7 @@ class Ingested:
 
 
 class _GiveWay(TransientError):
-    """dbt has started, and would fail on our lock."""
+    """dbt has started and would fail on our lock, or the worker is stopping."""
 
 
 async def take_in(
@@ -123,6 +124,9 @@ class IngestActivities(Activities):
         try:
             while not (await asyncio.wait([work], timeout=HEARTBEAT_SECONDS))[0]:
                 activity.heartbeat()
+                if activity.is_worker_shutdown():
+                    # It may be waiting for investigations that this worker will no longer run.
+                    raise _GiveWay("The worker is stopping.")
             work.result()
             self._told = ""
         except _GiveWay:
@@ -150,7 +154,9 @@ class IngestActivities(Activities):
         while folder.wrote_within(quiet):
             await asyncio.sleep(POLL_SECONDS)
         if batch := landings.pending(self.store):
-            responder = Responder(activity.client(), self.settings, self.store, activity.info().task_queue)
+            responder = Responder(
+                activity.client(), self.settings, self.store, task_queue(self.settings, self.store)
+            )
             _log(await take_in(responder, batch, DbtOptions(), check=check))
 
 
