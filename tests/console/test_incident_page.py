@@ -19,15 +19,13 @@ from rootcase.cases.track import ColumnEdge
 from rootcase.console.listening import listening
 from rootcase.starter.server import create_app
 from rootcase.worker import connect
-from support.browser import PHONE, chromium, overflows, page, serious, served  # noqa: F401
+from support.browser import DESKTOP, PHONE, launched, overflows, serious, served
 from support.console_api import reading_app
 from support.once import built_once
 from support.projects import DbtProject
 from support.sample_case import ORIGIN, sample_case, sample_cause
 from support.temporal import DUPLICATE_EVENT, DUPLICATE_ORDER, build_shop, retest, settings_for
 from support.wide_case import wide_case
-
-# ruff: noqa: F811
 
 FILED = Progress(has_evidence=True, outcome=["c0ffee12"], revision=1, filed=1)
 MARKUP = "<img src=x><b>bold</b>"
@@ -69,6 +67,25 @@ def live(project):
         portal.wrap_async_context_manager(running(listener)) as responder,
     ):
         yield f"http://127.0.0.1:{listener.getsockname()[1]}", responder, portal
+
+
+@pytest.fixture(scope="module")
+def window():
+    """Shared, since a window costs seconds of CPU. Each test's port gives it storage of its own."""
+    with launched() as browser:
+        profile = browser.new_context(viewport=DESKTOP, locale="en-US", reduced_motion="reduce")
+        profile.new_page()  # The window would close with its last tab.
+        yield profile
+
+
+@pytest.fixture
+def page(window):
+    problems = []
+    with window.new_page() as tab:
+        tab.on("pageerror", lambda error: problems.append(str(error)))
+        tab.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
+        yield tab
+    assert problems == []
 
 
 @pytest.fixture
