@@ -94,7 +94,7 @@ class Asker:
                 understood=True,
                 intent=tool,
                 assets=[asset.urn for asset in result.assets],
-                links=[self._link(asset) for asset in result.assets],
+                links=[self._link(asset) for asset in dict.fromkeys(result.assets + result.mentioned)],
                 cases=result.cases,
             )
         if not known.index.assets:

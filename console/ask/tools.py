@@ -19,6 +19,8 @@ class Result:
     lines: list[str]
     assets: list[Asset] = field(default_factory=list)
     cases: list[str] = field(default_factory=list)
+    mentioned: list[Asset] = field(default_factory=list)
+    """Named in the lines, and so linked, but no part of what was asked for."""
 
 
 def bullets(language: Language, lines: Sequence[str]) -> list[str]:
@@ -77,7 +79,7 @@ class CatalogTools:
             phrase = "columns" if asset.columns else "no_columns"
             lines.append(self._say(phrase, name=asset.title, n=len(asset.columns)))
             lines += [f"- {self._column(asset, name)}" for name in asset.columns]
-        return Result(lines + self._others(others), assets)
+        return Result(lines + self._others(others), assets, mentioned=others)
 
     def impact(self, subject: Subject) -> Result:
         return self._lineage("impact", "downstream", subject)
@@ -106,6 +108,7 @@ class CatalogTools:
             found = of_kind(found, subject.kind) or found
         result = self._listing(phrase, {a: columns.get(a.urn, []) for a in found}, name)
         result.lines += self._others(others)
+        result.mentioned = subject.assets
         return result
 
     def _among(self, subject: Subject) -> list[Asset]:

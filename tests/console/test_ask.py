@@ -159,6 +159,13 @@ def test_the_route_links_assets_and_bounds_the_question(folder):
     assert client.post("/api/ask", json={"text": "x" * (MAX_QUESTION + 1)}).status_code == 422
 
 
+def test_the_subject_of_a_lineage_answer_is_linked_but_not_counted(ask):
+    answer = ask("what depends on revenue")
+    assert answer.answer.splitlines()[0] == "Assets that depend on revenue, 1 in all:"
+    assert answer.assets == [urn(REPORT)]
+    assert [link.urn for link in answer.links] == [urn(REPORT), urn(REVENUE)]
+
+
 def test_the_command_needs_no_project(folder, capsys):
     assert main(["ask", "who", "owns", "revenue", "--json", "--project", str(folder)]) == 0
     assert json.loads(capsys.readouterr().out)["assets"] == [urn(REVENUE)]

@@ -136,6 +136,8 @@ def test_an_incident_unfolds_is_acknowledged_and_replays(page, tmp_path_factory,
         assert page.locator(".promotion code").all_text_contents() == case.promoted
         expect(page.locator("[data-key=queries] dd")).to_have_text(str(case.cost.warehouse_queries))
 
+        ask = page.locator(".head").get_by_role("link", name="Ask")
+        expect(ask).to_have_attribute("href", f"#/ask?case={case.id}")
         page.locator(".head").get_by_role("link", name="Replay").click()
         page.get_by_label("Position").fill("0")
         expect(heading).to_contain_text("Looking for")

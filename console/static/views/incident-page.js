@@ -17,6 +17,8 @@ export function exportLink(view) {
 
 function heading(view, readOnly) {
   const outside = (link) => h("a", { class: "btn small ghost", href: link.url, target: "_blank", rel: "noopener noreferrer", "data-key": link.url }, say(`link.${link.kind}`), icon("external"));
+  const inside = (name, href) => h("a", { class: "btn small", href }, icon(name), t(`nav.${name}`));
+  const id = encodeURIComponent(view.id);
   const step = (stage) =>
     h("li", { "data-key": stage.name },
       h("button", { type: "button", class: stage.state, "data-stage": stage.name, "aria-label": `${say(`stage.${stage.name}`)}: ${say(`state.${stage.state}`)}` },
@@ -28,7 +30,7 @@ function heading(view, readOnly) {
         h("time", { datetime: view.opened_at }, dateTime(view.opened_at)),
         view.owners.length > 0 && h("span", { "data-key": "owners" }, `${say("owners")}: ${view.owners.map((owner) => owner.replace(/^urn:li:corp\w+:/, "")).join(", ")}`)),
       h("div", { class: "tools" }, view.links.map(outside),
-        !readOnly && [h("a", { class: "btn small", href: `#/replay/${encodeURIComponent(view.id)}` }, icon("replay"), t("nav.replay")), exportLink(view)])),
+        !readOnly && [inside("ask", `#/ask?case=${id}`), inside("replay", `#/replay/${id}`), exportLink(view)])),
     h("h1", { class: view.finding.length > 170 && "long", lang: view.grade && "en" },
       view.grade ? view.finding : say("looking", { names: view.checks.slice(0, 3).map((check) => check.name).join(", ") })),
     h("p", { class: "grade", "data-key": "grade" }, view.grade && [gradeBadge(view.grade), h("span", { class: "muted" }, t(`grade.${view.grade}.means`))]),
