@@ -37,7 +37,7 @@ def claim(store: Store, opened_id: str, findings: list[Finding]) -> list[str]:
                 new.append(target)
             else:
                 with store.edit(target) as (case, its):
-                    _join(case, its, found)
+                    _join(case, its, found, progress.stamp)
                     # Findings of one verification share its cost, so a case is charged for it once.
                     if target not in outcome:
                         charge(case, found.cost, stage="verification")
@@ -118,7 +118,7 @@ def _earlier_case(store: Store, found: Case) -> str | None:
     return next(closed, None) or next(promoters, None)
 
 
-def _join(case: Case, progress: Progress, found: Case) -> None:
+def _join(case: Case, progress: Progress, found: Case, stamp: str) -> None:
     before = _essence(case)
     case.dbt = with_paths_of(case.dbt, found.dbt)
     # An assertion on the origin says less about a cause than the dbt checks that it broke.
@@ -138,7 +138,11 @@ def _join(case: Case, progress: Progress, found: Case) -> None:
     case.steps += [step for step in found.steps if step not in case.steps]
     case.checks = list({check.id: check for check in case.checks + found.checks}.values())
     case.alarms = list({alarm.key: alarm for alarm in case.alarms + found.alarms}.values())
-    case.evidence = list({each.check: each for each in case.evidence + found.evidence}.values())
+    # A search that found nothing leaves the proof standing, and so the evidence that it was made on.
+    proved = set() if found.causes else {replay.check for cause in case.causes for replay in cause.replays}
+    newer = [each for each in found.evidence if each.check not in proved]
+    case.evidence = list({each.check: each for each in case.evidence + newer}.values())
+    progress.stamp = stamp if len(newer) == len(case.evidence) else ""
     if case.causes:
         case.grade = "proven" if all(cause.grade == "proven" for cause in case.causes) else "verified"
         case.limits = [limit for limit in case.limits if not limit.startswith(UNACCOUNTED)]

@@ -22,7 +22,11 @@ _DECISIONS: dict[str, tuple[Literal["acknowledge", "dismiss"], str]] = {
 
 
 def verdict_orders(store: Store, events: list[CatalogEvent]) -> Iterator[Order]:
-    by_incident = {case.incident_urn: case.id for case in store.list(OPEN)} if events else {}
+    # A person can see an incident, and rule on it, before its write-back is known to have landed.
+    by_incident = {
+        case.incident_urn or store.load(case.id)[1].filing.urn: case.id
+        for case in (store.list(OPEN) if events else ())
+    }
     for event in sorted(events, key=lambda event: event.logged_ms):
         if event.urn not in by_incident:
             continue

@@ -5,6 +5,7 @@ import time
 
 from pydantic import ValidationError
 
+from rootcase.activities.evidence import may_have_changed
 from rootcase.activities.investigator_tools import Json, Tools
 from rootcase.activities.step import charge, note
 from rootcase.cases.case import Case, Cost
@@ -17,6 +18,7 @@ from rootcase.cases.wording import count
 from rootcase.connectors.guard import gate
 from rootcase.connectors.llm import investigator
 from rootcase.connectors.llm.providers import Message, NoProviderError, Providers
+from rootcase.proof.evidence import collect
 from rootcase.warehouse.confined import MAX_LENGTH, Refused
 from rootcase.warehouse.session import Session
 
@@ -66,6 +68,8 @@ def act(session: Session, store: Store, case_id: str, number: int) -> None:
             "A proposal earned nothing" if step.tool == "submit" else f"The call of {step.tool} was refused"
         )
         step.outcome = f"{what}. {session.pii.mask_sql(str(refusal))}"
+    explained = finding.checks if finding and may_have_changed(session, progress) else []
+    fresh = {check.id: collect(session, check) for check in case.checks if check.id in explained}
     queries = session.warehouse.log[asked:]
     step.queries = [query.id for query in queries]
     with store.edit(case_id) as (case, progress):
@@ -73,6 +77,7 @@ def act(session: Session, store: Store, case_id: str, number: int) -> None:
             case.steps[number - 1] = step
             if finding:
                 _held(progress.held).take(finding)
+                case.evidence = [fresh.get(found.check, found) for found in case.evidence]
             store.put_queries(case_id, queries)
             charge(case, Cost(warehouse_queries=len(queries)), started, stage=STAGE, queries=queries)
             note(case, STAGE, f"Step {number}: {step.outcome}")

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import wait
 
 from rootcase.activities import background
+from rootcase.activities.evidence import fails_as_recorded
 from rootcase.activities.messages import Step
 from rootcase.activities.metadata import open_access, problem_of
 from rootcase.activities.remedies import remedy_proposal
@@ -12,6 +13,7 @@ from rootcase.activities.step import Activities, charge, step
 from rootcase.cases.audit import record, withdraw
 from rootcase.cases.case import Case, Cost
 from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.progress import Progress
 from rootcase.cases.proposal import Proposal
 from rootcase.cases.remedy import Remedy
 from rootcase.connectors.catalog import open_catalog
@@ -21,6 +23,7 @@ from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.proof.remedies.ranking import rank_remedies
 
 POLICY = "policy"
+MOVED_ON = "The warehouse has changed since the proof. `rootcase fix` tests patches on it as it is now."
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +40,7 @@ class ProposalActivities(Activities):
         remedies: list[Remedy] = []
         wanted: list[Proposal] = []
         try:
-            remedies = self._plan(case)
+            remedies = self._plan(case, progress)
         except Exception as error:
             failures["plan remedies"] = self._reason(error)
         try:
@@ -58,16 +61,21 @@ class ProposalActivities(Activities):
             _offer(case, wanted, complete="propose" not in failures)
             self._pre_approve(case)
 
-    def _plan(self, case: Case) -> list[Remedy]:
+    def _plan(self, case: Case, progress: Progress) -> list[Remedy]:
         if not case.causes:
             return []
         with open_access(self.settings, self.store, case, stage="remedies") as access:
-            remedies = plan_remedies(access.session, case, Baseline(self.store), project=access.project)
+            moved_on = access.session and not fails_as_recorded(access.session, case, progress)
+            session = None if moved_on else access.session
+            remedies = plan_remedies(session, case, Baseline(self.store), project=access.project)
             queries = access.session.warehouse.log if access.session else []
         with self.store.edit(case.id) as (latest, _):
-            self.store.put_queries(case.id, queries)
+            if moved_on:  # A query that is stored again would replace the answer that the proof cites.
+                record(latest, "test patches", "refused", detail=MOVED_ON)
+            else:
+                self.store.put_queries(case.id, queries)
             cost = Cost(warehouse_queries=len(queries), remedy_queries=len(queries))
-            charge(latest, cost, stage="remedies", queries=queries)
+            charge(latest, cost, stage="remedies", queries=[] if moved_on else queries)
         return rank_remedies(self.store, case, remedies)
 
     def _suggest(self, case: Case) -> list[Proposal]:

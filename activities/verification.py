@@ -3,6 +3,7 @@
 import time
 
 from rootcase.activities.claims import as_case, claim
+from rootcase.activities.evidence import Collected, may_have_changed
 from rootcase.activities.guarding import storable
 from rootcase.activities.investigator import to_hold
 from rootcase.activities.memory import Memory, consult
@@ -33,6 +34,10 @@ class VerificationActivities(Activities):
             memory = consult(self.settings, self.store, self.project(case), case)
             with open_access(self.settings, self.store, case, stage="verification") as access:
                 queries = access.session.warehouse.log if access.session else []
+                fresh = None
+                if access.session and may_have_changed(access.session, progress):
+                    fresh = Collected.of(access, case)
+                    fresh.keep(case, progress)
                 try:
                     proved = self._prove(case, access, memory)
                 except UserError as error:
@@ -44,7 +49,7 @@ class VerificationActivities(Activities):
             stuck = (as_case(case, found) for found in findings if not found.causes)
             known = all(stays_dismissed(self.settings, self.store, each) for each in stuck)
             held = None if known else to_hold(self.settings, self.store, case, access, findings)
-            self._claim(case.id, findings, queries, started, memory, held)
+            self._claim(case.id, findings, queries, started, memory, held, fresh)
         return self._outcome(case.id)
 
     @step
@@ -93,11 +98,14 @@ class VerificationActivities(Activities):
         started: float,
         memory: Memory | None = None,
         held: Held | None = None,
+        fresh: Collected | None = None,
     ) -> None:
         with self.store.transaction():
             with self.store.edit(case_id) as (case, progress):
                 if progress.outcome is not None:
                     return
+                if fresh:  # With the findings, so that two attempts cannot each leave a half.
+                    fresh.keep(case, progress)
                 case.memory_notes = memory.notes if memory else []
                 self.store.put_queries(case_id, queries)
                 charge(

@@ -26,6 +26,8 @@ class Progress(Record):
     traceparent: str = ""
     """The W3C context of the incident's trace, so that later commands add to the same one."""
     has_evidence: bool = False
+    stamp: str = ""
+    """Of the warehouse, when the evidence was collected."""
     held: Held | None = None
     outcome: list[str] | None = None
     """The cases that verification put these checks in. None until it has."""

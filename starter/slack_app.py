@@ -79,8 +79,7 @@ class Receiver:
     async def _acknowledge(self, ack: AsyncAck, body: Payload, action: Payload) -> None:
         press, invariants = _pressed(body, action)
         verdict = Verdict(decision="acknowledge", by=press.by, invariants=invariants, request_id=press.id)
-        await self._presses.give(press, verdict)
-        await ack()
+        await self._give(ack, press, verdict)
 
     async def _dismiss(self, ack: AsyncAck, body: Payload, action: Payload) -> None:
         await self._presses.ask_reason(_pressed(body, action)[0], body.get("trigger_id", ""))
@@ -89,15 +88,19 @@ class Receiver:
     async def _decide(self, ack: AsyncAck, body: Payload, action: Payload) -> None:
         press, [proposal] = _pressed(body, action)
         decision = Decision(proposal=proposal, decision=action["action_id"], by=press.by, request_id=press.id)
-        await self._presses.give(press, decision)
-        await ack()
+        await self._give(ack, press, decision)
 
     async def _dismiss_with_reason(self, ack: AsyncAck, body: Payload, view: Payload) -> None:
         where = json.loads(view["private_metadata"])
         press = _press(body, where["case"], where["channel"], view["id"])
         reason = view["state"]["values"][card.REASON][card.REASON]["value"] or ""
-        await self._presses.give(press, press.dismissal(scrub(reason.strip()[: card.MAX_REASON])))
-        await ack()
+        await self._give(ack, press, press.dismissal(scrub(reason.strip()[: card.MAX_REASON])))
+
+    async def _give(self, ack: AsyncAck, press: Press, answer: Verdict | Decision) -> None:
+        if await self._presses.give(press, answer):
+            await ack()
+        else:  # Slack then marks the button with a warning, or keeps the form open.
+            ack.response = BoltResponse(status=503, body="That may not have been recorded.")
 
 
 async def _authorize(enterprise_id: str | None, team_id: str | None) -> AuthorizeResult:

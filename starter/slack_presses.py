@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aiohttp import ClientError
 from slack_sdk.errors import SlackApiError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rootcase.workflows.client import Responder
 
 ANSWER_SECONDS = 1.5
-"""Slack allows 3 s. Work that takes longer than this goes on after the answer."""
+"""Slack allows 3 s. A form that takes longer than this opens after the answer."""
 FORM_SECONDS = 3.0
 """A press can open a form for this long."""
 POLL_SECONDS = 0.25
@@ -37,6 +37,7 @@ NOT_ALLOWED = "You are not on the list of those who may decide (`slack.allowed`)
 _SLACK_FAILURES = (SlackApiError, ClientError, OSError)
 
 Answer = Verdict | Decision
+Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
 
 
@@ -61,10 +62,11 @@ class Presses:
     def __init__(self, responder: "Responder", slack: AsyncWebClient) -> None:
         self._responder = responder
         self._slack = slack
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
-    async def give(self, press: Press, answer: Answer) -> None:
-        await asyncio.wait([self._start(self._give(press, answer))], timeout=ANSWER_SECONDS)
+    async def give(self, press: Press, answer: Answer) -> bool:
+        """False if it may be lost. Slack hears yes only after this, since the process may die at any time."""
+        return await asyncio.shield(self._start(self._give(press, answer)))
 
     async def ask_reason(self, press: Press, trigger: str) -> None:
         await asyncio.wait([self._start(self._ask_reason(press, trigger))], timeout=ANSWER_SECONDS)
@@ -74,7 +76,7 @@ class Presses:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    def _start(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -82,7 +84,11 @@ class Presses:
 
     async def _ask_reason(self, press: Press, trigger: str) -> None:
         verdict = press.dismissal(NO_REASON)
-        if not await self._admit(press, verdict):
+        try:
+            if not await self._admit(press, verdict):
+                return
+        except TransientError as error:
+            await self._tell(press, f"{error} Press again.")
             return
         try:
             async with asyncio.timeout(FORM_SECONDS):
@@ -91,19 +97,20 @@ class Presses:
         except _SLACK_FAILURES:
             await self._give(press, verdict)
 
-    async def _give(self, press: Press, answer: Answer) -> None:
+    async def _give(self, press: Press, answer: Answer) -> bool:
         since = now()
-        if not await self._admit(press, answer):
-            return
         try:
+            if not await self._admit(press, answer):
+                return True
             if isinstance(answer, Verdict):
                 await self._responder.send_verdict(press.case_id, answer)
             else:
                 await self._responder.send_decision(press.case_id, answer)
         except (TransientError, UserError) as error:
             self._start(self._tell(press, f"That may not have been recorded. {error} Press again."))
-        else:
-            self._start(self._follow(press, answer, since))
+            return False
+        self._start(self._follow(press, answer, since))
+        return True
 
     async def _admit(self, press: Press, answer: Answer) -> bool:
         """Whether the answer is worth sending. Of two that are, the workflow takes the first."""
@@ -117,7 +124,7 @@ class Presses:
             elif not (reason := _too_late(case, answer)):
                 return True
             await asyncio.to_thread(self._refuse, case.id, answer, reason, now())
-        except (TransientError, UserError) as error:
+        except UserError as error:
             reason = str(error)
         self._start(self._tell(press, reason))
         return False

@@ -60,7 +60,9 @@ def connect_read_only(
 
 def _try_connect(target: Target, settings: WarehouseSettings) -> duckdb.DuckDBPyConnection | None:
     """None while a file is locked."""
-    identity = repr((target, target.settings, [other.path for other in target.attach], settings))
+    paths = [str(target.path), *(other.path for other in target.attach)]
+    # Or a file that was moved into place would stay unread for as long as any thread had the old one open.
+    identity = repr((target, target.settings, [(path, _inode(path)) for path in paths], settings))
     name = f"rootcase-{os.getpid()}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     # Left alone, DuckDB would spill large queries into the current folder.
     spill = str(Path(tempfile.gettempdir()) / name)
@@ -83,6 +85,13 @@ def _try_connect(target: Target, settings: WarehouseSettings) -> duckdb.DuckDBPy
         connection.close()
         raise
     return connection
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return Path(path).stat().st_ino
+    except OSError:
+        return None
 
 
 def _set_up(target: Target, settings: WarehouseSettings) -> list[tuple[str, str]]:

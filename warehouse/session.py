@@ -16,6 +16,7 @@ from rootcase.warehouse.dbt.profile import Target, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.masking import Pii
+from rootcase.warehouse.state import stamp
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Session:
     pii: Pii
     state: Path | None = None
     """An earlier manifest.json, or its folder."""
+    stamp: str = ""
+    """Sessions with the same stamp read the same data. Empty says nothing."""
 
 
 @contextmanager
@@ -47,8 +50,11 @@ def open_session(
     given = flag("state", options, env)
     state = project.root / Path(given).expanduser() if given else None
     in_catalog = marks(project) if marks else None
+    before = stamp(project, target)
     with Warehouse(target, settings.warehouse, on_query) as warehouse:
+        # A file that changed while it was being opened may have been read in either state.
+        opened = before if before == stamp(project, target) else ""
         lineage = Lineage(project, warehouse.columns)
         pii = Pii(project, lineage, settings.pii.tags, in_catalog)
         warehouse.mask = pii
-        yield Session(settings, project, target, warehouse, lineage, pii, state)
+        yield Session(settings, project, target, warehouse, lineage, pii, state, opened)

@@ -15,11 +15,13 @@ from temporalio.exceptions import (
     FailureError,
     WorkflowAlreadyStartedError,
 )
+from temporalio.exceptions import TimeoutError as TimedOut
 
 with workflow.unsafe.imports_passed_through():
     from pydantic import ValidationError
 
     from rootcase.activities.messages import (
+        TRANSIENT,
         UNEXPECTED,
         Approval,
         Brief,
@@ -37,6 +39,9 @@ with workflow.unsafe.imports_passed_through():
 from rootcase.workflows.investigator import investigate
 
 MAX_VERDICT_BYTES = 10_000
+BINDING = (policies.WRITE_BACK, policies.VERDICT, policies.DECISION, policies.RESOLUTION)
+"""Steps that carry out a signal, or that one is held for. Giving up would lose what a person was promised."""
+OUTAGE_PAUSE = timedelta(seconds=5)
 Result = TypeVar("Result")
 
 
@@ -259,6 +264,15 @@ class IncidentWorkflow:
             workflow.upsert_search_attributes([display.STATUS.value_set("joined")])
 
     async def _step(self, policy: policies.Policy, argument: object, result: type[Result]) -> Result:
+        while True:
+            try:
+                return await self._try(policy, argument, result)
+            except ActivityError as error:
+                if not (policy in BINDING and _is_outage(error) and workflow.patched("outlast-outages")):
+                    raise
+            await workflow.sleep(OUTAGE_PAUSE)
+
+    async def _try(self, policy: policies.Policy, argument: object, result: type[Result]) -> Result:
         workflow.set_current_details(display.details(self._brief, doing=policy.summary))
         returned: Result = await workflow.execute_activity(
             policy.activity,
@@ -285,6 +299,12 @@ async def _signal(case: Brief, name: str, payload: object) -> None:
     # If that workflow has just ended, the client or the next command starts another.
     with suppress(FailureError):
         await workflow.get_external_workflow_handle(case.workflow_id).signal(name, payload)
+
+
+def _is_outage(error: ActivityError) -> bool:
+    """A worker died, or the store was away. Neither says that the step cannot be done."""
+    cause = error.cause
+    return cause.type == TRANSIENT if isinstance(cause, ApplicationError) else isinstance(cause, TimedOut)
 
 
 def _reason(error: ActivityError) -> str:
