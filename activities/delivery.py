@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 
-from filelock import FileLock
-
 from rootcase.activities import background
 from rootcase.activities.guarding import clear_for_catalog
 from rootcase.activities.step import Activities, charge, note
@@ -26,7 +24,6 @@ from rootcase.connectors.catalog.postmortems import file_postmortem
 from rootcase.connectors.catalog.writeback import Ledger, file_incident
 from rootcase.warehouse.dbt.nodes import Project
 
-LOCK = "write-back.lock"
 DOWN_WAIT_SECONDS = 5.0
 """How long to wait for a server that failed the last time."""
 FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 30.0
@@ -52,10 +49,11 @@ def deliver(settings: Settings, store: Store) -> None:
 
 def send_all(settings: Settings, store: Store) -> None:
     """Try each write once. Senders take turns, so that an older state never lands on a newer one."""
-    with FileLock(settings.home / LOCK):
+    with store.turn("write-back") as confirm:
         owed = outbox.entries(store)
         catalog = None
         for position, entry in enumerate(owed):
+            confirm()
             try:
                 catalog = catalog or open_catalog(settings, store)
                 _send(settings, store, catalog, entry.write)
@@ -98,7 +96,7 @@ def retrying(settings: Settings, store: Store) -> Iterator[None]:
                 pause = min(2 * pause, LAST_RETRY_SECONDS) if outbox.entries(store) else FIRST_RETRY_SECONDS
             except (TransientError, UserError, OSError) as error:
                 logger.warning("Write-back could not be retried: %s", error)
-                pause = LAST_RETRY_SECONDS
+                pause = min(2 * pause, LAST_RETRY_SECONDS)
 
     background.start(run)
     try:

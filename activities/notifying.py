@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from filelock import FileLock
-
 from rootcase.activities import background
 from rootcase.cases import notices
 from rootcase.cases.errors import TransientError, UserError
@@ -42,7 +40,7 @@ def sending(settings: Settings, store: Store, *, long_running: bool) -> Iterator
                 pause = POLL_SECONDS
             except (TransientError, UserError, OSError) as error:
                 logger.warning("Notices to %s could not be read: %s", destination, error)
-                pause = LAST_RETRY_SECONDS
+                pause = min(max(2 * pause, FIRST_RETRY_SECONDS), LAST_RETRY_SECONDS)
 
     for destination in notices.destinations(settings):
         notices.revive(store, destination)
@@ -81,7 +79,7 @@ def _send_next(settings: Settings, store: Store, destination: Destination, nudge
     if first() is None:
         return
     # Processes take turns, so that a case is never sent twice at once.
-    with FileLock(settings.home / f"notices-{destination}.lock"):
+    with store.turn(f"notices-{destination}"):
         if (notice := first()) is None:
             return
         try:

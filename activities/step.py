@@ -19,7 +19,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, Ca
 from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
 from rootcase.activities.options import restored
 from rootcase.cases.case import OPEN, Case, Cost, DbtOptions, Event, Spending
-from rootcase.cases.errors import StillLocked, TransientError, UserError
+from rootcase.cases.errors import StillLocked, StoreUnavailable, TransientError, UserError
 from rootcase.cases.finding import Query
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -27,6 +27,7 @@ from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.project import load_project
 
 HEARTBEAT_SECONDS = 1.0
+OUTAGE_SECONDS, OUTAGE_PAUSE_SECONDS = 900.0, 1.0
 MAX_MESSAGE = 4000
 MAX_SPENDINGS = 30
 MAX_RETRY_AFTER_SECONDS = 60.0
@@ -94,7 +95,7 @@ def step(method: Callable[[Owner, Argument], Result]) -> Callable[[Owner, Argume
     def run(self: Owner, argument: Argument) -> Result:
         try:
             with _heartbeating():
-                return method(self, argument)
+                return _through_outages(lambda: method(self, argument))
         except CancelledError:
             raise
         except Exception as error:
@@ -103,6 +104,21 @@ def step(method: Callable[[Owner, Argument], Result]) -> Callable[[Owner, Argume
         raise failure
 
     return activity.defn(run)
+
+
+def _through_outages(work: Callable[[], Result]) -> Result:
+    """Wait for the store within one attempt. A step has few, and a restart would use them all up."""
+    deadline = None
+    while True:
+        try:
+            return work()
+        except StoreUnavailable as error:
+            if deadline is None:
+                deadline = time.monotonic() + OUTAGE_SECONDS
+                logger.warning("%s is waiting. %s", activity.info().activity_type, error)
+            if time.monotonic() > deadline or activity.is_worker_shutdown() or activity.is_cancelled():
+                raise
+        time.sleep(OUTAGE_PAUSE_SECONDS)
 
 
 def _failure(error: Exception, project_dir: Path) -> ApplicationError:

@@ -1,8 +1,8 @@
 """The change feed: each change to a case, numbered in the transaction that makes it, by any process."""
 
-import sqlite3
 from typing import NamedTuple
 
+from rootcase.cases.database import Connection
 from rootcase.cases.summary import InboxRow
 
 KEPT = 10_000
@@ -14,19 +14,19 @@ class Change(NamedTuple):
     """The case's `InboxRow` as it was then, in JSON."""
 
 
-def append(connection: sqlite3.Connection, row: InboxRow) -> None:
+def append(connection: Connection, row: InboxRow) -> None:
     """Call it in a transaction. Writers take turns, so numbers have no gaps and commit in order."""
     seq = head(connection) + 1
     connection.execute("INSERT INTO changes VALUES (?, ?)", (seq, row.model_dump_json()))
     connection.execute("DELETE FROM changes WHERE seq <= ?", (seq - KEPT,))
 
 
-def head(connection: sqlite3.Connection) -> int:
+def head(connection: Connection) -> int:
     """The number of the last change, or 0."""
     return int(connection.execute("SELECT coalesce(max(seq), 0) FROM changes").fetchone()[0])
 
 
-def since(connection: sqlite3.Connection, seq: int, limit: int) -> list[Change] | None:
+def since(connection: Connection, seq: int, limit: int) -> list[Change] | None:
     """The next changes. None when some are no longer kept, or `seq` is not of this store."""
     rows = connection.execute(
         "SELECT seq, body FROM changes WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit)

@@ -19,5 +19,9 @@ class TransientError(Exception):
         """The seconds that the other side asked us to wait."""
 
 
+class StoreUnavailable(TransientError):
+    """The store's server cannot be reached, or has dropped the connection."""
+
+
 class StillLocked(TransientError):
     """A lock that has already been waited for as long as the settings allow."""

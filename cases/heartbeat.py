@@ -47,4 +47,7 @@ def _read(store: Store, name: str) -> datetime | None:
 
 def _write(store: Store, name: str, at: datetime) -> None:
     with store.transaction() as connection:
-        connection.execute("INSERT OR REPLACE INTO heartbeats VALUES (?, ?)", (name, at.isoformat()))
+        connection.execute(
+            "INSERT INTO heartbeats VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET at = excluded.at",
+            (name, at.isoformat()),
+        )

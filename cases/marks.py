@@ -22,7 +22,11 @@ def last_known(store: Store, catalog: str) -> CatalogMarks:
 
 def remember(store: Store, catalog: str, marks: CatalogMarks) -> None:
     with store.transaction() as db:
-        db.execute("INSERT OR REPLACE INTO catalog_marks VALUES (?, ?)", (catalog, marks.model_dump_json()))
+        db.execute(
+            "INSERT INTO catalog_marks VALUES (?, ?)"
+            " ON CONFLICT (catalog) DO UPDATE SET body = excluded.body",
+            (catalog, marks.model_dump_json()),
+        )
 
 
 def embedded_may_mark(store: Store) -> bool:
@@ -32,7 +36,7 @@ def embedded_may_mark(store: Store) -> bool:
         found = db.execute(
             "SELECT 1 FROM aspects"
             " WHERE name IN ('globalTags', 'glossaryTerms', 'schemaMetadata', 'editableSchemaMetadata')"
-            f" AND (instr({others}, 'urn:li:tag:') OR instr(body, 'urn:li:glossaryTerm:')"
+            f" AND ({others} LIKE '%urn:li:tag:%' OR body LIKE '%urn:li:glossaryTerm:%'"
             " OR name = 'editableSchemaMetadata' OR urn LIKE 'urn:li:schemaField:%') LIMIT 1"
         )
         return found.fetchone() is not None

@@ -1,8 +1,8 @@
 """The store's schema. Each migration is a tuple of statements; a released one never changes."""
 
-import sqlite3
-from pathlib import Path
+from itertools import chain
 
+from rootcase.cases.database import Connection, Database
 from rootcase.cases.errors import UserError
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -85,23 +85,23 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX summaries_by_status ON summaries (status, grade, severity)",
         "CREATE TABLE changes (seq BIGINT PRIMARY KEY, body TEXT NOT NULL)",
     ),
+    ("CREATE TABLE compilations (key TEXT PRIMARY KEY, at DOUBLE PRECISION NOT NULL, body TEXT NOT NULL)",),
 )
 
 
-def schema_version(connection: sqlite3.Connection, path: Path) -> int:
+def schema_version(database: Database, connection: Connection) -> int:
     """The version of an open store, which must be one that this release knows."""
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    version = database.version(connection)
     if version > len(MIGRATIONS):
         raise UserError(
-            f"{path} was written by a newer Rootcase (schema {version}; this one knows {len(MIGRATIONS)}).",
-            "Upgrade Rootcase, or point ROOTCASE_HOME at another folder.",
+            f"{database.name} was written by a newer Rootcase"
+            f" (schema {version}; this one knows {len(MIGRATIONS)}).",
+            "Upgrade Rootcase, or point ROOTCASE_HOME or ROOTCASE_STORE_URL at another store.",
         )
     return version
 
 
-def migrate(connection: sqlite3.Connection, path: Path) -> None:
-    """Bring the schema up to date, inside the caller's transaction."""
-    for migration in MIGRATIONS[schema_version(connection, path) :]:
-        for statement in migration:
-            connection.execute(statement)
-    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+def migrate(database: Database, connection: Connection) -> None:
+    """Bring the schema up to date, inside the caller's transaction, where no rival can be doing so."""
+    due = MIGRATIONS[schema_version(database, connection) :]
+    database.migrate(connection, chain.from_iterable(due), len(MIGRATIONS))

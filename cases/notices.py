@@ -40,10 +40,13 @@ def announce(settings: Settings, store: Store, case: Case) -> None:
 
 def owe(store: Store, case: Case, destination: Destination, kind: Kind) -> None:
     with store.transaction() as db:
+        key = (destination, case.id, kind)
+        earlier = db.execute(
+            "DELETE FROM notices WHERE destination = ? AND case_id = ? AND kind = ? RETURNING error", key
+        ).fetchall()
         db.execute(
-            "INSERT OR REPLACE INTO notices (destination, case_id, kind, error) VALUES (?1, ?2, ?3,"
-            " (SELECT error FROM notices WHERE (destination, case_id, kind) = (?1, ?2, ?3)))",
-            (destination, case.id, kind),
+            "INSERT INTO notices (destination, case_id, kind, error) VALUES (?, ?, ?, ?)",
+            (*key, earlier[0][0] if earlier else None),
         )
     case.pending.setdefault(destination, UNTRIED)
 
@@ -52,7 +55,8 @@ def owed(store: Store, destination: Destination) -> list[Notice]:
     """Oldest first, but a card comes before the reminders in its thread."""
     with store.read() as db:
         rows = db.execute(
-            "SELECT id, destination, case_id, kind, tries, error, max(due, coalesce(until, 0))"
+            "SELECT id, destination, case_id, kind, tries, error,"
+            " CASE WHEN until > due THEN until ELSE due END"
             " FROM notices LEFT JOIN holds USING (destination)"
             " WHERE destination = ? ORDER BY kind != 'sync', id",
             (destination,),
@@ -69,7 +73,10 @@ def revive(store: Store, destination: Destination) -> None:
 def hold(store: Store, destination: Destination, seconds: float) -> None:
     """A rate limit is on the whole destination, and on every process."""
     with store.transaction() as db:
-        db.execute("INSERT OR REPLACE INTO holds VALUES (?, ?)", (destination, time.time() + seconds))
+        db.execute(
+            "INSERT INTO holds VALUES (?, ?) ON CONFLICT (destination) DO UPDATE SET until = excluded.until",
+            (destination, time.time() + seconds),
+        )
 
 
 def postpone(store: Store, notice: Notice, error: str, tries: int, seconds: float) -> None:

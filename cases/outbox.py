@@ -36,10 +36,11 @@ class Entry(NamedTuple):
 def owe(store: Store, write: Write, error: str | None = None) -> None:
     key = f"{write.kind} {write.subject} {write.run_id}"
     with store.transaction() as db:
+        earlier = db.execute("DELETE FROM outbox WHERE key = ? RETURNING error", (key,)).fetchall()
+        if error is None and earlier:
+            error = earlier[0][0]
         db.execute(
-            "INSERT OR REPLACE INTO outbox (key, body, error)"
-            " VALUES (?1, ?2, coalesce(?3, (SELECT error FROM outbox WHERE key = ?1)))",
-            (key, write.model_dump_json(), error),
+            "INSERT INTO outbox (key, body, error) VALUES (?, ?, ?)", (key, write.model_dump_json(), error)
         )
 
 

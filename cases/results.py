@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import astuple, dataclass
 
+from rootcase.cases.database import NO_LIMIT, placeholders
 from rootcase.cases.store import Store
 
 KEPT_PASSES = 20
@@ -37,21 +38,23 @@ def add(store: Store, result: Result) -> None:
     """A repeat only fills in what the first delivery lacked."""
     with store.transaction() as db:
         db.execute(
-            f"INSERT INTO results ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET"
-            " ran_ms = coalesce(ran_ms, excluded.ran_ms), check_id = coalesce(check_id, excluded.check_id),"
-            " case_id = coalesce(case_id, excluded.case_id)",
+            f"INSERT INTO results ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (subject, run, failed) DO UPDATE SET"
+            " ran_ms = coalesce(results.ran_ms, excluded.ran_ms),"
+            " check_id = coalesce(results.check_id, excluded.check_id),"
+            " case_id = coalesce(results.case_id, excluded.case_id)",
             astuple(result),
         )
         db.execute(
-            "DELETE FROM results WHERE rowid IN (SELECT rowid FROM results WHERE subject = ? AND NOT failed"
-            " ORDER BY coalesce(ran_ms, logged_ms) DESC LIMIT -1 OFFSET ?)",
-            (result.subject, KEPT_PASSES),
+            "DELETE FROM results WHERE rowid IN (SELECT rowid FROM results WHERE subject = ? AND failed = 0"
+            " ORDER BY coalesce(ran_ms, logged_ms) DESC LIMIT ? OFFSET ?)",
+            (result.subject, NO_LIMIT, KEPT_PASSES),
         )
 
 
 def of(store: Store, *names: str) -> list[Result]:
     """The results of these subjects or checks, in the order in which they arrived."""
-    marks = ", ".join("?" * len(names))
+    marks = placeholders(names)
     with store.read() as db:
         rows = db.execute(
             f"SELECT {_COLUMNS} FROM results WHERE subject IN ({marks}) OR check_id IN ({marks})"

@@ -23,11 +23,18 @@ FILE_NAME = "rootcase.toml"
 VARIABLES = {
     "ROOTCASE_HOME": "home",
     "ROOTCASE_INCLUDE_WARNINGS": "include_warnings",
+    "ROOTCASE_STORE_URL": "store.url",
+    "ROOTCASE_STORE_SCHEMA": "store.schema_name",
     "TEMPORAL_ADDRESS": "temporal.address",
     "TEMPORAL_NAMESPACE": "temporal.namespace",
     "TEMPORAL_TASK_QUEUE": "temporal.task_queue",
     "TEMPORAL_TLS": "temporal.tls",
     "TEMPORAL_API_KEY": "temporal.api_key",
+    "TEMPORAL_TLS_SERVER_CA_CERT_PATH": "temporal.tls_ca",
+    "TEMPORAL_TLS_CLIENT_CERT_PATH": "temporal.tls_cert",
+    "TEMPORAL_TLS_CLIENT_KEY_PATH": "temporal.tls_key",
+    "TEMPORAL_TLS_SERVER_NAME": "temporal.tls_server_name",
+    "ROOTCASE_PAYLOAD_KEYS": "temporal.payload_keys",
     "ROOTCASE_TEMPORAL_UI_URL": "temporal.ui_url",
     "ROOTCASE_TEMPORAL_CLI": "temporal.cli",
     "ROOTCASE_WORKER_QUEUES": "worker.queues",
@@ -62,11 +69,13 @@ VARIABLES = {
     "ROOTCASE_QUERY_TIMEOUT_SECONDS": "warehouse.query_timeout_seconds",
 }
 SECRETS = (
+    "ROOTCASE_STORE_URL",
     "ROOTCASE_WEBHOOK_SECRET",
     "ROOTCASE_API_TOKEN",
     "ROOTCASE_MEMORY_KEY",
     "DATAHUB_GMS_TOKEN",
     "TEMPORAL_API_KEY",
+    "ROOTCASE_PAYLOAD_KEYS",
     "ANTHROPIC_API_KEY",
     "SLACK_BOT_TOKEN",
     "SLACK_APP_TOKEN",
@@ -87,6 +96,12 @@ class TemporalSettings(_Section):
     task_queue: str | None = None
     """None gives each home folder a queue of its own."""
     tls: bool = False
+    tls_ca: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_server_name: str | None = None
+    payload_keys: SecretStr | None = None
+    """Hexadecimal, with commas between them. The first encrypts."""
     api_key: SecretStr | None = None
     cli: Path | None = None
     ui_url: str | None = None
@@ -96,6 +111,32 @@ class TemporalSettings(_Section):
     @classmethod
     def _is_plain_url(cls, url: str | None) -> str | None:
         return CatalogSettings._is_plain_url(url)
+
+    @field_validator("payload_keys")
+    @classmethod
+    def _are_keys(cls, keys: SecretStr | None) -> SecretStr | None:
+        if keys and not re.fullmatch(r"[0-9a-fA-F]{64}(\s*,\s*[0-9a-fA-F]{64})*", keys.get_secret_value()):
+            raise PydanticCustomError(
+                "keys", "Input should be keys from `openssl rand -hex 32`, with commas between them"
+            )
+        return keys
+
+    def encryption_keys(self) -> list[bytes]:
+        given = self.payload_keys.get_secret_value().split(",") if self.payload_keys else []
+        return [bytes.fromhex(key) for key in given]
+
+
+class StoreSettings(_Section):
+    url: SecretStr | None = None
+    """Of a PostgreSQL database. None keeps the store in the home folder."""
+    schema_name: str = "rootcase"
+
+    @field_validator("schema_name")
+    @classmethod
+    def _is_plain_name(cls, name: str) -> str:
+        if not re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,62}", name):
+            raise PydanticCustomError("name", "Input should be up to 63 of a-z, 0-9 and _, such as rootcase")
+        return name
 
 
 class WarehouseSettings(_Section):
@@ -245,6 +286,7 @@ class Settings(_Section):
     include_warnings: bool = False
     temporal: TemporalSettings = Field(default_factory=TemporalSettings)
     worker: WorkerSettings = Field(default_factory=WorkerSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
     llm: LlmSettings = Field(default_factory=LlmSettings)
     warehouse: WarehouseSettings = Field(default_factory=WarehouseSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
@@ -305,8 +347,9 @@ def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Set
             f"The home folder {settings.home} holds the project, which git would then ignore.",
             "Set ROOTCASE_HOME or `home` to a folder of its own.",
         )
-    if settings.temporal.cli:
-        settings.temporal.cli = absolute("temporal.cli", settings.temporal.cli)
+    for field in ("cli", "tls_ca", "tls_cert", "tls_key"):
+        if given := getattr(settings.temporal, field):
+            setattr(settings.temporal, field, absolute(f"temporal.{field}", given))
     return settings
 
 

@@ -1,83 +1,88 @@
-"""The case store: one SQLite file in the home, shared by threads and processes."""
+"""The case store: a SQLite file in the home, or a schema in PostgreSQL."""
 
 import builtins
-import sqlite3
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from rootcase.cases import changes, summary
 from rootcase.cases.case import Case, Promotion, Status
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.database import NO_LIMIT, Confirm, Connection, Database, placeholders
+from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Query
 from rootcase.cases.migrations import MIGRATIONS, migrate, schema_version
 from rootcase.cases.progress import Progress
+from rootcase.cases.settings import Settings
+from rootcase.cases.sqlite import Sqlite
 
 FILE_NAME = "cases.db"
-BUSY_SECONDS = 30.0
-_UNUSABLE = {
-    sqlite3.SQLITE_NOTADB: "Restore it from a backup, or delete it to start with no cases.",
-    sqlite3.SQLITE_CORRUPT: "Restore it from a backup, or delete it to start with no cases.",
-    sqlite3.SQLITE_CANTOPEN: "Check its permissions, or point ROOTCASE_HOME at a writable folder.",
-    sqlite3.SQLITE_READONLY: "Check its permissions, or point ROOTCASE_HOME at a writable folder.",
-    sqlite3.SQLITE_FULL: "Free some disk space.",
-}
+
+
+def open_store(settings: Settings) -> "Store":
+    """The store that the settings name."""
+    if not has_store(settings):
+        settings.ensure_home()
+    return Store(settings.home, shared_database(settings))
+
+
+def has_store(settings: Settings) -> bool:
+    """False when opening the store would make a new file."""
+    return settings.store.url is not None or (settings.home / FILE_NAME).exists()
+
+
+def shared_database(settings: Settings) -> Database | None:
+    """PostgreSQL, if it is configured. Nothing is connected to yet."""
+    if settings.store.url is None:
+        return None
+    from rootcase.cases.postgres import Postgres
+
+    return Postgres(settings.store.url.get_secret_value(), settings.store.schema_name)
 
 
 class Store:
-    """No connection outlives a `read` or `transaction` block, so there is nothing to close."""
+    """Connections are held only for a `read` or `transaction` block, so there is nothing to close."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, database: Database | None = None) -> None:
+        """With no `database`, it is the file in `home`, whatever the environment says."""
         self.path = home / FILE_NAME
+        self.database = database or Sqlite(self.path)
         self._thread = threading.local()
-        try:
-            home.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(
-                f"Cannot create {home}: {error.strerror}.", "Point ROOTCASE_HOME at a writable folder."
-            ) from None
         with self.read() as connection:
-            if schema_version(connection, self.path) < len(MIGRATIONS):
-                _enable_wal(connection)
+            if schema_version(self.database, connection) < len(MIGRATIONS):
+                self.database.prepare(connection)
                 with self.transaction():
-                    migrate(connection, self.path)
+                    migrate(self.database, connection)
                     summary.fill(connection)
 
     @contextmanager
-    def read(self) -> Iterator[sqlite3.Connection]:
+    def read(self) -> Iterator[Connection]:
         """A connection. Inside another block of this thread, it is that block's."""
-        current: sqlite3.Connection | None = getattr(self._thread, "connection", None)
+        current: Connection | None = getattr(self._thread, "connection", None)
         if current is not None:
             yield current
             return
         try:
-            with closing(sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)) as connection:
-                connection.execute("PRAGMA foreign_keys = ON")
+            with self.database.connect() as connection:
                 self._thread.connection = connection
                 yield connection
-        except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code == sqlite3.SQLITE_BUSY:
-                raise TransientError(f"Another process keeps {self.path} locked.") from None
-            if code in _UNUSABLE:
-                raise UserError(f"Cannot use the case store {self.path}: {error}.", _UNUSABLE[code]) from None
-            raise
         finally:
             self._thread.connection = None
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[Connection]:
         """All or nothing, and one writer at a time. Re-entrant: the outermost block commits."""
         with self.read() as connection:
             if connection.in_transaction:
                 yield connection
                 return
-            connection.execute("BEGIN IMMEDIATE")
-            with connection:
+            with self.database.writing(connection):
                 yield connection
+
+    def turn(self, name: str) -> AbstractContextManager[Confirm]:
+        """Wait until nobody else who shares the store has this turn. It holds up no reader or writer."""
+        return self.database.turn(name)
 
     @cached_property
     def installation(self) -> str:
@@ -125,7 +130,7 @@ class Store:
             raise _unknown(case_id)
         target = "SELECT DISTINCT coalesce(joined, id) FROM cases WHERE"
         found = self._column(f"{target} id = ?", typed) or self._column(
-            f"{target} instr(lower(id), lower(?)) = 1 ORDER BY 1", typed
+            f"{target} substr(lower(id), 1, ?) = lower(?) ORDER BY 1", len(typed), typed
         )
         if not found:
             raise _unknown(case_id)
@@ -138,18 +143,18 @@ class Store:
     def list(self, statuses: Iterable[Status] | None = None, limit: int | None = None) -> list[Case]:
         """Cases, newest first."""
         wanted = () if statuses is None else tuple(statuses)
-        among = "" if statuses is None else f"AND status IN ({', '.join('?' * len(wanted))})"
+        among = "" if statuses is None else f"AND status IN ({placeholders(wanted)})"
         bodies = self._column(
             f"SELECT body FROM cases WHERE joined IS NULL {among} ORDER BY opened_at DESC, id LIMIT ?",
             *wanted,
-            -1 if limit is None else limit,
+            NO_LIMIT if limit is None else limit,
         )
         return [Case.model_validate_json(body) for body in bodies]
 
     def claimants(self, keys: Iterable[str]) -> builtins.list[Case]:
         """Every case, open or closed, that holds one of these claim keys. Newest first."""
         wanted = tuple(keys)
-        claims = f"SELECT case_id FROM claims WHERE key IN ({', '.join('?' * len(wanted))})"
+        claims = f"SELECT case_id FROM claims WHERE key IN ({placeholders(wanted)})"
         bodies = self._column(
             f"SELECT body FROM cases WHERE id IN ({claims}) ORDER BY opened_at DESC", *wanted
         )
@@ -159,7 +164,8 @@ class Store:
         """Keep queries with a case. One that ran before keeps its place and gets the new result."""
         with self.transaction() as connection:
             connection.executemany(
-                "INSERT INTO queries VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
+                "INSERT INTO queries VALUES (?, ?, ?)"
+                " ON CONFLICT (case_id, id) DO UPDATE SET body = excluded.body",
                 [(case_id, query.id, query.model_dump_json()) for query in queries],
             )
 
@@ -176,13 +182,13 @@ class Store:
         with self.transaction() as connection:
             connection.execute(
                 "INSERT INTO promotions VALUES (?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET retired = excluded.retired, body = excluded.body",
+                " ON CONFLICT (urn) DO UPDATE SET retired = excluded.retired, body = excluded.body",
                 (promotion.urn, promotion.retired_at is not None, promotion.model_dump_json()),
             )
 
     def promotions(self, active_only: bool = True) -> builtins.list[Promotion]:
         bodies = self._column(
-            "SELECT body FROM promotions WHERE NOT (retired AND ?) ORDER BY rowid", active_only
+            "SELECT body FROM promotions WHERE retired <= ? ORDER BY rowid", not active_only
         )
         return [Promotion.model_validate_json(body) for body in bodies]
 
@@ -192,7 +198,10 @@ class Store:
 
     def put_baselines(self, baselines: Mapping[str, str]) -> None:
         with self.transaction() as connection:
-            connection.executemany("INSERT OR REPLACE INTO baselines VALUES (?, ?)", baselines.items())
+            connection.executemany(
+                "INSERT INTO baselines VALUES (?, ?) ON CONFLICT (asset) DO UPDATE SET body = excluded.body",
+                baselines.items(),
+            )
 
     def put(self, case: Case, progress: Progress) -> None:
         """Store a case, over any that has its id."""
@@ -201,20 +210,17 @@ class Store:
             stored = connection.execute("SELECT body, progress FROM cases WHERE id = ?", (case.id,))
             if stored.fetchall() == [record]:
                 return
-            connection.execute("INSERT OR IGNORE INTO cases VALUES (?, '', '', NULL, '', '')", (case.id,))
+            opened_at = case.opened_at.isoformat(timespec="microseconds")
             connection.execute(
-                "UPDATE cases SET status = ?, opened_at = ?, joined = ?, body = ?, progress = ? WHERE id = ?",
-                (
-                    case.status,
-                    case.opened_at.isoformat(timespec="microseconds"),
-                    progress.joined,
-                    *record,
-                    case.id,
-                ),
+                "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+                " status = excluded.status, opened_at = excluded.opened_at, joined = excluded.joined,"
+                " body = excluded.body, progress = excluded.progress",
+                (case.id, case.status, opened_at, progress.joined, *record),
             )
             connection.execute("DELETE FROM claims WHERE case_id = ?", (case.id,))
             connection.executemany(
-                "INSERT OR IGNORE INTO claims VALUES (?, ?)", [(key, case.id) for key in claim_keys(case)]
+                "INSERT INTO claims VALUES (?, ?) ON CONFLICT DO NOTHING",
+                [(key, case.id) for key in claim_keys(case)],
             )
             joined = progress.joined
             if row := summary.drop(connection, case.id, joined) if joined else summary.keep(connection, case):
@@ -228,19 +234,6 @@ class Store:
 def claim_keys(case: Case) -> list[str]:
     """What identifies an incident: its causes, or its checks while it has none."""
     return [cause.key for cause in case.causes] or [check.id for check in case.checks]
-
-
-def _enable_wal(connection: sqlite3.Connection) -> None:
-    # SQLite skips its busy handler for this statement, so two first commands would collide.
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
 
 
 def _unknown(case_id: str) -> UserError:

@@ -1,12 +1,12 @@
 """What the inbox and the analytics need of a case, kept beside it so that neither parses every case."""
 
-import sqlite3
 from contextlib import suppress
 from datetime import datetime
 
 from pydantic import Field, ValidationError
 
 from rootcase.cases.case import Case, Status
+from rootcase.cases.database import Connection
 from rootcase.cases.finding import Grade, Record
 from rootcase.cases.patrol import SEVERITIES, Severity
 from rootcase.cases.wording import label, origin
@@ -121,7 +121,7 @@ def measure(case: Case) -> Measures:
     )
 
 
-def keep(connection: sqlite3.Connection, case: Case) -> InboxRow:
+def keep(connection: Connection, case: Case) -> InboxRow:
     row = inbox_row(case)
     connection.execute(
         "INSERT INTO summaries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
@@ -143,7 +143,7 @@ def keep(connection: sqlite3.Connection, case: Case) -> InboxRow:
     return row
 
 
-def drop(connection: sqlite3.Connection, case_id: str, joined: str | None = None) -> InboxRow | None:
+def drop(connection: Connection, case_id: str, joined: str | None = None) -> InboxRow | None:
     """The row that leaves the inbox, if it was there."""
     found = connection.execute("DELETE FROM summaries WHERE id = ? RETURNING body", (case_id,)).fetchall()
     if not found:
@@ -151,7 +151,7 @@ def drop(connection: sqlite3.Connection, case_id: str, joined: str | None = None
     return InboxRow.model_validate_json(found[0][0]).model_copy(update={"removed": True, "joined": joined})
 
 
-def fill(connection: sqlite3.Connection) -> None:
+def fill(connection: Connection) -> None:
     """Summarise the cases that lack it. A migration that empties `summaries` has them all made again."""
     lacking = "SELECT id FROM cases WHERE joined IS NULL AND id NOT IN (SELECT id FROM summaries)"
     for (case_id,) in connection.execute(lacking).fetchall():

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from rootcase.cases import changes
+from rootcase.cases.errors import TransientError
 from rootcase.cases.store import Store
 from rootcase.console.problems import RETRY_AFTER_SECONDS, problems
 
@@ -35,8 +36,11 @@ def router(store: Store, closing: asyncio.Event) -> APIRouter:
             return changes.head(db)
 
     def since(seq: int) -> list[changes.Change] | None:
-        with store.read() as db:
-            return changes.since(db, seq, BATCH)
+        try:
+            with store.read() as db:
+                return changes.since(db, seq, BATCH)
+        except TransientError:
+            return []  # The stream stays open through an outage, and goes on where it was.
 
     def start(
         after: Annotated[int | None, Query(ge=0, le=MAX_SEQ, description="The inbox's `seq`.")] = None,

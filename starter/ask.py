@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.settings import load_settings
-from rootcase.cases.store import Store
+from rootcase.cases.store import open_store
 from rootcase.console.ask.models import Question
 from rootcase.starter.output import Output
 
@@ -27,7 +27,7 @@ def answer(out: Output, folder: Path, options: DbtOptions, asked: Mapping[str, s
     from rootcase.console.ask.service import Asker
 
     settings = load_settings(folder)
-    found = Asker(settings, Store(settings.ensure_home()), options).ask(question)
+    found = Asker(settings, open_store(settings), options).ask(question)
     for warning in found.warnings:
         out.note(warning)
     out.answer(found.model_dump())

@@ -7,7 +7,7 @@ from pathlib import Path
 from rootcase.cases.case import AssetContext, DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.settings import Settings, load_settings
-from rootcase.cases.store import Store
+from rootcase.cases.store import open_store
 from rootcase.cases.wording import count, listed
 from rootcase.connectors.catalog import Catalog, open_catalog
 from rootcase.connectors.catalog.context_assets import identify
@@ -118,7 +118,7 @@ def _publish_columns(note: Note, settings: Settings, options: DbtOptions) -> Non
     from rootcase.activities.publishing import publish
 
     try:
-        publish(settings, Store(settings.home), options)
+        publish(settings, open_store(settings), options)
     except UserError as error:
         note(f"The dbt project's column lineage was not brought up to date. {error}")
 
@@ -127,7 +127,7 @@ def _open(folder: Path) -> tuple[Settings, Catalog]:
     if not folder.expanduser().is_dir():
         raise UserError(f"There is no folder {folder}.", "Check --project.")
     settings = load_settings(folder)
-    return settings, open_catalog(settings, Store(settings.ensure_home()))
+    return settings, open_catalog(settings, open_store(settings))
 
 
 def _project(note: Note, settings: Settings, options: DbtOptions) -> Project | None:

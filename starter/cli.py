@@ -20,6 +20,7 @@ from rootcase.starter import (
     patrol_cli,
     proposals_cli,
     server_cli,
+    store_cli,
     train_cli,
 )
 
@@ -59,6 +60,7 @@ app.add_typer(assertions_cli.app)
 app.add_typer(patrol_cli.app)
 app.add_typer(server_cli.app)
 app.add_typer(catalog_cli.app)
+app.add_typer(store_cli.app)
 app.add_typer(ask_cli.app)
 app.add_typer(mcp_cli.app)
 app.add_typer(evaluation_cli.app)

@@ -8,7 +8,7 @@ from pathlib import Path
 from rootcase.activities.publishing import publish
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
-from rootcase.cases.store import Store
+from rootcase.cases.store import Store, open_store
 from rootcase.cases.wording import count, listed
 from rootcase.connectors.catalog import open_catalog
 from rootcase.starter.action import ROUTE, pipeline_file
@@ -46,7 +46,7 @@ def connect(out: Output, root: Path, options: DbtOptions, plan: Plan) -> int:
         raise UserError("--url is not valid.", "Give the server's http:// or https:// URL, with no password.")
     url = given[0].rstrip("/").removesuffix(ROUTE)
     path = plan.pipeline or settings.project_dir / FILE_NAME
-    store = Store(settings.ensure_home())
+    store = open_store(settings)
 
     def pipeline(_: Setup) -> Health:
         if not plan.writes_pipeline:

@@ -36,8 +36,8 @@ def through_webhook(settings: Settings, store: Store, url: str, seconds: float) 
         return Health("ok", f"A test event went through {url} and Temporal to a worker.")
     return Health(
         "failed",
-        f"{url} took a test event, but no worker recorded it in {settings.home} within {seconds:g} s.",
-        "Check that the server runs on this project, with this ROOTCASE_HOME, and read its log.",
+        f"{url} took a test event, but no worker recorded it in {store.database.name} within {seconds:g} s.",
+        "Check that the server runs on this project, with this ROOTCASE_HOME or store, and read its log.",
     )
 
 

@@ -113,8 +113,8 @@ def _on_warehouse(
 ) -> list[Case]:
     out, folder = commands.out, commands.project.expanduser()
     require_dbt()
-    # These describe the user's own project, and would send the demo to their warehouse.
-    _forget("DBT_")
+    # These describe the user's own project, and would send the demo to their warehouse and their workers.
+    _forget("DBT_", "ROOTCASE_STORE_")
     options = DbtOptions(profiles_dir=str(folder.resolve()))
 
     def learn(_: Path) -> None:
@@ -174,7 +174,7 @@ def _on_patrol(commands: Commands, scenario: Scenario, console: "DemoConsole | N
 def _without_warehouse(commands: Commands, scenario: Scenario, console: "DemoConsole | None") -> Desk:
     folder = commands.project.expanduser()
     # These would put the sample, and the fault, into the user's own catalog.
-    _forget("DATAHUB_GMS_", "ROOTCASE_HOME")
+    _forget("DATAHUB_GMS_", "ROOTCASE_HOME", "ROOTCASE_STORE_")
     commands.needs_dbt = False
     with _demo_folder(folder):
         folder.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from rootcase.cases.errors import UserError
 from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import load_settings
-from rootcase.cases.store import FILE_NAME, Store
+from rootcase.cases.store import Store, has_store, open_store
 from rootcase.starter import telemetry
 
 if TYPE_CHECKING:
@@ -39,20 +39,22 @@ class Desk:
                 "Run this in the project's folder, or name it with --project DIR.",
             )
         self.settings = load_settings(project)
+        self._store: Store | None = None
         self.embedded = False
         """Whether the last call started a Temporal server, and stopped it again."""
         self.ui_url: str | None = None
         """The UI of the server that the last call used, if that is still running."""
 
     def store(self) -> Store:
-        if not (self.settings.home / FILE_NAME).exists():
-            self.settings.ensure_home()
-        return Store(self.settings.home)
+        # A pool is worth keeping. A file is looked for anew, since the home may be deleted between calls.
+        if self._store is None or self.settings.store.url is None:
+            self._store = open_store(self.settings)
+        return self._store
 
     @property
     def unused(self) -> bool:
         """Whether this is a folder with neither a dbt project nor cases, which looking must not litter."""
-        return not self.settings.has_project and not (self.settings.home / FILE_NAME).exists()
+        return not self.settings.has_project and not has_store(self.settings)
 
     def cases(self, statuses: Sequence[Status] | None = None) -> list[Case]:
         return [] if self.unused else self.store().list(statuses)

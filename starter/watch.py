@@ -52,10 +52,10 @@ async def _watch(responder: Responder) -> None:
                 seen = stamp  # A half-written file is read again when it changes, not at every look.
                 try:
                     await asyncio.to_thread(_note, responder, folder)
+                    unannounced, told = bool(await asyncio.to_thread(landings.pending, store)), ""
                 except TransientError:
                     seen = None
                     raise
-                unannounced, told = bool(landings.pending(store)), ""
             if unannounced:
                 await responder.announce_landing()
                 unannounced = False

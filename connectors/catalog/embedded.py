@@ -1,7 +1,6 @@
 """The catalog that needs no server: DataHub's aspects, kept in the case store."""
 
 import json
-import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -10,6 +9,7 @@ from datahub.metadata import schema_classes as models
 
 from rootcase.cases import aspects
 from rootcase.cases.aspects import Direction, Edge
+from rootcase.cases.database import Connection
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog.edges import edges_of
 from rootcase.connectors.catalog.embedded_decoding import decode
@@ -60,7 +60,7 @@ class EmbeddedCatalog:
         return self._store.transaction()
 
 
-def _apply(db: sqlite3.Connection, proposal: models.MetadataChangeProposalClass) -> None:
+def _apply(db: Connection, proposal: models.MetadataChangeProposalClass) -> None:
     urn, name, change = proposal.entityUrn, proposal.aspectName, proposal.changeType
     if urn is None or name is None or proposal.aspect is None:
         raise ValueError("A proposal needs an entity URN and an aspect.")

@@ -8,7 +8,7 @@ from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import SECRETS
 from rootcase.cases.wording import count, listed
 from rootcase.starter.commands import FAILING, WELL
-from rootcase.starter.doctor import github, guardrail, hub, llm, local, remedies, services, slack
+from rootcase.starter.doctor import github, guardrail, hub, llm, local, remedies, services, slack, store
 from rootcase.starter.doctor.parts import Health, Setup
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
@@ -32,7 +32,7 @@ PARTS = (
     Part("artifacts", local.artifacts, ("project",)),
     Part("warehouse", local.warehouse, ("artifacts",)),
     Part("playbooks", local.playbooks, ("artifacts",)),
-    Part("store", local.store),
+    Part("store", store.store),
     Part("baseline", local.baseline, ("artifacts", "store")),
     Part("guardrail", guardrail.guardrail, ("warehouse", "store")),
     Part("temporal", services.temporal, ("store",)),

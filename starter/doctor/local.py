@@ -1,14 +1,12 @@
 """The parts on this machine's disk."""
 
-import os
 from collections import Counter
 from contextlib import ExitStack
 from datetime import timedelta
 
-from rootcase.cases.case import OPEN, now
+from rootcase.cases.case import now
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import FILE_NAME
-from rootcase.cases.store import FILE_NAME as STORE_FILE
 from rootcase.cases.wording import count, label, listed
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.playbooks import load_playbooks
@@ -73,24 +71,6 @@ def playbooks(setup: Setup) -> Health:
             return Health("ok", f"{count(len(found), 'invariant')}. Their columns were not checked.")
         load_playbooks(setup.project, opened.columns)
     return Health("ok", f"{count(len(found), 'invariant')}.")
-
-
-def store(setup: Setup) -> Health:
-    home = setup.settings.home
-    path = home / STORE_FILE
-    nearest = next(folder for folder in (home, *home.parents) if folder.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)) or (
-        path.exists() and not os.access(path, os.W_OK)
-    ):
-        raise UserError(f"Cannot write to {path}.", "Set ROOTCASE_HOME to a folder that you can write to.")
-    if setup.store is None:
-        return Health("ok", f"The next command will {'upgrade' if path.exists() else 'create'} {path}.")
-    with setup.store.read() as connection:
-        if connection.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
-            raise UserError(
-                f"{path} is damaged.", "Restore it from a backup, or delete it to start with no cases."
-            )
-    return Health("ok", f"{path} has {count(len(setup.store.list(OPEN)), 'open case')}.")
 
 
 def baseline(setup: Setup) -> Health:

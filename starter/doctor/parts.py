@@ -10,9 +10,9 @@ from typing import Literal
 
 from rootcase.cases.case import DbtOptions, now
 from rootcase.cases.errors import UserError
-from rootcase.cases.migrations import MIGRATIONS
+from rootcase.cases.migrations import MIGRATIONS, schema_version
 from rootcase.cases.settings import Settings, load_settings
-from rootcase.cases.store import FILE_NAME, Store
+from rootcase.cases.store import FILE_NAME, Store, shared_database
 from rootcase.cases.wording import count
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
@@ -57,6 +57,10 @@ class Setup:
     @cached_property
     def store(self) -> Store | None:
         """None where opening the store would create or migrate it."""
+        if database := shared_database(self.settings):
+            with database.connect() as shared:
+                current = schema_version(database, shared) == len(MIGRATIONS)
+            return Store(self.settings.home, database) if current else None
         path = self.settings.home / FILE_NAME
         if not path.exists():
             return None

@@ -15,8 +15,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rootcase.cases import compilations
 from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
+from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.store import has_store, open_store
 from rootcase.warehouse.dbt.compiled import file_within, posix
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.dbt.profile import Attachment, Target
@@ -25,7 +27,6 @@ from rootcase.warehouse.session import Session
 
 TIMEOUT_SECONDS = 120
 HEARTBEAT_SECONDS = 1
-MAX_CACHED = 200
 _SUFFIXES = (".sql", ".yml", ".yaml", ".md", ".py", ".jinja", ".j2", ".dbtignore")
 _REDIRECTING = re.compile(
     r"DBT_(ENGINE_)?(STATE|DEFER\w*|FAVOR_STATE|\w*RESOURCE_TYPES|WRITE_JSON|EMPTY|SAMPLE)"
@@ -56,10 +57,10 @@ def compile_copy(
     start: bool = True,
 ) -> dict[str, Compiled]:
     """The nodes' SQL with these files' text replaced. An edited generic test comes under its new id."""
-    cached = session.settings.home / "compiled" / f"{_key(session, nodes, files, variables)}.json"
-    with suppress(OSError, ValueError, TypeError):
-        kept = json.loads(cached.read_text(encoding="utf-8"))
-        return {key: Compiled(sql, spec and TestSpec(**spec)) for key, sql, spec in kept}
+    cache_key = _key(session, nodes, files, variables)
+    if has_store(session.settings) and (kept := compilations.get(open_store(session.settings), cache_key)):
+        with suppress(ValueError, TypeError):
+            return {key: Compiled(sql, spec and TestSpec(**spec)) for key, sql, spec in json.loads(kept)}
     if not start:
         raise CompileError("it takes dbt, which `rootcase fix` runs")
     dbt = find_dbt(session.project.root)
@@ -83,7 +84,7 @@ def compile_copy(
         for node in project.nodes.values()
         if node.sql and (node.id in wanted or node.id not in session.project.nodes)
     }
-    _keep(session, cached, found)
+    _keep(session, cache_key, found)
     return found
 
 
@@ -101,18 +102,14 @@ def _key(
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:32]
 
 
-def _keep(session: Session, file: Path, found: Mapping[str, Compiled]) -> None:
+def _keep(session: Session, cache_key: str, found: Mapping[str, Compiled]) -> None:
     for each in found.values():
         session.pii.hold_literals(each.sql)
     if any(session.pii.mask_sql(each.sql) != each.sql for each in found.values()):
         return
     entries = [(key, each.sql, each.spec and asdict(each.spec)) for key, each in found.items()]
-    with suppress(OSError, UserError):
-        session.settings.ensure_home()
-        file.parent.mkdir(exist_ok=True)
-        file.write_text(json.dumps(entries, default=str), encoding="utf-8")
-        for old in sorted(file.parent.iterdir(), key=lambda each: each.stat().st_mtime)[:-MAX_CACHED]:
-            old.unlink()
+    with suppress(TransientError, UserError):
+        compilations.keep(open_store(session.settings), cache_key, json.dumps(entries, default=str))
 
 
 def _copy(session: Session, folder: Path, copy: Path, above: tuple[Path, ...]) -> None:
