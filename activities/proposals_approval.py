@@ -129,9 +129,9 @@ class ApprovalActivities(Activities):
             return False, f"Still failing: {listed(failing)}."
         if unrun := [name for name, passes in found if passes is None]:
             return None, f"The warehouse cannot run {listed(unrun)}, so the next result will tell."
-        return True, "The check passes now." if len(
-            found
-        ) == 1 else f"All {count(len(found), 'check')} pass now."
+        if len(found) == 1:
+            return True, "The check passes now."
+        return True, f"All {count(len(found), 'check')} pass now."
 
 
 def _passes(session: Session, check: Check) -> bool | None:

@@ -1,12 +1,13 @@
 """What memory did for a case, in the words that the terminal, the timeline and Slack share."""
 
 from rootcase.cases.finding import Recall
+from rootcase.cases.wording import count
 
 
 def recalled(recall: Recall) -> str:
     kind = "an earlier incident" if recall.same_asset else "a look-alike"
     shares = f" ({recall.shares})" if recall.shares else ""
-    queries = f"{recall.queries:,} {'query' if recall.queries == 1 else 'queries'}"
+    queries = count(recall.queries, "query")
     if recall.proved:
         outcome = f"led to the proof in {queries}"
     elif recall.verified:

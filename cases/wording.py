@@ -1,4 +1,4 @@
-"""Phrases that the diagnosis and the command line share."""
+"""Phrases that the diagnosis, the command line and the connectors share."""
 
 import re
 from collections.abc import Sequence
@@ -41,7 +41,18 @@ def too_late(case: "Case") -> str:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    plural = re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def shortened(text: str, limit: int) -> str:
+    """At most so many characters, the ellipsis included."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def clip(text: str, limit: int) -> str:
+    """One line, so that a value cannot pose as another line of what quotes it."""
+    return shortened(" ".join(text.split()), limit)
 
 
 def listed(names: Sequence[str], limit: int = 4) -> str:

@@ -115,8 +115,7 @@ def _events(case: Case) -> list[Event]:
     planned = next((e.at for e in case.spending if e.stage == "remedies" and e.cost.seconds), None)
     if planned is None or not (case.remedies or case.proposals):
         return list(case.timeline)
-    remedies = "1 remedy" if len(case.remedies) == 1 else f"{len(case.remedies):,} remedies"
-    text = f"Prepared {remedies} and {count(len(case.proposals), 'proposal')}."
+    text = f"Prepared {count(len(case.remedies), 'remedy')} and {count(len(case.proposals), 'proposal')}."
     return sorted([*case.timeline, Event(at=planned, stage="remedies", text=text)], key=lambda e: e.at)
 
 

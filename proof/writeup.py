@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal
 
 from rootcase.cases.finding import Cause, Invariant, Replay
+from rootcase.cases.wording import count
 from rootcase.proof import rules
 from rootcase.proof.hypothesis import Extent, Hypothesis
 from rootcase.proof.inquiry import Inquiry
@@ -86,8 +87,7 @@ def measurements(inquiry: Inquiry, pick: Pick, check: str) -> Iterator[Callable[
 def _summary(claim: str, extent: Extent) -> str:
     if extent.rows is None:
         return f"{claim}."
-    count = f"{extent.rows:,} {'row' if extent.rows == 1 else 'rows'}"
-    return f"{claim} ({count}{f', where {extent.where}' if extent.where else ''})."
+    return f"{claim} ({count(extent.rows, 'row')}{f', where {extent.where}' if extent.where else ''})."
 
 
 def _path(inquiry: Inquiry, pick: Pick, check: str) -> list[str]:

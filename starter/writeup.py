@@ -266,7 +266,7 @@ def write_verdict(page: Page, case: Case) -> None:
 
 def _provenance(page: Page, case: Case) -> None:
     cost = case.cost
-    queries = f"{cost.warehouse_queries:,} warehouse {'query' if cost.warehouse_queries == 1 else 'queries'}"
+    queries = count(cost.warehouse_queries, "warehouse query")
     sentences = [f"{queries}, {count(cost.llm_calls, 'LLM call')}, {cost.seconds:.1f} s."]
     if cost.input_tokens:
         spent = [f"{cost.input_tokens:,} tokens in", f"{cost.output_tokens:,} out"]

@@ -5,6 +5,7 @@ from urllib.parse import quote
 from datahub.metadata import schema_classes as models
 
 from rootcase.cases.case import OPEN, Case, Status
+from rootcase.cases.wording import clip
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.context import Reach
 from rootcase.connectors.catalog.proposals import millis, stamp
@@ -118,8 +119,7 @@ def _title(case: Case) -> str:
         title = case.causes[0].summary
     else:
         title = f"Unexplained failure of {', '.join(check.name for check in case.checks)}"
-    title = " ".join(title.split())
-    return title if len(title) <= MAX_TITLE else title[: MAX_TITLE - 1] + "…"
+    return clip(title, MAX_TITLE)
 
 
 def _description(case: Case, run_url: str | None) -> str:

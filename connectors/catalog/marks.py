@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from datahub.metadata import schema_classes as models
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
 
+from rootcase.cases.wording import clip
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.presence import carries
 from rootcase.connectors.catalog.proposals import (
@@ -62,8 +63,7 @@ def renote(
     current = catalog.read(noted, models.InstitutionalMemoryClass)
     patches = []
     for asset in noted:
-        text = " ".join(f"Known issue: {title} {evidence.get(asset, '')}".split())
-        text = text if len(text) <= MAX_NOTE else text[: MAX_NOTE - 1] + "…"
+        text = clip(f"Known issue: {title} {evidence.get(asset, '')}", MAX_NOTE)
         note = models.InstitutionalMemoryMetadataClass(link + anchor, text, stamp())
         links = current[asset].elements if asset in current else []
         notes = [each for each in links if each.url.endswith(anchor)]

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 from rootcase.cases.case import Case, Status
 from rootcase.cases.finding import Check, Grade, Record
 from rootcase.cases.recipe import MAX_PROBES, Probe, recipe_of
-from rootcase.cases.wording import listed
+from rootcase.cases.wording import clip, listed
 from rootcase.connectors.guard.gate import WITHHELD, Cleared
 from rootcase.warehouse.dbt.nodes import Project
 
@@ -163,8 +163,7 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
 
 
 def line(text: str, limit: int = MAX_NAME) -> str:
-    flat = " ".join("".join(c if c.isprintable() else " " for c in text).split())
-    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+    return clip("".join(c if c.isprintable() else " " for c in text), limit)
 
 
 def _verbatim(sql: str) -> str:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
+from rootcase.cases.wording import clip as clip
+
 Block = dict[str, Any]
 
 MAX_HEADER = 150
@@ -71,7 +73,5 @@ def actions(*buttons: Block) -> Block:
     return {"type": "actions", "elements": list(buttons)}
 
 
-def clip(text: str, limit: int) -> str:
-    """One line, so that a value cannot pose as another line of the card."""
-    text = " ".join(text.split())
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+def first(lines: list[str], limit: int) -> list[str]:
+    return lines if len(lines) <= limit else [*lines[:limit], f"And {len(lines) - limit:,} more."]

@@ -17,6 +17,7 @@ from rootcase.connectors.slack.blocks import (
     clip,
     context,
     fallback,
+    first,
     header,
     labelled,
     markup,
@@ -146,7 +147,7 @@ def _causes(case: Case) -> list[Block]:
         grade = f" ({cause.grade})" if cause.grade != case.grade else ""
         return f"{clip(cause.summary, MAX_LINE)}{grade}"
 
-    return labelled(f"Cause: {case.grade}", _first([line(cause) for cause in case.causes], MAX_CAUSES))
+    return labelled(f"Cause: {case.grade}", first([line(cause) for cause in case.causes], MAX_CAUSES))
 
 
 def _before_and_after(case: Case) -> list[str]:
@@ -165,7 +166,7 @@ def _before_and_after(case: Case) -> list[str]:
         lines.append(f"{clip(check.name, MAX_NAME)}: {change}")
     repairs = [cause.repair for cause in case.causes if cause.repair and cause.replays]
     how = f"Replayed {clip('; '.join(repairs), MAX_LINE)}." if repairs else ""
-    return [*_first(lines, MAX_CHECKS), how]
+    return [*first(lines, MAX_CHECKS), how]
 
 
 def _change(replay: Replay) -> str:
@@ -178,7 +179,7 @@ def _change(replay: Replay) -> str:
 def _memory(case: Case) -> list[str]:
     hits = [recalled(each) for each in case.recalls if each.proved or each.verified or each.same_cause]
     lines = [*hits, *reversed(case.memory_notes)]
-    return _first([clip(line, MAX_LINE) for line in lines], MAX_CAUSES)
+    return first([clip(line, MAX_LINE) for line in lines], MAX_CAUSES)
 
 
 def _affected(case: Case) -> list[str]:
@@ -258,7 +259,3 @@ def _notes(case: Case) -> list[Block]:
         case.context.degraded if case.context else None,
     ]
     return [plain(clip(note, MAX_LINE)) for note in notes if note]
-
-
-def _first(lines: list[str], limit: int) -> list[str]:
-    return lines if len(lines) <= limit else [*lines[:limit], f"And {len(lines) - limit:,} more."]

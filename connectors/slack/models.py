@@ -11,6 +11,7 @@ from rootcase.connectors.slack.blocks import (
     clip,
     context,
     fallback,
+    first,
     labelled,
     markup,
     mention,
@@ -50,8 +51,7 @@ def at_risk(models: Sequence[Threat]) -> list[Block]:
         owners = listed([clip(owner, MAX_NAME) for owner in threat.owners]) or "no owner"
         return clip(f"{clip(threat.name, MAX_NAME)} ({owners}): {threat.evidence}", MAX_LINE)
 
-    more = f"And {len(models) - MAX_MODELS:,} more." if len(models) > MAX_MODELS else ""
-    return labelled("Models at risk", [*map(line, models[:MAX_MODELS]), more])
+    return labelled("Models at risk", first([*map(line, models)], MAX_MODELS))
 
 
 def warning(case: Case, models: Sequence[Threat], ids: Sequence[str], card_channel: str) -> Message:
