@@ -15,6 +15,7 @@ from rootcase.connectors.catalog.facts.rules import invariant_of
 from rootcase.connectors.catalog.facts.series import moment
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
+from rootcase.connectors.catalog.presence import removed
 from rootcase.connectors.catalog.protocol import Catalog
 
 MAX_RESULTS = 10
@@ -39,9 +40,8 @@ Members = Mapping[str, list[str]]
 def live_members(graph: Graph, assets: Collection[str]) -> dict[str, list[str]]:
     """What a soft-deleted sibling still says is out of date."""
     graph.assets(assets)
-    status = graph.catalog.read({urn for asset in assets for urn in graph.members(asset)}, models.StatusClass)
-    removed = {urn for urn, it in status.items() if it.removed}
-    return {asset: [urn for urn in graph.members(asset) if urn not in removed] for asset in assets}
+    gone = removed(graph.catalog, {urn for asset in assets for urn in graph.members(asset)})
+    return {asset: [urn for urn in graph.members(asset) if urn not in gone] for asset in assets}
 
 
 def owners_of(graph: Graph, assets: Collection[str]) -> dict[str, list[str]]:
@@ -49,8 +49,7 @@ def owners_of(graph: Graph, assets: Collection[str]) -> dict[str, list[str]]:
     members = live_members(graph, assets)
     owned = graph.catalog.read({urn for each in members.values() for urn in each}, models.OwnershipClass)
     given = {urn: {each.owner for each in it.owners} for urn, it in owned.items()}
-    status = graph.catalog.read(set().union(*given.values()), models.StatusClass)
-    left = {urn for urn, it in status.items() if it.removed}
+    left = removed(graph.catalog, set().union(*given.values()))
     return {
         asset: sorted({owner for urn in each for owner in given.get(urn, ())} - left)
         for asset, each in members.items()
@@ -61,8 +60,8 @@ def add_failing(graph: Graph, estate: Estate, members: Members) -> None:
     catalog, project = graph.catalog, graph.project
     asset_of = {urn: asset for asset, each in members.items() for urn in each}
     asserted = {e.source: asset_of[e.target] for e in catalog.edges(asset_of, ["Asserts"], "incoming")}
-    removed = {urn for urn, it in catalog.read(asserted, models.StatusClass).items() if it.removed}
-    for urn, info in sorted(catalog.read(asserted.keys() - removed, models.AssertionInfoClass).items()):
+    live = asserted.keys() - removed(catalog, asserted)
+    for urn, info in sorted(catalog.read(live, models.AssertionInfoClass).items()):
         events = catalog.timeseries(urn, models.AssertionRunEventClass, MAX_RESULTS)
         verdicts = [
             (moment(event.timestampMillis), event.result.type == "FAILURE")

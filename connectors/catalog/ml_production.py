@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from datahub.metadata import schema_classes as models
 
 from rootcase.connectors.catalog.graph_names import read_names
+from rootcase.connectors.catalog.presence import removed
 from rootcase.connectors.catalog.protocol import Catalog
 
 _LIVE = {"production", "prod", "champion", "live"}
@@ -60,7 +61,7 @@ def _serving(catalog: Catalog, deployments: set[str]) -> set[str]:
     """Vertex AI gives its endpoints no status, so only a status that says otherwise rules one out."""
     states = catalog.read(deployments, models.MLModelDeploymentPropertiesClass)
     stopped = {urn for urn, it in states.items() if it.status in _NOT_SERVING}
-    stopped |= {urn for urn, it in catalog.read(deployments, models.StatusClass).items() if it.removed}
+    stopped |= removed(catalog, deployments)
     return {urn for urn in deployments - stopped if _is_production_env(urn, catalog)}
 
 

@@ -11,7 +11,7 @@ from rootcase.connectors.catalog import postmortem_text as prose
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.origins import locate
 from rootcase.connectors.catalog.postmortem_record import PREFIX, PostMortem, line, postmortem_of
-from rootcase.connectors.catalog.presence import present
+from rootcase.connectors.catalog.presence import present, removed
 from rootcase.connectors.catalog.proposals import stamp, upsert
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.connectors.guard.gate import Cleared
@@ -103,9 +103,8 @@ def recent(catalog: Catalog) -> list[str]:
 
 def read(catalog: Catalog, documents: Collection[str]) -> Shelf:
     """The newest first. Deleted and unpublished ones were put away on purpose, and get no note."""
-    removed = {urn for urn, status in catalog.read(documents, models.StatusClass).items() if status.removed}
     shelf = Shelf()
-    for urn, document in catalog.read(set(documents) - removed, Document).items():
+    for urn, document in catalog.read(set(documents) - removed(catalog, documents), Document).items():
         if document.status and document.status.state == "PUBLISHED":
             try:
                 shelf.found.append(_parse(urn, document))

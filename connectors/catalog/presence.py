@@ -36,6 +36,11 @@ def carries(urn: str, aspect: type[_Aspect]) -> bool:
     return aspect.ASPECT_NAME in _ASPECTS.get(urns.entity_type(urn), ())
 
 
+def removed(catalog: Catalog, candidates: Collection[str]) -> set[str]:
+    """Those that are soft-deleted."""
+    return {urn for urn, status in catalog.read(candidates, models.StatusClass).items() if status.removed}
+
+
 def present(catalog: Catalog, candidates: Collection[str]) -> set[str]:
     """Those that exist and are not soft-deleted."""
     statuses = catalog.read([u for u in candidates if carries(u, models.StatusClass)], models.StatusClass)

@@ -12,6 +12,7 @@ from rootcase.cases.wording import label
 from rootcase.connectors.catalog.facts.definitions import definition
 from rootcase.connectors.catalog.facts.series import WRITES, moment
 from rootcase.connectors.catalog.graph import Graph
+from rootcase.connectors.catalog.presence import removed
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.connectors.catalog.series_profiles import profiled, table_rows
 
@@ -80,8 +81,7 @@ def _slas(catalog: Catalog, datasets: Collection[str]) -> Iterator[tuple[str, Sl
     asserted = {edge.source: edge.target for edge in catalog.edges(datasets, ["Asserts"], "incoming")}
     infos = catalog.read(asserted, models.AssertionInfoClass)
     timed = {urn: within for urn, info in infos.items() if (within := definition(info).sla)}
-    removed = {urn for urn, status in catalog.read(timed, models.StatusClass).items() if status.removed}
-    for urn in timed.keys() - removed:
+    for urn in timed.keys() - removed(catalog, timed):
         yield asserted[urn], Sla(timed[urn], "its freshness assertion", urn)
     for urn, given in catalog.read(datasets, models.StructuredPropertiesClass).items():
         for each in given.properties:

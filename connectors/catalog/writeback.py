@@ -15,7 +15,7 @@ from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.context import Reach, find_reach
 from rootcase.connectors.catalog.incident import incident_info, incident_link, incident_status
 from rootcase.connectors.catalog.marks import renote, retag
-from rootcase.connectors.catalog.presence import present
+from rootcase.connectors.catalog.presence import present, removed
 from rootcase.connectors.catalog.proposals import create_once, upsert
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.connectors.catalog.tally import recount
@@ -153,8 +153,7 @@ def _places(catalog: Catalog, case: Case, reach: Reach, live: set[str]) -> list[
     if found := fit([a for a in reach.origins if a in live]) or fit([a for a in reach.hops if a in live])[:1]:
         return found
     reported = fit([a for check in case.checks if check.at for a in check.assets if a.startswith("urn:li:")])
-    removed = {urn for urn, status in catalog.read(reported, models.StatusClass).items() if status.removed}
-    return sorted(set(reported) - removed)
+    return sorted(set(reported) - removed(catalog, reported))
 
 
 def _fallback(catalog: Catalog, project: Project | None) -> str:

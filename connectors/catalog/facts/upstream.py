@@ -17,6 +17,7 @@ from rootcase.connectors.catalog.facts.schemas import lost_columns, readers, ver
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
 from rootcase.connectors.catalog.origins import locate
+from rootcase.connectors.catalog.presence import removed
 
 MAX_ASSETS = 300
 MAX_ASSERTIONS = 500
@@ -143,9 +144,8 @@ def _add_assertions(graph: Graph, facts: Facts, check: Check) -> None:
     asserted = {
         edge.source: asset_of[edge.target] for edge in catalog.edges(asset_of, ["Asserts"], "incoming")
     }
-    removed = {urn for urn, status in catalog.read(asserted, models.StatusClass).items() if status.removed}
     order = {asset: (asset not in facts.column_path, rank) for rank, asset in enumerate(facts.parents)}
-    live = sorted(asserted.keys() - removed, key=lambda urn: (order[asserted[urn]], urn))
+    live = sorted(asserted.keys() - removed(catalog, asserted), key=lambda urn: (order[asserted[urn]], urn))
     if len(live) > MAX_ASSERTIONS:
         facts.limits.append(f"Only {MAX_ASSERTIONS} of the {len(live):,} assertions upstream were examined.")
     for urn, info in sorted(catalog.read(live[:MAX_ASSERTIONS], models.AssertionInfoClass).items()):
