@@ -2,16 +2,15 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from rootcase.cases.finding import Finding, Grade, Record
+from rootcase.cases.section import Section
 
 Tool = Literal["lineage", "schema", "code_changes", "post_mortems", "aggregate", "submit", "stop"]
 
 
-class InvestigatorSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
+class InvestigatorSettings(Section):
     enabled: bool = True
     """It runs only where an LLM is configured."""
     max_steps: int = Field(default=12, gt=0, le=100)

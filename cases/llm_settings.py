@@ -4,28 +4,24 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, SecretStr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from rootcase.cases.errors import UserError
+from rootcase.cases.section import DAY, Section, plain_url
 
 ANTHROPIC = "anthropic"
 MAX_FALLBACKS = 4
-_DAY = 86_400
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
-
-class Price(_Section):
+class Price(Section):
     """US dollars for a million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
 
 
-class Endpoint(_Section):
+class Endpoint(Section):
     """A server that speaks OpenAI's Chat Completions API."""
 
     name: str
@@ -34,7 +30,7 @@ class Endpoint(_Section):
     api_key_env: str | None = None
     """The variable that holds its key. None for a server that needs none."""
     json_mode: Literal["schema", "object"] = "schema"
-    timeout_seconds: float | None = Field(default=None, gt=0, le=_DAY)
+    timeout_seconds: float | None = Field(default=None, gt=0, le=DAY)
     requests_per_minute: int | None = Field(default=None, gt=0, le=10_000)
     _api_key: SecretStr | None = PrivateAttr(default=None)
 
@@ -61,9 +57,7 @@ class Endpoint(_Section):
     @field_validator("base_url")
     @classmethod
     def _is_base_url(cls, url: str) -> str:
-        if not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", url):
-            raise PydanticCustomError("url", "Input should be an http:// or https:// URL with no password")
-        return url.rstrip("/").removesuffix("/chat/completions")
+        return plain_url(url).removesuffix("/chat/completions")
 
     @field_validator("api_key_env")
     @classmethod
@@ -74,11 +68,11 @@ class Endpoint(_Section):
         return name
 
 
-class LlmSettings(_Section):
+class LlmSettings(Section):
     model: str = Field(default="claude-sonnet-5-6", min_length=1)
     api_key: SecretStr | None = None
     base_url: str | None = None
-    timeout_seconds: float = Field(default=60, gt=0, le=_DAY)
+    timeout_seconds: float = Field(default=60, gt=0, le=DAY)
     fallback_models: list[str] = Field(default=[], max_length=MAX_FALLBACKS)
     """Further Anthropic models."""
     endpoints: list[Endpoint] = Field(default=[], max_length=MAX_FALLBACKS)
@@ -87,7 +81,7 @@ class LlmSettings(_Section):
     requests_per_minute: int = Field(default=60, gt=0, le=10_000)
     max_wait_seconds: float = Field(default=10, ge=0, le=60)
     breaker_failures: int = Field(default=3, gt=0)
-    breaker_seconds: float = Field(default=60, gt=0, le=_DAY)
+    breaker_seconds: float = Field(default=60, gt=0, le=DAY)
 
     @field_validator("endpoints")
     @classmethod

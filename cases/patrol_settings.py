@@ -5,19 +5,16 @@ from datetime import UTC, date, datetime, time
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from rootcase.cases.patrol import Detector, Severity
+from rootcase.cases.section import Section
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
-
-class Thresholds(_Table):
+class Thresholds(Section):
     """What the detectors alarm at."""
 
     psi: float = Field(default=0.2, gt=0)
@@ -31,7 +28,7 @@ class Thresholds(_Table):
     """The multiple of the usual rows that is too many."""
 
 
-class Mute(_Table):
+class Mute(Section):
     asset: Text = "*"
     """The origin's name, dbt id or URN. `*` and `?` are wildcards."""
     detector: Detector | None = None
@@ -62,7 +59,7 @@ class Mute(_Table):
         )
 
 
-class Rules(_Table):
+class Rules(Section):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     severity: dict[Detector, Severity] = {}
     mutes: list[Mute] = []

@@ -3,18 +3,16 @@
 import re
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from rootcase.cases.remedy import RemedyKind
+from rootcase.cases.section import Section
 
-_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
 MAX_SECONDS = 6 * 3600
 
 
-class Runner(BaseModel):
-    model_config = _STRICT
-
+class Runner(Section):
     command: list[str] = []
     """A program and its arguments. No shell reads them."""
     webhook: str | None = None
@@ -33,9 +31,7 @@ class Runner(BaseModel):
         return self
 
 
-class RemedySettings(BaseModel):
-    model_config = _STRICT
-
+class RemedySettings(Section):
     run: dict[RemedyKind, Runner] = {}
     pre_approved: list[RemedyKind] = []
     """These run with no approval when their cause is proven."""

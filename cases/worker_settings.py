@@ -2,8 +2,10 @@
 
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 from pydantic_core import PydanticCustomError
+
+from rootcase.cases.section import DAY, Section
 
 Queue = Literal["main", "warehouse", "llm", "outbound"]
 QUEUES: tuple[Queue, ...] = get_args(Queue)
@@ -17,16 +19,14 @@ def parse_queues(given: str | list[str]) -> list[Queue]:
     return [queue for queue in QUEUES if queue in names]
 
 
-class WorkerSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
+class WorkerSettings(Section):
     queues: list[Queue] = list(QUEUES)
     # Checking new data holds one place while it waits for the investigations, which need another.
     main_limit: int = Field(default=4, ge=2, le=MAX_LIMIT)
     warehouse_limit: int = Field(default=4, ge=2, le=MAX_LIMIT)
     llm_limit: int = Field(default=4, ge=1, le=MAX_LIMIT)
     outbound_limit: int = Field(default=8, ge=1, le=MAX_LIMIT)
-    shutdown_seconds: float = Field(default=20, ge=0, le=86_400)
+    shutdown_seconds: float = Field(default=20, ge=0, le=DAY)
     """How long running activities may go on after the signal to stop."""
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
