@@ -1,5 +1,5 @@
 # Forwards DataHub's events to Rootcase. With ROOTCASE_WEBHOOK_SECRET set as it is for `rootcase serve`:
-#   pip install 'rootcase[actions]'
+#   pip install '.[actions]'    # in a checkout of Rootcase
 #   datahub actions -c datahub-action.yml
 
 # Also the Kafka consumer group, so each Rootcase server needs a name of its own.

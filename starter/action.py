@@ -50,7 +50,7 @@ def pipeline_file(
     aspects = "".join(f"\n                - {aspect}" for aspect in ASPECTS)
     return f"""\
 # Forwards DataHub's events to Rootcase. With {SECRET_VARIABLE} set as it is for `rootcase serve`:
-#   pip install 'rootcase[actions]'
+#   pip install '.[actions]'    # in a checkout of Rootcase
 #   datahub actions -c datahub-action.yml
 
 # Also the Kafka consumer group, so each Rootcase server needs a name of its own.

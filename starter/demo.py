@@ -100,6 +100,8 @@ def _play(
         link = f"{console.url}/#/case/{waiting[0].id}" if waiting else console.url
         with out.page() as page:
             page.heading(f"The console stays up until Ctrl-C: {link}")
+            if waiting:
+                page.say("Give your verdict there, or here. The first one stands.", indent=0)
         if waiting:
             _offer_verdict(commands, waiting[0])
             with out.page() as page:

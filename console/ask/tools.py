@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rootcase.cases.wording import shortened
 from rootcase.connectors.catalog.context_radius import column_radius
 from rootcase.connectors.catalog.graph_links import Way
 from rootcase.console.ask.index import Asset, Index
@@ -64,7 +65,7 @@ class CatalogTools:
                 lines += [f"- {column.description[:MAX_DESCRIPTION]}"] if column.description else []
                 continue
             text = asset.description
-            text = text if len(text) <= MAX_DESCRIPTION else text[: MAX_DESCRIPTION - 1] + "…"
+            text = shortened(text, MAX_DESCRIPTION)
             lines.append(f"{asset.title}: {text or self._say('undescribed')}")
             lines.append(f"- {self._owners(asset)}")
             for phrase, names in (("labels", sorted(asset.labels)), ("has_columns", list(asset.columns))):

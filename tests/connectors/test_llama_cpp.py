@@ -1,4 +1,4 @@
-"""Failover to a real llama.cpp server. docs/providers.md says how to start one."""
+"""Failover to a real llama.cpp server. docs/development.md has the command."""
 
 import os
 from typing import Literal

@@ -1,4 +1,4 @@
-"""The investigator's loop fails over to a real llama.cpp server. docs/providers.md says how to start one."""
+"""The investigator's loop fails over to a real llama.cpp server. docs/development.md has the command."""
 
 import os
 
