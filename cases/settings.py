@@ -2,17 +2,15 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import pasting_fix, read_text
-from rootcase.cases.llm_settings import Endpoint, LlmSettings, Price
-from rootcase.cases.patrol_settings import Mute, Team, Thresholds
-from rootcase.cases.runners import Runner
+from rootcase.cases.llm_settings import LlmSettings
 from rootcase.cases.settings_tables import (
     CatalogSettings,
     DoctorSettings,
@@ -168,13 +166,7 @@ def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) ->
     location = [str(part) for part in first["loc"] if part != "[key]"]
     key = ".".join(location)
     if first["type"] == "extra_forbidden":
-        section: Any = Settings.model_fields[location[0]].annotation if len(location) > 1 else Settings
-        section = Runner if location[:2] == ["remedies", "run"] else section
-        section = {"llm.endpoints": Endpoint, "llm.prices": Price}.get(".".join(location[:2]), section)
-        if location[0] == "patrol" and len(location) > 2:
-            section = (
-                Mute if location[-3] == "mutes" else Thresholds if location[-2] == "thresholds" else Team
-            )
+        section = _table_at(first["loc"][:-1])
         known = [name for name in section.model_fields if name not in ("project_dir", "token", "api_key")]
         return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
     problem = {
@@ -183,3 +175,11 @@ def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) ->
     }.get(first["type"], first["msg"])
     where = from_env.get(key, f"{path}: `{key}`")
     return UserError(f"{where} is not valid.", f"{problem}.")
+
+
+def _table_at(location: Sequence[str | int]) -> Any:
+    """The class of a table, which may be an item of a list or of a mapping."""
+    kind: Any = Settings
+    for part in location:
+        kind = get_args(kind)[-1] if get_args(kind) else kind.model_fields[part].annotation
+    return kind
