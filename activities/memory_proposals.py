@@ -5,7 +5,7 @@ from contextlib import suppress
 from rootcase.activities.memory import Memory
 from rootcase.cases.finding import Check, Finding, Invariant, Recall
 from rootcase.cases.investigator import Held
-from rootcase.connectors.catalog.postmortem_likeness import SAME_ASSET
+from rootcase.connectors.catalog.postmortem_likeness import SAME_ASSET, SAME_CHECK
 from rootcase.proof import proposed
 from rootcase.proof.baseline import Baseline
 from rootcase.warehouse.confined import Refused
@@ -32,7 +32,7 @@ def resubmit(
             held.take(proposed.grade(session, left, declared, baseline, conjecture))
         recall = Recall(
             source=source,
-            same_asset=memory.likeness[source] in ("the same check", SAME_ASSET),
+            same_asset=memory.likeness[source] in (SAME_CHECK, SAME_ASSET),
             proved=False,
             queries=len(session.warehouse.log) - asked,
         )

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,12 @@ def _decode(data: bytes) -> str:
         return data.decode("utf-8")
     except UnicodeDecodeError:
         return data.decode("cp1252")
+
+
+def backup_path(path: Path) -> Path:
+    """A name beside a user's file that no earlier copy has."""
+    copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    return next(copy for copy in copies if not copy.exists())
 
 
 def pasting_fix(text: str) -> str | None:

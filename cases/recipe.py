@@ -8,10 +8,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
-from rootcase.cases.finding import Cause, Check, Recall, Record
+from rootcase.cases.finding import Cause, Check, Record
 from rootcase.cases.wording import label
-
-__all__ = ["MAX_PROBES", "Fault", "Probe", "Recall", "Recipe", "recipe_of"]
 
 MAX_PROBES = 8
 MAX_NAME = 500

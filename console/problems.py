@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
+from rootcase.cases.case import Case
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.scrub import scrub
+from rootcase.cases.store import Store
 
 RETRY_AFTER_SECONDS = 5
 MAX_NAMED = 3
@@ -25,6 +27,13 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
+
+
+def case_or_404(store: Store, case_id: str) -> Case:
+    try:
+        return store.get(case_id)
+    except UserError as error:
+        raise HTTPException(404, str(error)) from None
 
 
 def explain_errors(app: FastAPI) -> None:

@@ -9,11 +9,11 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from rootcase.cases import proposal as proposals
 from rootcase.cases.case import Case, Verdict
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.errors import TransientError
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.summary import InboxRow, inbox_row
 from rootcase.cases.wording import too_late
-from rootcase.console.problems import problems
+from rootcase.console.problems import case_or_404, problems
 
 if TYPE_CHECKING:
     from rootcase.workflows.client import Responder
@@ -58,10 +58,7 @@ def router(responder: "Responder") -> APIRouter:
     routes = APIRouter(prefix="/api/cases/{case_id}", responses=problems(404, 409, 503))
 
     async def find(case_id: str) -> Case:
-        try:
-            return await asyncio.to_thread(responder.store.get, case_id)
-        except UserError as error:
-            raise HTTPException(404, str(error)) from None
+        return await asyncio.to_thread(case_or_404, responder.store, case_id)
 
     @routes.post("/verdict")
     async def give_verdict(case_id: str, request: VerdictRequest) -> VerdictResult:

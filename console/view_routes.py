@@ -5,11 +5,10 @@ import re
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from rootcase.cases.errors import UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.console import recording
-from rootcase.console.problems import problems
+from rootcase.console.problems import case_or_404, problems
 from rootcase.console.view import load_view
 from rootcase.console.view_models import CaseView, Recordings, RecordingSummary
 
@@ -24,21 +23,15 @@ _A_FILE = {
 def router(settings: Settings, store: Store) -> APIRouter:
     routes = APIRouter(prefix="/api")
 
-    def find(case_id: str) -> str:
-        try:
-            return store.get(case_id).id
-        except UserError as error:
-            raise HTTPException(404, str(error)) from None
-
     @routes.get("/cases/{case_id}", responses=problems(404))
     def view_case(case_id: str) -> CaseView:
         """All that the incident page shows. A case that joined another gives that one."""
-        return load_view(settings, store, find(case_id))
+        return load_view(settings, store, case_or_404(store, case_id).id)
 
     @routes.get("/cases/{case_id}/recording", response_model=recording.Recording, responses=problems(404))
     def export_recording(case_id: str) -> Response:
         """The case as one file, with no warehouse rows."""
-        made = recording.record(settings, store, find(case_id))
+        made = recording.record(settings, store, case_or_404(store, case_id).id)
         name = re.sub(r"[^A-Za-z0-9-]", "_", made.case.id) + recording.SUFFIX
         headers = {"Content-Disposition": f'attachment; filename="{name}"'}
         return Response(recording.dump(made), media_type="application/json", headers=headers)

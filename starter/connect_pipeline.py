@@ -1,11 +1,10 @@
 """Writes the action's pipeline file, and keeps one that a person has edited."""
 
 import hashlib
-from itertools import count
 from pathlib import Path
 
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_text
+from rootcase.cases.files import backup_path, read_text
 from rootcase.starter.doctor.parts import Health
 
 FILE_NAME = "datahub-action.yml"
@@ -26,8 +25,7 @@ def write_pipeline(path: Path, text: str, force: bool) -> Health:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if edited:
-            copies = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-            copy = next(each for each in copies if not each.exists())
+            copy = backup_path(path)
             copy.write_bytes(path.read_bytes())
             kept = f" The edited one is now {copy.name}."
         path.write_text(wanted, encoding="utf-8")

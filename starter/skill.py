@@ -1,10 +1,10 @@
 """`rootcase skill`: hands out the Agent Skill that is installed with the package."""
 
 from importlib.resources import files
-from itertools import count
 from pathlib import Path
 
 from rootcase.cases.errors import UserError
+from rootcase.cases.files import backup_path
 from rootcase.starter.output import Output
 
 NAME = "incident-triage"
@@ -26,8 +26,7 @@ def skill_command(out: Output, folder: Path | None, force: bool) -> None:
         if path.exists() and path.read_bytes() != text.encode():
             if not force:
                 raise UserError(f"{path} differs from this version's skill.", "--force replaces it.")
-            copies = (path.with_name(f"{FILE_NAME}.{number}.bak") for number in count(1))
-            kept = path.rename(next(copy for copy in copies if not copy.exists()))
+            kept = path.rename(backup_path(path))
             out.note(f"The earlier one is kept as {kept}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())

@@ -10,6 +10,7 @@ from rootcase.connectors.catalog.postmortem_record import PostMortem, check_key,
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.warehouse.dbt.nodes import Project
 
+SAME_CHECK = "the same check"
 SAME_ASSET = "the same asset"
 
 
@@ -43,7 +44,7 @@ class Failure:
         origins = {cause.asset for cause in past.causes}
         same_check = any(check.key in self._keys for check in past.checks)
         shared = {
-            "the same check": same_check,
+            SAME_CHECK: same_check,
             SAME_ASSET: same_check or self.assets & {*past.assets, *origins},
             "an origin upstream": self.upstream & origins,
             "the same shape of failure": any(check.shape in self._shapes for check in past.checks),
