@@ -3,18 +3,19 @@
 import argparse
 import asyncio
 import logging
-import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rootcase.cases import tracing
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings, load_settings
-from rootcase.cases.store import Store
+from rootcase.cases.store import Store, open_store
 from rootcase.cases.worker_settings import QUEUES, WorkerSettings, parse_queues
+from rootcase.workflows.probes import LIVE, READY, Readiness, answering
+from rootcase.workflows.queues import name_of
 from rootcase.workflows.queues import task_queue as task_queue
 from rootcase.workflows.server import DevServer, local_server
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from rootcase.workflows.client import Responder
 
 Activity = Callable[..., object]
+
+logger = logging.getLogger("rootcase.worker")
 
 
 @asynccontextmanager
@@ -40,7 +43,7 @@ async def connect(
     """
     share = _share(settings, long_running, graceful)
     settings.ensure_home()
-    store = Store(settings.home)
+    store = open_store(settings)
     async with AsyncExitStack() as stack:
         server = (
             None if settings.temporal.address else await stack.enter_async_context(local_server(settings))
@@ -58,17 +61,23 @@ async def connect(
         ui_url = server.ui_url if server else settings.temporal.ui_url
         link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []
-        client = await (connect_local(server) if server else connect_cluster(settings))
+        keys = settings.temporal.encryption_keys()
+        client = await (connect_local(server, keys) if server else connect_cluster(settings))
         queue = task_queue(settings, store)
         if works:
             from rootcase.activities.delivery import catching_up, retrying
             from rootcase.activities.notifying import sending
 
+            measuring = []
+            if long_running:
+                from rootcase.workflows import metrics
+
+                measuring.append(metrics.Measuring(stack.enter_context(metrics.exporting(settings, store))))
             if "outbound" in share.queues:
                 stack.enter_context((retrying if long_running else catching_up)(settings, store))
                 stack.enter_context(sending(settings, store, long_running=long_running))
             # The embedded server has one worker, and starting more would slow every command.
-            working = run_worker(client, queue, activities, (), share, routed=server is None)
+            working = run_worker(client, queue, activities, measuring, share, routed=server is None)
             await stack.enter_async_context(working)
         if long_running and isinstance(server, DevServer):
             stack.enter_context(server.published())
@@ -156,16 +165,46 @@ def _share(settings: Settings, long_running: bool, graceful: bool) -> WorkerSett
     return share
 
 
-async def _serve(settings: Settings) -> None:
-    stop = asyncio.Event()
-    with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    async with connect(settings, long_running=True, graceful=True) as responder:
+async def _serve(settings: Settings, probe_host: str, probe_port: int | None) -> None:
+    readiness, lines = Readiness(), []
+    async with AsyncExitStack() as stack:
+        # First to start and last to stop, so that the process is seen to be alive all along.
+        if probe_port is not None:
+            port = await stack.enter_async_context(answering(readiness, probe_host, probe_port))
+            lines.append(f"Probes: {LIVE} and {READY} on port {port}")
+        responder = await stack.enter_async_context(connect(settings, long_running=True, graceful=True))
+        readiness.responder = responder
+        readiness.stop_on_signal()
         address = responder.client.service_client.config.target_host
-        print(f"Worker running on task queue {responder.task_queue} at {address}.", flush=True)
+        taking = settings.worker.queues if settings.temporal.address else QUEUES[:1]
+        names = ", ".join(name_of(queue, responder.task_queue) for queue in taking)
+        lines.insert(0, f"Worker running on task queue{'s' * (len(taking) > 1)} {names} at {address}.")
         if responder.ui_url:
-            print(f"Temporal UI: {responder.ui_url}", flush=True)
-        await stop.wait()
+            lines.insert(1, f"Temporal UI: {responder.ui_url}")
+        for line in lines:
+            if settings.worker.log_format == "json":
+                logger.info("%s", line)
+            else:
+                print(line, flush=True)
+        await readiness.stopping.wait()
+
+
+def _run(settings: Settings, probe_host: str, probe_port: int | None) -> int:
+    if settings.worker.log_format == "text":
+        logging.basicConfig(format="%(levelname)s %(message)s")
+        asyncio.run(_serve(settings, probe_host, probe_port))
+        return 0
+
+    from rootcase.workflows.json_logs import json_logs
+
+    with json_logs(settings):
+        try:
+            asyncio.run(_serve(settings, probe_host, probe_port))
+        except Exception as error:
+            ours = isinstance(error, UserError | TransientError)
+            logger.error("%s", error if ours else "The worker failed.", exc_info=not ours)
+            return 2
+    return 0
 
 
 def _queues(text: str) -> Sequence[str]:
@@ -183,21 +222,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--queues", type=_queues, metavar="NAMES", help=f"take only some of {','.join(QUEUES)}"
     )
+    parser.add_argument("--probe-port", type=int, metavar="N", help=f"answer {LIVE} and {READY} on this port")
+    parser.add_argument("--probe-host", default="127.0.0.1", metavar="ADDRESS", help="by default, loopback")
     given = parser.parse_args(arguments)
     project = given.project
-    logging.basicConfig(format="%(levelname)s %(message)s")
     try:
         if not project.is_dir():
             raise UserError(f"There is no folder {project.resolve()}.", "Name one with --project DIR.")
         settings = load_settings(project)
         settings.worker.queues = given.queues or settings.worker.queues
-        asyncio.run(_serve(settings))
+        return _run(settings, given.probe_host, given.probe_port)
     except (UserError, TransientError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        pass
-    return 0
+        return 0
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import pasting_fix, read_text
+from rootcase.cases.files import in_any_case, pasting_fix, read_text, user_path
 from rootcase.cases.llm_settings import LlmSettings
 from rootcase.cases.settings_tables import (
     CatalogSettings,
@@ -114,8 +114,8 @@ SECRETS = (
 
 
 def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Settings:
-    project_dir = project_dir.expanduser().resolve()
-    path = project_dir / FILE_NAME
+    project_dir = user_path(project_dir, "The project's folder").resolve()
+    path = in_any_case(project_dir, FILE_NAME)
     values = _read_file(path) if path.exists() else {}
     from_env = {key: name for name, key in VARIABLES.items() if env.get(name, "").strip()}
     for key, name in from_env.items():
@@ -129,7 +129,8 @@ def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Set
         raise _explain(error, path, from_env) from None
 
     def absolute(key: str, value: Path) -> Path:
-        return ((Path.cwd() if key in from_env else project_dir) / value.expanduser()).resolve()
+        value = user_path(value, from_env.get(key, f"{path}: `{key}`"))
+        return ((Path.cwd() if key in from_env else project_dir) / value).resolve()
 
     settings.llm.read_keys(env, SECRETS)
     settings.home = absolute("home", settings.home)
@@ -166,8 +167,9 @@ def _explain(error: ValidationError, path: Path, from_env: Mapping[str, str]) ->
     location = [str(part) for part in first["loc"] if part != "[key]"]
     key = ".".join(location)
     if first["type"] == "extra_forbidden":
-        section = _table_at(first["loc"][:-1])
-        known = [name for name in section.model_fields if name not in ("project_dir", "token", "api_key")]
+        refused = {"project_dir", *(VARIABLES[name] for name in SECRETS)}
+        fields = _table_at(first["loc"][:-1]).model_fields
+        known = [name for name in fields if ".".join([*location[:-1], name]) not in refused]
         return UserError(f"{path}: `{key}` is not a setting.", f"The ones here are: {', '.join(known)}.")
     problem = {
         "model_type": f"Input should be a table, written [{key}]",

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -16,8 +17,8 @@ def _setting(name: str) -> str:
     return os.environ.get(name, "").strip().lower()
 
 
-def _otlp(name: str) -> str:
-    return _setting(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or _setting(f"OTEL_EXPORTER_OTLP_{name}")
+def _otlp(signal: str, name: str) -> str:
+    return _setting(f"OTEL_EXPORTER_OTLP_{signal.upper()}_{name}") or _setting(f"OTEL_EXPORTER_OTLP_{name}")
 
 
 def enabled() -> bool:
@@ -25,18 +26,20 @@ def enabled() -> bool:
     return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider | trace.NoOpTracerProvider)
 
 
-def endpoint() -> str | None:
-    """The collector that the environment names, if it asks for spans to be exported."""
-    exporters = [name.strip() for name in _setting("OTEL_TRACES_EXPORTER").split(",") if name.strip()]
-    wanted = "otlp" in exporters if exporters else bool(_otlp("ENDPOINT"))
+def endpoint(signal: Literal["traces", "metrics"] = "traces") -> str | None:
+    """The collector that the environment names, if it asks for that signal to be exported."""
+    named = _setting(f"OTEL_{signal.upper()}_EXPORTER")
+    exporters = [name.strip() for name in named.split(",") if name.strip()]
+    wanted = "otlp" in exporters if exporters else bool(_otlp(signal, "ENDPOINT"))
     if not wanted or _setting("OTEL_SDK_DISABLED") == "true":
         return None
-    if _otlp("PROTOCOL") not in ("", PROTOCOL):
+    if (protocol := _otlp(signal, "PROTOCOL")) not in ("", PROTOCOL):
         raise UserError(
-            f"Traces cannot be exported over {_otlp('PROTOCOL')!r}.",
-            f"Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL={PROTOCOL} and use the collector's HTTP endpoint.",
+            f"{signal.capitalize()} cannot be exported over {protocol!r}.",
+            f"Set OTEL_EXPORTER_OTLP_{signal.upper()}_PROTOCOL={PROTOCOL} "
+            "and use the collector's HTTP endpoint.",
         )
-    return _otlp("ENDPOINT") or "http://localhost:4318"
+    return _otlp(signal, "ENDPOINT") or "http://localhost:4318"
 
 
 @contextmanager

@@ -34,6 +34,12 @@ def show_notices(out: Output) -> None:
     logging.captureWarnings(True)
 
 
+def hide_notices() -> None:
+    """For when another handler has standard error."""
+    ours = logging.getLogger("rootcase")
+    ours.handlers = [handler for handler in ours.handlers if not isinstance(handler, _Notices)]
+
+
 def release() -> None:
     """Take our handlers off again, since their streams may not outlive the command."""
     for logger in (logging.getLogger("rootcase"), logging.getLogger()):

@@ -3,13 +3,13 @@
 import asyncio
 import errno
 import ipaddress
+import logging
 import os
-import signal
 import socket
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack
 from typing import TYPE_CHECKING, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
@@ -18,7 +18,7 @@ from rootcase.cases.errors import UserError
 from rootcase.console.access import TOKEN_VARIABLE
 from rootcase.console.app import Console
 from rootcase.console.listening import listening
-from rootcase.starter import incident, patrol_serving, slack, webhook
+from rootcase.starter import incident, logs, patrol_serving, slack, webhook
 from rootcase.starter.action import ROUTE, SECRET_VARIABLE
 from rootcase.starter.desk import Desk
 from rootcase.starter.incident_schema import Incidents
@@ -26,6 +26,8 @@ from rootcase.starter.output import Output
 from rootcase.starter.watch import watching
 from rootcase.worker import connect
 from rootcase.workflows.client import Responder
+from rootcase.workflows.json_logs import json_logs
+from rootcase.workflows.probes import LIVE, READY, Readiness
 
 if TYPE_CHECKING:
     from rootcase.starter.slack_app import Receiver
@@ -33,9 +35,15 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8000
 
+logger = logging.getLogger(__name__)
+
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
+
+
+class Ready(BaseModel):
+    status: str
 
 
 class Passes(BaseModel):
@@ -43,13 +51,26 @@ class Passes(BaseModel):
 
 
 def create_app(
-    responder: Responder, *, on_loopback: bool = True, receiver: "Receiver | None" = None
+    responder: Responder,
+    *,
+    on_loopback: bool = True,
+    receiver: "Receiver | None" = None,
+    readiness: Readiness | None = None,
 ) -> Console:
     api, health = APIRouter(prefix="/api"), APIRouter()
 
-    @health.get("/healthz")
+    probed = readiness or Readiness(responder)
+
+    @health.get(LIVE)
     async def healthz() -> Health:
         return Health()
+
+    @health.get(READY, responses={503: {"model": Ready}})
+    async def readyz(response: Response) -> Ready:
+        """Whether Temporal and the store answer."""
+        status = await probed.status()
+        response.status_code = 200 if status == "ok" else 503
+        return Ready(status=status)
 
     @api.get("/cases", response_model=Incidents)
     def cases() -> JSONResponse:
@@ -67,7 +88,11 @@ def create_app(
 
 def serve(desk: Desk, out: Output, port: int | None, host: str = LOOPBACK) -> None:
     """Returns on Ctrl-C or SIGTERM."""
-    asyncio.run(_serve(desk, out, port, host))
+    with ExitStack() as stack:
+        if desk.settings.worker.log_format == "json":
+            logs.hide_notices()
+            stack.enter_context(json_logs(desk.settings))
+        asyncio.run(_serve(desk, out, port, host))
 
 
 async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
@@ -79,29 +104,29 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         receiver = await stack.enter_async_context(slack.receiving(responder))
         watched = await stack.enter_async_context(watching(responder))
         await stack.enter_async_context(patrol_serving.patrolling(responder))
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with suppress(NotImplementedError):  # Windows has no signal handlers in asyncio.
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        readiness = Readiness(responder)
+        readiness.stop_on_signal()
         url, local = url_of(listener), ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-        app = create_app(responder, on_loopback=local, receiver=receiver)
+        app = create_app(responder, on_loopback=local, receiver=receiver, readiness=readiness)
         await stack.enter_async_context(listening(app, listener))
         hook = url + ROUTE if secrets.webhook_secret else f"closed: set {SECRET_VARIABLE}"
         address = responder.client.service_client.config.target_host
         out.answer({"url": url, "temporal_address": address, "temporal_ui": responder.ui_url})
-        with out.page() as page:
-            page.heading("Rootcase is serving. Other commands on this project join it. Ctrl-C stops it.")
-            if not desk.settings.has_project:
-                page.say("There is no dbt project here, so cases rest on the catalog's metadata alone.")
-            page.field("Console", url if local else f"{url}, which asks for {TOKEN_VARIABLE}")
-            page.field("Temporal", f"{address}, task queue {responder.task_queue}")
-            page.field("Its UI", responder.ui_url)
-            page.field("Webhook", hook)
-            if watched:
-                page.field("Watching", "dbt's results. ROOTCASE_WATCH=false switches that off.")
-            page.field("Patrol", patrol_serving.describe(desk.settings))
-            page.field("Slack", slack.describe(desk.settings.slack, url))
-        await stop.wait()
+        logger.info("Serving at %s, on task queue %s at %s.", url, responder.task_queue, address)
+        if desk.settings.worker.log_format == "text":
+            with out.page() as page:
+                page.heading("Rootcase is serving. Other commands on this project join it. Ctrl-C stops it.")
+                if not desk.settings.has_project:
+                    page.say("There is no dbt project here, so cases rest on the catalog's metadata alone.")
+                page.field("Console", url if local else f"{url}, which asks for {TOKEN_VARIABLE}")
+                page.field("Temporal", f"{address}, task queue {responder.task_queue}")
+                page.field("Its UI", responder.ui_url)
+                page.field("Webhook", hook)
+                if watched:
+                    page.field("Watching", "dbt's results. ROOTCASE_WATCH=false switches that off.")
+                page.field("Patrol", patrol_serving.describe(desk.settings))
+                page.field("Slack", slack.describe(desk.settings.slack, url))
+        await readiness.stopping.wait()
 
 
 def listen(out: Output, port: int | None, host: str = LOOPBACK, *, has_token: bool = False) -> socket.socket:

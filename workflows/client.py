@@ -22,6 +22,7 @@ from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
+from rootcase.workflows.codec import Keyring
 from rootcase.workflows.following import Follower, Handle, OnEvent, Stopped, until
 from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import MAX_VERDICT_BYTES, IncidentWorkflow
@@ -293,7 +294,13 @@ class Responder:
                     "Check the server, then run the command again.",
                 ) from None
             answer = next((each for each in payload if isinstance(each, Verdict | Decision)), None)
-            await until(done, handle, unless=_refusal(handle, answer) if answer else None)
+
+            def over() -> bool:
+                if isinstance(keyring := self.client.data_converter.payload_codec, Keyring):
+                    keyring.check(handle.id)
+                return done()
+
+            await until(over, handle, unless=_refusal(handle, answer) if answer else None)
 
 
 @asynccontextmanager

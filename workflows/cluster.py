@@ -2,51 +2,38 @@
 
 import asyncio
 import logging
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
 from temporalio.api.enums.v1 import IndexedValueType
-from temporalio.api.failure.v1 import Failure
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, Interceptor
-from temporalio.contrib.pydantic import PydanticPayloadConverter
-from temporalio.converter import DataConverter, DefaultFailureConverter, PayloadConverter
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError, RPCStatusCode, TLSConfig
 
 from rootcase.cases import tracing
 from rootcase.cases.errors import UserError
 from rootcase.cases.settings import Settings
-from rootcase.workflows import display
+from rootcase.workflows import codec, display
 from rootcase.workflows.server import LocalServer
+from rootcase.workflows.tls import CA, CERT, tls_of
 
 CONNECT_TIMEOUT = timedelta(seconds=10)
+DATA_CONVERTER = codec.PLAIN
+"""Enough to replay a history that is not encrypted."""
 
 # The SDK's core would otherwise print its warnings among a command's output.
 core_logger = logging.getLogger("rootcase.temporal")
 core_logger.addHandler(logging.NullHandler())
 
 
-class _FailureConverter(DefaultFailureConverter):
-    """Leaves out stack traces, which name the worker's folders."""
-
-    def to_failure(
-        self, exception: BaseException, payload_converter: PayloadConverter, failure: Failure
-    ) -> None:
-        super().to_failure(exception, payload_converter, failure)
-        failure.stack_trace = ""
-
-
-DATA_CONVERTER = DataConverter(
-    payload_converter_class=PydanticPayloadConverter, failure_converter_class=_FailureConverter
-)
-
-
-async def connect_local(server: LocalServer) -> Client:
+async def connect_local(server: LocalServer, keys: Sequence[bytes] = ()) -> Client:
     await server.ready()
     try:
-        client = await _connect(server.address, "default")
+        client = await _connect(server.address, "default", keys)
     except (RuntimeError, TimeoutError):
         raise UserError(
             f"The Temporal server of this project does not answer at {server.address}.",
@@ -67,10 +54,11 @@ async def reach_cluster(settings: Settings) -> Client:
     temporal = settings.temporal
     address = temporal.address or ""
     api_key = temporal.api_key.get_secret_value() if temporal.api_key else None
-    # Left open, the SDK turns TLS on when there is a key to protect.
-    tls = temporal.tls if "tls" in temporal.model_fields_set else None
+    tls = tls_of(temporal)
     try:
-        client = await _connect(address, temporal.namespace, tls=tls, api_key=api_key)
+        client = await _connect(
+            address, temporal.namespace, temporal.encryption_keys(), tls=tls, api_key=api_key
+        )
         await client.workflow_service.describe_namespace(
             DescribeNamespaceRequest(namespace=client.namespace), timeout=CONNECT_TIMEOUT
         )
@@ -86,16 +74,26 @@ async def reach_cluster(settings: Settings) -> Client:
         ) from None
     except (RuntimeError, ValueError, TimeoutError) as error:
         core_logger.debug("Connecting failed: %s", error)
+        # The SDK has one type for every failure, so only its words tell that TLS was the cause.
+        if re.search(r"certificate|UnknownCA", str(error), re.IGNORECASE):
+            raise UserError(
+                f"Cannot connect to Temporal at {address}: a certificate was refused, or is missing.",
+                f"Check {CA} and TEMPORAL_TLS_SERVER_NAME for the server's, and {CERT} for ours.",
+            ) from None
         raise UserError(
             f"Cannot connect to Temporal at {address}.",
-            "Check that TEMPORAL_ADDRESS is host:port, that the server is up, and TEMPORAL_TLS and "
-            "TEMPORAL_API_KEY. Unset TEMPORAL_ADDRESS to use the embedded server.",
+            "Check that TEMPORAL_ADDRESS is host:port, that the server is up, and TEMPORAL_TLS, "
+            "TEMPORAL_API_KEY and any client certificate. Unset TEMPORAL_ADDRESS to use the embedded server.",
         ) from None
     return client
 
 
 async def _connect(
-    address: str, namespace: str, tls: bool | None = None, api_key: str | None = None
+    address: str,
+    namespace: str,
+    keys: Sequence[bytes],
+    tls: TLSConfig | bool | None = None,
+    api_key: str | None = None,
 ) -> Client:
     interceptors: list[Interceptor] = []
     if tracing.enabled():
@@ -108,7 +106,7 @@ async def _connect(
         namespace=namespace,
         tls=tls,
         api_key=api_key,
-        data_converter=DATA_CONVERTER,
+        data_converter=codec.data_converter(keys),
         interceptors=interceptors,
         runtime=Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None),
     )
