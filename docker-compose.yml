@@ -7,7 +7,7 @@ x-rootcase: &rootcase
     dockerfile: deploy/Dockerfile
     args:
       UID: ${ROOTCASE_UID:-1000}
-  init: true
+  stop_grace_period: 40s  # Longer than ROOTCASE_SHUTDOWN_SECONDS.
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -19,9 +19,13 @@ x-project: &project
     DBT_PROFILES_DIR: /profiles
     TEMPORAL_ADDRESS: temporal:7233
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+    OTEL_METRICS_EXPORTER: none  # Jaeger takes only traces.
     # A name with no value is passed on from the shell or from .env, if it is set there.
     ROOTCASE_WEBHOOK_SECRET:
     ROOTCASE_API_TOKEN: ${ROOTCASE_API_TOKEN:?set it to a new secret, as from `openssl rand -hex 24`}
+    ROOTCASE_STORE_URL:
+    ROOTCASE_PAYLOAD_KEYS:
+    ROOTCASE_LOG_FORMAT:
     DATAHUB_GMS_URL:
     DATAHUB_GMS_TOKEN:
     ROOTCASE_DATAHUB_UI_URL:
@@ -149,21 +153,16 @@ services:
 
   worker:
     <<: *project
-    command: [python, -m, rootcase.worker]
-    healthcheck:
+    command: [python, -m, rootcase.worker, --probe-port, "8000"]
+    healthcheck: &ready
       <<: *health
-      test: [CMD, rootcase, doctor, temporal]
-      interval: 60s
-      timeout: 30s
-      retries: 3
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
 
   server:
     <<: *project
     command: [rootcase, serve, --host, 0.0.0.0, --port, "8000"]
     ports: ["127.0.0.1:${ROOTCASE_PORT:-8000}:8000"]
-    healthcheck:
-      <<: *health
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+    healthcheck: *ready
 
   action:
     <<: *rootcase

@@ -1,0 +1,68 @@
+# Work that waits for others: the models, DataHub, Slack, GitHub and remedies.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: rootcase-outbound
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: rootcase, app.kubernetes.io/component: outbound}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: rootcase, app.kubernetes.io/component: outbound}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 150  # Longer than ROOTCASE_SHUTDOWN_SECONDS.
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: rootcase
+          image: rootcase
+          args: [python, -m, rootcase.worker, --probe-host, 0.0.0.0, --probe-port, "8000"]
+          envFrom:
+            - configMapRef: {name: rootcase}
+            - secretRef: {name: rootcase}
+          env:
+            - {name: ROOTCASE_WORKER_QUEUES, value: "llm,outbound"}
+            # Named, so that a pod without it does not start, and never keeps cases of its own.
+            - name: ROOTCASE_STORE_URL
+              valueFrom:
+                secretKeyRef: {name: rootcase, key: ROOTCASE_STORE_URL}
+          ports:
+            - {name: http, containerPort: 8000}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 10
+            periodSeconds: 20
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 250m, memory: 512Mi}
+            limits: {cpu: "2", memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: project, mountPath: /project, readOnly: true}
+            - {name: home, mountPath: /var/lib/rootcase}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: project
+          persistentVolumeClaim: {claimName: rootcase-project, readOnly: true}
+        - name: home
+          emptyDir: {sizeLimit: 1Gi}
+        - name: tmp
+          emptyDir: {sizeLimit: 2Gi}
