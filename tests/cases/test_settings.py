@@ -1,7 +1,7 @@
 import pytest
 
 from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
+from rootcase.cases.settings import SECRETS, VARIABLES, load_settings
 
 
 def test_the_home_folder_ignores_itself(tmp_path):
@@ -43,3 +43,13 @@ def test_a_bad_setting_is_named(tmp_path, text, env, message):
 
     with pytest.raises(UserError, match=message):
         load_settings(tmp_path, env)
+
+
+@pytest.mark.parametrize("table", ["slack", "server", "store", "memory", "temporal", "catalog"])
+def test_a_misspelt_setting_is_offered_no_secret_in_its_place(tmp_path, table):
+    (tmp_path / "rootcase.toml").write_text(f"[{table}]\ntokn = 'x'")
+    with pytest.raises(UserError, match="The ones here are") as refused:
+        load_settings(tmp_path, {})
+
+    offered = str(refused.value).rpartition("are: ")[2].rstrip(".").split(", ")
+    assert not {f"{table}.{name}" for name in offered} & {VARIABLES[name] for name in SECRETS}
