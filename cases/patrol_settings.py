@@ -28,6 +28,9 @@ class Thresholds(Section):
     """The multiple of the usual rows that is too many."""
 
 
+DEFAULTS = Thresholds()
+
+
 class Mute(Section):
     asset: Text = "*"
     """The origin's name, dbt id or URN. `*` and `?` are wildcards."""

@@ -9,10 +9,10 @@ from statistics import median
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.cases.patrol import Alarm, Unchecked
 from rootcase.cases.patrol_series import Series
+from rootcase.cases.patrol_settings import DEFAULTS
 from rootcase.proof.metadata.suspect import span, when
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
-TOLERANCE = 1.5
 MIN_WRITES = 8
 WEEKS = 8
 GRACE = 1.5 * HOUR
@@ -23,7 +23,9 @@ DORMANT = timedelta(days=14)
 """A table that has been overdue for this long with no SLA is taken to be retired."""
 
 
-def detect(series: Series, at: datetime, *, tolerance: float = TOLERANCE) -> Iterator[Alarm | Unchecked]:
+def detect(
+    series: Series, at: datetime, *, tolerance: float = DEFAULTS.silence
+) -> Iterator[Alarm | Unchecked]:
     """`tolerance` is how many times its usual silence a table with no SLA may keep."""
 
     def unchecked(why: str) -> Unchecked:

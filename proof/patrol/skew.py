@@ -7,6 +7,7 @@ from itertools import accumulate
 from rootcase.cases.finding import Invariant
 from rootcase.cases.patrol import Alarm, Unchecked
 from rootcase.cases.patrol_series import Profiled, Series
+from rootcase.cases.patrol_settings import DEFAULTS
 from rootcase.cases.scrub import scrub
 from rootcase.proof import rules
 from rootcase.proof.fields import Field
@@ -15,8 +16,6 @@ from rootcase.proof.patrol.divergence import Bins, by_chance, common_bins
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident, literal
 
-PSI = 0.2
-MIN_ROWS = 100
 SOON_AFTER = timedelta(days=2)
 """A profile taken this soon after training stands in when there is none from before."""
 MAX_VALUE_LENGTH = 60
@@ -27,8 +26,8 @@ def detect(
     trained_at: datetime | None,
     columns: Collection[str] | None = None,
     *,
-    psi: float = PSI,
-    min_rows: int = MIN_ROWS,
+    psi: float = DEFAULTS.psi,
+    min_rows: int = DEFAULTS.min_rows,
     private: Callable[[str], bool] = lambda _: True,
     node: Node | None = None,
 ) -> Iterator[Alarm | Unchecked]:

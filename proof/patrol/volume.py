@@ -10,10 +10,9 @@ from statistics import median
 from rootcase.cases.finding import Invariant
 from rootcase.cases.patrol import Alarm, Unchecked
 from rootcase.cases.patrol_series import Series
+from rootcase.cases.patrol_settings import DEFAULTS
 from rootcase.proof.patrol.freshness import DORMANT
 
-DROP = 0.3
-SURGE = 1.8
 SIGMAS = 4.0
 WEEKS = 8
 MIN_WEEKS = 3
@@ -42,7 +41,7 @@ class _Measure:
 
 
 def detect(
-    series: Series, at: datetime, *, drop: float = DROP, surge: float = SURGE
+    series: Series, at: datetime, *, drop: float = DEFAULTS.volume_drop, surge: float = DEFAULTS.volume_surge
 ) -> Iterator[Alarm | Unchecked]:
     """`drop` is the share of the usual rows that must be missing, `surge` the multiple that is too many."""
     counts = [each for each in series.row_counts if each[0] <= at]
