@@ -9,7 +9,7 @@ from rootcase.cases.case import Case, Status
 from rootcase.cases.database import Connection
 from rootcase.cases.finding import Grade, Record
 from rootcase.cases.patrol import SEVERITIES, Severity
-from rootcase.cases.wording import label, origin
+from rootcase.cases.wording import label, origin, shortened
 
 MAX_LISTED, MAX_TITLE, MAX_WORDS = 5, 400, 4000
 _CONSUMERS = {"exposure", "dashboard", "chart", "mlmodel"}
@@ -81,7 +81,7 @@ def inbox_row(case: Case) -> InboxRow:
         status=case.status,
         grade=case.grade,
         severity=severity_of(case),
-        title=title if len(title) <= MAX_TITLE else f"{title[: MAX_TITLE - 1]}…",
+        title=shortened(title, MAX_TITLE),
         origin=origin(cause) if cause else None,
         kind=cause.kind if cause else None,
         checks=names,

@@ -26,7 +26,7 @@ def load_files(out: Output, folder: Path, files: Sequence[Path]) -> None:
     imported = import_files(catalog, files, to_server=settings.catalog.url is not None)
     out.answer(asdict(imported))
     with out.page() as page:
-        entities = f"{imported.entities:,} {'entity' if imported.entities == 1 else 'entities'}"
+        entities = count(imported.entities, "entity")
         where = settings.catalog.url or "the embedded catalog"
         page.say(f"Imported {count(imported.aspects, 'aspect')} of {entities} into {where}.", "green", 0)
         if imported.unchanged:
