@@ -17,13 +17,7 @@ def investigated(out: Output, plan: Plan) -> None:
         [
             each.incident,
             each.method.replace("_", " "),
-            "WRONG PROOF"
-            if each.wrong_proof
-            else "proven"
-            if each.proven
-            else "right"
-            if each.right
-            else "missed",
+            each.result,
             str(each.cost.llm_calls),
             f"{each.cost.input_tokens + each.cost.output_tokens:,}",
             "no price" if each.cost.unpriced_calls else f"${each.cost.usd:.3f}",

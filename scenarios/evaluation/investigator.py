@@ -18,19 +18,16 @@ from rootcase.connectors.llm.providers import configured
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.engine import verify
 from rootcase.scenarios.evaluation.run import METHODS, OnProgress, Plan, evaluate
-from rootcase.scenarios.evaluation.score import HOME, healthy_build_of, judge
+from rootcase.scenarios.evaluation.score import HOME, Marked, healthy_build_of, judge
 from rootcase.scenarios.injector.bench import copy_environment, options_for, read_project
 from rootcase.scenarios.injector.change import Truth
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.warehouse.session import open_session
 
 
-class Attempt(Record):
+class Attempt(Marked):
     incident: str
     method: str
-    right: bool
-    proven: bool
-    wrong_proof: bool
     cost: Cost
     steps: list[InvestigatorStep]
 

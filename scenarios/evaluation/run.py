@@ -106,14 +106,5 @@ def _slot(name: str, subjects: Sequence[Subject]) -> Slot:
 
 
 def _verdicts(outcome: Outcome) -> str:
-    words = (
-        "WRONG PROOF"
-        if each.wrong_proof
-        else "proven"
-        if each.proven
-        else "right"
-        if each.right
-        else "missed"
-        for each in outcome.scores.values()
-    )
+    words = (each.result for each in outcome.scores.values())
     return f"{outcome.truth.id}: {', '.join(words)}"

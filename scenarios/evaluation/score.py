@@ -37,10 +37,19 @@ class Found(Record):
     caveat: str
 
 
-class Score(Record):
+class Marked(Record):
     right: bool
     proven: bool
     wrong_proof: bool
+
+    @property
+    def result(self) -> str:
+        if self.wrong_proof:
+            return "WRONG PROOF"
+        return "proven" if self.proven else "right" if self.right else "missed"
+
+
+class Score(Marked):
     seconds: float
     queries: int
     questions: int = 0
