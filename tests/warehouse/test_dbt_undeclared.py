@@ -1,5 +1,6 @@
 from rootcase.warehouse.dbt.undeclared import with_undeclared_parents
-from support.nodes import model, project_of, relation, source
+from rootcase.warehouse.lineage.marks import Marks
+from support.nodes import lineage_of, model, project_of, relation, source
 
 PLANS, PRICES = "source.p.raw.plans", "source.p.raw.prices"
 
@@ -26,6 +27,13 @@ def test_comments_strings_and_a_models_own_table_add_nothing():
 def test_a_seed_that_fills_a_sources_table_is_not_a_second_parent():
     seed = model("plan_rows", None, kind="seed", relation=relation("raw", "plans"))
     assert parents(seed, model("a", "select * from raw.plans")) == [(), (PLANS,)]
+
+
+def test_a_pii_mark_reaches_a_model_that_names_the_table_without_ref():
+    people = source("people", "id, email", pii=("email",))
+    mailing = model("mailing", "select id, email as address from raw.people", parents=())
+    project = with_undeclared_parents(project_of(people, mailing))
+    assert Marks(project, lineage_of(project), ["pii"]).columns[mailing.id] == {"address"}
 
 
 def test_no_cycle_is_closed():
