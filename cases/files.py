@@ -2,8 +2,10 @@
 
 import codecs
 import json
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -26,6 +28,29 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _TAG = "tag:yaml.org,2002:"
+_MAX_NAME_BYTES = 255
+CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+
+
+def in_any_case(folder: Path, name: str) -> Path:
+    """Windows and macOS ignore letter case, so `Playbooks` works there and must not go unread elsewhere."""
+    with suppress(OSError):
+        if not (folder / name).exists():
+            return min((p for p in folder.iterdir() if p.name.lower() == name.lower()), default=folder / name)
+    return folder / name
+
+
+def user_path(given: str | Path, where: str) -> Path:
+    """A path that a user wrote, with `~` expanded. As in a shell, an unknown `~name` stays as it is."""
+    if re.search("[\0-\x1f\ud800-\udc7f\udd00-\udfff]", str(given)):
+        raise UserError(
+            f"{where} has a control character in its path.",
+            "Between double quotes a backslash starts an escape, so write the path with forward slashes.",
+        )
+    path = Path(os.path.expanduser(given))  # noqa: PTH111
+    if any(len(os.fsencode(part)) > _MAX_NAME_BYTES for part in path.parts):
+        raise UserError(f"{where} has a name of over {_MAX_NAME_BYTES} bytes in its path.", "Shorten it.")
+    return path
 
 
 def read_text(path: Path, *, limit_bytes: int = MEGABYTE) -> str:
@@ -70,6 +95,10 @@ def pasting_fix(text: str) -> str | None:
             return f"Remove the Markdown fence on line {number}."
         if re.search(r"(^|[:=-]) *\xa0", line):
             return f"Replace the no-break space on line {number} with a plain one."
+        if re.search(rf"[:=] *\[?[{CURLY_QUOTES}]", line):
+            return f"Replace the curly quotes on line {number} with straight ones."
+        if re.search(r'[:=] *"([A-Za-z]:|\.{1,2})\\[^\\]', line):
+            return f"Write the path on line {number} with forward slashes, or between single quotes."
     return None
 
 
@@ -109,6 +138,14 @@ class YamlFile:
 
     def line(self, location: Sequence[str | int]) -> int:
         """The line of the value at these keys and indexes, or of the nearest one around it."""
+        return self._find(location)[1]
+
+    def as_typed(self, location: Sequence[str | int]) -> list[str]:
+        """The items of the list there, as text: `1.10` and `TRUE` keep their spelling."""
+        node, _ = self._find(location)
+        return [item.value for item in node.value] if isinstance(node, yaml.SequenceNode) else []
+
+    def _find(self, location: Sequence[str | int]) -> tuple[yaml.Node | None, int]:
         node = self.root
         line = node.start_mark.line if node else 0
         for step in location:
@@ -116,11 +153,11 @@ class YamlFile:
                 node = node.value[step]
                 line = node.start_mark.line
             elif isinstance(node, yaml.MappingNode):
-                for key, value in node.value:
+                for key, value in reversed(node.value):  # Merged keys come first, and lose.
                     if key.value == str(step):
                         node, line = value, key.start_mark.line
                         break
-        return line + 1
+        return node, line + 1
 
 
 def read_yaml(path: Path, *, limit_bytes: int = MEGABYTE) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 from temporalio.service import RPCError
 
 from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.files import in_any_case
 from rootcase.cases.settings import FILE_NAME, Settings, load_settings
 from rootcase.workflows import patrol_schedule
 from rootcase.workflows.client import Responder
@@ -41,7 +42,7 @@ async def patrolling(responder: Responder) -> AsyncIterator[None]:
 
 async def _follow(responder: Responder) -> None:
     settings = responder.settings
-    path = settings.project_dir / FILE_NAME
+    path = in_any_case(settings.project_dir, FILE_NAME)
     seen, scheduled = _stamp(path), None
     while True:
         if (minutes := settings.patrol.every_minutes) != scheduled:

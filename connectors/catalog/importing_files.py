@@ -59,6 +59,7 @@ def parse_nested(place: Place, text: str) -> Any:
 
 def _listed(place: Place, entry: Any) -> Path:
     name = entry.get("path") if isinstance(entry, dict) else entry
+    name = name.replace("\\", "/") if isinstance(name, str) else name
     if not isinstance(name, str) or not name.isprintable() or Path(name).anchor or ".." in Path(name).parts:
         raise place.error("is an index that lists something other than a file in its own folder")
     return place.path.parent / name

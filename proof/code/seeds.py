@@ -43,7 +43,10 @@ class Sheet(NamedTuple):
             return None
         index = self.header.index(name)
         cells = {row[index].strip().lower() for row in self.rows} - {"", "null"}
-        return next((kind for kind, shape in _TYPES if all(re.fullmatch(shape, c) for c in cells)), "VARCHAR")
+        return next(
+            (kind for kind, shape in _TYPES if all(re.fullmatch(shape, c, re.ASCII) for c in cells)),
+            "VARCHAR",
+        )
 
 
 def changed_rows(before: Sheet, after: Sheet) -> int:
@@ -66,9 +69,10 @@ def changed_cells(before: Sheet, after: Sheet) -> str | None:
 def as_select(before: Sheet, after: Sheet, types: Mapping[str, str]) -> str:
     """The earlier rows in the table's types, except where the edit itself changed a column's type."""
     stored = {name.lower(): kind for name, kind in types.items()}
+    names = _column_names(before, after, list(types))
     kinds = [
-        (stored.get(name.lower()) if before.kind(name) == after.kind(name) else None) or before.kind(name)
-        for name in before.header
+        (stored.get(name.lower()) if before.kind(head) == after.kind(head) else None) or before.kind(head)
+        for name, head in zip(names, before.header, strict=True)
     ]
 
     def cell(text: str, kind: str | None) -> str:
@@ -80,10 +84,20 @@ def as_select(before: Sheet, after: Sheet, types: Mapping[str, str]) -> str:
 
     rows = before.rows or [("",) * len(kinds)]
     values = ", ".join(f"({', '.join(map(cell, row, kinds))})" for row in rows)
-    columns = ", ".join(
-        f"CAST(col{i} AS {kinds[i]}) AS {ident(name)}" for i, name in enumerate(before.header)
-    )
+    columns = ", ".join(f"CAST(col{i} AS {kinds[i]}) AS {ident(name)}" for i, name in enumerate(names))
     return f"SELECT {columns} FROM (VALUES {values}){'' if before.rows else ' WHERE FALSE'}"
+
+
+def _column_names(before: Sheet, after: Sheet, stored: list[str]) -> list[str]:
+    """dbt makes up a name for a blank or repeated heading, and keeps the spaces around one."""
+    known = {name.lower() for name in stored}
+    aligned = len(stored) == len(after.header)
+    names: list[str] = []
+    for index, head in enumerate(before.header):
+        renamed = head.lower() not in known or head in names
+        unedited = aligned and after.header[index : index + 1] == [head]
+        names.append(stored[index] if renamed and unedited else head or f"column{index}")
+    return names
 
 
 def withheld_diff(path: str, before: Sequence[str], after: Sequence[str]) -> tuple[str, list[int]]:

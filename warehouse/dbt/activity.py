@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
+from rootcase.cases.files import user_path
 from rootcase.cases.landings import DBT, Landing
 from rootcase.warehouse.dbt.artifacts import (
     MANIFEST,
@@ -26,7 +27,7 @@ class DbtFolder:
         renderer = Renderer(root / "dbt_project.yml", os.environ, {})
 
         def place(given: str | None, key: str, default: str) -> Path:
-            return root / Path(given or str(renderer.render(config.get(key) or default, key))).expanduser()
+            return root / user_path(given or str(renderer.render(config.get(key) or default, key)), key)
 
         self.target_dir = place(flag("target_path", options, os.environ), "target-path", "target")
         log_path = os.environ.get("DBT_ENGINE_LOG_PATH") or os.environ.get("DBT_LOG_PATH")
