@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from support.postgres import postgres  # noqa: F401
+
 PREFIXES = ("DBT_", "ROOTCASE_", "TEMPORAL_", "ANTHROPIC_", "OTEL_", "DATAHUB_", "GITHUB_", "SLACK_")
 TELEMETRY_OFF = {
     "DATAHUB_TELEMETRY_ENABLED": "false",
@@ -42,3 +44,17 @@ def empty_home(tmp_path_factory):
         patch.setenv("HOME", str(home))
         patch.setenv("USERPROFILE", str(home))
         yield home
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def new_store_env(request):
+    """Runs a test on each kind of case store. Each call gives the variables of an empty one."""
+    from support.stores import shared_env
+
+    server = request.getfixturevalue("postgres") if request.param == "postgres" else None
+    return lambda: shared_env(server) if server else {}
+
+
+@pytest.fixture
+def store_env(new_store_env):
+    return new_store_env()

@@ -1,6 +1,4 @@
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
@@ -9,11 +7,12 @@ from rootcase.cases.case import Case
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Query
 from rootcase.cases.store import Store
+from support.stores import store_at
 
 
 @pytest.fixture
-def store(tmp_path):
-    store = Store(tmp_path)
+def store(tmp_path, store_env):
+    store = store_at(tmp_path, store_env)
     for case_id in ("ab12", "ab34"):
         store.add(Case(id=case_id, checks=[]))
     return store
@@ -39,9 +38,9 @@ def test_a_failure_undoes_the_outermost_transaction(store):
     assert store.get_baseline("orders") is None and len(store.list()) == 2
 
 
-def test_writers_that_start_together_lose_nothing(tmp_path):
+def test_writers_that_start_together_lose_nothing(tmp_path, store_env):
     def charge(_):
-        store = Store(tmp_path)
+        store = store_at(tmp_path, store_env)
         store.add(Case(id="one", checks=[]))
         with store.edit("one") as (case, _):
             case.cost.llm_calls += 1
@@ -49,7 +48,7 @@ def test_writers_that_start_together_lose_nothing(tmp_path):
 
     with ThreadPoolExecutor(8) as threads:
         assert len(set(threads.map(charge, range(16)))) == 1
-    assert Store(tmp_path).get("one").cost.llm_calls == 16
+    assert store_at(tmp_path, store_env).get("one").cost.llm_calls == 16
 
 
 def test_a_repeated_query_keeps_its_place_and_takes_the_new_result(store):
@@ -58,16 +57,16 @@ def test_a_repeated_query_keeps_its_place_and_takes_the_new_result(store):
     assert [(query.id, query.row_count) for query in store.queries("ab12")] == [("q2", 7), ("q1", 0)]
 
 
-def test_an_older_store_is_migrated_and_a_newer_one_refused(store, tmp_path, monkeypatch):
+def test_an_older_store_is_migrated_and_a_newer_one_refused(store, tmp_path, store_env, monkeypatch):
     later = (*migrations.MIGRATIONS, ("ALTER TABLE baselines ADD COLUMN learned_at TEXT",))
     with monkeypatch.context() as patch:
         patch.setattr("rootcase.cases.migrations.MIGRATIONS", later)
         patch.setattr("rootcase.cases.store.MIGRATIONS", later)
-        assert len(Store(tmp_path).list()) == 2
-    with closing(sqlite3.connect(store.path)) as connection:
+        assert len(store_at(tmp_path, store_env).list()) == 2
+    with store.read() as connection:
         assert connection.execute("SELECT learned_at FROM baselines").fetchall() == []
     with pytest.raises(UserError, match="newer Rootcase"):
-        Store(tmp_path)
+        store_at(tmp_path, store_env)
 
 
 def test_a_damaged_file_is_a_user_error(tmp_path):

@@ -23,8 +23,8 @@ NOON = datetime(2026, 3, 14, 12, tzinfo=UTC)
 
 
 @pytest.fixture(scope="module")
-def http(tmp_path_factory):
-    app, store = reading_app(tmp_path_factory.mktemp("inbox"))
+def http(tmp_path_factory, new_store_env):
+    app, store = reading_app(tmp_path_factory.mktemp("inbox"), **new_store_env())
     critical = [Alarm(detector="skew", origin="urn:li:dataset:x", summary="", severity="critical")]
     cases = {
         "critical": {"alarms": critical},

@@ -3,14 +3,14 @@
 from fastapi.testclient import TestClient
 
 from rootcase.cases.settings import load_settings
-from rootcase.cases.store import Store
+from rootcase.cases.store import open_store
 from rootcase.starter.server import create_app
 from rootcase.workflows.client import Responder
 
 
 def reading_app(folder, on_loopback=True, **env):
     settings = load_settings(folder, env)
-    store = Store(settings.ensure_home())
+    store = open_store(settings)
     return create_app(Responder(None, settings, store, ""), on_loopback=on_loopback), store
 
 

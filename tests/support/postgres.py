@@ -103,7 +103,8 @@ class Postgres:
 @contextmanager
 def running_postgres():
     # Not under TMPDIR or pytest's folders, which the server's user may not enter.
-    folder = Path(tempfile.mkdtemp(prefix="rootcase-postgres-", dir="/tmp"))
+    in_memory = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 * 2**30
+    folder = Path(tempfile.mkdtemp(prefix="rootcase-postgres-", dir="/dev/shm" if in_memory else "/tmp"))
     try:
         server = Postgres(folder)
         try:

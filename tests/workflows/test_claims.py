@@ -7,12 +7,12 @@ import pytest
 from rootcase.activities.claims import claim
 from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause, Check, Finding
-from rootcase.cases.store import Store
+from support.stores import store_at
 
 
 @pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path)
+def store(tmp_path, store_env):
+    return store_at(tmp_path, store_env)
 
 
 def finding(checks, asset=None, grade="proven"):

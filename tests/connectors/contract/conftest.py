@@ -7,9 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from rootcase.cases.settings import load_settings
-from rootcase.cases.store import Store
+from rootcase.cases.store import open_store
 from rootcase.connectors.catalog import open_catalog
 from support.fake_datahub import FakeDataHub
+from support.stores import shared_env
 
 REAL = {
     "DATAHUB_GMS_URL": os.environ.get("CONTRACT_GMS_URL", ""),
@@ -17,14 +18,19 @@ REAL = {
 }
 
 
-@pytest.fixture(params=["embedded", "fake", "older_fake", *(["real"] if REAL["DATAHUB_GMS_URL"] else [])])
+@pytest.fixture(
+    params=["embedded", "postgres", "fake", "older_fake", *(["real"] if REAL["DATAHUB_GMS_URL"] else [])]
+)
 def catalog(request, tmp_path):
     with ExitStack() as stack:
         env = REAL if request.param == "real" else {}
         if request.param.endswith("fake"):
             hub = FakeDataHub(index_lag=0.03, max_page=25, scrolls_relationships=request.param == "fake")
             env = stack.enter_context(hub).env
-        yield open_catalog(load_settings(tmp_path, env), Store(tmp_path))
+        if request.param == "postgres":
+            env = shared_env(request.getfixturevalue("postgres"))
+        settings = load_settings(tmp_path, env)
+        yield open_catalog(settings, open_store(settings))
 
 
 class Names:

@@ -1,0 +1,15 @@
+"""The case store in each database that can hold it."""
+
+import secrets
+
+from rootcase.cases.settings import load_settings
+from rootcase.cases.store import open_store
+
+
+def shared_env(server):
+    """The variables of a new, empty store."""
+    return {"ROOTCASE_STORE_URL": server.url(), "ROOTCASE_STORE_SCHEMA": f"store_{secrets.token_hex(6)}"}
+
+
+def store_at(folder, env):
+    return open_store(load_settings(folder, env))
