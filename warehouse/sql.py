@@ -1,6 +1,7 @@
 """Names and values as SQL text. Anything that comes from a user's project passes through here."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Decimal
@@ -9,11 +10,28 @@ from functools import lru_cache
 from sqlglot import exp
 
 DIALECT = "duckdb"
+INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
+
+_KEPT_OR_INVISIBLE = re.compile(
+    r"""(?P<kept>--[^\r\n]*|/\*.*?\*/|\b[eE]'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\2)|"""
+    + INVISIBLE.pattern,
+    re.DOTALL,
+)
 
 
 @lru_cache(maxsize=8192)
 def ident(name: str) -> str:
     return exp.to_identifier(name, quoted=True).sql(DIALECT)
+
+
+def plain_spaces(sql: str) -> str:
+    """The SQL with a space for each invisible character that DuckDB reads as one, and sqlglot as a letter.
+
+    dbt keeps a file's byte order mark in the SQL that it compiles.
+    """
+    if not INVISIBLE.search(sql):
+        return sql
+    return _KEPT_OR_INVISIBLE.sub(lambda found: found["kept"] or " ", sql)
 
 
 def idents(names: Iterable[str]) -> str:

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from datetime import timedelta
 
 from rootcase.cases.case import now
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.errors import StillLocked, TransientError, UserError
+from rootcase.cases.files import in_any_case
 from rootcase.cases.settings import FILE_NAME
 from rootcase.cases.wording import count, label, listed
 from rootcase.proof.baseline import Baseline
@@ -13,13 +14,14 @@ from rootcase.proof.playbooks import load_playbooks
 from rootcase.starter.doctor.parts import Health, Setup, ago
 from rootcase.warehouse.dbt.config import read_project_file
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
 from rootcase.warehouse.dbt.results import load_run
 
 RECORD = "Run `rootcase baseline` after a healthy `dbt build`."
 
 
 def settings(setup: Setup) -> Health:
-    path = setup.settings.project_dir / FILE_NAME
+    path = in_any_case(setup.settings.project_dir, FILE_NAME)
     if path.exists():
         return Health("ok", f"Read {path} and the environment.")
     return Health("ok", f"Read the environment. There is no {FILE_NAME}.")
@@ -48,20 +50,22 @@ def warehouse(setup: Setup) -> Health:
     try:
         with setup.warehouse() as opened:
             missing = [node.label for node in nodes if node.relation and not opened.columns(node.relation)]
-    except TransientError:
+    except UnsupportedWarehouse as error:
+        return Health("warning", error.problem, f"Cases come from the catalog's metadata alone. {error.fix}")
+    except StillLocked:
         return Health(
             "warning",
-            f"Another program has {setup.target.path} locked.",
+            f"Another program has {setup.target.place} locked.",
             "Let dbt finish, or close the program that has it open.",
         )
     if missing:
         fix = f"Run `dbt build`, or check that `{setup.target.name}` is the right target."
-        return Health("warning", f"{setup.target.path} has no readable {listed(missing)}.", fix)
-    return Health("ok", f"{setup.target.path} has the project's {count(len(nodes), 'relation')}.")
+        return Health("warning", f"{setup.target.place} has no readable {listed(missing)}.", fix)
+    return Health("ok", f"{setup.target.place} has the project's {count(len(nodes), 'relation')}.")
 
 
 def playbooks(setup: Setup) -> Health:
-    if not (setup.project.root / "playbooks").is_dir():
+    if not in_any_case(setup.project.root, "playbooks").is_dir():
         return Health("off", "The project has no playbooks folder.")
     found = load_playbooks(setup.project)
     with ExitStack() as stack:

@@ -41,7 +41,7 @@ def reading(target_dir: Path, name: str) -> Iterator[None]:
     """
     try:
         yield
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         raise UserError(f"{target_dir / name} is not as dbt writes it: {problem}.", _fix(name)) from error
 

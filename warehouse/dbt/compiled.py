@@ -10,7 +10,7 @@ from sqlglot.errors import TokenError
 from rootcase.cases.files import MEGABYTE, read_text
 from rootcase.warehouse.dbt.artifacts import Json
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql import DIALECT
+from rootcase.warehouse.sql import DIALECT, plain_spaces
 
 CTE_PREFIX = "__dbt__cte__"
 MAX_SQL_BYTES = 16 * MEGABYTE
@@ -39,8 +39,8 @@ def compiled_sql(entries: dict[str, Json], results: dict[str, Json], target_dir:
     found: dict[str, str] = {}
     for node_id, entry in entries.items():
         if entry["resource_type"] in ("model", "snapshot", "test") and entry.get("language") != "python":
-            sql = _sql_of(entry, results.get(node_id, {}), target_dir)
-            if sql and sql.strip():
+            sql = plain_spaces(_sql_of(entry, results.get(node_id, {}), target_dir) or "")
+            if sql.strip():
                 found[node_id] = sql
     for node_id, entry in entries.items():
         if node_id not in found and (entry.get("config") or {}).get("materialized") == "ephemeral":
@@ -120,5 +120,5 @@ def compile_plain(nodes: Mapping[str, Node], node: Node) -> str | None:
         parent = referenced(nodes, node, expression)
         return parent.relation.sql if parent and parent.relation else tag[0]
 
-    sql = _TAG.sub(expand, node.source_code)
+    sql = plain_spaces(_TAG.sub(expand, node.source_code))
     return None if not sql.strip() or any(mark in sql for mark in ("{{", "}}", "{%")) else sql

@@ -9,6 +9,20 @@ from rootcase.warehouse.dbt.nodes import Column, Freshness, Macro, Node, Relatio
 from rootcase.warehouse.sql import ident
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400}
+_TEXTS = (
+    *("name", "alias", "identifier", "package_name", "database", "schema", "relation_name", "description"),
+    "loaded_at_field",
+)
+
+
+def checked(node_id: str, entry: Json) -> Json:
+    """Refuses what would otherwise fail long after the manifest was read."""
+    if entry["unique_id"] != node_id:
+        raise ValueError(f"{node_id} has another `unique_id`")
+    for key in _TEXTS:
+        if not isinstance(entry.get(key), str | None):
+            raise ValueError(f"the `{key}` of {node_id} is not text")
+    return entry
 
 
 def source_code(entry: Json) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_json, read_text
+from rootcase.cases.files import read_json, read_text, user_path
 from rootcase.warehouse.dbt.artifacts import MANIFEST, MAX_BYTES, RUN_RESULTS, Json, read_artifact, reading
 from rootcase.warehouse.dbt.compiled import compile_plain, compiled_sql, file_within, posix
 from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
-from rootcase.warehouse.dbt.manifest import source_code, to_macro, to_node
+from rootcase.warehouse.dbt.manifest import checked, source_code, to_macro, to_node
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.undeclared import with_undeclared_parents
 
@@ -27,9 +27,8 @@ def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.en
     def setting(key: str, default: str) -> str:
         return str(renderer.render(config.get(key) or default, key))
 
-    target_dir = (
-        root / Path(flag("target_path", options, env) or setting("target-path", "target")).expanduser()
-    )
+    given = flag("target_path", options, env) or setting("target-path", "target")
+    target_dir = root / user_path(given, "dbt's target folder")
     manifest = read_artifact(target_dir, MANIFEST)
     if manifest is None:
         raise UserError(
@@ -98,7 +97,7 @@ def load_state(present: Project, path: Path) -> Project:
 
 def _entries(manifest: Json) -> dict[str, Json]:
     return {
-        node_id: entry
+        node_id: checked(node_id, entry)
         for section in ("sources", "nodes", "exposures")
         for node_id, entry in (manifest.get(section) or {}).items()
         if entry["resource_type"] in KINDS and (entry.get("config") or {}).get("enabled") is not False

@@ -79,7 +79,7 @@ def _to_run(project: Project, artifact: Json) -> Run:
         result["unique_id"]: Result(
             status=_STATUSES.get(str(result["status"]).lower(), "skipped"),
             message=str(result.get("message") or result.get("error") or ""),
-            failures=result.get("failures"),
+            failures=None if result.get("failures") is None else int(result["failures"]),
         )
         for result in artifact["results"]
         if result["unique_id"] in project.nodes

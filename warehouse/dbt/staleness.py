@@ -18,6 +18,7 @@ from rootcase.warehouse.dbt.compiled import (
     referenced,
 )
 from rootcase.warehouse.dbt.nodes import Node, Project
+from rootcase.warehouse.sql import INVISIBLE
 
 RUNNABLE = ("model.", "test.", "seed.", "snapshot.")
 _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block")
@@ -123,4 +124,4 @@ def _ending(project: Project, node: Node, expression: str) -> str:
 
 
 def _squeeze(text: str) -> str:
-    return "".join(text.replace("\ufeff", "").split())
+    return "".join(INVISIBLE.sub("", text).split())

@@ -1,7 +1,6 @@
 """What dbt adds to the SELECT of a node that keeps rows from earlier runs."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
 
 from rootcase.warehouse.dbt.nodes import Node
@@ -35,9 +34,9 @@ def with_history(node: Node, lineage: NodeLineage) -> NodeLineage:
     return replace(lineage, columns=lineage.columns | {(renamed.get(n) or n).lower(): dated for n in added})
 
 
-def _named_in(setting: str | Iterable[str] | None, lineage: NodeLineage) -> frozenset[ColumnRef]:
+def _named_in(setting: object, lineage: NodeLineage) -> frozenset[ColumnRef]:
     """The columns behind a setting that holds names or SQL expressions."""
-    entries = [setting] if isinstance(setting, str) else list(setting or ())
+    entries = [str(each) for each in (setting if isinstance(setting, list | tuple) else [setting]) if each]
     names = {word.lower().strip('"') for e in entries for word in (e, *re.findall(r'"[^"]+"|\w+', e))}
     used = [lineage.columns[name] for name in names & lineage.columns.keys()]
     return frozenset().union(*(derivation.feeds | derivation.steers for derivation in used))
