@@ -42,9 +42,19 @@ def deliver(settings: Settings, store: Store) -> None:
     seconds = settings.catalog.wait_seconds
     if any(entry.error for entry in owed):
         seconds = min(seconds, DOWN_WAIT_SECONDS)
-    if wait([background.start(lambda: send_all(settings, store))], seconds).not_done:
-        for entry in outbox.entries(store):
-            outbox.settle(store, entry, entry.error or f"DataHub did not answer within {seconds:g} s.")
+    deadline = time.monotonic() + seconds
+
+    def send() -> None:
+        try:
+            send_all(settings, store)
+        finally:
+            store.sending.release()
+
+    # A sender outlives the wait, so behind a slow server each step would otherwise leave one more.
+    started = store.sending.acquire(timeout=seconds)
+    if not started or wait([background.start(send)], max(0.0, deadline - time.monotonic())).not_done:
+        for entry in (entry for entry in outbox.entries(store) if entry.error is None):
+            outbox.settle(store, entry, f"DataHub did not answer within {seconds:g} s.")
 
 
 def send_all(settings: Settings, store: Store) -> None:
@@ -91,9 +101,10 @@ def retrying(settings: Settings, store: Store) -> Iterator[None]:
         pause = FIRST_RETRY_SECONDS
         while not stop.wait(pause):
             try:
-                if outbox.entries(store):
+                if owed := {entry.id for entry in outbox.entries(store)}:
                     send_all(settings, store)
-                pause = min(2 * pause, LAST_RETRY_SECONDS) if outbox.entries(store) else FIRST_RETRY_SECONDS
+                stuck = owed and owed <= {entry.id for entry in outbox.entries(store)}
+                pause = min(2 * pause, LAST_RETRY_SECONDS) if stuck else FIRST_RETRY_SECONDS
             except (TransientError, UserError, OSError) as error:
                 logger.warning("Write-back could not be retried: %s", error)
                 pause = min(2 * pause, LAST_RETRY_SECONDS)

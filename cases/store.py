@@ -48,6 +48,8 @@ class Store:
         """With no `database`, it is the file in `home`, whatever the environment says."""
         self.path = home / FILE_NAME
         self.database = database or Sqlite(self.path)
+        self.sending = threading.Lock()
+        """Held by the one thread that sends the outbox for this process's steps."""
         self._thread = threading.local()
         with self.read() as connection:
             if schema_version(self.database, connection) < len(MIGRATIONS):
