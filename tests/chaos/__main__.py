@@ -4,8 +4,10 @@ import argparse
 import asyncio
 import json
 import logging
+import signal
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -15,9 +17,9 @@ def main():
     parser = argparse.ArgumentParser("chaos", description="Run incidents under faults, and audit the result.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--incidents", type=int, default=200)
-    parser.add_argument("--lanes", type=int, default=20, help="the incidents that are under way at once")
+    parser.add_argument("--lanes", type=int, default=12, help="the incidents that are under way at once")
     parser.add_argument(
-        "--patience", type=float, default=300, help="give up when none ends in so many seconds"
+        "--patience", type=float, default=300, help="give up after so many seconds of standstill"
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the project and the logs")
     given = parser.parse_args()
@@ -34,10 +36,13 @@ def main():
     from chaos.audit import audit
     from chaos.run import run
 
-    started = time.monotonic()
+    started, enough = time.monotonic(), threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: enough.set())
     with tempfile.TemporaryDirectory() as scratch:
         folder = (given.keep or Path(scratch)).resolve()
-        end = asyncio.run(run(folder, given.seed, given.incidents, given.lanes, given.patience))
+        end = asyncio.run(
+            run(folder, given.seed, given.incidents, given.lanes, given.patience, enough.is_set)
+        )
     problems = audit(end)
     report = {
         "seed": given.seed,

@@ -76,7 +76,7 @@ def _events(end):
 
 
 def _verdicts(end):
-    for story in (end.stories[number] for number in end.verdicts):
+    for story in (story for story in end.stories if story.number in end.verdicts):
         given = [
             (case["verdict"]["decision"], story.member in case["verdict"]["by"])
             for case in end.cases_of(story.number)

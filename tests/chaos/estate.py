@@ -16,6 +16,7 @@ SETTINGS = """
 [warehouse]
 lock_wait_seconds = 8
 [catalog]
+wait_seconds = 3
 timeout_seconds = 3
 [github]
 timeout_seconds = 3

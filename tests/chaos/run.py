@@ -41,9 +41,10 @@ SERVICES = {
 logger = logging.getLogger("chaos")
 
 
-async def run(folder, seed, incidents, lanes, patience):
-    """Gives up once no story has ended for `patience` seconds."""
+async def run(folder, seed, incidents, lanes, patience, enough=lambda: False):
+    """Gives up once nothing has moved for `patience` seconds. No story begins after `enough` says so."""
     stories = plan.plan(seed, incidents, lanes)
+    stories_left = set()
     estate = Estate(folder / "project", lanes)
     async with AsyncExitStack() as stack:
         files = {path: text.encode() for path, text in estate.files.items()}
@@ -76,7 +77,10 @@ async def run(folder, seed, incidents, lanes, patience):
 
         async def live_through(lane):
             for story in stories[lane::lanes]:
-                await people.play(story)
+                if enough():
+                    stories_left.add(story.number)
+                else:
+                    await people.play(story)
 
         async def play():
             await faults.serving(http)
@@ -87,13 +91,14 @@ async def run(folder, seed, incidents, lanes, patience):
         playing = asyncio.create_task(play())
         tasks = [playing, *map(asyncio.create_task, (watch.follow(), *faults.loops(http)))]
         try:
-            await _while_moving(tasks, people, patience)
+            await _while_moving(tasks, lambda: (people.ended, watch.owed()), patience)
         finally:
             faults.over = True
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-    return Aftermath.of(stories, people, watch, hub, slack, github, faults.landed)
+    told = [story for story in stories if story.number not in stories_left]
+    return Aftermath.of(told, people, watch, hub, slack, github, faults.landed)
 
 
 async def _reach(settings, seconds):
@@ -104,16 +109,16 @@ async def _reach(settings, seconds):
             await asyncio.sleep(0.2)
 
 
-async def _while_moving(tasks, people, patience):
-    ended, since = 0, time.monotonic()
+async def _while_moving(tasks, progress, patience):
+    last, since = None, time.monotonic()
     while time.monotonic() - since < patience:
         done, _ = await asyncio.wait(tasks, timeout=5, return_when=asyncio.FIRST_COMPLETED)
         if done:
             done.pop().result()
             return
-        if people.ended > ended:
-            ended, since = people.ended, time.monotonic()
-            logger.info("%d incidents have ended.", ended)
+        if (latest := await asyncio.to_thread(progress)) != last:
+            last, since = latest, time.monotonic()
+            logger.info("%d incidents have ended, and %d writes are owed.", *latest)
 
 
 class Faults:
