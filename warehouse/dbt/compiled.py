@@ -44,9 +44,9 @@ def compiled_sql(entries: dict[str, Json], results: dict[str, Json], target_dir:
                 found[node_id] = sql
     for node_id, entry in entries.items():
         if node_id not in found and (entry.get("config") or {}).get("materialized") == "ephemeral":
-            sql = _from_consumers(CTE_PREFIX + (entry.get("alias") or entry["name"]), found.values())
-            if sql:
-                found[node_id] = sql
+            inlined = _from_consumers(CTE_PREFIX + (entry.get("alias") or entry["name"]), found.values())
+            if inlined:
+                found[node_id] = inlined
     return found
 
 
