@@ -50,8 +50,8 @@ def no_dbt(monkeypatch):
 def own(edited, tmp_path):
     """A copy to change, with no cache of compiled SQL."""
     DbtProject(edited.folder).copy(tmp_path)
-    with Store(tmp_path / "repo/shop/.rootcase").transaction() as db:
-        db.execute("DELETE FROM compilations")
+    for cached in tmp_path.glob("repo/shop/.rootcase/cases.db*"):
+        cached.unlink()
     return Edited(DbtProject(tmp_path / "repo" / "shop"), edited.commit)
 
 
