@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from rootcase.workflows.client import Responder
 
+ENCRYPTED = "temporal.encrypted"
 Activity = Callable[..., object]
 
 logger = logging.getLogger("rootcase.worker")
@@ -61,7 +62,7 @@ async def connect(
         ui_url = server.ui_url if server else settings.temporal.ui_url
         link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []
-        keys = settings.temporal.encryption_keys()
+        keys = _local_keys(settings, long_running) if server else None
         client = await (connect_local(server, keys) if server else connect_cluster(settings))
         queue = task_queue(settings, store)
         if works:
@@ -150,6 +151,14 @@ async def run_worker(
     settings = settings or WorkerSettings(shutdown_seconds=0)
     async with run_queues(client, queue, activities, interceptors, settings, routed=routed):
         yield
+
+
+def _local_keys(settings: Settings, long_running: bool) -> list[bytes] | None:
+    """None spares a command the codec, which costs milliseconds a step, in a home that never had a key."""
+    keys, mark = settings.temporal.encryption_keys(), settings.home / ENCRYPTED
+    if keys:
+        mark.touch()
+    return keys if long_running or mark.exists() else None
 
 
 def _share(settings: Settings, long_running: bool, graceful: bool) -> WorkerSettings:

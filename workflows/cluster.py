@@ -30,7 +30,8 @@ core_logger = logging.getLogger("rootcase.temporal")
 core_logger.addHandler(logging.NullHandler())
 
 
-async def connect_local(server: LocalServer, keys: Sequence[bytes] = ()) -> Client:
+async def connect_local(server: LocalServer, keys: Sequence[bytes] | None = None) -> Client:
+    """None for `keys` says that no payload there is encrypted."""
     await server.ready()
     try:
         client = await _connect(server.address, "default", keys)
@@ -91,7 +92,7 @@ async def reach_cluster(settings: Settings) -> Client:
 async def _connect(
     address: str,
     namespace: str,
-    keys: Sequence[bytes],
+    keys: Sequence[bytes] | None,
     tls: TLSConfig | bool | None = None,
     api_key: str | None = None,
 ) -> Client:
@@ -106,7 +107,7 @@ async def _connect(
         namespace=namespace,
         tls=tls,
         api_key=api_key,
-        data_converter=codec.data_converter(keys),
+        data_converter=codec.PLAIN if keys is None else codec.data_converter(keys),
         interceptors=interceptors,
         runtime=Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None),
     )

@@ -9,10 +9,11 @@ from urllib.parse import urlsplit
 
 from rootcase.cases import tracing
 from rootcase.cases.errors import UserError
-from rootcase.cases.wording import count
+from rootcase.cases.wording import count, listed
+from rootcase.cases.worker_settings import QUEUES, Queue
 from rootcase.starter.doctor.parts import TIMEOUT_SECONDS, Health, Setup
-from rootcase.worker import task_queue
 from rootcase.workflows import binary
+from rootcase.workflows.queues import name_of, task_queue
 from rootcase.workflows.server import published_server
 
 OTLP_GRPC_PORT = 4317
@@ -48,24 +49,37 @@ async def _cluster(setup: Setup) -> Health:
     if setup.store is None:
         return Health("ok", f"{where}. No worker has run for this home yet.")
     queue = task_queue(setup.settings, setup.store)
-    request = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=queue),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-    )
-    try:
-        found = await client.workflow_service.describe_task_queue(
-            request, timeout=timedelta(seconds=TIMEOUT_SECONDS)
+
+    async def pollers(kind: Queue) -> int:
+        name = name_of(kind, queue)
+        request = DescribeTaskQueueRequest(
+            namespace=client.namespace,
+            task_queue=TaskQueue(name=name),
+            task_queue_type=(
+                TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+                if kind == "main"
+                else TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY
+            ),
         )
-    except RPCError as error:
-        raise UserError(
-            f"Temporal at {where} would not describe the queue {queue}: {error.message}.",
-            "Check the permissions of TEMPORAL_API_KEY.",
-        ) from None
-    if not found.pollers:
+        try:
+            found = await client.workflow_service.describe_task_queue(
+                request, timeout=timedelta(seconds=TIMEOUT_SECONDS)
+            )
+        except RPCError as error:
+            raise UserError(
+                f"Temporal at {where} would not describe the queue {name}: {error.message}.",
+                "Check the permissions of TEMPORAL_API_KEY.",
+            ) from None
+        return len(found.pollers)
+
+    polling = {kind: await pollers(kind) for kind in QUEUES}
+    if not polling["main"]:
         fix = "Keep `rootcase serve` running, or cases move only while a command runs."
         return Health("warning", f"{where}. No worker polls the queue {queue}.", fix)
-    return Health("ok", f"{where}. {count(len(found.pollers), 'worker')} lately polled the queue {queue}.")
+    if idle := [kind for kind in QUEUES if not polling[kind]]:
+        fix = f"Run `python -m rootcase.worker --queues {','.join(idle)}`."
+        return Health("warning", f"{where}. No worker takes the {listed(idle)} work of {queue}.", fix)
+    return Health("ok", f"{where}. {count(polling['main'], 'worker')} lately polled the queue {queue}.")
 
 
 def traces(setup: Setup) -> Health:

@@ -6,7 +6,7 @@ from temporalio.worker import Replayer
 from rootcase.cases.case import Verdict
 from rootcase.cases.errors import UserError
 from rootcase.cases.settings import load_settings
-from rootcase.worker import connect
+from rootcase.worker import _local_keys, connect
 from rootcase.workflows.cluster import connect_local
 from rootcase.workflows.codec import VARIABLE, Keyring, data_converter
 from rootcase.workflows.running import WORKFLOWS
@@ -62,6 +62,12 @@ async def test_an_incident_outlives_a_lost_key_and_a_rotation(shop, server):
     async with connect(settings_for(shop, server.address, **{VARIABLE: f"{NEW}, {OLD}"})) as responder:
         verdict = await eventually(lambda: responder.store.get(case.id).verdict)
     assert verdict.by == "keyless"
+
+
+def test_a_home_that_once_had_a_key_goes_on_checking_for_it(tmp_path):
+    plain, keyed = load_settings(tmp_path, {}), load_settings(tmp_path, {VARIABLE: OLD})
+    plain.ensure_home()
+    assert [_local_keys(each, False) for each in (plain, keyed, plain)] == [None, [OLD_KEY], []]
 
 
 async def test_failure_messages_are_encrypted_and_still_reach_the_user(shop, server):
