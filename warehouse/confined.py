@@ -165,6 +165,8 @@ def _bind(tree: exp.Select, scope: Mapping[str, Readable]) -> None:
 def _parse(text: str, allowed: str, limit: int = MAX_LENGTH) -> exp.Expr:
     if len(text) > limit:
         raise Refused(f"The SQL is longer than {limit:,} characters.")
+    if re.search("[\0\ud800-\udfff]", text):
+        raise Refused("The SQL holds a character that is not text.")
     try:
         trees = [tree for tree in sqlglot.parse(text, DIALECT) if tree]
     except (SqlglotError, RecursionError):

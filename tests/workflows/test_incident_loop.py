@@ -1,6 +1,7 @@
 """From a failing check to promotion, resolution and recurrence, on a real server."""
 
 import logging
+import re
 from pathlib import Path
 
 import pytest
@@ -238,6 +239,17 @@ async def test_saved_histories_replay(path):
     )
     result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()))
     assert result.replay_failure is None and activities_in(result.history)
+
+
+def test_the_saved_histories_cover_every_workflow():
+    sources = Path(policies.__file__).parent.glob("*.py")
+    defined = {
+        name for path in sources for name in re.findall(r'workflow.defn\(name="(\w+)"', path.read_text())
+    }
+    saved = [WorkflowHistory.from_json(path.stem, path.read_text()).events[0] for path in HISTORIES]
+    assert {
+        first.workflow_execution_started_event_attributes.workflow_type.name for first in saved
+    } == defined
 
 
 def test_the_saved_histories_cover_every_activity():
