@@ -22,6 +22,11 @@ NAMES = {ORDERS.id: "O", FILE.id: "F", CALL.id: "C", EPHEMERAL.id: "E"}
             "from raw.orders o, raw.orders as p join raw.orders source on 1",
             "from O o, O as p join O source on 1",
         ),
+        ("from raw.orders values, raw.orders o", "from O values, O o"),
+        ("\ufefffrom raw\u200b.orders o where '\ufeff' -- \u200b", " from O o where '\ufeff'"),
+        ("select to_json(db.raw.orders) from db.raw.orders", 'select to_json("orders") from O AS "orders"'),
+        ("select raw.orders from raw.orders", 'select "orders" from O AS "orders"'),
+        ("select raw.orders from raw.orders raw", "select raw.orders from O raw"),
         ("from o: raw.orders", "from o: O"),
         (
             "from (raw.orders left join main.other using (id))",
