@@ -7,6 +7,7 @@ import hashlib
 import re
 import uuid
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from rootcase.activities.options import portable, restored
@@ -22,7 +23,7 @@ from rootcase.cases.wording import count, listed
 from rootcase.proof.intake import group_checks
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.warehouse.dbt.nodes import Project, Run
-from rootcase.warehouse.dbt.profile import load_target
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 
@@ -43,7 +44,8 @@ class Alarms:
 def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarms:
     options = portable(options, settings.project_dir)
     project = load_project(settings.project_dir, restored(options, settings.project_dir))
-    load_target(project, restored(options, settings.project_dir))
+    with suppress(UnsupportedWarehouse):  # Its cases are investigated from the metadata.
+        load_target(project, restored(options, settings.project_dir))
     load_playbooks(project)
     run = load_run(project)
     checks = failing_checks(project, run, settings.include_warnings)

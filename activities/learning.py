@@ -11,6 +11,7 @@ from rootcase.cases.store import Store
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.learn.recorder import Recorded, candidates, record_baseline
 from rootcase.warehouse.dbt.nodes import Project, Run
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import load_run
 
@@ -34,6 +35,8 @@ def learn_from_run(settings: Settings, store: Store, options: DbtOptions) -> Non
     """Record what the last dbt run vouches for. This is a side effect, so it never raises."""
     try:
         _learn(settings, store, restored(portable(options, settings.project_dir), settings.project_dir))
+    except UnsupportedWarehouse:
+        return  # Each case says so.
     except Exception as error:
         # Only our own errors are known to quote no data.
         known = isinstance(error, UserError | TransientError)

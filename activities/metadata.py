@@ -20,6 +20,7 @@ from rootcase.connectors.catalog import open_catalog
 from rootcase.proof.metadata.causes import explain
 from rootcase.proof.metadata.suspect import RECENT, span, when
 from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.session import Session
 
@@ -55,7 +56,8 @@ class Access:
 def open_access(
     settings: Settings, store: Store, case: Case, *, refresh: bool = False, stage: str = ""
 ) -> Iterator[Access]:
-    """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without.
+    """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without,
+    and so must those on a kind of warehouse that has no driver.
 
     With a `stage`, the stored case keeps count of the queries while they run.
     """
@@ -71,7 +73,8 @@ def open_access(
             elif (settings.project_dir / "dbt_project.yml").is_file():
                 access = Access(load_project(settings.project_dir, options))
         except (UserError, TransientError) as error:
-            if any(check.at is None for check in case.checks) or _worth_waiting(error):
+            needed = any(check.at is None for check in case.checks)
+            if (needed and not isinstance(error, UnsupportedWarehouse)) or _worth_waiting(error):
                 raise
             with suppress(UserError):
                 project = load_project(settings.project_dir, options)
@@ -84,7 +87,9 @@ def from_metadata(
 ) -> list[Finding]:
     """The engine's findings, with those of the metadata for each reported check that it left open."""
     explained = {check for found in proved if found.causes for check in found.checks}
-    checks = [check for check in case.checks if check.at and check.id not in explained]
+    checks = [
+        check for check in case.checks if (check.at or not access.runs(check)) and check.id not in explained
+    ]
     ids = {check.id for check in checks}
     findings = [found for found in proved if not ids.issuperset(found.checks)]
     checks = [check for check in checks if not any(check.id in found.checks for found in findings)]

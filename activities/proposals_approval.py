@@ -138,7 +138,7 @@ def _passes(session: Session, check: Check) -> bool | None:
     if check.invariant is None and check.id not in session.project.nodes:
         return None
     if check.kind == "freshness":
-        age = staleness(session.warehouse.query, session.project.nodes[check.id], session.pii)
+        age = staleness(session.warehouse.query, session.project.nodes[check.id], session)
         return age.hours <= age.allowed_hours if age else None
     return collect(session, check).passes
 

@@ -15,7 +15,7 @@ SAMPLE_ROWS = 20
 
 def collect(session: Session, check: Check) -> Evidence:
     if check.kind == "freshness":
-        found = staleness(session.warehouse.query, session.project.nodes[check.id], session.pii)
+        found = staleness(session.warehouse.query, session.project.nodes[check.id], session)
         return Evidence(check=check.id, queries=[found.query] if found else [])
     if check.invariant:
         session.pii.hold_literals(check.invariant.sql)
@@ -56,7 +56,8 @@ def _sample(session: Session, check: Check, failing: str) -> str | None:
 
 def _counted_and_sampled(session: Session, check: Check, verdict: str, sample: str) -> Evidence:
     found = session.warehouse.query(
-        f"SELECT verdict.*, shown.* FROM (\n{verdict}\n) AS verdict POSITIONAL JOIN (\n{sample}\n) AS shown",
+        f"SELECT verdict.*, shown.* FROM (\n{verdict}\n) AS verdict "
+        f"LEFT JOIN (\n{sample}\n) AS shown ON TRUE",
         f"{check.id}, as it stands, beside its failing rows",
     )
     rows, fails = found.one[:2]

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from rootcase.cases.finding import Cause
 from rootcase.proof import rules
 from rootcase.proof.fields import Ask
+from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.masking import Pii
+from rootcase.warehouse.session import Session
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,20 @@ class Staleness:
     query: str
 
 
-def staleness(ask: Ask, source: Node, pii: Pii) -> Staleness | None:
+def staleness(ask: Ask, source: Node, session: Session) -> Staleness | None:
     """None when the source declares nothing that can be measured."""
     declared = source.freshness
     if not (source.relation and declared and declared.loaded_at and declared.error_after_seconds):
         return None
-    if pii.covers(source.id, declared.loaded_at.strip('"').lower()):
+    if session.pii.covers(source.id, declared.loaded_at.strip('"').lower()):
         return None
+    loaded_at, wanted = (
+        verbatim.value(each, session.project.dialect)
+        for each in (declared.loaded_at, declared.filter or "TRUE")
+    )
     sql = (
-        f"SELECT (epoch(now()) - epoch(max({declared.loaded_at}))) / 3600 AS hours "
-        f"FROM {source.relation.sql} WHERE {declared.filter or 'TRUE'}"
+        f"SELECT (epoch(now()) - epoch(max({loaded_at}))) / 3600 AS hours "
+        f"FROM {source.relation.sql} WHERE {wanted}"
     )
     try:
         found = ask(sql, f"the age of the newest row in {source.label}")
@@ -38,8 +43,8 @@ def staleness(ask: Ask, source: Node, pii: Pii) -> Staleness | None:
     return Staleness(found.value, declared.error_after_seconds / 3600, sql, found.id)
 
 
-def stopped_feed(ask: Ask, source: Node, pii: Pii) -> Cause | None:
-    found = staleness(ask, source, pii)
+def stopped_feed(ask: Ask, source: Node, session: Session) -> Cause | None:
+    found = staleness(ask, source, session)
     if found is None or found.hours <= found.allowed_hours:
         return None
     allowed = f"{found.allowed_hours:g} hours"

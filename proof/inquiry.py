@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 
-from rootcase.cases.finding import Check, Invariant, RuledOut
+from rootcase.cases.finding import Cause, Check, Invariant, RuledOut
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.edges import Edge, Side, find_edges, relate, sides
 from rootcase.proof.fields import Field, discover
@@ -112,6 +112,21 @@ class Inquiry:
     def limit(self, text: str) -> None:
         if text not in self.limits:
             self.limits.append(text)
+
+    @property
+    def untranslated(self) -> list[str]:
+        """A limit for each question that the warehouse was not asked, even if its step went on without it."""
+        return [
+            f"A step could not be translated for this warehouse ({query.id}): {query.error}"
+            for query in self.session.warehouse.untranslated
+        ]
+
+    def doubted(self, cause: Cause, since: int = 0) -> Cause:
+        """A question that was lost may have shown a rival, or a check that the repair breaks."""
+        if cause.grade != "proven" or not self.untranslated[since:]:
+            return cause
+        caveat = "The replay clears the check, but a step of the search could not run on this warehouse."
+        return cause.model_copy(update={"grade": "verified", "caveat": caveat})
 
     def rule_out(self, asset: str, column: str | None, suspicion: str, reason: str) -> None:
         self.ruled_out.append(RuledOut(asset=asset, column=column, suspicion=suspicion, reason=reason))

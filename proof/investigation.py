@@ -59,9 +59,11 @@ class Investigation:
         origins = dict.fromkeys(origin for listed in named.values() for origin in listed)
         causes = {origin: write_up(inquiry, origin, self.explained, self._hypotheses) for origin in origins}
         for check in (check for check in inquiry.checks if check.kind == "freshness"):
-            if cause := stopped_feed(inquiry.ask, inquiry.project.nodes[check.id], inquiry.session.pii):
+            if cause := stopped_feed(inquiry.ask, inquiry.project.nodes[check.id], inquiry.session):
                 causes.setdefault((check.id, None), cause)
                 named[check.id] = [(check.id, None)]
+
+        causes = {origin: inquiry.doubted(cause) for origin, cause in causes.items()}
 
         def marks(check: Check) -> list[Origin]:
             return named.get(check.id) or [("unexplained", asset) for asset in inquiry.reads[check.id]]
@@ -113,6 +115,8 @@ class Investigation:
             known = self._by_known_cause(check, trial, settled_only=True)
             if found := known or explain(trial, thoroughly=thoroughly):
                 self.explained[check] = found
+                if not known and self._settled(check):
+                    self._replay_ahead(found, trials)
         # What one check proved also settles another, which by itself could not tell rivals apart.
         for check, trial in trials.items():
             own = self.explained.get(check)
@@ -120,6 +124,16 @@ class Investigation:
                 found = self._by_known_cause(check, trial, settled_only=False)
                 if found and (own is None or found.proven or not own.after.passes):
                     self.explained[check] = found
+
+    def _replay_ahead(self, found: Explanation, trials: dict[str, Trial]) -> None:
+        """A cause that settles one check is tried next on all the others that it bears on."""
+        for pick in found.picks:
+            subjects = [
+                trial.subject
+                for check, trial in trials.items()
+                if not self._settled(check) and self._bears_on(pick.hypothesis, check)
+            ]
+            self._inquiry.replayer.run_ahead(subjects, [pick.repair])
 
     def _by_known_cause(self, check: str, trial: Trial, *, settled_only: bool) -> Explanation | None:
         known = [
@@ -161,7 +175,7 @@ class Investigation:
             )
             for asset, faults in inquiry.absent.items()
         ]
-        limits = list(inquiry.limits)
+        limits = inquiry.limits + inquiry.untranslated
         for check, each in explanations.items():
             if not each.after.passes and (left := 1 - sum(each.shares)) >= 0.05:
                 limits.append(f"About {left:.0%} of the failing rows of {check} are not accounted for.")

@@ -1,121 +1,33 @@
 """Playbooks: the business invariants that a project declares in `playbooks/*.yml`."""
 
-import difflib
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
 
 import duckdb
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import ValidationError
 from sqlglot import TokenType, tokenize
 from sqlglot.errors import TokenError
 
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_strict_yaml
+from rootcase.cases.files import CURLY_QUOTES, in_any_case, read_strict_yaml
 from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
-from rootcase.warehouse.connection import select_problem
-from rootcase.warehouse.dbt.manifest import unquote
+from rootcase.proof.playbook_format import MAX_SQL_LENGTH, Entry, Location, Playbook, explain, suggest
+from rootcase.warehouse import verbatim
 from rootcase.warehouse.dbt.nodes import Node, Project, Relation
+from rootcase.warehouse.duck import select_problem
 from rootcase.warehouse.sql import DIALECT
 
 MAX_FILES = 200
 MAX_FILE_BYTES = 256 * 1024
-MAX_INVARIANTS = 500
-MAX_VALUES = 1000
-MAX_SQL_LENGTH = 20_000
-RULES = ("unique", "not_null", "accepted_values", "between", "references", "expression", "sql")
 
 _CALL = re.compile(r"""(ref|source)\(\s*(?:['"]([^'"]+)['"]\s*,\s*)?['"]([^'"]+)['"]\s*\)""")
 _TAG = re.compile(r"\{\{\s*" + _CALL.pattern + r"\s*\}\}")
 
 _NOT_NUMBERS = ("DATE", "TIME", "BOOLEAN", "UUID", "INTERVAL")
 
-Location = tuple[str | int, ...]
 ColumnsOf = Callable[[Relation], dict[str, str] | None]
-
-
-def _column(value: Any) -> Any:
-    return unquote(value.strip()) if isinstance(value, str) else value
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    return value
-
-
-ColumnName = Annotated[str, Field(min_length=1), BeforeValidator(_column)]
-ColumnNames = Annotated[list[ColumnName], Field(min_length=1), BeforeValidator(_listed)]
-Bound = Annotated[float, BeforeValidator(_not_boolean)]
-Sql = Annotated[str, Field(min_length=1, max_length=MAX_SQL_LENGTH)]
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-class _AcceptedValues(_Strict):
-    column: ColumnName
-    values: list[str | bool | int | float] = Field(min_length=1, max_length=MAX_VALUES)
-
-
-class _Between(_Strict):
-    column: ColumnName
-    min: Bound | None = None
-    max: Bound | None = None
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError("needs `min`, `max` or both")
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError("`min` is above `max`")
-        return self
-
-
-class _References(_Strict):
-    column: ColumnNames
-    to: str
-    field: ColumnNames
-
-    @model_validator(mode="after")
-    def _paired(self) -> Self:
-        if len(self.column) != len(self.field):
-            raise ValueError("`column` and `field` should name as many columns each")
-        return self
-
-
-class _Entry(_Strict):
-    asset: str
-    meaning: str = ""
-    unique: ColumnNames | None = None
-    not_null: ColumnName | None = None
-    accepted_values: _AcceptedValues | None = None
-    between: _Between | None = None
-    references: _References | None = None
-    expression: Sql | None = None
-    sql: Sql | None = None
-
-    @model_validator(mode="after")
-    def _one_rule(self) -> Self:
-        given = [rule for rule in RULES if getattr(self, rule) is not None]
-        if len(given) != 1:
-            has = " and ".join(f"`{rule}`" for rule in given) or "none"
-            raise ValueError(f"needs exactly one rule ({', '.join(RULES)}), and has {has}")
-        return self
-
-
-class _Playbook(_Strict):
-    name: str = Field(min_length=1)
-    description: str | None = None
-    invariants: list[_Entry] = Field(max_length=MAX_INVARIANTS)
 
 
 class _FieldError(Exception):
@@ -130,7 +42,7 @@ class _FieldError(Exception):
 
 def load_playbooks(project: Project, columns_of: ColumnsOf = lambda _: None) -> list[Invariant]:
     """Given the warehouse's `columns_of`, this also checks the columns that the rules name."""
-    folder = project.root / "playbooks"
+    folder = in_any_case(project.root, "playbooks")
     files = sorted(
         path
         for path in folder.glob("*")
@@ -147,7 +59,8 @@ def declared_select(project: Project, name: str, text: str) -> tuple[Invariant, 
         if len(text) > MAX_SQL_LENGTH:
             raise _FieldError((), f"is longer than {MAX_SQL_LENGTH:,} characters", "Move some into a model.")
         sql = _expand(text, project, "sql")
-        _require_select(sql, "sql", "Give one SELECT of the rows that break the rule.")
+        _require_select(sql, project, "sql", "Give one SELECT of the rows that break the rule.")
+        sql = verbatim.query(sql, project.dialect)
         nodes = [_find_asset(project, tag[0], ()) for tag in _TAG.finditer(text)]
         if not nodes:
             raise _FieldError((), "reads no asset", "Name its tables with {{ ref() }} or {{ source() }}.")
@@ -167,50 +80,34 @@ def _load(path: Path, project: Project, columns_of: ColumnsOf) -> list[Invariant
     if document.data is None:
         return []
     try:
-        playbook = _Playbook.model_validate(document.data)
+        playbook = Playbook.model_validate(document.data)
     except ValidationError as error:
         # A misspelt field is also a missing one, and the misspelling is what to point at.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise refuse(*_explain(first)) from None
+        raise refuse(*explain(first)) from None
     invariants = []
     for index, entry in enumerate(playbook.invariants):
+        typed = document.as_typed(("invariants", index, "accepted_values", "values"))
         try:
-            invariant = _to_invariant(entry, project, playbook.name, columns_of)
+            invariant = _to_invariant(entry, project, playbook.name, columns_of, typed)
         except _FieldError as error:
             raise refuse(("invariants", index, *error.location), error.problem, error.fix) from None
         invariants.append(invariant.model_copy(update={"meaning": entry.meaning.strip()}))
     return invariants
 
 
-def _explain(error: ErrorDetails) -> tuple[Location, str, str]:
-    location = error["loc"]
-    if error["type"] == "extra_forbidden":
-        models = (_Playbook, _Entry, _AcceptedValues, _Between, _References)
-        known = [name for model in models for name in model.model_fields if name != location[-1]]
-        return location, "no such field here", _suggest(str(location[-1]), known) or "Remove or move it."
-    if error["type"] == "missing":
-        return location, "this field is required", "Add it."
-    if error["type"] == "model_type":
-        return location, "should be a mapping of fields", "Write it as `field: value` lines."
-    if location[-3:-2] == ("values",):  # The last step is a member of the union, not a field.
-        return location[:-1], "should be text, a number, true or false", "Nulls are always accepted."
-    message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return location, message[0].lower() + message[1:], "Correct it."
+def _to_invariant(
+    entry: Entry, project: Project, playbook: str, columns_of: ColumnsOf, typed: list[str]
+) -> Invariant:
+    """`typed` is the accepted values as the file spells them."""
 
-
-def _suggest(given: str, known: Sequence[str]) -> str:
-    close = difflib.get_close_matches(given, known, n=1)
-    return f"Did you mean `{close[0]}`?" if close else ""
-
-
-def _to_invariant(entry: _Entry, project: Project, playbook: str, columns_of: ColumnsOf) -> Invariant:
     def check(asset: Node, names: Sequence[str], *location: str) -> str:
         """Refuse a misspelt column. Returns the first one's type, if it is known."""
         physical = (columns_of(asset.relation) if asset.relation else None) or {}
         types = {name.lower(): kind for name, kind in physical.items()}
         for name in names:
             if types and name.lower() not in types and not _was_expected(project, asset, name):
-                fix = _suggest(name, list(physical)) or f"Its columns are: {', '.join(physical)}."
+                fix = suggest(name, list(physical)) or f"Its columns are: {', '.join(physical)}."
                 raise _FieldError(location, f"{asset.label} has no column `{name}`", fix)
         return types.get(names[0].lower(), "")
 
@@ -225,7 +122,10 @@ def _to_invariant(entry: _Entry, project: Project, playbook: str, columns_of: Co
         values = accepted.values
         kind = check(node, [accepted.column], "accepted_values", "column")
         if kind == "VARCHAR" or any(isinstance(value, str) for value in values):
-            values = [str(value).lower() if isinstance(value, bool) else str(value) for value in values]
+            values = [*typed]
+        if curly := [each for each in typed if each and {each[0], each[-1]} <= set(CURLY_QUOTES)]:
+            fix = "Use straight quotes, or `expression` if the data has curly ones."
+            raise _FieldError(("accepted_values", "values"), f"{curly[0]} is between curly quotes", fix)
         return rules.accepted_values(node, accepted.column, values, "declared")
     if between := entry.between:
         kind = check(node, [between.column], "between", "column")
@@ -242,11 +142,13 @@ def _to_invariant(entry: _Entry, project: Project, playbook: str, columns_of: Co
     if entry.expression:
         condition = _expand(entry.expression, project, "expression")
         sql = f"SELECT * FROM {rules.relation_sql(node)} WHERE NOT (\n{condition}\n)"
-        _require_select(sql, "expression", "Give a condition that holds for each row.")
+        _require_select(sql, project, "expression", "Give a condition that holds for each row.")
+        sql = sql.replace(f"(\n{condition}\n)", f"(\n{verbatim.value(condition, project.dialect)}\n)")
         statement = f"{node.label}: {' '.join(entry.expression.split())}"
         return rules.custom(node, statement, sql, "declared")
     sql = _expand(entry.sql or "", project, "sql")
-    _require_select(sql, "sql", "Give one SELECT of the rows that break the rule.")
+    _require_select(sql, project, "sql", "Give one SELECT of the rows that break the rule.")
+    sql = verbatim.query(sql, project.dialect)
     return rules.custom(node, entry.meaning.strip() or f"{node.label} follows {playbook}", sql, "declared")
 
 
@@ -279,7 +181,7 @@ def _find_asset(project: Project, name: str, location: Location) -> Node:
     found = [node for node in found if node.label.lower() == wanted] or found
     found = [node for node in found if node.package == project.name] or found
     if not found:
-        fix = _suggest(name, [node.label for node in assets])
+        fix = suggest(name, [node.label for node in assets])
         fix = fix or "Name a model, seed or snapshot, or a source as source_name.table."
         raise _FieldError(location, f"the project has no asset `{name}`", fix)
     if len(found) > 1:
@@ -295,7 +197,7 @@ def _expand(text: str, project: Project, field: str) -> str:
     """The SQL with its relations filled in, and nothing at its end that would break a subquery."""
     sql = _TAG.sub(lambda tag: rules.relation_sql(_find_asset(project, tag[0], (field,))), text)
     try:
-        tokens = tokenize(sql, DIALECT)
+        tokens = tokenize(sql, project.dialect)
     except TokenError:
         raise _FieldError((field,), "a quote or comment is not closed", "Close it.") from None
     code = "".join(token.text for token in tokens if token.token_type != TokenType.STRING)
@@ -312,7 +214,11 @@ def _expand(text: str, project: Project, field: str) -> str:
     return sql[: tokens[-1].end + 1].strip() if tokens else ""
 
 
-def _require_select(sql: str, field: str, fix: str) -> None:
+def _require_select(sql: str, project: Project, field: str, fix: str) -> None:
+    if project.dialect != DIALECT:
+        if problem := verbatim.select_problem(sql, project.dialect):
+            raise _FieldError((field,), problem, fix)
+        return
     with duckdb.connect(config={"enable_external_access": False}) as parser:
         try:
             # DuckDB counts a WITH that deletes as a SELECT, but not as a subquery.

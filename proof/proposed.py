@@ -81,7 +81,7 @@ def _expression(inquiry: Inquiry, table: Table, text: str) -> RowSql:
 
 
 def _grade(inquiry: Inquiry, suspect: Suspect) -> Finding:
-    column = suspect.field.column.lower()
+    column, since = suspect.field.column.lower(), len(inquiry.untranslated)
     checks = [
         check for check in inquiry.checks if column in inquiry.reads[check.id].get(suspect.table.id, ())
     ]
@@ -96,7 +96,7 @@ def _grade(inquiry: Inquiry, suspect: Suspect) -> Finding:
             else "The failing rows do not trace to the rows that break it."
         )
     inquiry.budgeted = False
-    cause = write_up(inquiry, pick.hypothesis.origin, explained, [])
+    cause = inquiry.doubted(write_up(inquiry, pick.hypothesis.origin, explained, []), since)
     cause.proposed = {"holds": suspect.holds.text, "repair": suspect.repair.text if suspect.repair else ""}
     return Finding(checks=list(explained), grade=cause.grade, causes=[cause])
 

@@ -1,6 +1,7 @@
 """Runs a check over the SQL downstream of a repair. Nothing is written: relations become CTEs."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from rootcase.cases.finding import Check
@@ -8,11 +9,16 @@ from rootcase.proof.fields import Ask
 from rootcase.proof.hypothesis import Repair
 from rootcase.proof.refresh import FullRefresh
 from rootcase.proof.together import OneRow
+from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 from rootcase.warehouse.session import Session
 from rootcase.warehouse.sql import ident
 from rootcase.warehouse.template import Template
+
+MIN_TOGETHER = 5
+"""Fewer tests than this get a statement each, which is easier to read in a case."""
+MAX_TOGETHER = 50
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Outcome:
     rows: int | None
     query: str | None = None
     error: str | None = None
+    undecided: bool = False
+    """The replay ran out of time or could not be translated, so it neither passed nor failed."""
 
     def better_than(self, other: "Outcome") -> bool:
         if self.passes or self.rows is None:
@@ -77,8 +85,7 @@ class Replayer:
 
     def verdict(self, subject: Subject) -> str:
         """The SELECT of how many rows fail the check as it stands, and whether that fails it."""
-        plan = _Plan(self, self._nodes, (), control=False)
-        return plan.around(plan.verdict(subject))
+        return self._sql(subject, (), control=False)
 
     def run(self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False) -> Outcome:
         plan = _Plan(self, self._nodes, repairs, control)
@@ -86,14 +93,45 @@ class Replayer:
             return Outcome(False, None, error="There is no compiled SQL to run.")
         sql = plan.around(plan.verdict(subject))
         if sql not in self._outcomes:
-            undone = " and ".join(repair.undoes for repair in repairs)
-            how = "as it stands" if not repairs else "replayed with no repair" if control else undone
             try:
-                found = self._ask(OneRow(sql), f"{subject.id}, {how}")
+                found = self._ask(OneRow(sql), f"{subject.id}, {_how(repairs, control)}")
                 self._outcomes[sql] = Outcome(not found.one[1], found.one[0], found.id)
             except QueryError as error:
-                self._outcomes[sql] = Outcome(False, None, error.query_id, error.message)
+                self._outcomes[sql] = Outcome(False, None, error.query_id, error.message, error.undecided)
         return self._outcomes[sql]
+
+    def run_ahead(self, subjects: Sequence[Subject], repairs: Sequence[Repair]) -> None:
+        """Replays many tests over one computation of the repaired models, and then of the control.
+
+        Only the outcomes are kept, for `run` to find. A test whose statement failed is left to `run`.
+        """
+        tests = [subject for subject in subjects if subject.template and subject.spec]
+        if len(tests) >= MIN_TOGETHER:
+            for control in (False, True):
+                alone = {self._sql(test, repairs, control): test for test in tests}
+                waiting = [(sql, test) for sql, test in alone.items() if sql not in self._outcomes]
+                for start in range(0, len(waiting), MAX_TOGETHER):
+                    with suppress(QueryError):
+                        self._run_together(waiting[start : start + MAX_TOGETHER], repairs, control)
+
+    def _run_together(
+        self, tests: list[tuple[str, Subject]], repairs: Sequence[Repair], control: bool
+    ) -> None:
+        plan = _Plan(self, self._nodes, repairs, control)
+        verdicts = "\nUNION ALL ".join(
+            f"SELECT {number} AS test, failing, fails FROM ({plan.verdict(test)}) AS verdict"
+            for number, (_, test) in enumerate(tests, 1)
+        )
+        names = ", ".join(f"({number}) {test.id}" for number, (_, test) in enumerate(tests, 1))
+        found = self._ask(plan.around(verdicts), f"{len(tests)} tests, {_how(repairs, control)}: {names}")
+        # A test's own `fail_calc` can make its verdict several rows, or none.
+        if sorted(row[0] for row in found.rows) == list(range(1, len(tests) + 1)):
+            for number, rows, fails in found.rows:
+                self._outcomes[tests[number - 1][0]] = Outcome(not fails, rows, found.id)
+
+    def _sql(self, subject: Subject, repairs: Sequence[Repair], control: bool) -> str:
+        plan = _Plan(self, self._nodes, repairs, control)
+        return plan.around(plan.verdict(subject))
 
     def moved(self, subject: Subject, kept: Sequence[Repair], repair: Repair) -> float:
         """The share of the failing rows that the repair changes or removes, on top of those kept."""
@@ -136,7 +174,7 @@ class Replayer:
         return [
             test.id
             for test, failed in zip(tests, fails, strict=True)
-            if failed and self.run(test, repairs, control=True).passes
+            if failed and ((control := self.run(test, repairs, control=True)).passes or control.undecided)
         ]
 
     def stand_ins(self, repair: Repair) -> dict[str, str]:
@@ -152,13 +190,23 @@ class Replayer:
         return found
 
 
+def _how(repairs: Sequence[Repair], control: bool) -> str:
+    undone = " and ".join(repair.undoes for repair in repairs)
+    return "as it stands" if not repairs else "replayed with no repair" if control else undone
+
+
 def _verdict(subject: Subject, body: str) -> str:
     spec = subject.spec
     if spec is None:
         # Hashing each row makes the warehouse compute every column, as building the model does.
         return f"SELECT 0, FALSE, bit_xor(hash(built_row)) % 2 FROM (\n{body}\n) AS built_row"
     limited = f"(SELECT * FROM (\n{body}\n) LIMIT {int(spec.limit)})" if spec.limit else f"(\n{body}\n)"
-    return f"SELECT count(*) AS failing, ({spec.fail_calc}) {subject.fails_if} AS fails FROM {limited}"
+    own = (
+        subject.template
+        and spec.fail_calc != "count(*)"
+        and verbatim.value(spec.fail_calc, subject.template.dialect)
+    )
+    return f"SELECT count(*) AS failing, ({own or spec.fail_calc}) {subject.fails_if} AS fails FROM {limited}"
 
 
 class _Plan:
@@ -197,7 +245,8 @@ class _Plan:
         return self.render(template) if template else "SELECT 1 WHERE FALSE"
 
     def render(self, template: Template) -> str:
-        return template.render({a: name for a in sorted(template.assets) if (name := self._name(a))})
+        sql = template.render({a: name for a in sorted(template.assets) if (name := self._name(a))})
+        return verbatim.query(sql, template.dialect)
 
     def around(self, select: str) -> str:
         return f"WITH {', '.join(self._ctes)}\nSELECT * FROM (\n{select}\n)" if self._ctes else select

@@ -68,7 +68,10 @@ class Trial:
         return outcome
 
     def clears(self, picks: Sequence[Pick]) -> bool:
-        return self.run(picks).passes and not self.run(picks, control=True).passes
+        if not self.run(picks).passes:
+            return False
+        control = self.run(picks, control=True)
+        return not (control.passes or control.undecided)
 
     def clearing(self, kept: list[Pick], hypothesis: Hypothesis, repairs: list[Repair]) -> Pick | None:
         """The first alternative that clears the check, preferring one that breaks no other."""

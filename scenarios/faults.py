@@ -31,7 +31,7 @@ def apply_fault(folder: Path, fault: Fault, first_new_date: date) -> None:
         shutil.copyfile(folder / name, copy)
     try:
         for edit in fault.edits:
-            _edit(folder, edit)
+            apply_edit(folder, edit)
         _execute(folder / WAREHOUSE_FILE, fault.sql, first_new_date)
     except BaseException:
         remove_fault(folder)
@@ -48,7 +48,7 @@ def remove_fault(folder: Path) -> None:
     shutil.rmtree(backup)
 
 
-def _edit(folder: Path, edit: Edit) -> None:
+def apply_edit(folder: Path, edit: Edit) -> None:
     path = folder / edit.path
     text = path.read_text(encoding="utf-8")
     if text.count(edit.find) != 1 or edit.find == edit.replace:

@@ -43,9 +43,21 @@ def evaluate(
     patrol_days: Annotated[
         int | None, typer.Option(min=1, max=365, metavar="N", help="Score the patrol on simulated days.")
     ] = None,
+    postgres: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Compare the demo's scenarios on this server with DuckDB instead."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Inject faults into a project's copy, and measure how many are found."""
+    if postgres is not None:
+        if project or keep or kind or healthy_days or patrol_days or investigator:
+            raise typer.BadParameter("--postgres plays the demo's scenarios, and takes only --only.")
+        with opened(HERE, as_json) as commands:
+            from rootcase.starter.evaluation_postgres import compared
+
+            status = compared(commands.out, postgres, only or ())
+        raise typer.Exit(status)
     if patrol_days:
         if project or keep or kind or only or healthy_days or investigator:
             raise typer.BadParameter("--patrol-days simulates its own tables, and takes only --seed.")

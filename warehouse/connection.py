@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
-import duckdb
 from opentelemetry import trace
 
 from rootcase.cases.finding import Query, Scalar
@@ -16,7 +15,7 @@ from rootcase.cases.scrub import MASK, scrub
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.duck import connect_read_only
+from rootcase.warehouse.driver import Declined, Failed, Untranslated, connect
 from rootcase.warehouse.redaction import without_strings
 
 if TYPE_CHECKING:
@@ -26,19 +25,16 @@ MAX_ROWS = 100_000
 LOGGED_ROWS = 50
 LOGGED_CELL_LENGTH = 200
 
-_COLUMNS = """SELECT lower(database_name), lower(schema_name), lower(table_name),
-    table_oid IN (SELECT view_oid FROM duckdb_views()) AS is_view,
-    list(column_name ORDER BY column_index) AS names, list(data_type ORDER BY column_index) AS types
-FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
-
 
 class QueryError(Exception):
     """A statement was refused, failed or ran out of time. The message is masked."""
 
-    def __init__(self, message: str, query_id: str) -> None:
+    def __init__(self, message: str, query_id: str, *, undecided: bool = False) -> None:
         super().__init__(message)
         self.message = message
         self.query_id = query_id
+        self.undecided = undecided
+        """It ran out of time or could not be translated, which says nothing of the data."""
 
 
 @dataclass(frozen=True)
@@ -99,18 +95,8 @@ def _logged(rows: list[tuple[Any, ...]]) -> list[list[Scalar]]:
     ]
 
 
-def select_problem(sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
-    """Why this is not exactly one SELECT. Raises `duckdb.Error` if it does not parse."""
-    statements = connection.extract_statements(sql)
-    if len(statements) != 1:
-        return f"Exactly one SELECT is allowed, and this has {len(statements)} statements."
-    if statements[0].type != duckdb.StatementType.SELECT:
-        return f"Exactly one SELECT is allowed, and this is {statements[0].type.name}."
-    return None
-
-
 class Warehouse:
-    """Open only inside `with`, and for one thread. While it is open, dbt cannot write."""
+    """Open only inside `with`, and for one thread. While DuckDB is open, dbt cannot write."""
 
     def __init__(
         self, target: Target, settings: WarehouseSettings, on_query: Callable[[], None] | None = None
@@ -119,6 +105,9 @@ class Warehouse:
         self.mask: Masker = _Unmasked()
         self.on_query = on_query
         """Called before each query and while waiting for a lock. It may raise to cancel."""
+        self.untranslated: list[Query] = []
+        """The logged queries that could not be put into the warehouse's dialect."""
+        self._undecided: set[str] = set()
         self._target = target
         self._settings = settings
         self._answers: dict[str, Rows | str] = {}
@@ -126,11 +115,15 @@ class Warehouse:
         self._relations: dict[tuple[str, ...], tuple[bool, dict[str, str]]] | None = None
 
     def __enter__(self) -> Self:
-        self._connection = connect_read_only(self._target, self._settings, self.on_query)
+        self.driver = connect(self._target, self._settings, self._waiting)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._connection.close()
+        self.driver.close()
+
+    def _waiting(self) -> None:
+        if self.on_query:
+            self.on_query()
 
     def query(self, sql: str, purpose: str) -> Rows:
         """Run one SELECT. A repeated statement gets its first answer and is not logged again."""
@@ -139,9 +132,16 @@ class Warehouse:
     def aside(self, sql: str) -> Rows | None:
         """Run a SELECT that only illustrates a finding, so it is not logged or counted. None if it fails."""
         if sql not in self._asides:
-            self._asides[sql] = self._execute("", sql, self.mask)
+            self._asides[sql] = self._execute(Query(id="", purpose="", sql=""), sql, self.mask)[1]
         answer = self._asides[sql]
         return None if isinstance(answer, str) else answer
+
+    def written(self, sql: str) -> str:
+        """The engine's SQL in the warehouse's own dialect."""
+        try:
+            return self.driver.translate(sql)
+        except (Failed, Declined) as error:
+            raise QueryError(self.mask.mask_error(str(error)), "", undecided=True) from None
 
     def columns(self, relation: Relation) -> dict[str, str] | None:
         """Each column's type by its physical name, in order. None if there is no such relation."""
@@ -150,7 +150,9 @@ class Warehouse:
         if self._relations is None:
             self._relations = {
                 tuple(row[:3]): (row[3], dict(zip(row[4], row[5], strict=True)))
-                for row in self._ask(_COLUMNS, "List the warehouse's columns", _MetadataMask()).rows
+                for row in self._ask(
+                    self.driver.listing, "List the warehouse's columns", _MetadataMask()
+                ).rows
             }
         parts = (relation.database or self._target.database, relation.schema, relation.name)
         is_view, listed = self._relations.get(tuple(part.lower() for part in parts), (False, {}))
@@ -173,19 +175,23 @@ class Warehouse:
             self._answers[sql] = self._record(query_id, sql, purpose, mask)
         answer = self._answers[sql]
         if isinstance(answer, str):
-            raise QueryError(answer, query_id)
+            raise QueryError(answer, query_id, undecided=query_id in self._undecided)
         return answer
 
     def _record(self, query_id: str, sql: str, purpose: str, mask: "Masker") -> Rows | str:
-        shown = mask.mask_sql(sql if mask.known else without_strings(sql))
         purpose = mask.mask_sql(purpose if mask.known else without_strings(purpose))
-        entry = Query(id=query_id, purpose=purpose, sql=shown)
-        attributes = {"db.system.name": "duckdb", "db.query.summary": purpose, "rootcase.query.id": query_id}
+        entry = Query(id=query_id, purpose=purpose, sql="")
+        attributes = {
+            "db.system.name": self.driver.system,
+            "db.query.summary": purpose,
+            "rootcase.query.id": query_id,
+        }
         tracer = trace.get_tracer(__name__)
         with tracer.start_as_current_span("query", kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
             started = time.perf_counter()
-            answer = self._execute(query_id, sql, mask)
+            ran, answer = self._execute(entry, sql, mask)
             entry.seconds = round(time.perf_counter() - started, 4)
+            entry.sql = mask.mask_sql(ran if mask.known else without_strings(ran))
             if isinstance(answer, str):
                 entry.error = answer
                 span.set_status(trace.StatusCode.ERROR, answer)
@@ -197,21 +203,19 @@ class Warehouse:
         self.log.append(entry)
         return answer
 
-    def _execute(self, query_id: str, sql: str, mask: "Masker") -> Rows | str:
-        """The rows, or a masked message. DuckDB's own error stays here, since it can quote data."""
+    def _execute(self, entry: Query, sql: str, mask: "Masker") -> tuple[str, Rows | str]:
+        """The SQL as it ran, and the rows or a masked message. The warehouse's own error can quote data."""
         try:
-            if problem := select_problem(sql, self._connection):
-                return problem
-            cursor = self._connection.execute(sql)
-            described = cursor.description or []
-            rows = cursor.fetchmany(MAX_ROWS + 1)
-        except duckdb.InterruptException:
-            return (
-                f"The query ran for over {self._settings.query_timeout_seconds:g} s "
-                "(`warehouse.query_timeout_seconds`)."
-            )
-        except (duckdb.Error, OverflowError) as error:
-            return mask.mask_error(str(error))
-        if len(rows) > MAX_ROWS:
-            return f"The query returned more than {MAX_ROWS:,} rows."
-        return Rows(query_id, [each[0] for each in described], [str(each[1]) for each in described], rows)
+            sql = self.driver.translate(sql)
+            answer = self.driver.run(sql, MAX_ROWS + 1)
+        except Declined as reason:
+            self._undecided.add(entry.id)
+            return sql, str(reason)
+        except Failed as error:
+            if isinstance(error, Untranslated) and entry.id:
+                self._undecided.add(entry.id)
+                self.untranslated.append(entry)
+            return sql, mask.mask_error(str(error))
+        if len(answer.rows) > MAX_ROWS:
+            return sql, f"The query returned more than {MAX_ROWS:,} rows."
+        return sql, Rows(entry.id, *answer)

@@ -18,6 +18,7 @@ import duckdb
 from rootcase.cases.errors import StillLocked, UserError
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.warehouse.dbt.profile import Attachment, Target
+from rootcase.warehouse.driver import Answer, Declined, Failed, timed_out
 from rootcase.warehouse.sql import ident, literal
 
 POLL_SECONDS = 0.2
@@ -26,6 +27,51 @@ POLL_SECONDS = 0.2
 _LOCK_MESSAGES = ("Could not set lock", "already open in", "used by another process")
 
 logger = logging.getLogger(__name__)
+
+
+class DuckDB:
+    system = "duckdb"
+    listing = """SELECT lower(database_name), lower(schema_name), lower(table_name),
+    table_oid IN (SELECT view_oid FROM duckdb_views()) AS is_view,
+    list(column_name ORDER BY column_index) AS names, list(data_type ORDER BY column_index) AS types
+FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, settings: WarehouseSettings) -> None:
+        self.connection = connection
+        self._settings = settings
+
+    def translate(self, sql: str) -> str:
+        return sql
+
+    def run(self, translated: str, max_rows: int) -> Answer:
+        try:
+            if problem := select_problem(translated, self.connection):
+                raise Declined(problem)
+            cursor = self.connection.execute(translated)
+            described = cursor.description or []
+            rows = cursor.fetchmany(max_rows)
+        except duckdb.InterruptException:
+            raise timed_out(self._settings) from None
+        except (duckdb.Error, OverflowError) as error:
+            raise Failed(str(error)) from None
+        return Answer([each[0] for each in described], [str(each[1]) for each in described], rows)
+
+    def close(self) -> None:
+        self.connection.close()
+
+
+def connect(target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None) -> DuckDB:
+    return DuckDB(connect_read_only(target, settings, on_wait), settings)
+
+
+def select_problem(sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
+    """Why this is not exactly one SELECT. Raises `duckdb.Error` if it does not parse."""
+    statements = connection.extract_statements(sql)
+    if len(statements) != 1:
+        return f"Exactly one SELECT is allowed, and this has {len(statements)} statements."
+    if statements[0].type != duckdb.StatementType.SELECT:
+        return f"Exactly one SELECT is allowed, and this is {statements[0].type.name}."
+    return None
 
 
 def connect_read_only(

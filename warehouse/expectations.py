@@ -16,10 +16,10 @@ from rootcase.cases.settings import Settings
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.duck import connect_read_only
+from rootcase.warehouse.driver import Declined, Driver, Failed, connect
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.masking import Pii
-from rootcase.warehouse.sql import DIALECT, idents
+from rootcase.warehouse.sql import DIALECT, ident
 
 Expectation = tuple[str, dict[str, Any]]
 
@@ -61,7 +61,7 @@ def run_suites(
     from rootcase.warehouse.gx import SuiteError, count_unexpected
 
     results = []
-    with closing(connect_read_only(target, settings.warehouse, on_progress)) as connection:
+    with closing(connect(target, settings.warehouse, on_progress)) as driver:
         for promotion in promotions:
             if on_progress:
                 on_progress()
@@ -74,8 +74,8 @@ def run_suites(
                 results.append(AssertionResult(urn=urn, passed=False, error=gone))
                 continue
             try:
-                count = count_unexpected(connection, batch, promotion.suite)
-            except SuiteError as error:
+                count = count_unexpected(driver, *_translated(driver, batch, promotion))
+            except (SuiteError, Failed, Declined) as error:
                 mask_error = mask_error or _error_masker(settings, project, target, marks)
                 results.append(AssertionResult(urn=urn, passed=False, error=mask_error(str(error))))
             else:
@@ -83,6 +83,15 @@ def run_suites(
                     AssertionResult(urn=urn, passed=count <= invariant.tolerated, violations=count)
                 )
     return results
+
+
+def _translated(driver: Driver, batch: str, promotion: Promotion) -> tuple[str, str]:
+    """The batch and the suite for this warehouse. A translation depends on the columns as they are now."""
+    suite, rule = json.loads(promotion.suite), promotion.invariant
+    (expectation,) = suite["expectations"]
+    if expectation["type"] == _UNEXPECTED_ROWS and (sql := driver.translate(rule.sql)) != rule.sql:
+        expectation["kwargs"] |= _unexpected_rows(rule.model_copy(update={"sql": sql}))[1]
+    return _escape_colons(driver.translate(batch)), json.dumps(suite)
 
 
 def _error_masker(
@@ -139,7 +148,8 @@ def _batch(promotion: Promotion, project: Project) -> str | None:
         return "SELECT 1 AS unused"
     if node.relation is None:
         return None
-    return _escape_colons(f"SELECT {idents(promotion.invariant.columns)} FROM {node.relation.sql}")
+    names = (f"{ident(name)} AS {ident(name)}" for name in promotion.invariant.columns)
+    return f"SELECT {', '.join(names)} FROM {node.relation.sql}"
 
 
 def _escape_colons(sql: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs Great Expectations on a read-only DuckDB connection. Importing this takes seconds."""
+"""Runs Great Expectations on a warehouse's read-only connection. Importing this takes seconds."""
 
 import json
 import logging
@@ -19,7 +19,9 @@ from great_expectations.data_context.types.base import (
 from sqlalchemy.dialects import registry
 from sqlalchemy.pool import StaticPool
 
-from rootcase.warehouse.connection import select_problem
+from rootcase.cases.errors import TransientError
+from rootcase.warehouse.driver import Driver
+from rootcase.warehouse.duck import DuckDB, select_problem
 
 _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}
 
@@ -79,25 +81,50 @@ def _as_written(value: object) -> object:
     return Decimal(str(value)) if isinstance(value, float) and math.isfinite(value) else value
 
 
-def count_unexpected(connection: duckdb.DuckDBPyConnection, batch_query: str, suite: str) -> int:
+def count_unexpected(driver: Driver, batch_query: str, suite: str) -> int:
     """The rows of the batch that break a suite's one expectation."""
-    borrowed = _Borrowed(connection)
+    (count,) = count_each(driver, batch_query, suite).values()
+    return count
+
+
+def count_each(driver: Driver, batch_query: str, suite: str) -> dict[str, int]:
+    """The rows of the batch that break each expectation, by its description."""
+    borrowed: Any
+    if isinstance(driver, DuckDB):
+        url, borrowed = "duckdb+rootcase://", _Borrowed(driver.connection)
+    else:
+        from rootcase.warehouse.postgres.gx import URL, Borrowed
+
+        url, borrowed = URL, Borrowed(driver)
     try:
         with _TURN:
-            (result,) = _validate(borrowed, batch_query, suite)
+            results = _validate(url, borrowed, batch_query, suite)
     except Exception as error:  # GX, SQLAlchemy, pydantic and DuckDB share no narrower class.
-        raise SuiteError(borrowed.failure or str(error)) from None
+        raise _failure(borrowed.failure or str(error)) from None
+    return {
+        str(each.expectation_config and each.expectation_config.description): _count(each, borrowed.failure)
+        for each in results
+    }
+
+
+def _count(result: ExpectationValidationResult, failure: Exception | str | None) -> int:
     count = result.result.get("unexpected_count", result.result.get("observed_value"))
     if result.result.get("element_count") == 0:
         count = 0  # GX's sum over an empty table is null.
     # GX reports an error as a failed expectation.
-    problem = borrowed.failure or _exception_message(result)
+    problem = failure or _exception_message(result)
     if problem or count is None:
-        raise SuiteError(problem or "Great Expectations returned no count.")
+        raise _failure(problem or "Great Expectations returned no count.")
     return int(count)
 
 
-def _validate(connection: _Borrowed, batch_query: str, suite: str) -> list[ExpectationValidationResult]:
+def _failure(problem: Exception | str) -> Exception:
+    return problem if isinstance(problem, TransientError) else SuiteError(str(problem))
+
+
+def _validate(
+    url: str, connection: object, batch_query: str, suite: str
+) -> list[ExpectationValidationResult]:
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(),
         analytics_enabled=False,
@@ -105,7 +132,7 @@ def _validate(connection: _Borrowed, batch_query: str, suite: str) -> list[Expec
     )
     source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_sql(  # type: ignore[call-arg]
         name="warehouse",
-        connection_string="duckdb+rootcase://",
+        connection_string=url,
         kwargs={"creator": lambda: connection, "poolclass": StaticPool},
     )
     # A table asset would lose its schema.

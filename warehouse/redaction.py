@@ -101,10 +101,12 @@ def _mask_within(stretch: str, value: str, mask: str, text: str) -> str:
 
 _KIND = re.compile(r"\b([A-Z][A-Za-z]*(?: (?:[A-Z][A-Za-z]*|of|implemented))*) Error: ")
 _ECHO = re.compile(r"\s*\bLINE \d+:")
-_ABOUT_NAMES = frozenset({"Binder", "Catalog", "Parser", "Dependency", "Permission", "IO", "Out of Memory"})
+_ABOUT_NAMES = frozenset(
+    {"Translation", "Binder", "Catalog", "Parser", "Dependency", "Permission", "IO", "Out of Memory"}
+)
 _VALUE_AMONG_NAMES = re.compile(rf"(?<!\w)(?:{_STRING}|'.*)", re.DOTALL)
 _SIGNATURE = re.compile(r"'[^\s'(]+\([A-Z_\d ,()\[\]]*\)'")
-_VALUE_STARTS = re.compile(r"(?<!\w)['\"]|(?<=: )\S|\S*@|\d[\d -]{4}")
+_VALUE_STARTS = re.compile(r"(?<!\w)['\"]|(?<=: )\S|(?<=:  )\S|\S*@|\d[\d -]{4}")
 # Each reads a message that is known to be safe once the value is cut out.
 _SHAPES = tuple(
     (re.compile(pattern, re.DOTALL), template.replace("?", MASK))
@@ -114,6 +116,12 @@ _SHAPES = tuple(
             r"( when casting from source column \w+)?",
             r"Could not convert string '?' to \1\2",
         ),
+        (
+            r"(invalid input (?:syntax for type|value for enum) [\w .]+|date/time field value out of range): .*",
+            r'\1: "?"',
+        ),
+        (r"(division by zero|numeric field overflow|\w+ out of range)", r"\1"),
+        (r"(more than one row returned by a subquery used as an expression)", r"\1"),
         (r"(NOT NULL constraint failed: [\w.]+)", r"\1"),
         (r"(More than one row returned by a subquery used as an expression)\b.*", r"\1"),
         (r"(Type \w+(?:\(\d+, ?\d+\))?) with value .* (can't be cast)\b.*", r"\1 with value ? \2"),

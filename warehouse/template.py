@@ -7,6 +7,7 @@ leaves the rest of the user's text as it is.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -15,13 +16,13 @@ from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import DIALECT, ident
+from rootcase.warehouse.sql import DIALECT, ident, plain_spaces
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
 
 _ENDS_FROM = frozenset(
     {"select", "where", "group", "having", "order", "limit", "offset", "fetch", "qualify", "window"}
-    | {"union", "except", "intersect", "values", "with"}
+    | {"union", "except", "intersect", "with"}
 )
 NOT_AN_ALIAS = (
     _ENDS_FROM
@@ -37,20 +38,32 @@ class _Reference(NamedTuple):
     alias: str | None
     """The name that the SQL knows the relation by, when it gives no alias of its own."""
     qualifier: bool = False
-    """True for the relation in `schema.table.column`."""
+    """True for the relation in `schema.table.column`, or for its whole row."""
 
 
 @dataclass(frozen=True)
 class Template:
     parts: tuple[str | _Reference, ...]
+    dialect: str = DIALECT
+    """The project's for a node's SQL, and the engine's for a rule."""
 
     @classmethod
     def of(cls, sql: str, node: Node | None, project: Project) -> "Template":
+        key = (sql, node and (node.id, node.parents, node.relation))
+        if key not in project.templates:
+            project.templates[key] = cls._cut(sql, node, project)
+        found: Template = project.templates[key]
+        return found
+
+    @classmethod
+    def _cut(cls, sql: str, node: Node | None, project: Project) -> "Template":
         """SQL that cannot even be tokenized is kept whole, with no assets."""
+        sql = plain_spaces(sql)
+        dialect = project.dialect if node else DIALECT
         try:
-            tokens = sqlglot.tokenize(sql, DIALECT)
+            tokens = sqlglot.tokenize(sql, project.dialect)
         except TokenError:
-            return cls((sql,))
+            return cls((sql,), dialect)
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
             tokens.pop()
         words = [_word(sql, token) for token in tokens]
@@ -73,7 +86,7 @@ class Template:
                 parts.append(reference)
             position = tokens[last].end + 1
         parts.append(sql[position : tokens[-1].end + 1] if tokens else "")
-        return cls(tuple(parts))
+        return cls(tuple(parts), dialect)
 
     @cached_property
     def assets(self) -> frozenset[str]:
@@ -187,7 +200,7 @@ def _table_positions(words: list[str]) -> set[int]:
         elif word == "from" and before != "distinct" and opener not in _TAKES_FROM:
             levels[-1] = (opener, True)
             positions.add(index + 1)
-        elif word in _ENDS_FROM:
+        elif word in _ENDS_FROM or (word == "values" and index in positions):
             levels[-1] = (opener, False)
         elif (
             word in ("join", "pivot", "unpivot", "table", "summarize", "describe")
@@ -202,14 +215,13 @@ def _references(
 ) -> Iterator[tuple[int, int, _Reference]]:
     """Each reference, with its first and last token."""
     positions = _table_positions(words)
+    read = [_dotted(tokens, words, first) for first in positions if first < len(tokens)]
     last = -1
     for first in range(len(tokens)):
         if first <= last:
             continue
-        last = first
-        while words[last + 1 : last + 2] == ["."] and last + 2 < len(tokens):
-            last += 2
-        parts = [token.text.lower() for token in tokens[first : last + 1 : 2]]
+        parts = _dotted(tokens, words, first)
+        last = first + 2 * (len(parts) - 1)
         table = _table(tokens, first, parts, assets) if first in positions else None
         if table:
             node, last, alias = table
@@ -218,12 +230,29 @@ def _references(
             text = sql[tokens[first].start : tokens[last].end + 1]
             yield first, last, _Reference(node.id, text, None if aliased else alias)
             continue
+        # A table's own name stands for its whole row, unless its schema is also the name of something else.
+        whole_row = (
+            len(parts) > 1 and parts in read and (len(parts) == 3 or not _stands_alone(parts[0], words))
+        )
         for size in (3, 2):
-            if len(parts) > size and (owner := assets.named(parts[:size], near_only=True)):
+            if (len(parts) > size or (whole_row and len(parts) == size)) and (
+                owner := assets.named(parts[:size], near_only=True)
+            ):
                 end = first + 2 * (size - 1)
                 text = sql[tokens[first].start : tokens[end].end + 1]
                 yield first, end, _Reference(owner.id, text, tokens[end].text, qualifier=True)
                 break
+
+
+def _dotted(tokens: list[Token], words: list[str], first: int) -> list[str]:
+    last = first
+    while words[last + 1 : last + 2] == ["."] and last + 2 < len(tokens):
+        last += 2
+    return [token.text.lower() for token in tokens[first : last + 1 : 2]]
+
+
+def _stands_alone(name: str, words: list[str]) -> bool:
+    return any(word.strip('"') == name and after != "." for word, after in pairwise([*words, ""]))
 
 
 def _table(

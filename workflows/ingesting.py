@@ -7,6 +7,7 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from temporalio import activity
@@ -22,7 +23,7 @@ from rootcase.cases.landings import DBT, Landing
 from rootcase.cases.wording import count, listed
 from rootcase.warehouse.dbt.activity import DbtFolder
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.dbt.profile import load_target
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.workflows.client import Responder
@@ -59,7 +60,8 @@ async def take_in(
     settings, store, done = responder.settings, responder.store, Ingested()
     project = await asyncio.to_thread(load_project, settings.project_dir, options)
     # With the target named, a green run on dev does not resolve a case on prod.
-    options = options.model_copy(update={"target": load_target(project, options).name})
+    with suppress(UnsupportedWarehouse):
+        options = options.model_copy(update={"target": load_target(project, options).name})
     runs = [landing for landing in batch if landing.subject == DBT]
     tables: set[str] = set().union(*(ingest.tables_of_run(project, run.nodes) for run in runs))
     written: list[Landing] = []

@@ -9,7 +9,8 @@ from rootcase.cases.finding import Cause, Invariant
 from rootcase.cases.wording import label, listed
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies.draft import Draft, NoPatch
-from rootcase.proof.remedies.jinja import readable, with_calls
+from rootcase.proof.remedies.jinja import for_project, with_calls
+from rootcase.warehouse import verbatim
 from rootcase.warehouse.dbt.config import read_project_file
 
 
@@ -44,8 +45,9 @@ def _tested(inquiry: Inquiry, rule: Invariant) -> bool:
 
 
 def _source(inquiry: Inquiry, rule: Invariant) -> str:
-    sql = readable(rule.sql)
-    if not inquiry.replayer.run(inquiry.replayer.rule(rule.statement, sql)).rows:
+    sql = for_project(rule.sql, inquiry.session)
+    as_written = verbatim.query(sql, inquiry.project.dialect)
+    if not inquiry.replayer.run(inquiry.replayer.rule(rule.statement, as_written)).rows:
         raise NoPatch("it does not find the fault")
     threshold = f", warn_if='> {rule.tolerated}'" if rule.tolerated else ""
     comment = " ".join(rule.statement.split()).replace("{", "(")

@@ -5,6 +5,7 @@ from sqlglot import exp
 from rootcase.cases.patrol import Alarm
 from rootcase.cases.wording import label, listed
 from rootcase.proof.remedies.draft import Draft, NoPatch
+from rootcase.proof.remedies.jinja import readable
 from rootcase.proof.remedies.operations import rebuild
 from rootcase.proof.remedies.patch_model import edit_readers
 from rootcase.warehouse.dbt.nodes import Node, Project
@@ -30,7 +31,9 @@ def in_project(project: Project, origin: Node, alarm: Alarm) -> Draft:
     if origin.relation is None:
         raise NoPatch(f"{origin.label} is not a table")
     sql = f"SELECT *, {ident(new)} AS {ident(old)} FROM {origin.relation.sql} AS t"
-    edited, left = edit_readers(project, origin, sql, f"Follow the renamed {origin.label}.{old}")
+    edited, left = edit_readers(
+        project, origin, readable(sql, project.dialect), f"Follow the renamed {origin.label}.{old}"
+    )
     models = [project.nodes[model] for model in edited]
     detail = f"{UNTESTED} It edits {listed([model.name for model in models])}."
     return Draft(

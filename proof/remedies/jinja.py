@@ -4,20 +4,27 @@ import re
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import SqlglotError
 
 from rootcase.proof.remedies.draft import NoPatch
+from rootcase.warehouse import verbatim
+from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, Project
+from rootcase.warehouse.session import Session
 from rootcase.warehouse.sql import DIALECT
 from rootcase.warehouse.template import NOT_AN_ALIAS, Template
 
 WIDTH = 100
+# DuckDB's words are PostgreSQL's, but for these.
+_RESERVED = DuckDB.Generator.RESERVED_KEYWORDS | {"user", "left", "right", "full", "is", "like", "binary"}
 _STRING = r"'(?:[^']|'')*'"
 _COMMENT = r"\{#.*?#\}|--[^\n]*|/\*.*?\*/"
 _RAW = r"\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\}"
 _TOKEN = re.compile(
     rf'(?P<comment>{_COMMENT})|{_RAW}|\{{\{{.*?\}}\}}|\{{%.*?%\}}|{_STRING}|"[^"]*"|\w+|\S', re.DOTALL
 )
+_MARK = rf"({_STRING})|{re.escape(verbatim.QUERY)}|{re.escape(verbatim.VALUE)}"
 _CALL = re.compile(r"\{\{-?\s*(ref|source)\s*\(([^()]*)\)\s*-?\}\}")
 
 
@@ -25,10 +32,18 @@ def name(column: str) -> str:
     return exp.to_identifier(column, quoted=not re.fullmatch(r"[a-z_][a-z0-9_]*", column)).sql(DIALECT)
 
 
-def readable(sql: str) -> str:
+def for_project(sql: str, session: Session) -> str:
+    """The engine's SELECT, readable and in the project's dialect."""
+    try:
+        return readable(session.warehouse.written(sql), session.project.dialect)
+    except QueryError:
+        raise NoPatch("its SQL could not be written for this warehouse") from None
+
+
+def readable(sql: str, dialect: str = DIALECT) -> str:
     """A SELECT in lower case, without the quotes, brackets and alias `t` that it does not need."""
     try:
-        tree = sqlglot.parse_one(sql, dialect=DIALECT)
+        tree = sqlglot.parse_one(re.sub(_MARK, lambda found: found[1] or "", sql), dialect=dialect)
     except SqlglotError:
         raise NoPatch("its SQL could not be written out") from None
     for bracket in list(tree.find_all(exp.Paren)):
@@ -42,10 +57,13 @@ def readable(sql: str) -> str:
             if column.table == "t":
                 column.set("table", None)
     for each in tree.find_all(exp.Identifier):
-        each.set("quoted", not re.fullmatch(r"[a-z_][a-z0-9_]*", each.name))
-    text = tree.sql(DIALECT)
+        if dialect == DIALECT:
+            each.set("quoted", not re.fullmatch(r"[a-z_][a-z0-9_]*", each.name))
+        elif re.fullmatch(r"[a-z_][a-z0-9_]*", each.name) and each.name not in _RESERVED:
+            each.set("quoted", False)
+    text = tree.sql(dialect)
     if len(text) > WIDTH:
-        text = tree.sql(DIALECT, pretty=True, pad=4, indent=4, max_text_width=WIDTH)
+        text = tree.sql(dialect, pretty=True, pad=4, indent=4, max_text_width=WIDTH)
         text = re.sub(rf"({_STRING})|\b(SELECT|WHERE|QUALIFY)\n +", lambda m: m[1] or f"{m[2]} ", text)
     text = re.sub(rf'({_STRING}|"[^"]*")|[A-Z]+', lambda found: found[1] or found[0].lower(), text)
     return re.sub(rf"({_STRING})|\bnot ([\w.]+) is null\b", lambda m: m[1] or f"{m[2]} is not null", text)

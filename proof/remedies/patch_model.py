@@ -8,7 +8,7 @@ from rootcase.cases.wording import listed
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies import files
 from rootcase.proof.remedies.draft import Draft, NoPatch
-from rootcase.proof.remedies.jinja import read_through, readable
+from rootcase.proof.remedies.jinja import for_project, read_through
 from rootcase.proof.remedies.selects import Select, selects_for
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile_jinja import Variant
@@ -38,9 +38,10 @@ def _patched(inquiry: Inquiry, cause: Cause, origin: Node, selects: list[Select]
     if any(MASK in fact for fact in cause.facts.values()):
         raise NoPatch("it would hold values of a PII column")
     select = next((each for each in selects[:-1] if _is_the_repair(inquiry, cause, each)), selects[-1])
-    if readable(select.sql).count("\n") > MAX_LINES:
+    written = for_project(select.sql, inquiry.session)
+    if written.count("\n") > MAX_LINES:
         raise NoPatch("no short rule tells the faulty rows from the rest")
-    edited, left = edit_readers(project, origin, select.sql, select.title)
+    edited, left = edit_readers(project, origin, written, select.title)
     models = [project.nodes[model] for model in edited]
     detail = [f"It edits {listed([model.name for model in models])}.", select.warning]
     if left:
@@ -69,7 +70,7 @@ def edit_readers(project: Project, origin: Node, select: str, title: str) -> tup
         if model.kind == "model" and model.package == project.name and model.path.endswith(".sql"):
             text = files.read(project.root, model.path)
             comment = f"{' '.join(title.split())}, until it is corrected.".replace("{", "(")
-            if (patched := read_through(text, origin, readable(select), comment, project)) != text:
+            if (patched := read_through(text, origin, select, comment, project)) != text:
                 edited[model.id] = patched
     if not edited:
         raise NoPatch(

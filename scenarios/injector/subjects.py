@@ -92,7 +92,7 @@ class Copied:
         self.name = re.sub(r"\W", "_", str(self._config.get("name") or self._root.name))
         bare = Project(self.name, self._root, self._root / "target", "", {})
         self._target = load_target(bare, DbtOptions())
-        if self._target.attach:
+        if self._target.attach or self._target.login:
             raise UserError(
                 f"The target `{self._target.name}` attaches other databases, which cannot be copied.",
                 "Evaluate a target that is one DuckDB file.",

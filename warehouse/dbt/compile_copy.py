@@ -31,6 +31,7 @@ _SUFFIXES = (".sql", ".yml", ".yaml", ".md", ".py", ".jinja", ".j2", ".dbtignore
 _REDIRECTING = re.compile(
     r"DBT_(ENGINE_)?(STATE|DEFER\w*|FAVOR_STATE|\w*RESOURCE_TYPES|WRITE_JSON|EMPTY|SAMPLE)"
 )
+_PASSWORD = "DBT_ENV_SECRET_ROOTCASE_PASSWORD"
 _ENV_VAR = re.compile(r"""env_var\(\s*['"](\w+)""")
 
 
@@ -147,9 +148,32 @@ def _selection(project: Project, nodes: Sequence[Node]) -> list[str]:
 
 
 def _profile(target: Target) -> dict[str, Any]:
+    output = _on_server(target) if target.login else _in_memory(target)
+    return {"rootcase": {"target": target.name, "outputs": {target.name: output}}}
+
+
+def _on_server(target: Target) -> dict[str, Any]:
+    """The password reaches dbt through its environment, so it is never on disk."""
+    numbers = ("port", "connect_timeout", "keepalives_idle")
+    login = {key: int(value) if key in numbers else value for key, value in target.login.items()}
+    role = {"role": target.settings["role"]} if "role" in target.settings else {}
+    place = {"type": target.adapter, "dbname": target.database, "schema": target.schema, "port": 5432}
+    return place | login | role | {"threads": 1, "password": f"{{{{ env_var('{_PASSWORD}') }}}}"}
+
+
+def _server_environment(session: Session) -> dict[str, str]:
+    """A macro can run any statement while dbt compiles, so its connections are read-only too."""
+    target, seconds = session.target, session.settings.warehouse.query_timeout_seconds
+    options = f"-c default_transaction_read_only=on -c statement_timeout={max(1, round(seconds * 1000))}"
+    if path := target.settings.get("search_path"):  # In the profile, it would displace these options.
+        options += " -c search_path=" + path.replace(" ", "\\ ")
+    return {_PASSWORD: target.login.get("password", ""), "PGOPTIONS": options} if target.login else {}
+
+
+def _in_memory(target: Target) -> dict[str, Any]:
     """dbt gets a database in memory, and the warehouse only as a read-only attachment."""
     files = (Attachment(str(target.path), target.database), *target.attach)
-    output = {
+    return {
         "type": target.adapter,
         "path": ":memory:",
         "database": target.database,
@@ -166,7 +190,6 @@ def _profile(target: Target) -> dict[str, Any]:
             if file.path != ":memory:"
         ],
     }
-    return {"rootcase": {"target": target.name, "outputs": {target.name: output}}}
 
 
 def _run(session: Session, command: list[str], copy: Path, variables: Mapping[str, Any]) -> None:
@@ -184,6 +207,7 @@ def _run(session: Session, command: list[str], copy: Path, variables: Mapping[st
     command = [*command, "--full-refresh", "--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats"]
     command += [str(part) for option in options.items() for part in option]
     env = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
+    env |= _server_environment(session)
     deadline = time.monotonic() + TIMEOUT_SECONDS
     with (folder / "output").open("wb") as output:
         process = subprocess.Popen(

@@ -125,6 +125,16 @@ class Project:
     nodes: dict[str, Node]
     macros: dict[str, Macro] = field(default_factory=dict)
 
+    @property
+    def dialect(self) -> str:
+        """sqlglot's name for the SQL of its models. The engine's own, if Rootcase has no driver for it."""
+        return "postgres" if self.adapter == "postgres" else "duckdb"
+
+    @cached_property
+    def templates(self) -> dict[Any, Any]:
+        """For `Template.of`, since lineage and replays each cut up the same SQL."""
+        return {}
+
     @cached_property
     def children(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {node: [] for node in self.nodes}

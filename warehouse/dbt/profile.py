@@ -8,15 +8,21 @@ from typing import Any
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_yaml
+from rootcase.cases.files import read_yaml, user_path
 from rootcase.warehouse.dbt.artifacts import RUN_RESULTS, Json, read_artifact, reading
 from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
 from rootcase.warehouse.dbt.nodes import Project
 
-SUPPORTED = ("duckdb",)
+SUPPORTED = {"duckdb": "rootcase.warehouse.duck", "postgres": "rootcase.warehouse.postgres.driver"}
+"""The driver's module, by dbt's name for the adapter."""
+_LOGIN = "host port user connect_timeout keepalives_idle sslmode sslcert sslkey sslrootcert"
 _REMOTE = ("md:", "motherduck:", "ducklake:")
 _SHAPES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
 _CHECK = "Run `dbt debug` to check the profile."
+
+
+class UnsupportedWarehouse(UserError):
+    """dbt ran on a kind of warehouse that has no driver. Its metadata can still be searched."""
 
 
 @dataclass(frozen=True)
@@ -32,18 +38,34 @@ class Target:
     name: str
     adapter: str
     path: Path
+    """Empty for a server."""
     database: str
-    """The name that SQL uses for the file at `path`."""
+    """The name that SQL uses for the file at `path`, or for the server's database."""
     schema: str
     project_dir: Path
     attach: tuple[Attachment, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     extensions: tuple[str, ...] = ()
+    login: dict[str, str] = field(default_factory=dict, repr=False)
+    """How a server is reached, with its password."""
+
+    @property
+    def place(self) -> str:
+        if not self.login:
+            return str(self.path)
+        return f"{self.database} on {self.login['host']}:{self.login.get('port', 5432)}"
+
+
+def require_driver(project: Project) -> None:
+    if project.adapter and project.adapter not in SUPPORTED:
+        raise UnsupportedWarehouse(
+            f"The warehouse type `{project.adapter}` is not supported, so Rootcase runs no query there.",
+            f"Baselines, proofs and assertions need one of: {', '.join(SUPPORTED)}.",
+        )
 
 
 def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = os.environ) -> Target:
-    if project.adapter:
-        _require_supported(project.adapter)
+    require_driver(project)
     with reading(project.target_dir, RUN_RESULTS):
         last_run = dict((read_artifact(project.target_dir, RUN_RESULTS) or {}).get("args") or {})
     variables = last_run["vars"] if isinstance(last_run.get("vars"), dict) else {}
@@ -60,12 +82,17 @@ def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = 
     name = str(
         flag("target", options, env)
         or last_run.get("target")
-        or renderer.render(profile.get("target", "default"), "target")
+        or renderer.render(profile.get("target") or "default", "target")
     )
     missing = f"The profile `{profile_name}` in {path} has no target"
     output = _choose(profile.get("outputs"), name, missing, "--target")
     where = f"The target `{name}` in {path}"
     target = _to_target(name, _Output(output, renderer, where), project.root)
+    if project.adapter not in ("", target.adapter):
+        raise UserError(
+            f"{where} is of the type `{target.adapter}`, but dbt last ran on `{project.adapter}`.",
+            "Pass the --target that dbt ran with.",
+        )
     _require_same_database(project, target, where)
     return target
 
@@ -85,10 +112,18 @@ class _Output:
             raise UserError(f"{self.where}: `{key}` should be {shape}.", _CHECK)
         return value or default
 
+    def text(self, *aliases: str) -> str:
+        """YAML reads a port, and some passwords, as a number."""
+        key = next((key for key in aliases if self.fields.get(key) is not None), None)
+        if key and isinstance(self.fields[key], dict | list):
+            raise UserError(f"{self.where}: `{key}` should be text.", _CHECK)
+        return str(self.renderer.render(self.fields[key], key)) if key else ""
+
 
 def _find_profiles(root: Path, options: DbtOptions, env: Mapping[str, str]) -> Path:
     if given := flag("profiles_dir", options, env):
-        folders = [Path(given).expanduser().absolute(), root / Path(given).expanduser()]
+        folder = user_path(given, "dbt's profiles folder")
+        folders = [folder.absolute(), root / folder]
     else:
         folders = [root, Path(env.get("HOME") or Path.home()) / ".dbt"]
     for folder in folders:
@@ -122,6 +157,8 @@ def _to_target(name: str, output: _Output, root: Path) -> Target:
     if not adapter:
         raise UserError(f"{output.where} has no `type`.", _CHECK)
     _require_supported(adapter)
+    if adapter != "duckdb":
+        return _on_server(name, adapter, output, root)
     location = output.get("path", ":memory:")
     if location.startswith(":memory:"):
         raise UserError(
@@ -134,7 +171,7 @@ def _to_target(name: str, output: _Output, root: Path) -> Target:
             "which is not supported yet.",
             "Use a target whose `path` is a local DuckDB file.",
         )
-    path = (root / Path(location).expanduser()).absolute()
+    path = (root / user_path(location, output.where)).absolute()
     attach = tuple(_attachment(entry, root, output.where) for entry in output.get("attach", []))
     # `database` either names an attachment that dbt builds in, or renames the file itself.
     database = output.get("database", path.stem)
@@ -154,6 +191,22 @@ def _to_target(name: str, output: _Output, root: Path) -> Target:
     )
 
 
+def _on_server(name: str, adapter: str, output: _Output, root: Path) -> Target:
+    login = {key: output.text(key) for key in _LOGIN.split()} | {"password": output.text("password", "pass")}
+    database, schema = output.text("dbname", "database"), output.text("schema")
+    for key, value in {"host": login["host"], "user": login["user"], "dbname": database}.items():
+        if not value:
+            raise UserError(f"{output.where} has no `{key}`.", _CHECK)
+    if login["port"] and not (login["port"].isdecimal() and int(login["port"]) < 2**16):
+        raise UserError(f"{output.where}: `port` should be a number up to 65535.", _CHECK)
+    for key in ("sslcert", "sslkey", "sslrootcert"):
+        if login[key] not in ("", "system"):
+            login[key] = str(root / Path(login[key]).expanduser())
+    settings = {key: value for key in ("role", "search_path") if (value := output.text(key))}
+    login = {key: value for key, value in login.items() if value and (key, value) != ("keepalives_idle", "0")}
+    return Target(name, adapter, Path(), database, schema, root, settings=settings, login=login)
+
+
 def _attachment(entry: Any, root: Path, where: str) -> Attachment:
     if not isinstance(entry, dict) or not isinstance(entry.get("path"), str):
         raise UserError(f"{where}: each entry of `attach` needs a `path`.", _CHECK)
@@ -166,7 +219,7 @@ def _attachment(entry: Any, root: Path, where: str) -> Attachment:
             "That is not supported yet. Use a target that attaches local files.",
         )
     if kind in ("duckdb", "sqlite") and "://" not in location and not location.startswith(":memory:"):
-        location = str(root / Path(location).expanduser())
+        location = str(root / user_path(location, where))
     return Attachment(location, str(entry.get("alias") or Path(location).stem).strip('"'), kind)
 
 

@@ -160,7 +160,7 @@ class Lineage:
         if node and node.id in names and (stored := self._stored(node)):
             tables[names[node.id]] = Table(dict.fromkeys(stored, NOTHING))
         try:
-            return self._bind(template.render(names), tables)
+            return self._bind(template.render(names), tables, template.dialect)
         except Exception as error:  # sqlglot raises more than its own errors, and none may stop a run
             return self._untraceable([*parents, *(node.parents if node else ())], _problem(error))
 
@@ -174,9 +174,15 @@ class Lineage:
             self._tables[asset] = Table(columns, Rows(inputs={asset}), stars=((asset,),))
         return self._tables[asset]
 
-    def _bind(self, sql: str, tables: dict[str, Table]) -> NodeLineage:
+    def _bind(self, sql: str, tables: dict[str, Table], dialect: str = DIALECT) -> NodeLineage:
+        try:
+            tree = sqlglot.parse_one(sql, dialect)
+        except (ParseError, sqlglot.TokenError):
+            if dialect == self._project.dialect:
+                raise
+            tree = sqlglot.parse_one(sql, self._project.dialect)  # A rule can hold the user's own SQL.
         trace = Trace(self, bind)
-        table = bind(sqlglot.parse_one(sql, DIALECT), Scope(trace, tables))
+        table = bind(tree, Scope(trace, tables))
         return NodeLineage(
             columns={name: value.derivation() for name, value in table.columns.items()},
             steers=frozenset(table.rows.steers),
