@@ -63,6 +63,8 @@ class Edge:
         keys = ", ".join(f"{far} AS k{index}" for index, (_, far) in enumerate(self.pairs))
         match = " AND ".join(f"partner.k{index} = {near}" for index, (near, _) in enumerate(self.pairs))
         filled = " AND ".join(f"{field.sql} IS NOT NULL" for field in self.near.fields)
+        # A join on a value that many partners share would otherwise visit each of them for every row.
+        keys = keys if self.far.is_key else f"DISTINCT {keys}"
         partners = f"(SELECT {keys} FROM {self.far.table.source} AS t) AS partner"
         return f"({filled} AND NOT EXISTS (SELECT 1 FROM {partners} WHERE {match}))"
 

@@ -10,6 +10,8 @@ from rootcase.proof.fields import Ask, Field
 
 MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80
+MANY_ROWS = 100_000
+"""Above this, a scan costs more than another round trip."""
 MIN_PRIVATE_ROWS = 10
 """An average over fewer rows of a private field could give a value away."""
 
@@ -96,11 +98,13 @@ def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
         return list(row[: len(table)])
 
     (rows,) = scan(f"statistics of {label}", ["count(*)"], {f.key: statistics(f) for f in fields})
-    (different,) = scan(
-        f"keys, values and formats of {label}",
-        [distinct_rows(fields)],
-        {f.key: detail(f, source, stats[f.key]) for f in fields},
-    )
+    details = {f.key: detail(f, source, stats[f.key], rows) for f in fields}
+    # Counting whole rows is the dearest of the statistics, and a column with no repeats makes it needless.
+    keys = [f.key for f in fields if f.plain and "distinct" in details[f.key] and rows > MANY_ROWS]
+    counted = "count(*)" if keys else distinct_rows(fields)
+    (different,) = scan(f"keys, values and formats of {label}", [counted], details)
+    if keys and all(stats[key]["distinct"] < rows for key in keys):
+        different = ask(f"SELECT {distinct_rows(fields)} FROM {source} AS t", f"copies in {label}").value
     profile = Profile(
         rows=rows, copies=rows - different, fields={f.key: field_profile(f, stats[f.key]) for f in fields}
     )
@@ -137,18 +141,26 @@ def statistics(field: Field) -> dict[str, str]:
         exact = field.integer or field.family == "time"
         value = field.position if exact else f"CAST({field.sql} AS DOUBLE)"
         found |= {"low": f"min({value})", "high": f"max({value})"}
-        if exact:
-            found["bulk"] = f"approx_quantile(CAST({value} AS DOUBLE), [0.01, 0.99])"
         if field.family == "number":
             found["smallest"] = f"min(abs(CAST({field.sql} AS DOUBLE))) FILTER ({field.sql} <> 0)"
     return found
 
 
-def detail(field: Field, source: str, stats: dict[str, Any]) -> dict[str, str]:
+def detail(field: Field, source: str, stats: dict[str, Any], rows: int = 0) -> dict[str, str]:
     found = {}
+    if (field.integer or field.family == "time") and not field.private:
+        value, filled = f"CAST({field.position} AS DOUBLE)", rows - stats.get("nulls", 0)
+        if filled > MANY_ROWS:  # The percentiles are estimates in any case, and only say where to look.
+            value = f"CASE WHEN random() < {MANY_ROWS / filled:.9f} THEN {value} END"
+        found["bulk"] = f"approx_quantile({value}, [0.01, 0.99])"
     short = stats.pop("length", 0) <= MAX_VALUE_LENGTH
     discrete = (field.family in ("text", "flag") and short) or field.integer
-    if discrete or field.type == "DATE":
+    if field.integer and rows > MANY_ROWS and stats["distinct"] > MANY_ROWS:
+        # Sorting millions of ids is quicker than a hash table with a group for each.
+        before = f"lag({field.sql}) OVER (ORDER BY {field.sql})"
+        pairs = f"SELECT {field.sql} AS v, {before} AS w FROM {source} AS t"
+        found["distinct"] = f"(SELECT count(v) - count(CASE WHEN v = w THEN 1 END) FROM ({pairs}) AS pairs)"
+    elif discrete or field.type == "DATE":
         found["distinct"] = f"count(DISTINCT {field.sql})"
     if discrete and not field.private and stats["distinct"] <= 1.5 * MAX_VALUES:
         found["values"] = f"histogram({field.text})"

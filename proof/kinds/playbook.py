@@ -3,16 +3,23 @@
 from collections.abc import Iterator
 
 from rootcase.cases.finding import Invariant
+from rootcase.proof.counting import count_violations
 from rootcase.proof.hypothesis import Extent, History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.replay import Outcome
 from rootcase.warehouse.connection import QueryError
 
 
 def propose(inquiry: Inquiry) -> Iterator[Hypothesis]:
     on_path = {node.id for node in inquiry.path}
-    for rule in (rule for rule in inquiry.declared if rule.asset in on_path):
+    declared = [rule for rule in inquiry.declared if rule.asset in on_path]
+    counted = count_violations(inquiry.ask, inquiry.project.nodes, declared)
+    for rule in declared:
         node = inquiry.project.nodes[rule.asset]
-        outcome = inquiry.replayer.run(inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated))
+        if (rows := counted.get(rule.sql)) is None:
+            outcome = inquiry.replayer.run(inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated))
+        else:
+            outcome = Outcome(rows <= rule.tolerated, rows)
         column = rule.columns[0] if len(rule.columns) == 1 else None
         if outcome.passes:
             inquiry.rule_out(rule.asset, column, f"a breach of the rule that {rule.statement}", "It holds.")

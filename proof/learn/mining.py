@@ -35,7 +35,7 @@ def review(table: Table, healthy: Iterable[str]) -> tuple[list[Learned], list[Le
     tested = [rule for rule in earlier if rule.invariant.other_asset in testable]
     standing = [rule for rule in earlier if rule.invariant.other_asset not in testable]
     broken = []
-    for rule, rows in zip(tested, violations(table.ask, table.source, table.label, tested), strict=True):
+    for rule, rows in zip(tested, _violations(table, tested, {}), strict=True):
         if breaks(rule, rows):
             broken.append(rule)
         elif rows is not None:
@@ -62,11 +62,28 @@ def mine(
     kept = {rule.name: rule for rule in standing}
     proved = {rule.invariant.sql: rule.invariant.tolerated for rule in standing}
     found = [rule for rule in found if proved.get(rule.invariant.sql) != rule.invariant.tolerated]
-    for rule, rows in zip(found, violations(table.ask, table.source, table.label, found), strict=True):
+    for rule, rows in zip(found, _violations(table, found, unmatched), strict=True):
         if rows is not None and not breaks(rule, rows):
             rule.builds = kept[rule.name].builds if rule.name in kept else 1
             kept[rule.name] = rule
     return list(kept.values())
+
+
+def _violations(table: Table, rules: list[Learned], unmatched: Mapping[str, int]) -> list[int | None]:
+    """Keys and references that this build was just shown to keep are not counted again."""
+
+    def shown(rule: Learned) -> bool:
+        return unmatched.get(rule.subject) == 0 if rule.shape == "references" else _shown_unique(table, rule)
+
+    asked = [rule for rule in rules if not shown(rule)]
+    counts = iter(violations(table.ask, table.source, table.label, asked))
+    return [0 if shown(rule) else next(counts) for rule in rules]
+
+
+def _shown_unique(table: Table, rule: Learned) -> bool:
+    """Only an integer's distinct values are always counted exactly."""
+    fields = (table.column(name) for name in rule.invariant.columns)
+    return rule.shape == "key" and any(f and f.integer and not table.now.repeats(f.key) for f in fields)
 
 
 def _applies(table: Table, rule: Learned) -> bool:

@@ -34,6 +34,7 @@ def try_patch(inquiry: Inquiry, draft: Draft, checks: list[Check]) -> Tested:
     reached = [s for s in subjects.values() if s.id in below or (s.template and s.template.assets & below)]
     if not reached:
         raise NoPatch("the failing check reads the faulty table itself, so no edit to a model can clear it")
+    replayer.run_ahead(reached, [repair])
     if any(replayer.run(subject, [repair], control=True).passes for subject in reached):
         repair = replace(repair, keeps_increments=True)
     unpatched = _as_on_disk(inquiry, draft)

@@ -6,12 +6,11 @@ from rootcase.warehouse.sql import literal
 
 MAX_JSON_DEPTH = 3
 
-SAME = frozenset(
-    ["abs", "coalesce", "nullif", "greatest", "least", "lower", "upper", "length", "ltrim", "rtrim", "replace", "reverse", "left", "right", "substr", "substring", "split_part", "strpos", "starts_with", "md5", "now", "sign", "floor", "ceil", "grouping", "unnest", "array_to_string", "date_trunc", "atan2", "sin", "cos"]
-)
-SAME_AGGREGATES = frozenset(
-    ["count", "sum", "min", "max", "corr", "bool_or", "bool_and", "bit_xor", "row_number", "lag", "lead", "ntile", "percent_rank"]
-)
+_SAME = """abs coalesce nullif greatest least lower upper length ltrim rtrim replace reverse left right substr
+    substring split_part strpos starts_with md5 now sign floor ceil grouping unnest array_to_string
+    date_trunc atan2 sin cos random"""
+_SAME_AGGREGATES = "count sum min max corr bool_or bool_and bit_xor row_number lag lead ntile percent_rank"
+SAME, SAME_AGGREGATES = frozenset(_SAME.split()), frozenset(_SAME_AGGREGATES.split())
 
 
 def _double(value: str) -> str:
@@ -95,7 +94,8 @@ AGGREGATES = {
     "quantile_cont": "percentile_cont({1}) WITHIN GROUP (ORDER BY {0}){tail}",
     "quantile_disc": "percentile_disc({1}) WITHIN GROUP (ORDER BY {0}){tail}",
     "approx_quantile": "percentile_disc({1}) WITHIN GROUP (ORDER BY {0}){tail}",
-    "arg_min": "(array_remove(array_agg(CASE WHEN {1} IS NOT NULL THEN {0} END ORDER BY {1}){tail}, NULL))[1]",
+    "arg_min": "(array_remove(array_agg(CASE WHEN {1} IS NOT NULL THEN {0} END ORDER BY {1})"
+    "{tail}, NULL))[1]",
     "histogram": '(SELECT array_agg(ROW(_k, _n) ORDER BY _k COLLATE "C") FROM (SELECT _k, count(*) AS _n '
     "FROM unnest(array_agg({0}){tail}) AS _k WHERE _k IS NOT NULL GROUP BY 1) AS _counts)",
     "json_group_structure": f"CAST({_structure('array_agg({0}){tail}', MAX_JSON_DEPTH)} AS TEXT)",
