@@ -6,26 +6,24 @@ from statistics import median
 from typing import Any
 
 from rootcase.cases.wording import count
-from rootcase.scenarios.benchmark import Result, run_benchmarks
+from rootcase.scenarios.benchmark import Measurement, Ratio, Result, run_benchmarks
 from rootcase.starter.output import Output
 
 
 def bench(out: Output, only: Sequence[str]) -> None:
-    results = list(
-        run_benchmarks(only, lambda name: out.progress("bench", f"Setting up and running {name}."))
-    )
-    summaries = [_summary(result) for result in results]
-    out.answer({"benchmarks": summaries, "cores": os.cpu_count()})
+    results = []
+    for result in run_benchmarks(only, lambda name: out.progress("bench", f"Setting up and running {name}.")):
+        out.progress("bench", _verdict(result.measurement))
+        results.append(result)
+    out.answer({"benchmarks": [_summary(result) for result in results], "cores": os.cpu_count()})
     with out.page() as page:
-        for result, summary in zip(results, summaries, strict=True):
-            page.heading(f"{result.name}: {result.measurement.what}")
-            page.say(
-                f"{summary['seconds']:.3f} s, the median of {count(summary['runs'], 'run')}. "
-                f"The slowest took {summary['worst_seconds']:.3f} s. "
-                f"The target of {summary['target_seconds']} s is {'met' if summary['met'] else 'missed'}.",
-                "green" if summary["met"] else "red",
-            )
-            for name, figure in result.measurement.figures.items():
+        for result in results:
+            measured = result.measurement
+            page.heading(f"{result.name}: {measured.what}")
+            page.say(_verdict(measured), "green" if measured.met else "red")
+            for limit, held in measured.limits.items() if isinstance(measured, Ratio) else ():
+                page.bullet(f"{limit}: {'yes' if held else 'no'}")
+            for name, figure in measured.figures.items():
                 page.bullet(f"{name.replace('_', ' ')}: {figure:,}")
             if result.load_average is not None:
                 page.bullet(
@@ -33,15 +31,44 @@ def bench(out: Output, only: Sequence[str]) -> None:
                 )
 
 
+def _verdict(measured: Measurement | Ratio) -> str:
+    outcome = "met" if measured.met else "missed"
+    if isinstance(measured, Ratio):
+        return (
+            f"{measured.seconds:.2f} s, against {measured.against_seconds:.2f} s for {measured.against}: "
+            f"{measured.ratio:.2f} times. The target of at most {measured.at_most:.3g} is {outcome}."
+        )
+    return (
+        f"{median(measured.runs):.3f} s, the median of {count(len(measured.runs), 'run')}. "
+        f"The slowest took {max(measured.runs):.3f} s. "
+        f"The target of {measured.target_seconds} s is {outcome}."
+    )
+
+
 def _summary(result: Result) -> dict[str, Any]:
     measured = result.measurement
+    times: dict[str, Any]
+    if isinstance(measured, Ratio):
+        times = {
+            "seconds": round(measured.seconds, 4),
+            "against": measured.against,
+            "against_seconds": round(measured.against_seconds, 4),
+            "ratio": round(measured.ratio, 3),
+            "target_ratio": round(measured.at_most, 3),
+            "limits": measured.limits,
+        }
+    else:
+        times = {
+            "seconds": round(median(measured.runs), 4),
+            "worst_seconds": round(max(measured.runs), 4),
+            "runs": len(measured.runs),
+            "target_seconds": measured.target_seconds,
+        }
     return {
         "name": result.name,
-        "seconds": round(median(measured.runs), 4),
-        "worst_seconds": round(max(measured.runs), 4),
-        "runs": len(measured.runs),
-        "target_seconds": measured.target_seconds,
-        "met": median(measured.runs) < measured.target_seconds,
+        "what": measured.what,
+        **times,
+        "met": measured.met,
         "load_average": result.load_average,
         **measured.figures,
     }

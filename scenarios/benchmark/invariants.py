@@ -1,0 +1,71 @@
+"""Fifty invariants on the large demo, counted as verification counts them, against Great Expectations."""
+
+import json
+from contextlib import closing
+from itertools import groupby
+
+from rootcase.cases.case import DbtOptions
+from rootcase.cases.finding import Invariant
+from rootcase.cases.settings import load_settings
+from rootcase.cases.store import Store
+from rootcase.proof.baseline import Baseline
+from rootcase.proof.counting import count_violations
+from rootcase.proof.rules import relation_sql
+from rootcase.scenarios.benchmark import Ratio, WrongAnswer
+from rootcase.scenarios.benchmark.command import Stopwatch
+from rootcase.scenarios.benchmark.workbench import Workbench
+from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.driver import connect
+from rootcase.warehouse.expectations import build_suite
+from rootcase.warehouse.gx import count_each
+from rootcase.warehouse.session import open_session
+
+INVARIANTS = 50
+
+
+def compare(workbench: Workbench) -> list[Ratio]:
+    """Each side opens the warehouse anew, so neither finds it in DuckDB's memory. No import is timed."""
+    demo = workbench.demo(workbench.large_scale)
+    settings = load_settings(demo.folder, {})
+    with open_session(settings, DbtOptions(), env={}) as session:
+        project, target = session.project, session.target
+        rules = _learned(project, Baseline(Store(demo.home)))
+        watch = Stopwatch()
+        ours = count_violations(session.warehouse.query, project.nodes, rules)
+        fused = watch.read()
+    suites = [_suite(project, asset, list(own)) for asset, own in groupby(rules, lambda rule: rule.asset)]
+    with closing(connect(target, settings.warehouse, None)) as driver:
+        watch = Stopwatch()
+        theirs = {sql: rows for suite in suites for sql, rows in count_each(driver, *suite).items()}
+        by_gx = watch.read()
+    if ours != theirs or len(ours) != INVARIANTS or not any(ours.values()):
+        raise WrongAnswer(f"Rootcase counted {sorted(ours.values())}, and GX {sorted(theirs.values())}.")
+    figures = {
+        "raw_rows": demo.raw_rows,
+        "tables": len(suites),
+        "keys": sum(rule.rule == "unique" for rule in rules),
+        "references": sum(rule.rule == "references" for rule in rules),
+        "broken": sum(rows > 0 for rows in ours.values()),
+        "times_faster": round(by_gx.seconds / fused.seconds, 1),
+        "processor_seconds": fused.processor_seconds,
+        "gx_processor_seconds": by_gx.processor_seconds,
+    }
+    what = f"checking {INVARIANTS} invariants"
+    return [Ratio(what, fused.seconds, "Great Expectations", by_gx.seconds, 1 / 3, figures)]
+
+
+def _learned(project: Project, baseline: Baseline) -> list[Invariant]:
+    """The baseline's rules other than free SQL, those of the largest tables first."""
+    records = [record for asset in project.nodes if (record := baseline.get(asset))]
+    records.sort(key=lambda record: -record.profile.rows if record.profile else 0)
+    return [rule for record in records for rule in record.invariants if rule.rule != "sql"][:INVARIANTS]
+
+
+def _suite(project: Project, asset: str, rules: list[Invariant]) -> tuple[str, str]:
+    """All of a table's expectations in one suite, which lets GX share its scans among them."""
+    expectations = [
+        json.loads(build_suite(rule, project))["expectations"][0] | {"description": rule.sql}
+        for rule in rules
+    ]
+    batch = f"SELECT * FROM {relation_sql(project.nodes[asset])}"
+    return batch, json.dumps({"name": asset, "expectations": expectations})
