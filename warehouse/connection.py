@@ -108,6 +108,7 @@ class Warehouse:
         self.untranslated: list[Query] = []
         """The logged queries that could not be put into the warehouse's dialect."""
         self._undecided: set[str] = set()
+        self.dialect = target.adapter
         self._target = target
         self._settings = settings
         self._answers: dict[str, Rows | str] = {}

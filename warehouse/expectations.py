@@ -24,6 +24,7 @@ from rootcase.warehouse.sql import DIALECT, ident
 Expectation = tuple[str, dict[str, Any]]
 
 _UNEXPECTED_ROWS = "unexpected_rows_expectation"
+_UNUSED_BATCH = "WITH gx_batch AS (SELECT * FROM {batch})"
 _PLAIN_NAME = re.compile(r"[\w .$#/()-]+")
 """GX passes column names through parsers of its own, which misread quotes, colons and backslashes."""
 
@@ -90,7 +91,8 @@ def _translated(driver: Driver, batch: str, promotion: Promotion) -> tuple[str, 
     suite, rule = json.loads(promotion.suite), promotion.invariant
     (expectation,) = suite["expectations"]
     if expectation["type"] == _UNEXPECTED_ROWS and (sql := driver.translate(rule.sql)) != rule.sql:
-        expectation["kwargs"] |= _unexpected_rows(rule.model_copy(update={"sql": sql}))[1]
+        # GX gives the batch no alias in a query that has a join, and PostgreSQL 15 wants one.
+        expectation["kwargs"] |= _unexpected_rows(rule.model_copy(update={"sql": sql}), "/* {batch} */")[1]
     return _escape_colons(driver.translate(batch)), json.dumps(suite)
 
 
@@ -129,13 +131,11 @@ def _native(invariant: Invariant) -> Expectation | None:
     return None
 
 
-def _unexpected_rows(invariant: Invariant) -> Expectation:
+def _unexpected_rows(invariant: Invariant, batch: str = _UNUSED_BATCH) -> Expectation:
     # The query names its own relations, but GX prints a warning unless it also mentions the batch.
     # Selecting a constant keeps the rows' values in the warehouse.
     body = _escape_colons(_without_semicolon(invariant.sql)).replace("{", "{{").replace("}", "}}")
-    query = (
-        f"WITH gx_batch AS (SELECT * FROM {{batch}})\nSELECT 1 AS violation FROM (\n{body}\n) AS violations"
-    )
+    query = f"{batch}\nSELECT 1 AS violation FROM (\n{body}\n) AS violations"
     return _UNEXPECTED_ROWS, {"unexpected_rows_query": query}
 
 

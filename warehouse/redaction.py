@@ -117,7 +117,7 @@ _SHAPES = tuple(
             r"Could not convert string '?' to \1\2",
         ),
         (
-            r"(invalid input (?:syntax for type|value for enum) [\w .]+|date/time field value out of range): .*",
+            r"(invalid input (?:syntax for type|value for enum) [\w .]+|date/time field value [\w ]+): .*",
             r'\1: "?"',
         ),
         (r"(division by zero|numeric field overflow|\w+ out of range)", r"\1"),

@@ -23,7 +23,8 @@ ARGUMENTS: dict[Tool, tuple[str, ...]] = {
 }
 
 SYSTEM = """\
-You investigate a failed data check in a dbt project on DuckDB. A proof engine has searched for the \
+You investigate a failed data check in a dbt project. Write SQL in DuckDB's dialect, whatever its \
+warehouse is. A proof engine has searched for the \
 usual faults and found no cause. Look for a column of a source or seed whose values have gone wrong.
 
 Each turn, reply with a short `thought` and one `tool`. Leave the fields that it does not take empty.

@@ -9,6 +9,7 @@ from rootcase.cases.patrol import Unchecked
 from rootcase.cases.patrol_series import Clock, Series, Sla
 from rootcase.proof.fields import Field
 from rootcase.proof.patrol.freshness import MIN_WRITES
+from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.masking import Pii
@@ -71,7 +72,8 @@ def _clocks(warehouse: Warehouse, pii: Pii, node: Node) -> list[tuple[Clock, tim
     """The declared column, then those that the loader wrote, then events, each with how late it may be."""
     assert node.relation
     declared, table = node.freshness, node.relation.sql
-    where = f" WHERE {declared.filter}" if declared and declared.filter else ""
+    wanted = declared.filter if declared else None
+    where = f" WHERE {verbatim.value(wanted, warehouse.dialect)}" if wanted else ""
     columns = warehouse.columns(node.relation) or {}
     types = {name.lower(): kind for name, kind in columns.items()}
 
@@ -83,7 +85,7 @@ def _clocks(warehouse: Warehouse, pii: Pii, node: Node) -> list[tuple[Clock, tim
     found = []
     given = declared.loaded_at if declared else None
     if given and not any(pii.covers(node.id, name) for name in types if name in given.lower()):
-        found.append(clock(given.strip('"'), given, event=False))
+        found.append(clock(given.strip('"'), verbatim.value(given, warehouse.dialect), event=False))
     fields = [
         field
         for name, kind in columns.items()

@@ -12,6 +12,7 @@ from rootcase.warehouse.dbt.results import check_of
 from support import shop
 from support.projects import make_project
 
+DELAYS = "method,days\ncard,2\nbank,3\ncash,1\n"
 FILES = {
     name: text.replace("sum(cents) / 100", "sum(cents) / 100.0")
     .replace("::double", "::float8")
@@ -19,6 +20,12 @@ FILES = {
     # DuckDB has no such operator, so this shows that the user's SQL is traced and run as it is.
     .replace("as order_id, customer_id", "as order_id, status ~* '^RET' as is_back, customer_id")
     for name, text in shop.FILES.items()
+} | {
+    "seeds/delays.csv": DELAYS,
+    "models/settling.sql": "{{ config(materialized='table') }} "
+    "select method, days::float8 as days from {{ ref('delays') }}",
+    "tests/settles_soon.sql": "select method from {{ ref('settling') }} where days > 5",
+    "tests/emails_are_trimmed.sql": "select order_id from {{ ref('sales') }} where email ~ ' $'",
 }
 
 

@@ -1,5 +1,6 @@
 """Lends the driver's snapshot to Great Expectations. Its statements pass the same guard as the engine's."""
 
+import warnings
 from typing import Any
 
 from sqlalchemy.dialects import registry
@@ -9,6 +10,9 @@ from rootcase.cases.errors import TransientError
 from rootcase.warehouse.driver import Declined, Failed
 
 URL = "postgresql+rootcase://"
+
+# GX's own kind of source for PostgreSQL would not take this URL.
+warnings.filterwarnings("ignore", "You are using a generic SQLDatasource")
 
 
 class Borrowed:

@@ -11,6 +11,7 @@ from sqlglot.parsers.duckdb import DuckDBParser
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.driver import Declined
 from rootcase.warehouse.postgres import types
+from rootcase.warehouse.postgres.lookups import exists, lookup
 from rootcase.warehouse.postgres.scope import Columns, Scope, Source, name_sql, only, refusal
 from rootcase.warehouse.postgres.values import is_aggregate, read, value, values
 from rootcase.warehouse.sql import ident
@@ -49,7 +50,9 @@ def _query(node: exp.Expr, scope: Scope, *, compared: bool = False) -> str:
     """`compared` says that its rows will be compared as a whole."""
     if isinstance(node, exp.Subquery):
         only(node, "this")
-        return _lookup(node.this, scope) or f"({_query(node.this, scope, compared=compared)})"
+        return lookup(node.this, scope, _source) or f"({_query(node.this, scope, compared=compared)})"
+    if isinstance(node, exp.Exists):
+        return exists(node.this, scope, _source) or f"EXISTS ({_query(node.this, scope)})"
     if isinstance(node, exp.Describe):
         return types.columns_of(_relation(node.this.args["from_"].this))
     if not isinstance(node, exp.Select | exp.SetOperation):
@@ -81,7 +84,7 @@ def _combined(node: exp.SetOperation, scope: Scope, compared: bool) -> str:
     compared = compared or operator != "UNION ALL"
     sides = [_query(side, scope, compared=compared) for side in (node.this, node.expression)]
     if node.args.get("by_name"):
-        left, right = ({name: kind for name, kind in scope.columns_of(side)} for side in sides)
+        left, right = (dict(scope.columns_of(side)) for side in sides)
         kinds = left | {name: kind for name, kind in right.items() if name not in left}
 
         def cell(name: str, held: dict[str, types.Type]) -> str:
@@ -113,7 +116,8 @@ def _select(node: exp.Expr, scope: Scope, compared: bool) -> str:
     if group := parts.get("group"):
         only(group, "expressions", "all")
         keys = [str(index) for index, (_, aggregated) in enumerate(cells, 1) if not aggregated]
-        rest += f" GROUP BY {', '.join(keys) or '()' if group.args.get('all') else values(group.expressions, scope)}"
+        named = ", ".join(keys) if group.args.get("all") else values(group.expressions, scope)
+        rest += f" GROUP BY {named or '()'}"
     if having := parts.get("having"):
         rest += f" HAVING {value(having.this, scope)}"
     kept = value(parts["qualify"].this, scope) if parts.get("qualify") else None
@@ -227,36 +231,3 @@ def _join(node: exp.Join, scope: Scope) -> str:
         return f" CROSS JOIN {source.sql}"
     condition = f"USING ({using})" if using else f"ON {value(node.args['on'], scope)}"
     return f" {f'{node.side} JOIN'.strip()} {source.sql} {condition}"
-
-
-def _lookup(node: exp.Expr, scope: Scope) -> str | None:
-    """`(SELECT min(v) FROM (...) AS a WHERE a.key = t.pointer)` as a join. PostgreSQL would scan for each row."""
-    parts = {part for part, held in node.args.items() if held}
-    if (
-        scope.lookups is None
-        or not isinstance(node, exp.Select)
-        or parts != {"expressions", "from_", "where"}
-    ):
-        return None
-    wanted, rows, match = node.expressions[0], node.args["from_"].this, node.args["where"].this
-    if not (isinstance(wanted, exp.Anonymous) and wanted.name == "min" and isinstance(match, exp.EQ)):
-        return None
-    pointers = {column.table for column in match.expression.find_all(exp.Column)}
-    own = {source.alias for source in scope.sources} - {rows.alias}
-    if not (
-        isinstance(match.this, exp.Column) and match.this.table == rows.alias and pointers and pointers <= own
-    ):
-        return None
-    inner = scope.inside()
-    source = _source(rows, inner)
-    grouped = f"SELECT {value(match.this, inner)} AS _key, {value(wanted, inner)} AS _value FROM {source.sql}"
-    name, pointer = f"lookup_{len(scope.lookups)}", value(match.expression, replace(scope, lookups=None))
-    for index, earlier in enumerate(scope.lookups):
-        if earlier == _joined(grouped, f"lookup_{index}", pointer):
-            return f"lookup_{index}._value"
-    scope.lookups.append(_joined(grouped, name, pointer))
-    return f"{name}._value"
-
-
-def _joined(grouped: str, name: str, pointer: str) -> str:
-    return f" LEFT JOIN ({grouped} GROUP BY 1) AS {name} ON {name}._key = {pointer}"

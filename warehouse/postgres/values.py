@@ -262,7 +262,7 @@ _WRITERS: dict[type, Callable[[Any, Scope], str]] = {
     exp.Distinct: lambda node, scope: f"DISTINCT {values(node.expressions, scope)}",
     exp.GroupingSets: lambda node, scope: f"GROUPING SETS ({values(node.expressions, scope)})",
     exp.Subquery: lambda node, scope: scope.query(node, scope),
-    exp.Exists: lambda node, scope: f"EXISTS ({scope.query(node.this, scope)})",
+    exp.Exists: lambda node, scope: scope.query(node, scope),
     exp.Extract: lambda node, scope: f"extract({name_sql(node.this)} FROM {value(node.expression, scope)})",
     exp.Not: _not,
     exp.Is: _is,

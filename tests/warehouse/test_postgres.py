@@ -1,0 +1,219 @@
+"""The driver on a real server: what it refuses, what it lets dbt do, and that it answers as DuckDB does."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from rootcase.cases.errors import StillLocked, TransientError, UserError
+from rootcase.cases.patrol_series import Clock
+from rootcase.cases.settings import WarehouseSettings
+from rootcase.proof.conversions import conversions
+from rootcase.proof.fields import Field
+from rootcase.proof.patrol.clocks import _by_hour
+from rootcase.proof.profile import format_of
+from rootcase.warehouse import verbatim
+from rootcase.warehouse.confined import Readable, aggregate
+from rootcase.warehouse.connection import QueryError, Warehouse
+from rootcase.warehouse.dbt.nodes import Relation
+from rootcase.warehouse.dbt.profile import Target
+from rootcase.warehouse.personal import looks_personal
+from rootcase.warehouse.redaction import redact_error
+from rootcase.warehouse.sql import literal
+from support.postgres import postgres  # noqa: F401
+
+PEOPLE = '"public"."people"'
+TABLES = """
+drop schema public cascade; create schema public;
+create type mood as enum ('calm', 'cross');
+create table people (id int, "Name" varchar(20), mood mood, paid numeric, doc json, until timestamp);
+insert into people values (1, 'Ann', 'calm', 1.2345, '{"a": {"b": 1}}', 'infinity'),
+    (2, 'Bob', 'cross', 2, '{"a": {"b": 2.5}, "c": "x"}', '2025-01-01');
+"""
+
+
+@pytest.fixture(scope="module")
+def database(postgres):  # noqa: F811
+    return postgres.create_database()
+
+
+@pytest.fixture
+def writer(postgres, database):  # noqa: F811
+    with postgres.connect(database) as connection:
+        connection.execute(TABLES + "set lock_timeout = '2s'")
+        yield connection
+
+
+@pytest.fixture
+def opened(postgres, database, writer):  # noqa: F811
+    def open_(password=postgres.password, **settings):
+        login = {
+            "host": postgres.host,
+            "port": str(postgres.port),
+            "user": postgres.user,
+            "password": password,
+        }
+        target = Target("dev", "postgres", Path(), database, "public", Path(), login=login)
+        return Warehouse(target, WarehouseSettings(**settings))
+
+    return open_
+
+
+def own(sql):
+    return verbatim.query(sql, "postgres")
+
+
+def test_nothing_but_one_select_runs(opened, writer):
+    writer.execute("create sequence numbers")
+    with opened() as warehouse:
+        for sql in (
+            "delete from people",
+            "select 1; select 2",
+            own("select 1; commit; delete from people"),
+            own("with gone as (delete from people returning id) select * from gone"),
+            own("select * into copied from people"),
+            own("select nextval('numbers')"),
+        ):
+            with pytest.raises(QueryError):
+                warehouse.query(sql, "a write")
+        assert warehouse.query("select count(*) from people", "what is left").value == 2
+
+
+def test_a_slow_query_is_stopped_and_decides_nothing(opened):
+    with (
+        opened(query_timeout_seconds=0.5) as warehouse,
+        pytest.raises(QueryError, match="ran for over") as error,
+    ):
+        warehouse.query(own("select pg_sleep(60)"), "slow")
+    assert error.value.undecided
+
+
+def test_one_snapshot_outlasts_a_load_and_a_failure(opened, writer):
+    with opened() as warehouse:
+        writer.execute("insert into people (id) values (3); analyze people")
+        with pytest.raises(QueryError, match="does not exist") as error:
+            warehouse.query(f"select lost from {PEOPLE}", "fails")
+        assert warehouse.query(f"select count(*) from {PEOPLE}", "rows").value == 2
+        assert not error.value.undecided and not warehouse.untranslated
+
+
+@pytest.mark.parametrize(
+    "rebuild",
+    [
+        "create table fresh as table people; drop table people; alter table fresh rename to people",
+        "truncate people; insert into people (id) values (9)",
+        "alter table people rename id to key",
+        "drop table people",
+    ],
+)
+def test_dbt_is_not_locked_out_and_what_it_replaced_is_never_read(opened, writer, rebuild):
+    with opened() as warehouse:
+        warehouse.query(f"select count(*) from {PEOPLE}", "before")
+        writer.execute(rebuild)
+        with pytest.raises(TransientError, match="rebuilt"):
+            warehouse.query(f"select count(id) from {PEOPLE}", "after")
+
+
+def test_a_lock_is_an_outage_and_no_failing_query(opened, writer):
+    with opened(lock_wait_seconds=0) as warehouse, writer.transaction():
+        writer.execute("lock people")
+        with pytest.raises(StillLocked):
+            warehouse.query(f"select count(*) from {PEOPLE}", "rows")
+
+
+def test_a_wrong_password_is_not_repeated(opened):
+    with pytest.raises(UserError, match="password authentication failed") as error, opened("canary-word"):
+        pass
+    assert "canary" not in str(error.value)
+
+
+def test_an_error_can_be_rid_of_its_value(opened):
+    with opened() as warehouse, pytest.raises(QueryError) as error:
+        warehouse.query(own('select "Name"::int from people'), "a cast")
+    masked = 'Conversion Error: invalid input syntax for type integer: "[masked]"'
+    assert redact_error(error.value.message) == masked
+
+
+def test_what_cannot_be_translated_is_told_from_the_users_mistake(opened):
+    with opened() as warehouse:
+        for sql in ("select levenshtein('a', 'b')", "select lower(id) from people", own("select lower(1)")):
+            with pytest.raises(QueryError):
+                warehouse.query(sql, sql)
+        assert [each.purpose[:12] for each in warehouse.untranslated] == ["select leven", "select lower"]
+
+
+def test_a_mark_in_a_value_is_only_text(opened):
+    with opened() as warehouse:
+        assert warehouse.query(f"select '{verbatim.QUERY}', 7 / 2", "text").one == (verbatim.QUERY, 3.5)
+        assert warehouse.query(f"from ({own('select 7 / 2')})", "their division").value == 3
+
+
+def test_types_have_the_engines_names_and_a_repair_keeps_them(opened, database):
+    with opened() as warehouse:
+        kinds = warehouse.columns(Relation(database, "public", "people", PEOPLE))
+        assert list(kinds.values()) == ["INTEGER", "VARCHAR", "VARCHAR", "DECIMAL", "JSON", "TIMESTAMP"]
+        described = f"select column_name, column_type from (describe select * from {PEOPLE})"
+        assert dict(warehouse.query(described, "columns").rows) == kinds
+        changes = {
+            Field("mood", "VARCHAR", "VARCHAR"): "'calm'",
+            Field("doc", "JSON", "DOUBLE", ("a", "b")): "7",
+            Field("paid", "DECIMAL", "DECIMAL"): "t.paid / 16",
+        }
+        cells = ", ".join(
+            f"case when id = 2 then {f.holding(value)} else t.{f.column} end as {f.column}"
+            for f, value in changes.items()
+        )
+        theirs = own("select mood > 'calm', json_extract_path_text(doc, 'a', 'b'), paid::text, until from r")
+        sql = f"with r as (select * replace ({cells}) from {PEOPLE} as t) select * from ({theirs})"
+        rows = warehouse.query(sql, "a repair").rows
+        assert [row[:3] for row in rows] == [(False, "1", "1.2345"), (False, "7", "0.125")]
+        assert rows[0][3] == "infinity"
+
+
+def test_the_investigators_sql_runs(opened):
+    table = Readable(PEOPLE, dict.fromkeys(("id", "Name", "mood", "paid", "doc", "until"), False))
+    asked = (
+        "select mood, count_if(id > 1), median(id), max(doc ->> '$.a.b'), max(length(trim(name))) "
+        "from people where name ilike '%o%' and year(until) = 2025 group by 1 order by 1"
+    )
+    with opened() as warehouse:
+        assert warehouse.query(aggregate(asked, lambda _: table), "asked").rows == [("cross", 1, 2, "2.5", 3)]
+
+
+TEXTS = (
+    *(
+        "12",
+        " -3.50 ",
+        "1e3",
+        "$1,234.50",
+        "1.234,50",
+        "99999999999",
+        "1740000000",
+        "",
+        "x' y",
+        "Müller ",
+        "yes",
+    ),
+    *("2024-02-29", "2025-02-29", "2025-01-31 23:59:58.5", "2025/1/5", "13/01/2025 1:05 PM", "Feb 3, 2025"),
+    *("ann@canary.example", "4111 1111 1111 1111", "+1 415 555 0123"),
+)
+
+
+def test_values_are_read_as_duckdb_reads_them(opened):
+    kinds = ("INTEGER", "DECIMAL(8,2)", "DOUBLE", "DATE", "TIMESTAMP", "BOOLEAN")
+    cells = [sql for kind in kinds for sql in conversions("v", kind).values()]
+    cells += [format_of("v"), f"coalesce({looks_personal('v')}, FALSE)"]
+    rows = ", ".join(f"({index}, {literal(text)})" for index, text in enumerate(TEXTS))
+    sql = f"select v, {', '.join(cells)} from (values {rows}) as t(i, v) group by i, v order by i"
+    with opened() as warehouse, duckdb.connect() as reference:
+        for found, expected in zip(warehouse.query(sql, "").rows, reference.sql(sql).fetchall(), strict=True):
+            assert [(found[0], a, b) for a, b in zip(found, expected, strict=True) if a != b] == []
+
+
+def test_the_patrols_reading_of_a_clock(opened):
+    until, known = (verbatim.value(sql, "postgres") for sql in ("until", "\"Name\" ~* '^b'"))
+    rows = f"SELECT make_timestamp(epoch_us({until})) AS t FROM {PEOPLE} WHERE {known} OR id = 1"
+    with opened() as warehouse:
+        found = warehouse.query(_by_hour(Clock("people", "until", rows, False), datetime.now(UTC)), "hours")
+    assert found.rows == [(datetime(2025, 1, 1), 1)]
