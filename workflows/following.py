@@ -1,6 +1,7 @@
 """Watching a workflow from outside: its progress in the store, and its end in Temporal."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import datetime
@@ -17,6 +18,7 @@ from rootcase.cases.store import Store
 from rootcase.workflows.incident import IncidentWorkflow
 
 POLL_SECONDS = 0.05
+MAX_POLL_SECONDS = 0.5
 CATCH_UP_SECONDS = 5.0
 
 OnEvent = Callable[[str, Event], None]
@@ -61,10 +63,12 @@ async def until(
     ended = asyncio.create_task(handle.result())
     watched: list[asyncio.Task[Any]] = [ended, *([asyncio.create_task(unless)] if unless else [])]
     try:
+        looked = time.monotonic()
         while not done():
-            finished, _ = await asyncio.wait(
-                watched, timeout=POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
-            )
+            # A case of hundreds of checks is slow to read, and the worker shares this process.
+            pause = min(MAX_POLL_SECONDS, max(POLL_SECONDS, 20 * (time.monotonic() - looked)))
+            finished, _ = await asyncio.wait(watched, timeout=pause, return_when=asyncio.FIRST_COMPLETED)
+            looked = time.monotonic()
             if finished:
                 done()  # Lets it report the last events.
                 finished.pop().result()

@@ -1,7 +1,7 @@
 """`investigate` on ten times the rows: its time, Python's memory, and DuckDB's under a cap."""
 
 from rootcase.cases.settings import FILE_NAME
-from rootcase.scenarios.benchmark import Ratio
+from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import Ran
 from rootcase.scenarios.benchmark.workbench import Demo, Workbench
 
@@ -13,7 +13,12 @@ FLAT = 1.25
 def compare(workbench: Workbench) -> list[Ratio]:
     small, large = workbench.demo(workbench.small_scale), workbench.demo(workbench.large_scale)
     before, after = small.investigated.ran, large.investigated.ran
-    small_capped, large_capped = _capped(small), _capped(large)
+    what, against = "`investigate` on ten times the rows", "a tenth of them"
+    try:
+        small_capped, large_capped = _capped(small), _capped(large)
+    except WrongAnswer:
+        failed = {f"the cause is still proven with DuckDB capped at {CAP_MB} MB": False}
+        return [Ratio(what, after.time.seconds, against, before.time.seconds, 10, limits=failed)]
     # The process is all that can be measured from outside. What it takes on few rows is not DuckDB's doing.
     growth = large_capped.process_mb - small_capped.process_mb
     figures = {
@@ -34,8 +39,7 @@ def compare(workbench: Workbench) -> list[Ratio]:
     }
     if large_capped.process_mb:
         limits["the process grows by no more than DuckDB's cap"] = growth <= CAP_MB
-    what = "`investigate` on ten times the rows"
-    return [Ratio(what, after.time.seconds, "a tenth of them", before.time.seconds, 10, figures, limits)]
+    return [Ratio(what, after.time.seconds, against, before.time.seconds, 10, figures, limits)]
 
 
 def _capped(demo: Demo) -> Ran:

@@ -48,7 +48,9 @@ def compare(workbench: Workbench) -> list[Ratio]:
     place = workbench.place("storm")
     project, checks = place / "project", len(FEEDS) * REGIONS * CHANNELS
     first = stage(project, place / "home")
-    many = _investigate(project, place, "many", {(feed.name, feed.kind, checks // 5) for feed in FEEDS})
+    many = _investigate(
+        project, place, "many", {(feed.name, feed.kind, REGIONS * CHANNELS) for feed in FEEDS}
+    )
     run_dbt(project, "test", "--select", first)
     one = _investigate(project, place, "one", {(FEEDS[0].name, FEEDS[0].kind, 1)})
     figures = {
