@@ -73,21 +73,21 @@ def test_each_kind_of_fault_earns_the_cause_that_it_does_on_duckdb(pg_shop, expe
     assert [" ".join(map(str, cause)) for cause in named(findings)] == [expected]
 
 
-@pytest.mark.parametrize("table, kind", [("delays", "seed_change"), ("settling", "stale_table")])
-def test_an_edited_seed_and_an_edited_table(pg_shop, table, kind):
-    def set_days(days):
-        for each in {table, "settling"}:
-            pg_shop.sql(f"update analytics.{each} set days = {days} where method = 'cash'")
-        if table == "delays":
-            pg_shop.dbt.write({"seeds/delays.csv": DELAYS.replace("cash,1", f"cash,{days}")})
-
+@pytest.mark.parametrize("table, replay", [("delays", "the seed's earlier rows"), ("settling", "rebuilt")])
+def test_an_edited_seed_and_an_edited_table(pg_shop, table, replay):
     pg_shop.more_days()
-    set_days(9)
+    for each in {table, "settling"}:
+        pg_shop.sql(f"insert into analytics.{each} values ('cheque', 6)")
+    if table == "delays":
+        pg_shop.dbt.write({"seeds/delays.csv": f"{DELAYS}cheque,6\n"})
     try:
-        findings, _ = pg_shop.investigate()
+        findings, log = pg_shop.investigate()
     finally:
-        set_days(1)
-    assert [(each[0], *each[2:]) for each in named(findings)] == [(table, kind, "proven")]
+        pg_shop.dbt.write({"seeds/delays.csv": DELAYS})
+        for each in ("delays", "settling"):
+            pg_shop.sql(f"delete from analytics.{each} where method = 'cheque'")
+    assert [(each[0], each[3]) for each in named(findings)] == [(table, "proven")]
+    assert next(query.rows for query in log if replay in query.purpose) == [[0, False]]
     assert findings[0].limits == []
 
 
