@@ -71,6 +71,8 @@ async def run(folder, seed, incidents, lanes, patience, enough=lambda: False):
         for number, port in enumerate(ports):
             faults.workers.append(Worker(estate.project.root, folder / f"worker-{number}.log", port, env))
             stack.callback(faults.workers[-1].kill)
+            # The first start waits for the imports, which must not use up the patience.
+            await asyncio.to_thread(faults.workers[-1].start)
         http = await stack.enter_async_context(aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(20)))
         temporal = await _reach(settings, patience)
         people = People(estate, watch, faults, http, temporal, hub, slack, random.Random(seed))
