@@ -17,6 +17,8 @@ MAX_BATCH = 200
 """With URNs at their longest, this many still fit in one payload."""
 QUIET_PERIODS = 10
 """Events that keep coming are taken in after this many times `batch_seconds`."""
+MAX_HISTORY = 300
+"""A worker that takes the inbox over must replay it within one workflow task, even on a busy machine."""
 FIRST_PAUSE = timedelta(seconds=0.5)
 MAX_PAUSE = timedelta(minutes=5)
 
@@ -39,10 +41,11 @@ class InboxWorkflow:
                 await self._gather(backlog.batch_seconds)
                 pause = FIRST_PAUSE
             unfinished = await self._take()
+            waiting = [*self._deferred, *self._events]
+            if len(waiting) <= MAX_BATCH and self._is_long():
+                workflow.continue_as_new(replace(backlog, deferred=waiting, learn=self._learn))
             if self._events:
                 continue
-            if workflow.info().is_continue_as_new_suggested() and len(self._deferred) <= MAX_BATCH:
-                workflow.continue_as_new(replace(backlog, deferred=self._deferred, learn=self._learn))
             if unfinished or self._deferred:
                 # Look again: a pass may be waiting for its case to be filed, or the catalog may be back.
                 with suppress(TimeoutError):
@@ -59,6 +62,12 @@ class InboxWorkflow:
     @workflow.signal
     def event(self, event: CatalogEvent) -> None:
         self._events[event] = None
+
+    def _is_long(self) -> bool:
+        info = workflow.info()
+        if info.get_current_history_length() > MAX_HISTORY and workflow.patched("short-inbox"):
+            return True
+        return info.is_continue_as_new_suggested() and not self._events
 
     async def _gather(self, seconds: float) -> None:
         """One dbt run reports its tests one by one, and they are grouped better together."""
