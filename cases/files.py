@@ -42,6 +42,10 @@ def in_any_case(folder: Path, name: str) -> Path:
 
 def user_path(given: str | Path, where: str) -> Path:
     """A path that a user wrote, with `~` expanded. As in a shell, an unknown `~name` stays as it is."""
+    if "-----BEGIN " in str(given):
+        raise UserError(
+            f"{where} names no file: it holds PEM text.", "Save that to a file, and give its path."
+        )
     if re.search("[\0-\x1f\ud800-\udc7f\udd00-\udfff]", str(given)):
         raise UserError(
             f"{where} has a control character in its path.",
