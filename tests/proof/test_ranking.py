@@ -153,7 +153,7 @@ def test_the_rank_and_its_reason_are_shown(steps, tmp_path, capfd, command):
     assert main([command, "c1", "--project", str(tmp_path)]) == 0
     said = " ".join("".join(capfd.readouterr()).split())
     assert "Rank 1. Its patch cleared every failing check" in said
-    assert "Rank 2. Injected faults like this one give it" in said
+    assert "Rank 2. Injected faults like this one put its chance of clearing the checks at" in said
 
 
 def test_only_reloading_the_faulty_table_is_rewarded(shop, tmp_path):
