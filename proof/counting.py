@@ -39,11 +39,10 @@ def _counter(nodes: Mapping[str, Node], rule: Invariant) -> str:
     if rule.rule in ("not_null", "accepted_values", "between") and rule.sql.startswith(scan):
         return f"count(CASE WHEN {rule.sql.removeprefix(scan)} THEN 1 END)"
     filled = " AND ".join(f"{ident(column)} IS NOT NULL" for column in rule.columns)
-    groups = f"SELECT {columns}, count(*) AS rootcase_n FROM {source} WHERE {filled} GROUP BY {columns}"
-    total = f"SELECT CAST(coalesce(sum(rootcase_n), 0) AS BIGINT) FROM ({groups}) AS t"
     if rule.rule == "unique" and rule.sql == rules.unique(node, rule.columns, rule.basis).sql:
         if len(rule.columns) > 1:
-            return f"({total} WHERE rootcase_n > 1)"
+            groups = f"SELECT count(*) AS n FROM {source} WHERE {filled} GROUP BY {columns}"
+            return f"(SELECT CAST(coalesce(sum(n), 0) AS BIGINT) FROM ({groups}) AS t WHERE n > 1)"
         # Sorting millions of keys is quicker than a hash table with a group for each.
         beside = " OR ".join(
             f"{columns} = {way}({columns}) OVER (ORDER BY {columns})" for way in ("lag", "lead")
@@ -53,7 +52,9 @@ def _counter(nodes: Mapping[str, Node], rule: Invariant) -> str:
         pairs = zip(rule.columns, rule.other_columns, strict=True)
         match = " AND ".join(f"o.{ident(theirs)} = t.{ident(ours)}" for ours, theirs in pairs)
         partners = f"SELECT DISTINCT {idents(rule.other_columns)} FROM {other.relation.sql}"
-        return f"({total} WHERE NOT EXISTS (SELECT 1 FROM ({partners}) AS o WHERE {match}))"
+        # DuckDB marks the rows that have no partner three times as fast as it selects them.
+        alone = f"{filled} AND NOT EXISTS (SELECT 1 FROM ({partners}) AS o WHERE {match})"
+        return f"(SELECT count(*) FILTER ({alone}) FROM {source} AS t)"
     return f"(SELECT count(*) FROM (\n{rule.sql}\n) AS broken)"
 
 

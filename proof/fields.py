@@ -190,10 +190,15 @@ def _struct_members(field: Field) -> list[Field]:
 
 
 def structure(source: str, document: Field) -> str:
-    return (
-        f"SELECT json_group_structure(TRY_CAST({document.sql} AS JSON)) FROM {source} AS t "
-        f"WHERE starts_with(ltrim({document.text}), '{{')"
+    """Merging shapes is slow and takes one thread, so one document stands for all that share its shape."""
+    held = (
+        f"SELECT TRY_CAST({document.sql} AS JSON) AS held, row_number() OVER () AS place FROM {source} AS t"
     )
+    examples = (
+        f"SELECT min(held::VARCHAR) AS held, min(place) AS place FROM ({held}) GROUP BY json_structure(held)"
+    )
+    objects = f"SELECT held FROM ({examples}) WHERE regexp_matches(held, '^\\s*[{{]') ORDER BY place"
+    return f"SELECT json_group_structure(TRY_CAST(held AS JSON)) FROM ({objects})"
 
 
 def members(document: Field, keys: Any) -> list[Field]:

@@ -130,53 +130,73 @@ def statistics(field: Field) -> dict[str, str]:
     if field.family == "text":
         found["length"] = f"avg(length({field.text}))"
     if field.family == "number":
-        enough = f"count({magnitude_of(field)}) >= {MIN_PRIVATE_ROWS if field.private else 1}"
-        found |= {
-            "magnitude": f"CASE WHEN {enough} THEN avg({magnitude_of(field)}) END",
-            "spread": f"CASE WHEN {enough} THEN stddev_pop({magnitude_of(field)}) END",
-            "negatives": f"count(*) FILTER ({field.sql} < 0)",
-            "zeros": f"count(*) FILTER ({field.sql} = 0)",
-        }
+        found["negatives"] = f"count(CASE WHEN {field.sql} < 0 THEN 1 END)"
+        found["zeros"] = f"count(CASE WHEN {field.sql} = 0 THEN 1 END)"
+    if field.family == "number" and not field.identifies:
+        size = magnitude_of(field)
+        for name, sql in (("magnitude", f"avg({size})"), ("spread", f"stddev_pop({size})")):
+            enough = f"CASE WHEN count({size}) >= {MIN_PRIVATE_ROWS} THEN {sql} END"
+            found[name] = enough if field.private else sql
     if field.family in ("number", "time") and not field.private:
         exact = field.integer or field.family == "time"
         value = field.position if exact else f"CAST({field.sql} AS DOUBLE)"
         found |= {"low": f"min({value})", "high": f"max({value})"}
         if field.family == "number":
-            found["smallest"] = f"min(abs(CAST({field.sql} AS DOUBLE))) FILTER ({field.sql} <> 0)"
+            found["smallest"] = f"min(nullif(abs(CAST({field.sql} AS DOUBLE)), 0))"
     return found
 
 
 def detail(field: Field, source: str, stats: dict[str, Any], rows: int = 0) -> dict[str, str]:
-    found = {}
+    found, large = {}, rows > MANY_ROWS
+    # In a large table, grouping one column is quicker than its share of a common scan, unless it is parsed.
+    apart = large and field.plain
     if (field.integer or field.family == "time") and not field.private:
-        value, filled = f"CAST({field.position} AS DOUBLE)", rows - stats.get("nulls", 0)
-        if filled > MANY_ROWS:  # The percentiles are estimates in any case, and only say where to look.
-            value = f"CASE WHEN random() < {MANY_ROWS / filled:.9f} THEN {value} END"
-        found["bulk"] = f"approx_quantile({value}, [0.01, 0.99])"
+        bulk = f"approx_quantile(CAST({field.position} AS DOUBLE), [0.01, 0.99])"
+        if (filled := rows - stats.get("nulls", 0)) > MANY_ROWS:
+            # The percentiles are estimates in any case, and only say where to look.
+            bulk = f"(SELECT {bulk} FROM {source} AS t WHERE random() < {MANY_ROWS / filled:.9f})"
+        found["bulk"] = bulk
     short = stats.pop("length", 0) <= MAX_VALUE_LENGTH
     discrete = (field.family in ("text", "flag") and short) or field.integer
-    if field.integer and rows > MANY_ROWS and stats["distinct"] > MANY_ROWS:
+    if field.integer and large and stats["distinct"] > MANY_ROWS:
         # Sorting millions of ids is quicker than a hash table with a group for each.
         before = f"lag({field.sql}) OVER (ORDER BY {field.sql})"
         pairs = f"SELECT {field.sql} AS v, {before} AS w FROM {source} AS t"
         found["distinct"] = f"(SELECT count(v) - count(CASE WHEN v = w THEN 1 END) FROM ({pairs}) AS pairs)"
     elif discrete or field.type == "DATE":
-        found["distinct"] = f"count(DISTINCT {field.sql})"
+        grouped = f"(SELECT count(v) FROM ({_groups(field.sql, source)}))"
+        found["distinct"] = grouped if apart else f"count(DISTINCT {field.sql})"
     if discrete and not field.private and stats["distinct"] <= 1.5 * MAX_VALUES:
-        found["values"] = f"histogram({field.text})"
+        found["values"] = _counts(_groups(field.sql, source)) if apart else f"histogram({field.text})"
     if field.family == "text" and short:
-        values = f"SELECT {field.text} AS v, count(*) AS n FROM {source} AS t GROUP BY 1"
-        formats = f"SELECT {format_of('v')} AS format, sum(n)::BIGINT AS n FROM ({values}) GROUP BY 1"
-        found["formats"] = f"(SELECT map(list(format), list(n)) FROM ({formats}) WHERE format IS NOT NULL)"
+        groups = _groups(field.text, source)
+        found["formats"] = _counts(
+            f"SELECT {format_of('v')} AS v, sum(n)::BIGINT AS n FROM ({groups}) GROUP BY 1"
+        )
     if field.type.startswith("TIMESTAMP") and not field.private:
-        found["hours"] = f"histogram(CAST(hour({field.sql}) AS VARCHAR))"
+        hour = f"hour({field.sql})"
+        found["hours"] = _counts(_groups(hour, source)) if apart else f"histogram(CAST({hour} AS VARCHAR))"
     return found
+
+
+def _groups(value: str, source: str) -> str:
+    return f"SELECT {value} AS v, count(*) AS n FROM {source} AS t GROUP BY 1"
+
+
+def _counts(groups: str) -> str:
+    """What `histogram` gives, from values that are already counted."""
+    texts = f"SELECT CAST(v AS VARCHAR) AS v, n FROM ({groups}) WHERE v IS NOT NULL"
+    return f"(SELECT map(list(v), list(n)) FROM ({texts}))"
 
 
 def field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:
     for name in ("values", "formats"):
         if len(stats.get(name, ())) > MAX_VALUES or any(scrub(key) != key for key in stats.get(name, ())):
             del stats[name]
+    # Groups come in no order, and a tie between two values must fall the same way each time.
+    stats |= {
+        name: dict(sorted(stats[name].items())) for name in ("values", "formats", "hours") if name in stats
+    }
     return FieldProfile(
         column=field.column, column_type=field.column_type, type=field.type, path=list(field.path), **stats
     )

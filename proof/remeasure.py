@@ -13,7 +13,7 @@ from typing import Any
 
 from rootcase.proof import profile
 from rootcase.proof.fields import Ask, Field, family_of, members, personal_tests, sample, structure
-from rootcase.proof.profile import MAX_VALUE_LENGTH, MAX_VALUES, Profile
+from rootcase.proof.profile import MANY_ROWS, MAX_VALUE_LENGTH, MAX_VALUES, Profile
 
 Measured = tuple[list[Field], Profile]
 
@@ -75,7 +75,8 @@ class Known:
     def _statistics(self, field: Field) -> dict[str, str]:
         found = profile.statistics(field)
         before = self.then.fields.get(field.key)
-        detail = profile.detail(field, self.source, {"distinct": before.distinct if before else 0})
+        earlier = {"distinct": before.distinct, "nulls": before.nulls} if before else {"distinct": 0}
+        detail = profile.detail(field, self.source, earlier, self.then.rows if before else 0)
         if "values" in detail:
             few = f"{found['distinct']} <= {1.5 * MAX_VALUES}"
             short = f"{found.get('length', 0)} <= {MAX_VALUE_LENGTH}"
@@ -98,6 +99,8 @@ class Known:
             if each.pop("length", 0) > MAX_VALUE_LENGTH:
                 each.pop("formats", None)
         whole = stats[""]
+        if self.then.rows > MANY_ROWS and whole["rows"] < self.then.rows / 10:
+            return None  # The percentiles came from a sample that was sized for far more rows.
         now = Profile(
             rows=whole["rows"],
             copies=whole["rows"] - whole["different"],

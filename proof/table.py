@@ -221,8 +221,11 @@ class Relative:
     @property
     def join(self) -> str:
         key, pointer = comparable(self.key, self.pointer)
-        values = ", ".join(f"min({value}) AS v{index}" for index, value in enumerate(self.wanted))
-        rows = f"(SELECT {key} AS key, {values} FROM {self.table.source} AS t GROUP BY 1)"
+        # Only an integer's distinct values are always counted exactly.
+        unique = self.key.integer and self.pointer.integer and not self.table.now.repeats(self.key.key)
+        one, grouping = ("", "") if unique else ("min", " GROUP BY 1")
+        values = ", ".join(f"{one}({value}) AS v{index}" for index, value in enumerate(self.wanted))
+        rows = f"(SELECT {key} AS key, {values} FROM {self.table.source} AS t{grouping})"
         return f"LEFT JOIN {rows} AS {self.alias} ON {self.alias}.key = {pointer}"
 
     def lookup(self, value: str) -> str:

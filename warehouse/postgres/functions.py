@@ -57,6 +57,8 @@ SCALARS = {
     "list_distinct": "ARRAY(SELECT DISTINCT _e FROM unnest({0}) AS _e WHERE _e IS NOT NULL)",
     "list_sort/1": 'ARRAY(SELECT _e FROM unnest({0}) AS _e ORDER BY _e COLLATE "C")',
     "list_sum": "(SELECT sum(_e) FROM unnest({0}) AS _e)",
+    # It is only grouped by, and a document tells at least as many shapes apart as its structure does.
+    "json_structure": "{0}",
     # No stored column is an array of records, so the driver reads one as a map of counts.
     "map/2": "(SELECT array_agg(ROW(_k, _n)) FROM unnest({0}, {1}) AS _pairs(_k, _n))",
 }
