@@ -6,6 +6,7 @@ import logging
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,6 +63,8 @@ async def connect(
         ui_url = server.ui_url if server else settings.temporal.ui_url
         link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []
+        if works:
+            import_module("rootcase.workflows.running")
         keys = _local_keys(settings, long_running) if server else None
         client = await (connect_local(server, keys) if server else connect_cluster(settings))
         queue = task_queue(settings, store)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import duckdb
@@ -218,12 +219,16 @@ def _require_select(sql: str, project: Project, field: str, fix: str) -> None:
     if project.dialect != DIALECT:
         if problem := verbatim.select_problem(sql, project.dialect):
             raise _FieldError((field,), problem, fix)
-        return
+    elif problem := _duckdb_problem(sql):
+        raise _FieldError((field,), problem.rstrip("."), fix)
+
+
+@lru_cache(maxsize=1024)
+def _duckdb_problem(sql: str) -> str | None:
+    """Most steps load the playbooks anew, and a parser takes longer to open than to use."""
     with duckdb.connect(config={"enable_external_access": False}) as parser:
         try:
             # DuckDB counts a WITH that deletes as a SELECT, but not as a subquery.
-            problem = select_problem(sql, parser) or select_problem(f"SELECT * FROM (\n{sql}\n)", parser)
+            return select_problem(sql, parser) or select_problem(f"SELECT * FROM (\n{sql}\n)", parser)
         except duckdb.Error as error:
-            problem = str(error).splitlines()[0]
-    if problem:
-        raise _FieldError((field,), problem.rstrip("."), fix)
+            return str(error).splitlines()[0]
