@@ -22,6 +22,8 @@ Ask = Callable[[str, str], Rows]
 
 MAX_NESTED_FIELDS = 30
 MAX_NESTING = 3
+MAX_BATCH = 30
+"""Fields in one statement. The time that DuckDB takes to plan one grows with the square of their number."""
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
 _WIDE_INTEGER = re.compile(r"U?(BIG|HUGE)INT|DECIMAL\(\d\d, ?0\)")
 _IDENTIFIER = re.compile(r"(^|[_ ])(id|uuid|guid|no|nr|num|number|code|sk|pk|ref|sku)$|key$|^id_", re.I)
@@ -120,6 +122,10 @@ class Field:
         return value if self.plain else f"CAST({value} AS {self.column_type})"
 
 
+def batches(fields: list[Field]) -> Iterator[list[Field]]:
+    return (fields[start : start + MAX_BATCH] for start in range(0, len(fields), MAX_BATCH))
+
+
 def discover(ask: Ask, source: str, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
     """The table's columns, then what they hold. Emails, phone and card numbers make a field private."""
     fields = _fields(ask, source, columns, private)
@@ -150,21 +156,10 @@ def _fields(ask: Ask, source: str, columns: dict[str, str], private: Callable[[s
     fields = [Field(name, kind, kind, private=private(name)) for name, kind in columns.items()]
     texts = [field for field in fields if field.type in ("VARCHAR", "JSON")]
     inner = [member for field in fields for member in _struct_members(field)]
-    if not texts:
-        return fields + inner
-    tests = ("DOUBLE", "TIMESTAMP")
-    shares = [
-        share
-        for field in texts
-        for share in (
-            *(f"avg((TRY_CAST({field.text} AS {kind}) IS NOT NULL)::INT)" for kind in tests),
-            f"avg((NOT contains({field.text}, '.'))::INT)",
-            f"avg(starts_with(ltrim({field.text}), '{{')::INT)",
-        )
-    ]
-    filters = [f" FILTER ({field.text} <> '')" for field in texts for _ in range(4)]
-    selected = ", ".join(share + only for share, only in zip(shares, filters, strict=True))
-    row = ask(f"SELECT {selected} FROM {sample(source)}", "what the text columns hold").one
+    row: list[float | None] = []
+    for batch in batches(texts):
+        shares = ", ".join(share for field in batch for share in _shares(field.text))
+        row += ask(f"SELECT {shares} FROM {sample(source)}", "what the text columns hold").one
     for index, field in enumerate(texts):
         number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
         # The keys of a private document could themselves be values.
@@ -176,6 +171,16 @@ def _fields(ask: Ask, source: str, columns: dict[str, str], private: Callable[[s
         elif time > 0.6:
             inner.append(replace(field, type="TIMESTAMP"))
     return fields + inner
+
+
+def _shares(text: str) -> list[str]:
+    """Of the texts that are not empty: those that spell a number, a time, no fraction and a JSON object."""
+    tests = (
+        *(f"TRY_CAST({text} AS {kind}) IS NOT NULL" for kind in ("DOUBLE", "TIMESTAMP")),
+        f"NOT contains({text}, '.')",
+        f"starts_with(ltrim({text}), '{{')",
+    )
+    return [f"avg(CASE WHEN {text} <> '' THEN ({test})::INT END)" for test in tests]
 
 
 def _struct_members(field: Field) -> list[Field]:

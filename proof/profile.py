@@ -6,7 +6,7 @@ from typing import Any
 
 from rootcase.cases.finding import Record
 from rootcase.cases.scrub import scrub
-from rootcase.proof.fields import Ask, Field
+from rootcase.proof.fields import Ask, Field, batches
 
 MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80
@@ -89,20 +89,29 @@ def distinct_rows(fields: Iterable[Field]) -> str:
 def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
     stats: dict[str, dict[str, Any]] = {field.key: {} for field in fields}
 
-    def scan(purpose: str, table: list[str], wanted: dict[str, dict[str, str]]) -> list[Any]:
-        slots = [(key, name, sql) for key, named in wanted.items() for name, sql in named.items()]
-        row = ask(f"SELECT {', '.join([*table, *(s[2] for s in slots)])} FROM {source} AS t", purpose).one
-        for (key, name, _), value in zip(slots, row[len(table) :], strict=True):
-            if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
-                stats[key][name] = value
-        return list(row[: len(table)])
+    def scan(purpose: str, whole: str, wanted: dict[Field, dict[str, str]]) -> int:
+        """Fills in `stats`, and returns the value of `whole`, which is about the table."""
+        counts = []
+        for batch in batches(fields):
+            slots = [(f.key, name, sql) for f in batch for name, sql in wanted[f].items()]
+            cells = ", ".join(["count(*)" if counts else whole, *(sql for _, _, sql in slots)])
+            defined = [f"{names[f]} AS {groups_of(f.sql, source)}" for f in batch if names[f] in cells]
+            start = f"WITH {', '.join(defined)} " if defined else ""
+            count, *values = ask(f"{start}SELECT {cells} FROM {source} AS t", purpose).one
+            counts.append(count)
+            for (key, name, _), value in zip(slots, values, strict=True):
+                if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
+                    stats[key][name] = value
+        return int(counts[0])
 
-    (rows,) = scan(f"statistics of {label}", ["count(*)"], {f.key: statistics(f) for f in fields})
-    details = {f.key: detail(f, source, stats[f.key], rows) for f in fields}
+    names = {field: f"rootcase_{index}_groups" for index, field in enumerate(fields)}
+    rows = scan(f"statistics of {label}", "count(*)", {f: statistics(f) for f in fields})
+    large = rows > MANY_ROWS
+    details = {f: detail(f, source, stats[f.key], rows, names[f] if large else None) for f in fields}
     # Counting whole rows is the dearest of the statistics, and a column with no repeats makes it needless.
-    keys = [f.key for f in fields if f.plain and "distinct" in details[f.key] and rows > MANY_ROWS]
+    keys = [f.key for f in fields if f.plain and "distinct" in details[f] and large]
     counted = "count(*)" if keys else distinct_rows(fields)
-    (different,) = scan(f"keys, values and formats of {label}", [counted], details)
+    different = scan(f"keys, values and formats of {label}", counted, details)
     if keys and all(stats[key]["distinct"] < rows for key in keys):
         different = ask(f"SELECT {distinct_rows(fields)} FROM {source} AS t", f"copies in {label}").value
     profile = Profile(
@@ -146,10 +155,14 @@ def statistics(field: Field) -> dict[str, str]:
     return found
 
 
-def detail(field: Field, source: str, stats: dict[str, Any], rows: int = 0) -> dict[str, str]:
-    found, large = {}, rows > MANY_ROWS
-    # In a large table, grouping one column is quicker than its share of a common scan, unless it is parsed.
-    apart = large and field.plain
+def detail(
+    field: Field, source: str, stats: dict[str, Any], rows: int = 0, groups: str | None = None
+) -> dict[str, str]:
+    """In a large table, grouping one field by itself is quicker than its share of a common scan.
+
+    `groups` names the field's `groups_of`, where the statement defines them once.
+    """
+    found, large, groups = {}, rows > MANY_ROWS, groups or groups_of(field.sql, source)
     if (field.integer or field.family == "time") and not field.private:
         bulk = f"approx_quantile(CAST({field.position} AS DOUBLE), [0.01, 0.99])"
         if (filled := rows - stats.get("nulls", 0)) > MANY_ROWS:
@@ -164,29 +177,27 @@ def detail(field: Field, source: str, stats: dict[str, Any], rows: int = 0) -> d
         pairs = f"SELECT {field.sql} AS v, {before} AS w FROM {source} AS t"
         found["distinct"] = f"(SELECT count(v) - count(CASE WHEN v = w THEN 1 END) FROM ({pairs}) AS pairs)"
     elif discrete or field.type == "DATE":
-        grouped = f"(SELECT count(v) FROM ({_groups(field.sql, source)}))"
-        found["distinct"] = grouped if apart else f"count(DISTINCT {field.sql})"
+        found["distinct"] = f"(SELECT count(v) FROM {groups})" if large else f"count(DISTINCT {field.sql})"
     if discrete and not field.private and stats["distinct"] <= 1.5 * MAX_VALUES:
-        found["values"] = _counts(_groups(field.sql, source)) if apart else f"histogram({field.text})"
+        found["values"] = _counts(groups) if large else f"histogram({field.text})"
     if field.family == "text" and short:
-        groups = _groups(field.text, source)
+        texts = f"SELECT CAST(v AS VARCHAR) AS v, n FROM {groups}"
         found["formats"] = _counts(
-            f"SELECT {format_of('v')} AS v, sum(n)::BIGINT AS n FROM ({groups}) GROUP BY 1"
+            f"(SELECT {format_of('v')} AS v, sum(n)::BIGINT AS n FROM ({texts}) GROUP BY 1)"
         )
     if field.type.startswith("TIMESTAMP") and not field.private:
         hour = f"hour({field.sql})"
-        found["hours"] = _counts(_groups(hour, source)) if apart else f"histogram(CAST({hour} AS VARCHAR))"
+        found["hours"] = _counts(groups_of(hour, source)) if large else f"histogram(CAST({hour} AS VARCHAR))"
     return found
 
 
-def _groups(value: str, source: str) -> str:
-    return f"SELECT {value} AS v, count(*) AS n FROM {source} AS t GROUP BY 1"
+def groups_of(value: str, source: str) -> str:
+    return f"(SELECT {value} AS v, count(*) AS n FROM {source} AS t GROUP BY 1)"
 
 
 def _counts(groups: str) -> str:
     """What `histogram` gives, from values that are already counted."""
-    texts = f"SELECT CAST(v AS VARCHAR) AS v, n FROM ({groups}) WHERE v IS NOT NULL"
-    return f"(SELECT map(list(v), list(n)) FROM ({texts}))"
+    return f"(SELECT map(list(CAST(v AS VARCHAR)), list(n)) FROM {groups} WHERE v IS NOT NULL)"
 
 
 def field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:

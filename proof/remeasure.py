@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from rootcase.proof import profile
-from rootcase.proof.fields import Ask, Field, family_of, members, personal_tests, sample, structure
+from rootcase.proof.fields import MAX_BATCH, Ask, Field, family_of, members, personal_tests, sample, structure
 from rootcase.proof.profile import MANY_ROWS, MAX_VALUE_LENGTH, MAX_VALUES, Profile
 
 Measured = tuple[list[Field], Profile]
@@ -37,7 +37,8 @@ class Known:
         )
         # The keys of a document that has since been marked as private could themselves be values.
         hidden = any(document.private for document in self.documents)
-        return hidden or any(family_of(kind) in ("text", "other") for kind in retyped)
+        wide = len(self.fields) > MAX_BATCH  # Too wide for one statement.
+        return hidden or wide or any(family_of(kind) in ("text", "other") for kind in retyped)
 
     @cached_property
     def fields(self) -> list[Field]:

@@ -8,7 +8,9 @@ from rootcase.proof import rules
 from rootcase.proof.baseline import Learned, Shape
 from rootcase.proof.edges import Edge
 from rootcase.proof.fields import Field
+from rootcase.proof.profile import MANY_ROWS
 from rootcase.proof.table import Table
+from rootcase.warehouse.sql import literal
 
 MIN_ROWS = 100
 """A rule that fewer rows bear out is more likely an accident than a law."""
@@ -54,7 +56,11 @@ class Sample:
     @cached_property
     def earlier(self) -> str:
         """A predicate over `t`."""
-        cut = f"SELECT quantile_disc({self.position}, {EARLIER_SHARE}) FROM {self.table.source} AS t"
+        table = self.table
+        cut = f"SELECT quantile_disc({self.position}, {EARLIER_SHARE}) FROM {table.source} AS t"
+        # Several miners use it, and in a large table it costs as much as their own scans.
+        if table.now.rows > MANY_ROWS and (table.clock or table.counter):
+            cut = literal(table.ask(cut, f"where the earlier part of {table.label} ends").value)
         return f"({self.position} <= ({cut}))"
 
     def measure(self, what: str, values: Sequence[str]) -> tuple[Any, ...]:

@@ -13,7 +13,9 @@ def violations(ask: Ask, source: str, label: str, rules: Sequence[Learned]) -> l
     if not rules:
         return []
     counts = [
-        f"count(*) FILTER ({rule.flag})" if rule.flag else f"(SELECT count(*) FROM ({rule.invariant.sql}))"
+        f"count(CASE WHEN {rule.flag} THEN 1 END)"
+        if rule.flag
+        else f"(SELECT count(*) FROM ({rule.invariant.sql}))"
         for rule in rules
     ]
     sql = OneRow(f"SELECT count(*), {', '.join(counts)} FROM {source} AS t")

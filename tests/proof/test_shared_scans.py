@@ -4,7 +4,7 @@ import pytest
 
 from rootcase.proof import profile, rules
 from rootcase.proof.counting import count_violations
-from rootcase.proof.fields import Field
+from rootcase.proof.fields import MAX_BATCH, Field, discover
 from rootcase.proof.hypothesis import Repair
 from rootcase.proof.replay import Replayer
 
@@ -71,3 +71,39 @@ def test_copies_in_a_large_table_are_counted_unless_a_key_rules_them_out(shop, e
     assert (found.copies, found.own_ids, counted) == (copies, ["id"], copies > 0)
     assert found.fields["id"].distinct == rows
     assert found.fields["id"].bulk == pytest.approx((0.01 * rows, 0.99 * rows), abs=0.005 * rows)
+
+
+MIXED = """SELECT i AS id, i % 7 AS size, CASE WHEN i % 5 > 0 THEN 'Kind-' || i % 3 END AS kind,
+    i % 2 = 0 AS even, (i - 20) / 4 AS price, NULL::VARCHAR AS unused,
+    TIMESTAMP '2024-01-01' + to_minutes(i * 37) AS sold_at,
+    CASE i WHEN 400 THEN '{"rare": 1.5}' WHEN 401 THEN 'broken' ELSE '{"n": ' || i % 4 || '}' END AS extras
+FROM range(500) AS r(i)"""
+
+
+def measured(session, select):
+    ask, source = session.warehouse.query, f"({select})"
+    shape = ask(f"FROM {source} LIMIT 0", "columns")
+    fields = discover(ask, source, dict(zip(shape.columns, shape.types, strict=True)), lambda _: False)
+    return profile.measure(ask, source, "t", fields)
+
+
+def test_the_scans_for_a_large_table_give_the_same_profile(shop, monkeypatch):
+    estimates = {"fields": {"__all__": {"bulk", "magnitude", "spread"}}}
+    with shop.dbt.session() as session:
+        small = measured(session, MIXED)
+        monkeypatch.setattr(profile, "MANY_ROWS", 100)
+        large = measured(session, MIXED)
+        assert any(query.sql.startswith("WITH") for query in session.warehouse.log)
+    assert large.model_dump(exclude=estimates) == small.model_dump(exclude=estimates)
+    assert large.fields["kind"].values == {"Kind-0": 133, "Kind-1": 134, "Kind-2": 133}
+    assert [key for key in large.fields if "." in key] == ["extras.n", "extras.rare"]
+
+
+def test_a_wide_table_is_measured_in_batches(shop):
+    sizes = range(1, 2 * MAX_BATCH + 2)
+    cells = ", ".join(f"'v' || i % {size} AS c{size}" for size in sizes)
+    with shop.dbt.session() as session:
+        found = measured(session, f"SELECT {cells} FROM (SELECT i % 100 AS i FROM range(103) AS r(i))")
+        assert sum(query.purpose == "statistics of t" for query in session.warehouse.log) == 3
+    assert (found.rows, found.copies) == (103, 3)
+    assert [found.fields[f"c{size}"].distinct for size in sizes] == list(sizes)
