@@ -147,7 +147,7 @@ class ServerSettings(Section):
     webhook_secret: SecretStr | None = None
     """None closes the webhook."""
     api_token: SecretStr | None = None
-    batch_seconds: float = Field(default=2, gt=0, le=60)
+    batch_seconds: float = Field(default=2, ge=0, le=60)
     """Events are taken in together once none has arrived for this long."""
 
 

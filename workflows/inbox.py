@@ -38,7 +38,8 @@ class InboxWorkflow:
         pause = FIRST_PAUSE
         while True:
             if self._events:
-                await self._gather(backlog.batch_seconds)
+                if backlog.batch_seconds:
+                    await self._gather(backlog.batch_seconds)
                 pause = FIRST_PAUSE
             unfinished = await self._take()
             waiting = [*self._deferred, *self._events]

@@ -25,7 +25,8 @@ class IngestWorkflow:
         pause = FIRST_PAUSE
         while True:
             if self._news:
-                await self._gather(debounce.seconds)
+                if debounce.seconds:
+                    await self._gather(debounce.seconds)
                 pause = FIRST_PAUSE
             self._news = False
             landed: Landed = await run_step(policies.LANDINGS, None, Landed)

@@ -30,7 +30,7 @@ ROUNDS = 3
 EMPTY_ACTIVITIES = 6
 PATIENCE_SECONDS = 180
 POLL_SECONDS = 0.02
-BATCH_SECONDS = 0.001
+BATCH_SECONDS = 0
 """The inbox's wait for more events is a setting, and no work."""
 
 
