@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 
@@ -22,6 +23,9 @@ def main():
         "--patience", type=float, default=300, help="give up after so many seconds of standstill"
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a new folder for the project and the logs")
+    parser.add_argument(
+        "--postgres", action="store_true", help="keep the cases in PostgreSQL, and kill it too"
+    )
     given = parser.parse_args()
     if not 1 <= given.lanes <= given.incidents <= 1000:
         parser.error("give 1 to 1,000 incidents, and no more lanes than incidents")
@@ -35,13 +39,17 @@ def main():
     telemetry.switch_off()
     from chaos.audit import audit
     from chaos.run import run
+    from support.postgres import running_postgres
 
     started, enough = time.monotonic(), threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: enough.set())
-    with tempfile.TemporaryDirectory() as scratch:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        running_postgres() if given.postgres else nullcontext() as postgres,
+    ):
         folder = (given.keep or Path(scratch)).resolve()
         end = asyncio.run(
-            run(folder, given.seed, given.incidents, given.lanes, given.patience, enough.is_set)
+            run(folder, given.seed, given.incidents, given.lanes, given.patience, enough.is_set, postgres)
         )
     problems = audit(end)
     report = {

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from chaos import relay
 
 KILL_WORKER, KILL_SERVER = "worker killed", "Temporal killed"
+KILL_STORE, STORE_ONE_IN = "PostgreSQL killed", 40
 LOCK, LONG_LOCK = "warehouse locked", "warehouse locked past the wait"
 REBUILD, SWAP = "warehouse rebuilt in place", "warehouse file replaced"
 ONE_IN = {KILL_WORKER: 20, KILL_SERVER: 50, LOCK: 30, LONG_LOCK: 100, REBUILD: 12, SWAP: 12}
@@ -36,7 +37,7 @@ class Story:
         return f"U0{self.number:04}X"
 
 
-def plan(seed, incidents, lanes):
+def plan(seed, incidents, lanes, postgres=False):
     chance = random.Random(seed)
     stories = []
     for number in range(incidents):
@@ -44,7 +45,7 @@ def plan(seed, incidents, lanes):
         decision = "acknowledge" if route == "Slack" or chance.random() < 0.3 else "dismiss"
         again = route == "Slack" and chance.random() < 0.4
         stories.append(Story(number, number % lanes, route, decision, again, chance.randint(1, 2)))
-    for fault, one_in in ONE_IN.items():
+    for fault, one_in in (ONE_IN | ({KILL_STORE: STORE_ONE_IN} if postgres else {})).items():
         # Only a first incident of its kind asks the LLM, so its faults come early.
         among = stories[: 2 * lanes] if fault.startswith("LLM") else stories
         for _ in range(max(incidents // one_in, fault not in SLOW)):

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import random
 import time
-from collections import Counter
 from contextlib import AsyncExitStack, suppress
 
 import aiohttp
@@ -12,6 +11,7 @@ import aiohttp
 from chaos import plan
 from chaos.audit import Aftermath
 from chaos.estate import Estate
+from chaos.faults import Faults
 from chaos.people import People
 from chaos.processes import Server, Worker, free_ports
 from chaos.relay import Relay
@@ -20,7 +20,7 @@ from rootcase.activities.publishing import publish
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.settings import load_settings
-from rootcase.cases.store import Store
+from rootcase.cases.store import open_store
 from rootcase.workflows.binary import find_cli
 from rootcase.workflows.cluster import reach_cluster
 from support.events import SECRET
@@ -29,7 +29,6 @@ from support.fake_datahub import FakeDataHub
 from support.fake_github import FakeGitHub
 from support.fake_slack import FakeSlack
 
-LOCK_SECONDS = {plan.LOCK: 2, plan.LONG_LOCK: 11}
 SERVICES = {
     "catalog": ("DATAHUB_GMS_URL", lambda request, body: b"incidentInfo" in body and b"changeType" in body),
     "LLM": ("ANTHROPIC_BASE_URL", lambda request, body: True),
@@ -41,9 +40,12 @@ SERVICES = {
 logger = logging.getLogger("chaos")
 
 
-async def run(folder, seed, incidents, lanes, patience, enough=lambda: False):
-    """Gives up once nothing has moved for `patience` seconds. No story begins after `enough` says so."""
-    stories = plan.plan(seed, incidents, lanes)
+async def run(folder, seed, incidents, lanes, patience, enough=lambda: False, postgres=None):
+    """Gives up once nothing has moved for `patience` seconds. No story begins after `enough` says so.
+
+    With a `postgres` server, the store is there, and each worker has a home of its own.
+    """
+    stories = plan.plan(seed, incidents, lanes, postgres is not None)
     stories_left = set()
     estate = Estate(folder / "project", lanes)
     async with AsyncExitStack() as stack:
@@ -56,20 +58,26 @@ async def run(folder, seed, incidents, lanes, patience, enough=lambda: False):
         server.start()
         env = {name: value for fake in fakes for name, value in fake.env.items()}
         env |= {"TEMPORAL_ADDRESS": server.address, "ROOTCASE_WEBHOOK_SECRET": SECRET}
+        if postgres:
+            # The tests' server would otherwise lose its last commits when it is killed.
+            env["ROOTCASE_STORE_URL"] = postgres.url(name := postgres.create_database())
+            with postgres.connect() as connection:
+                connection.execute(f"ALTER DATABASE {name} SET synchronous_commit = on")
         settings = load_settings(estate.project.root, env)
         patient = settings.model_copy(deep=True)
         patient.catalog.timeout_seconds = patience
-        publish(patient, Store(settings.ensure_home()), DbtOptions())
+        publish(patient, open_store(settings), DbtOptions())
 
-        watch = Watch(settings.home)
-        faults = Faults(estate, watch, server, random.Random(seed))
+        watch = Watch(settings.home, env.get("ROOTCASE_STORE_URL"))
+        faults = Faults(estate, watch, server, postgres, random.Random(seed))
         for name, (variable, is_write) in SERVICES.items():
             relay = Relay(name, env[variable], is_write, faults.landed, faults.kill_workers)
             faults.relays[name] = await stack.enter_async_context(relay.running())
             env[variable] = relay.url
         github.url = env["GITHUB_API_URL"]
         for number, port in enumerate(ports):
-            faults.workers.append(Worker(estate.project.root, folder / f"worker-{number}.log", port, env))
+            own = env | {"ROOTCASE_HOME": str(folder / f"home-{number}")} if postgres else env
+            faults.workers.append(Worker(estate.project.root, folder / f"worker-{number}.log", port, own))
             stack.callback(faults.workers[-1].kill)
             # The first start waits for the imports, which must not use up the patience.
             await asyncio.to_thread(faults.workers[-1].start)
@@ -121,78 +129,3 @@ async def _while_moving(tasks, progress, patience):
         if (latest := await asyncio.to_thread(progress)) != last:
             last, since = latest, time.monotonic()
             logger.info("%d incidents have ended, and %d writes are owed.", *latest)
-
-
-class Faults:
-    """A fault is counted when it strikes, never when it is planned."""
-
-    def __init__(self, estate, watch, server, chance):
-        self.landed, self.relays, self.workers, self.over = Counter(), {}, [], False
-        self._estate, self._watch, self._server, self._chance = estate, watch, server, chance
-        self._kills, self._writes = asyncio.Queue(), asyncio.Queue()
-
-    def arm(self, fault):
-        service, _, kind = fault.partition(" ")
-        if service in self.relays:
-            self.relays[service].armed.append(kind)
-        else:
-            (self._writes if service == "warehouse" else self._kills).put_nowait(fault)
-
-    def kill_workers(self):
-        for worker in self.workers:
-            worker.kill()
-
-    async def calm(self):
-        await self._kills.join()
-        for relay in self.relays.values():
-            relay.armed.clear()
-
-    def loops(self, http):
-        return self._restart(), self._kill(http), self._write()
-
-    async def serving(self, http):
-        for worker in self.workers:
-            while True:
-                with suppress(aiohttp.ClientError, TimeoutError):
-                    async with http.get(f"{worker.url}/healthz"):
-                        break
-                await asyncio.sleep(0.2)
-
-    async def _restart(self):
-        """As a supervisor would. A worker also exits by itself if it starts while Temporal is down."""
-        while True:
-            for process in (self._server, *self.workers):
-                if not process.alive:
-                    await asyncio.to_thread(process.start)
-            await asyncio.sleep(1)
-
-    async def _kill(self, http):
-        while True:
-            fault = await self._kills.get()
-            await asyncio.sleep(self._chance.uniform(0.5, 4))
-            await self.serving(http)
-            victim = self._server if fault == plan.KILL_SERVER else self._chance.choice(self.workers)
-            while not victim.kill():
-                await asyncio.sleep(0.2)
-            self.landed[fault] += 1
-            self._kills.task_done()
-
-    async def _write(self):
-        while True:
-            fault = await self._writes.get()
-            await self._watch.until(self._watch.investigating)
-            await asyncio.to_thread(self._strike_warehouse, fault)
-
-    def _strike_warehouse(self, fault):
-        if fault == plan.SWAP:
-            self._estate.swap()
-            amid = self._watch.investigating(self._watch.read())
-        else:
-            with self._estate.locked(give_up=lambda: self.over) as connection:
-                if connection is None:
-                    return
-                if fault == plan.REBUILD:
-                    self._estate.rebuild(connection)
-                time.sleep(LOCK_SECONDS.get(fault, 0))
-                amid = self._watch.investigating(self._watch.read())
-        self.landed[fault if amid else f"{fault}, between investigations"] += 1

@@ -1,12 +1,18 @@
-"""Reads the case store's file as plain JSON, so that no code of the product vouches for itself."""
+"""Reads the case store as plain JSON, so that no code of the product vouches for itself."""
 
 import asyncio
 import json
 import sqlite3
+import time
 from contextlib import closing
 from datetime import datetime
 
+import psycopg
+
+from rootcase.warehouse.sql import literals
+
 POLL_SECONDS = 0.4
+OUTAGE_SECONDS = 120
 
 
 def reported_ms(case):
@@ -14,17 +20,17 @@ def reported_ms(case):
 
 
 class Watch:
-    def __init__(self, home):
-        self._path, self._final = home / "cases.db", {}
+    def __init__(self, home, url=None):
+        self._path, self._url, self._final = home / "cases.db", url, {}
         self.records = []
         """Each case, joined ones too, with its progress under `progress`."""
 
     def read(self, *, afresh=False):
         final = {} if afresh else dict(self._final)
-        sql = f"SELECT body, progress FROM cases WHERE id NOT IN ({', '.join('?' * len(final))})"
-        found = [
-            json.loads(body) | {"progress": json.loads(progress)} for body, progress in self._ask(sql, *final)
-        ]
+        sql = "SELECT body, progress FROM cases"
+        if final:
+            sql += f" WHERE id NOT IN ({literals(final)})"
+        found = [json.loads(body) | {"progress": json.loads(progress)} for body, progress in self._ask(sql)]
         for case in found:
             case["at"] = reported_ms(case)
             if case["status"] in ("resolved", "dismissed") or case["progress"]["joined"]:
@@ -55,6 +61,16 @@ class Watch:
     def at_rest(self):
         return not self.owed()
 
-    def _ask(self, sql, *parameters):
-        with closing(sqlite3.connect(self._path, timeout=60)) as connection:
-            return connection.execute(sql, parameters).fetchall()
+    def _ask(self, sql):
+        if not self._url:
+            with closing(sqlite3.connect(self._path, timeout=60)) as connection:
+                return connection.execute(sql).fetchall()
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                with psycopg.connect(self._url, options="-c search_path=rootcase") as connection:
+                    return connection.execute(sql).fetchall()
+            except psycopg.OperationalError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(POLL_SECONDS)
