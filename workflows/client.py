@@ -57,6 +57,10 @@ class Responder:
         self.embedded = embedded
         """True when the server was started for this responder, and stops with it."""
 
+    @property
+    def _inbox_id(self) -> str:
+        return f"inbox-{self.store.installation}"
+
     async def investigate(
         self, options: DbtOptions | None = None, on_event: OnEvent | None = None
     ) -> list[Case]:
@@ -168,7 +172,7 @@ class Responder:
             await self.client.start_workflow(
                 InboxWorkflow.run,
                 Backlog(self.settings.server.batch_seconds),
-                id=f"inbox-{self.store.installation}",
+                id=self._inbox_id,
                 task_queue=self.task_queue,
                 static_summary="Events from DataHub",
                 start_signal="event",
@@ -197,7 +201,7 @@ class Responder:
             return False
 
         await self.submit(event)
-        await until(report, self.client.get_workflow_handle(f"inbox-{self.store.installation}"))
+        await until(report, self.client.get_workflow_handle(self._inbox_id))
         await self._catch_up(follower, skip=set())
         await _all(self._see_through(case.id) for case in self.store.list(OPEN))
         return self.store.list(OPEN)

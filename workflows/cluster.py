@@ -22,8 +22,6 @@ from rootcase.workflows.server import LocalServer
 from rootcase.workflows.tls import CA, CERT, tls_of
 
 CONNECT_TIMEOUT = timedelta(seconds=10)
-DATA_CONVERTER = codec.PLAIN
-"""Enough to replay a history that is not encrypted."""
 
 # The SDK's core would otherwise print its warnings among a command's output.
 core_logger = logging.getLogger("rootcase.temporal")

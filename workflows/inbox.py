@@ -3,23 +3,19 @@
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 with workflow.unsafe.imports_passed_through():
     from rootcase.activities.messages import Backlog, CatalogEvent, Taken
     from rootcase.workflows import policies
+    from rootcase.workflows.steps import FIRST_PAUSE, run_step, until_quiet
 
 MAX_BATCH = 200
 """With URNs at their longest, this many still fit in one payload."""
-QUIET_PERIODS = 10
-"""Events that keep coming are taken in after this many times `batch_seconds`."""
 MAX_HISTORY = 300
 """A worker that takes the inbox over must replay it within one workflow task, even on a busy machine."""
-FIRST_PAUSE = timedelta(seconds=0.5)
 MAX_PAUSE = timedelta(minutes=5)
 
 
@@ -38,8 +34,8 @@ class InboxWorkflow:
         pause = FIRST_PAUSE
         while True:
             if self._events:
-                if backlog.batch_seconds:
-                    await self._gather(backlog.batch_seconds)
+                # One dbt run reports its tests one by one, and they are grouped better together.
+                await until_quiet(backlog.batch_seconds, lambda: len(self._events), enough=MAX_BATCH)
                 pause = FIRST_PAUSE
             unfinished = await self._take()
             waiting = [*self._deferred, *self._events]
@@ -70,16 +66,6 @@ class InboxWorkflow:
             return True
         return info.is_continue_as_new_suggested() and not self._events
 
-    async def _gather(self, seconds: float) -> None:
-        """One dbt run reports its tests one by one, and they are grouped better together."""
-        for _ in range(QUIET_PERIODS):
-            before = len(self._events)
-            if before >= MAX_BATCH:
-                return
-            await workflow.sleep(seconds)
-            if len(self._events) == before:
-                return
-
     async def _take(self) -> bool:
         """Whether a case has yet to be filed."""
         fresh = list(self._events)[:MAX_BATCH]
@@ -87,23 +73,9 @@ class InboxWorkflow:
             del self._events[event]
         room = MAX_BATCH - len(fresh)
         batch, self._deferred = self._deferred[:room] + fresh, self._deferred[room:]
-        taken: Taken = await run_step(policies.EVENTS, batch, Taken)
+        taken = await run_step(policies.EVENTS, batch, Taken)
         self._deferred += taken.deferred
         self._learn |= taken.learn
         if taken.orders:
             await run_step(policies.ORDERS, taken.orders, type(None))
         return taken.unfinished
-
-
-async def run_step(policy: policies.Policy, argument: object, result: type) -> Any:
-    return await workflow.execute_activity(
-        policy.activity,
-        argument,
-        result_type=result,
-        summary=policy.summary,
-        start_to_close_timeout=policy.timeout,
-        heartbeat_timeout=policies.HEARTBEAT_TIMEOUT,
-        retry_policy=RetryPolicy(
-            FIRST_PAUSE, maximum_interval=timedelta(seconds=30), maximum_attempts=policy.attempts
-        ),
-    )

@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
 from temporalio.exceptions import (
     ActivityError,
     ApplicationError,
@@ -35,6 +34,7 @@ with workflow.unsafe.imports_passed_through():
     from rootcase.cases.case import OPEN, Verdict
     from rootcase.cases.proposal import Decision
     from rootcase.workflows import display, policies
+    from rootcase.workflows.steps import run_step
 
 from rootcase.workflows.investigator import investigate
 
@@ -265,26 +265,13 @@ class IncidentWorkflow:
 
     async def _step(self, policy: policies.Policy, argument: object, result: type[Result]) -> Result:
         while True:
+            workflow.set_current_details(display.details(self._brief, doing=policy.summary))
             try:
-                return await self._try(policy, argument, result)
+                return await run_step(policy, argument, result)
             except ActivityError as error:
                 if not (policy in BINDING and _is_outage(error) and workflow.patched("outlast-outages")):
                     raise
             await workflow.sleep(OUTAGE_PAUSE)
-
-    async def _try(self, policy: policies.Policy, argument: object, result: type[Result]) -> Result:
-        workflow.set_current_details(display.details(self._brief, doing=policy.summary))
-        returned: Result = await workflow.execute_activity(
-            policy.activity,
-            argument,
-            result_type=result,
-            summary=policy.summary,
-            start_to_close_timeout=policy.timeout,
-            schedule_to_close_timeout=policy.deadline,
-            heartbeat_timeout=policies.HEARTBEAT_TIMEOUT,
-            retry_policy=RetryPolicy(timedelta(seconds=0.5), maximum_attempts=policy.attempts),
-        )
-        return returned
 
     def _learn(self, brief: Brief) -> None:
         changed = display.search_attributes(brief) != display.search_attributes(self._brief)

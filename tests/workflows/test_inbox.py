@@ -1,4 +1,4 @@
-"""The inbox under traffic that never lets up."""
+"""The inbox's timing: under traffic that never lets up, and with no wait for more events."""
 
 import pytest
 from temporalio import activity
@@ -32,3 +32,29 @@ async def test_it_rolls_over_while_events_wait_and_loses_none(settings):
 
     assert taken == list(range(BATCHES * EACH))
     assert len(runs) > 1
+
+
+@pytest.mark.parametrize(("seconds", "timers"), [(0, 0), (0.001, 1)])
+async def test_it_sets_a_timer_only_if_it_is_to_wait_for_more_events(settings, seconds, timers):
+    client, taken, name = await reach_cluster(settings), [], f"inbox-of-{seconds}-seconds"
+    sent = CatalogEvent("assertion", "failed", "urn:li:assertion:a", "", 1)
+
+    @activity.defn(name=policies.EVENTS.activity)
+    async def take(batch: list[CatalogEvent]) -> Taken:
+        taken.extend(batch)
+        return Taken([], [], unfinished=False, learn=False)
+
+    handle = await client.start_workflow(
+        InboxWorkflow.run,
+        Backlog(seconds),
+        id=name,
+        task_queue=name,
+        start_signal="event",
+        start_signal_args=[sent],
+    )
+    async with Worker(client, task_queue=name, workflows=[InboxWorkflow], activities=[take]):
+        await handle.result()
+
+    events = (await handle.fetch_history()).events
+    assert taken == [sent]
+    assert sum(each.HasField("timer_started_event_attributes") for each in events) == timers

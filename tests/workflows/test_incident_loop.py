@@ -12,8 +12,7 @@ from rootcase.cases.case import Cost, DbtOptions, Verdict
 from rootcase.cases.errors import UserError
 from rootcase.console.view import load_view
 from rootcase.worker import connect
-from rootcase.workflows import display, policies
-from rootcase.workflows.cluster import DATA_CONVERTER
+from rootcase.workflows import codec, display, policies
 from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import IncidentWorkflow
 from rootcase.workflows.ingest import IngestWorkflow
@@ -235,7 +234,7 @@ async def test_an_assertion_that_errors_neither_opens_nor_resolves_a_case(shop, 
 async def test_saved_histories_replay(path):
     replayer = Replayer(
         workflows=[IncidentWorkflow, InboxWorkflow, IngestWorkflow, PatrolWorkflow],
-        data_converter=DATA_CONVERTER,
+        data_converter=codec.PLAIN,
     )
     result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()))
     assert result.replay_failure is None and activities_in(result.history)
@@ -250,6 +249,16 @@ def test_the_saved_histories_cover_every_workflow():
     assert {
         first.workflow_execution_started_event_attributes.workflow_type.name for first in saved
     } == defined
+
+
+def test_the_saved_histories_cover_every_patch():
+    sources = Path(policies.__file__).parent.glob("*.py")
+    defined = {name for path in sources for name in re.findall(r'patched\("([^"]+)"', path.read_text())}
+    events = [
+        each for path in HISTORIES for each in WorkflowHistory.from_json(path.stem, path.read_text()).events
+    ]
+    markers = b"".join(each.marker_recorded_event_attributes.SerializeToString() for each in events)
+    assert {name for name in defined if name.encode() not in markers} == set()
 
 
 def test_the_saved_histories_cover_every_activity():
