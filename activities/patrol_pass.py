@@ -27,7 +27,7 @@ def look(
     from rootcase.activities.patrol_signals import signals
     from rootcase.connectors.catalog.graph import Graph
     from rootcase.connectors.catalog.ml import read_estate
-    from rootcase.connectors.catalog.ml_health import owners_of
+    from rootcase.connectors.catalog.ml_health import live_owners_of
     from rootcase.connectors.catalog.ml_once import ReadOnce
 
     started = time.perf_counter()
@@ -36,7 +36,7 @@ def look(
     with store.read():
         estate = read_estate(graph)
         datasets = sorted(set(graph.assets(list(graph.catalog.urns("dataset"))).values()))
-        owners = owners_of(graph, datasets)
+        owners = live_owners_of(graph, datasets)
         found = [each for detect in MODEL_DETECTORS for each in detect(estate)]
     found += signals(settings, store, graph, estate, owners, options or DbtOptions(), at)
 

@@ -45,6 +45,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def failing(rows: int | None) -> str:
+    """How a check stood in a replay. None is a query that did not run."""
+    return "an error" if rows is None else count(rows, "failing row")
+
+
 def shortened(text: str, limit: int) -> str:
     """At most so many characters, the ellipsis included."""
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -9,7 +9,7 @@ from rootcase.activities.messages import CatalogEvent, EventKind, Happened
 from rootcase.cases.errors import UserError
 from rootcase.cases.landings import Landing
 from rootcase.cases.results import run_key
-from rootcase.connectors.catalog.proposals import is_own, millis
+from rootcase.connectors.catalog.proposals import at, is_own, millis
 from rootcase.connectors.catalog.urns import ACTOR
 from rootcase.starter.action import CHANGE_LOG, is_relevant
 
@@ -176,20 +176,14 @@ def _object(text: bytes | str, what: str) -> Json:
 
 
 def _aspect(event: Json, name: str) -> Json | None:
-    value = _at(event, name, "value")
+    value = at(event, name, "value")
     if value is None or isinstance(value, dict):
         return value
     return _object(value if isinstance(value, str) else "", f"`{name}.value`")
 
 
-def _at(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _text(value: Json, *path: str) -> str:
-    found = _at(value, *path)
+    found = at(value, *path)
     return found if isinstance(found, str) else ""
 
 
@@ -203,5 +197,5 @@ def _type(urn: str) -> str:
 
 
 def _millis(value: Json, *path: str) -> int | None:
-    found = _at(value, *path)
+    found = at(value, *path)
     return found if type(found) is int and 0 < found < _MAX_MILLIS else None

@@ -7,7 +7,7 @@ from rootcase.cases.case import AssetContext, Case
 from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay, RuledOut
 from rootcase.cases.recalled import recalled
 from rootcase.cases.remedy import Remedy
-from rootcase.cases.wording import count, decided, label, listed, origin
+from rootcase.cases.wording import count, decided, failing, label, listed, origin
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
 from rootcase.starter.page import Page
 from rootcase.starter.writeup_actions import write_proposals
@@ -159,10 +159,7 @@ def _cause(page: Page, case: Case, cause: Cause) -> None:
 
 
 def _before_and_after(replay: Replay) -> str:
-    def state(rows: int | None) -> str:
-        return "an error" if rows is None else count(rows, "failing row")
-
-    return f"{state(replay.before)} -> {'passes' if replay.passes else state(replay.after)}"
+    return f"{failing(replay.before)} -> {'passes' if replay.passes else failing(replay.after)}"
 
 
 def _change(page: Page, change: CodeChange) -> None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from rootcase.cases.case import Case, Context
 from rootcase.connectors.catalog import urns
-from rootcase.connectors.catalog.context_assets import describe, owners_of
+from rootcase.connectors.catalog.context_assets import describe
 from rootcase.connectors.catalog.context_radius import column_radius
 from rootcase.connectors.catalog.context_track import column_edges, edges_among, feeding
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
 from rootcase.connectors.catalog.origins import locate
+from rootcase.connectors.catalog.owners import owners_of
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.warehouse.dbt.nodes import Project
 

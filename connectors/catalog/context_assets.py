@@ -9,7 +9,7 @@ from rootcase.cases.case import AssetContext
 from rootcase.connectors.catalog import urns
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
-from rootcase.connectors.catalog.presence import removed
+from rootcase.connectors.catalog.owners import owners_of
 from rootcase.connectors.catalog.protocol import A
 
 Marks = dict[str, list[str]]
@@ -51,13 +51,6 @@ def describe(
         asset.terms = sorted({name[term] for term in terms[urn]})
         asset.domains = sorted({name[domain] for domain in domains[urn]})
     return assets
-
-
-def owners_of(graph: Graph, assets: Collection[str]) -> Marks:
-    """Those who have left, and so are soft-deleted, are not owners."""
-    owners = _gather(graph, assets, models.OwnershipClass, lambda aspect: (o.owner for o in aspect.owners))
-    gone = removed(graph.catalog, {owner for found in owners.values() for owner in found})
-    return {urn: [owner for owner in dict.fromkeys(owners[urn]) if owner not in gone] for urn in assets}
 
 
 def _gather(

@@ -13,7 +13,7 @@ from rootcase.connectors.catalog.facts.series import moment
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
 from rootcase.connectors.catalog.ml_columns import add_columns
-from rootcase.connectors.catalog.ml_health import add_decertified, add_failing, live_members, owners_of
+from rootcase.connectors.catalog.ml_health import add_decertified, add_failing, live_members, live_owners_of
 from rootcase.connectors.catalog.ml_production import in_production
 from rootcase.connectors.catalog.protocol import Catalog
 
@@ -45,7 +45,7 @@ def read_estate(graph: Graph) -> Estate:
     others = read_names(catalog, estate.parents.keys() - set(datasets))
     estate.names = {urn: name.text for urn, name in others.items()}
     estate.names |= {urn: label(graph.node_id(urn) or urn) for urn in datasets}
-    estate.owners = owners_of(graph, estate.tables)
+    estate.owners = live_owners_of(graph, estate.tables)
     for urn in sorted(set(datasets) - set(estate.tables)):
         reason = f"Lineage names {estate.name(urn)}, but the catalog holds nothing about it."
         estate.unchecked.append(Unchecked(origin=urn, reason=reason))
@@ -67,7 +67,7 @@ def _add_models(graph: Graph, estate: Estate, live: list[str]) -> Links:
     described = dict.fromkeys(live, blank) | catalog.read(live, models.MLModelPropertiesClass)
     every_group = {group for it in described.values() for group in it.groups or ()}
     groups = catalog.read(every_group, models.MLModelGroupPropertiesClass)
-    owners, names = owners_of(graph, [*live, *every_group]), read_names(catalog, live)
+    owners, names = live_owners_of(graph, [*live, *every_group]), read_names(catalog, live)
     links: Links = defaultdict(set)
     for edge in catalog.edges(live, ["Produces", "DataProcessInstanceProduces"], "incoming"):
         links[edge.target].add(edge.source)

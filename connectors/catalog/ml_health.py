@@ -15,6 +15,7 @@ from rootcase.connectors.catalog.facts.rules import invariant_of
 from rootcase.connectors.catalog.facts.series import moment
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import read_names
+from rootcase.connectors.catalog.owners import owners_among
 from rootcase.connectors.catalog.presence import removed
 from rootcase.connectors.catalog.protocol import Catalog
 
@@ -44,16 +45,10 @@ def live_members(graph: Graph, assets: Collection[str]) -> dict[str, list[str]]:
     return {asset: [urn for urn in graph.members(asset) if urn not in gone] for asset in assets}
 
 
-def owners_of(graph: Graph, assets: Collection[str]) -> dict[str, list[str]]:
-    """The owners of any sibling, less those whose accounts were deleted."""
-    members = live_members(graph, assets)
-    owned = graph.catalog.read({urn for each in members.values() for urn in each}, models.OwnershipClass)
-    given = {urn: {each.owner for each in it.owners} for urn, it in owned.items()}
-    left = removed(graph.catalog, set().union(*given.values()))
-    return {
-        asset: sorted({owner for urn in each for owner in given.get(urn, ())} - left)
-        for asset, each in members.items()
-    }
+def live_owners_of(graph: Graph, assets: Collection[str]) -> dict[str, list[str]]:
+    """Sorted, and without those whom only a soft-deleted sibling names."""
+    found = owners_among(graph.catalog, live_members(graph, assets))
+    return {asset: sorted(owners) for asset, owners in found.items()}
 
 
 def add_failing(graph: Graph, estate: Estate, members: Members) -> None:

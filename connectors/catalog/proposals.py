@@ -99,11 +99,6 @@ def _path(shared: SharedList, entry: Entry) -> str:
 def is_own(event: dict[str, Any]) -> bool:
     """Whether an Actions envelope, or the event in one, tells of a write that Rootcase made."""
 
-    def at(value: Any, *path: str) -> Any:
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
-
     inner = event.get("event", event)
     # A change log carries the systemMetadata. An entity change event has only an actor and parameters.
     run_id = at(inner, "parameters", "runId") or at(inner, "__parameters_json", "runId")
@@ -124,3 +119,10 @@ def _proposal(urn: str, aspect: str, change: str, content_type: str, body: objec
         aspect=models.GenericAspectClass(value=value, contentType=content_type),
         systemMetadata=models.SystemMetadataClass(runId=RUN_ID, lastObserved=millis()),
     )
+
+
+def at(value: Any, *path: str) -> Any:
+    """What JSON holds under these keys. None where the path breaks off."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

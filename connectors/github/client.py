@@ -17,24 +17,13 @@ from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import GitHubSettings
+from rootcase.connectors.github.refusals import Refused, explain, limited
 
 # The SDK's generated methods ask for the newest version, which older Enterprise Servers refuse.
 API_VERSION = "2022-11-28"
 PAGE_SIZE = 100
-SECONDARY_LIMIT_SECONDS = 60.0
 _OWN_BRANCH = re.compile(r"rootcase/[a-z0-9_-]+")
-_ACCESS = (
-    "Give GITHUB_TOKEN write access to its issues, contents and pull requests."
-    " With issues alone, set `github.pull_requests = false`."
-)
 _T = TypeVar("_T")
-
-
-class Refused(UserError):
-    def __init__(self, status: int, said: str, problem: str, fix: str) -> None:
-        super().__init__(problem, fix)
-        self.status = status
-        self.said = said
 
 
 class NoDrafts(Exception):
@@ -241,59 +230,19 @@ class Repository:
         try:
             response = self._sdk.request(method, path, params=query, json=body, headers=headers)
         except RateLimitExceeded as error:
-            raise _limited(max(error.retry_after.total_seconds(), 1)) from None
+            raise limited(max(error.retry_after.total_seconds(), 1)) from None
         except RequestFailed as error:
-            raise self._explain(error.response) from None
+            raise explain(error.response, self.name, self._token) from None
         except RequestError:
             raise TransientError("GitHub did not answer.") from None
         if response.status_code >= 300:
-            raise self._explain(response)
+            raise explain(response, self.name, self._token)
         return response
-
-    def _explain(self, response: Response[Any]) -> Exception:
-        status = response.status_code
-        said = " ".join(_message(response).replace(self._token, "$GITHUB_TOKEN").split())[:300]
-        if status == 429 or (status == 403 and "rate limit" in said.lower()):
-            return _limited(SECONDARY_LIMIT_SECONDS)
-        if status >= 500 or status == 408:
-            wait = response.headers.get("retry-after", "")
-            seconds = float(wait) if wait.isdecimal() else None
-            return TransientError(f"GitHub answered with status {status}.", seconds)
-        if status == 422 and "already exists" in said:
-            return TransientError("GitHub took in an earlier attempt late.")
-        problem, fix = {
-            401: ("GitHub rejected the token.", "Set GITHUB_TOKEN to one that is valid and has not expired."),
-            403: (f"GitHub refused access to {self.name}: {said}.", _ACCESS),
-            404: (
-                f"GitHub has no repository {self.name}, or the token may not use it.",
-                f"Check ROOTCASE_GITHUB_REPO and GITHUB_API_URL. {_ACCESS}",
-            ),
-            410: (f"Issues are turned off in {self.name}.", "Turn them on in the repository's settings."),
-        }.get(status, (f"GitHub refused a request with status {status}: {said}.", ""))
-        if status < 400:
-            problem = f"GitHub says that {self.name} has moved."
-            fix = "Set ROOTCASE_GITHUB_REPO to its new name, and check GITHUB_API_URL."
-        return Refused(status, said, problem, fix)
 
 
 def _require_own(branch: str) -> None:
     if not _OWN_BRANCH.fullmatch(branch):
         raise ValueError(f"{branch!r} is not one of Rootcase's branches")
-
-
-def _limited(seconds: float) -> TransientError:
-    return TransientError("GitHub's rate limit was reached.", seconds)
-
-
-def _message(response: Response[Any]) -> str:
-    try:
-        error = response.json()
-        details = [
-            each.get("message", "") if isinstance(each, dict) else each for each in error.get("errors", [])
-        ]
-        return " ".join([error["message"], *details]).rstrip(". ")
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return "no reason was given"
 
 
 def _parse(shape: type[_T], response: Response[Any]) -> _T:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause, Replay
 from rootcase.cases.remedy import Remedy
-from rootcase.cases.wording import count, label, listed, origin
+from rootcase.cases.wording import count, failing, label, listed, origin
 from rootcase.connectors.github.markdown import block, code, name, prose, without_closing_keywords
 
 MAX_LISTED = 20
@@ -33,10 +33,10 @@ def finding(case: Case, cause: Cause) -> Iterator[str]:
     yield from (_field("Breaks", rule.statement) for rule in cause.invariants[:MAX_LISTED])
     yield _field("Next step", cause.next_step)
     yield "### Failed checks"
-    failing = {found.check: found.failing_rows for found in case.evidence}
+    counts = {found.check: found.failing_rows for found in case.evidence}
     yield from _bullets(
         [
-            code(check.name) + (f", on {count(rows, 'row')}" if (rows := failing.get(check.id)) else "")
+            code(check.name) + (f", on {count(rows, 'row')}" if (rows := counts.get(check.id)) else "")
             for check in case.checks
         ]
     )
@@ -120,14 +120,11 @@ def _remedy(remedy: Remedy) -> str:
 
 
 def _replays(case: Case, replays: list[Replay]) -> Iterator[str]:
-    def state(rows: int | None) -> str:
-        return "an error" if rows is None else count(rows, "failing row")
-
     names = {check.id: check.name for check in case.checks}
     return _bullets(
         [
-            f"{code(names.get(each.check, label(each.check)))}: {state(each.before)} before,"
-            f" {'passes' if each.passes else state(each.after)} after"
+            f"{code(names.get(each.check, label(each.check)))}: {failing(each.before)} before,"
+            f" {'passes' if each.passes else failing(each.after)} after"
             for each in replays
         ]
     )

@@ -8,9 +8,10 @@ from typing import Any
 from datahub.metadata import schema_classes as models
 
 from rootcase.connectors.catalog import Catalog, urns
-from rootcase.connectors.catalog.context_assets import describe, owners_of
+from rootcase.connectors.catalog.context_assets import describe
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.graph_names import key_name, read_names
+from rootcase.connectors.catalog.owners import owners_of
 from rootcase.console.ask.words import key
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.lineage.marks import names_a_mark
