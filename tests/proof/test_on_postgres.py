@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from rootcase.cases.case import Promotion, now
+from rootcase.proof import profile, remeasure
+from rootcase.proof.counting import count_violations
 from rootcase.proof.evidence import collect
 from rootcase.proof.learn.recorder import record_baseline
 from rootcase.proof.remedies.jinja import for_project
@@ -73,6 +75,16 @@ def test_each_kind_of_fault_earns_the_cause_that_it_does_on_duckdb(pg_shop, expe
     assert [" ".join(map(str, cause)) for cause in named(findings)] == [expected]
 
 
+def test_large_tables_are_measured_again(pg_shop, monkeypatch):
+    for module in (profile, remeasure):
+        monkeypatch.setattr(module, "MANY_ROWS", 1000)
+    pg_shop.more_days(FAULTS["orders customer_id nulls proven"])
+    findings, log = pg_shop.investigate()
+    assert named(findings) == [("orders", "customer_id", "nulls", "proven")]
+    assert [query.error for query in log if query.error] == []
+    assert any("random()" in query.sql for query in log)
+
+
 @pytest.mark.parametrize("table, replay", [("delays", "the seed's earlier rows"), ("settling", "rebuilt")])
 def test_an_edited_seed_and_an_edited_table(pg_shop, table, replay):
     pg_shop.more_days()
@@ -118,6 +130,9 @@ def test_evidence_patches_and_assertions(pg_shop):
         )
         rules.append(rules[0].model_copy(update={"rule": "sql", "sql": theirs}))
         counts = [session.warehouse.query(f"select count(*) from ({r.sql})", "rows").value for r in rules]
+        fused = count_violations(session.warehouse.query, session.project.nodes, rules)
+    assert "references" in {rule.rule for rule in rules if rule.sql in fused}
+    assert [fused.get(rule.sql, count) for rule, count in zip(rules, counts, strict=True)] == counts
     promotions = [
         Promotion.model_construct(
             urn="urn", invariant=rule, suite=build_suite(rule, session.project), at=now()

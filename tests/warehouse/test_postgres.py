@@ -9,8 +9,9 @@ import pytest
 from rootcase.cases.errors import StillLocked, TransientError, UserError
 from rootcase.cases.patrol_series import Clock
 from rootcase.cases.settings import WarehouseSettings
+from rootcase.proof import profile
 from rootcase.proof.conversions import conversions
-from rootcase.proof.fields import Field
+from rootcase.proof.fields import Field, discover
 from rootcase.proof.patrol.clocks import _by_hour
 from rootcase.proof.profile import format_of
 from rootcase.warehouse import verbatim
@@ -217,3 +218,55 @@ def test_the_patrols_reading_of_a_clock(opened):
     with opened() as warehouse:
         found = warehouse.query(_by_hour(Clock("people", "until", rows, False), datetime.now(UTC)), "hours")
     assert found.rows == [(datetime(2025, 1, 1), 1)]
+
+
+MIXED = """create table mixed as select i as id, i % 7 as size, i % 2 = 0 as even, (i - 20) / 4.0 as price,
+    case when i % 5 > 0 then 'Kind-' || i % 3 end as kind, (i % 9)::text as spelled, null::text as unused,
+    timestamp '2024-01-01' + i * interval '37 minutes' as sold_at,
+    case i when 400 then '{"n": 1, "N": 8, "in": {"rare": true}}' when 401 then '[1]'
+        when 402 then '{"n": 1, "N": 2.5, "in": {"s": "x"}}'
+        else jsonb_build_object('n', i % 4, 'N', -i, 'in', jsonb_build_object('s', md5(i::text))) end as doc
+from generate_series(0, 499) as i"""
+
+
+def measured(warehouse, table):
+    shape = warehouse.query(f"FROM {table} LIMIT 0", "columns")
+    columns = dict(zip(shape.columns, shape.types, strict=True))
+    return profile.measure(
+        warehouse.query, table, "t", discover(warehouse.query, table, columns, lambda _: False)
+    )
+
+
+def test_the_scans_for_a_large_table_give_the_same_profile(opened, writer, monkeypatch):
+    writer.execute(MIXED)
+    with opened() as warehouse:
+        small = measured(warehouse, "public.mixed")
+        monkeypatch.setattr(profile, "MANY_ROWS", 100)
+        large = measured(warehouse, "public.mixed")
+        assert any(query.sql.startswith("WITH") for query in warehouse.log)
+    sampled = {"fields": {"__all__": {"bulk"}}}
+    assert large.model_dump(exclude=sampled) == small.model_dump(exclude=sampled)
+    assert large.fields["id"].bulk == pytest.approx((5, 495), abs=150)
+    assert large.fields["kind"].values == {"Kind-0": 133, "Kind-1": 134, "Kind-2": 133}
+    inner = {
+        key: (each.type, each.low, each.high)
+        for key, each in large.fields.items()
+        if each.type != each.column_type
+    }
+    assert inner == {
+        "spelled::number": ("BIGINT", 0, 8),
+        "doc.n": ("BIGINT", 0, 3),
+        "doc.N": ("DOUBLE", -499, 8),
+        "doc.in.rare": ("BOOLEAN", None, None),
+        "doc.in.s": ("VARCHAR", None, None),
+    }
+
+
+def test_a_key_that_several_aggregates_use_is_read_once(opened):
+    key = Field("doc", "JSON", "DOUBLE", ("a", "b")).sql
+    cells = f"min({key}), max({key}), sum({key})"
+    with opened() as warehouse:
+        assert warehouse.query(f"select {cells} from {PEOPLE} as t", "shared").one == (1, 2.5, 3.5)
+        assert warehouse.log[-1].sql.count("~*") == 1
+        grouped = f"select {key}, {cells} from {PEOPLE} as t group by {key} order by 1"
+        assert warehouse.query(grouped, "grouped").rows == [(1,) * 4, (2.5,) * 4]

@@ -95,7 +95,8 @@ def try_cast(value: str, held: str | None, target: str) -> str:
     else:
         return f"CAST({value} AS {target})"
     whole = literal(rf"^[ \t\r\n]*(?:{pattern})[ \t\r\n]*$")
-    return let(f"CAST({value} AS TEXT)", lambda text: f"CASE WHEN {text} ~* {whole} THEN {convert(text)} END")
+    spelled = value if held == "TEXT" else f"CAST({value} AS TEXT)"
+    return let(spelled, lambda text: f"CASE WHEN {text} ~* {whole} THEN {convert(text)} END")
 
 
 def _within(number: str, target: str, *, spelled: bool = False) -> str:

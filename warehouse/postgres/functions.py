@@ -17,6 +17,18 @@ def _double(value: str) -> str:
     return f"CAST({value} AS DOUBLE PRECISION)"
 
 
+def _shape(document: str, depth: int) -> str:
+    """A text that is only grouped by. It tells apart what `_structure` does."""
+    if not depth:
+        return "''"
+    each = f"_shape{depth}"
+    return f"""(SELECT string_agg(quote_literal({each}.key) || CASE jsonb_typeof({each}.value)
+    WHEN 'object' THEN concat('(', {_shape(f"{each}.value", depth - 1)}, ')')
+    WHEN 'number' THEN CAST(scale(CAST({each}.value AS NUMERIC)) = 0 AS TEXT)
+    ELSE jsonb_typeof({each}.value) END, ',')
+FROM jsonb_each(CASE WHEN jsonb_typeof({document}) = 'object' THEN {document} END) AS {each})"""
+
+
 _SECONDS = "nullif(nullif(extract(epoch FROM {0}), 'Infinity'), '-Infinity')"
 _MOMENT = "(TIMESTAMP 'epoch' + {0} * INTERVAL '1 microsecond')"
 
@@ -57,8 +69,7 @@ SCALARS = {
     "list_distinct": "ARRAY(SELECT DISTINCT _e FROM unnest({0}) AS _e WHERE _e IS NOT NULL)",
     "list_sort/1": 'ARRAY(SELECT _e FROM unnest({0}) AS _e ORDER BY _e COLLATE "C")',
     "list_sum": "(SELECT sum(_e) FROM unnest({0}) AS _e)",
-    # It is only grouped by, and a document tells at least as many shapes apart as its structure does.
-    "json_structure": "{0}",
+    "json_structure": _shape("{0}", MAX_JSON_DEPTH),
     # No stored column is an array of records, so the driver reads one as a map of counts.
     "map/2": "(SELECT array_agg(ROW(_k, _n)) FROM unnest({0}, {1}) AS _pairs(_k, _n))",
 }
@@ -107,6 +118,7 @@ AGGREGATES = {
 FAMILIES = {
     **dict.fromkeys(("abs", "round", "row_number", "epoch_us", "length", "count", "sum", "avg"), "number"),
     **dict.fromkeys(("make_timestamp", "try", "try_strptime"), "time"),
+    "json_extract_string": "TEXT",
 }
 
 # The ranges are for a database whose locale knows only ASCII.

@@ -12,12 +12,13 @@ from rootcase.warehouse import verbatim
 from rootcase.warehouse.driver import Declined
 from rootcase.warehouse.postgres import types
 from rootcase.warehouse.postgres.lookups import exists, lookup
+from rootcase.warehouse.postgres.readings import share_readings
 from rootcase.warehouse.postgres.scope import Columns, Scope, Source, name_sql, only, refusal
 from rootcase.warehouse.postgres.values import is_aggregate, read, value, values
 from rootcase.warehouse.sql import ident
 
 _CLAUSES = ("with_", "expressions", "distinct", "from_", "joins", "where", "group", "having", "qualify")
-_ENDING = ("order", "limit")
+_ENDING = ("order", "limit", "offset")
 
 
 class _Parser(DuckDBParser):
@@ -41,6 +42,8 @@ def translate(sql: str, describe: Callable[[str], Columns]) -> str:
         trees = [tree for tree in _Parser(dialect=dialect).parse(dialect.tokenize(sql), sql) if tree]
         if len(trees) != 1 or not isinstance(trees[0], exp.Query | exp.Describe):
             raise Declined("Exactly one SELECT is allowed.")
+        for select in list(trees[0].find_all(exp.Select))[::-1]:
+            share_readings(select)
         return _query(trees[0], Scope(describe, _query, lifted))
     except (SqlglotError, RecursionError):  # sqlglot's message quotes the SQL.
         raise refusal("the statement does not parse") from None
@@ -133,11 +136,12 @@ def _select(node: exp.Expr, scope: Scope, compared: bool) -> str:
 
 
 def _ending(node: exp.Expr, scope: Scope) -> str:
-    order, limit = (node.args.get(part) for part in _ENDING)
+    order, *bounds = (node.args.get(part) for part in _ENDING)
     ending = f" ORDER BY {values(order.expressions, scope)}" if order else ""
-    if limit:
-        only(limit, "expression")
-        ending += f" LIMIT {value(limit.expression, scope)}"
+    for word, bound in zip(("LIMIT", "OFFSET"), bounds, strict=True):
+        if bound:
+            only(bound, "expression")
+            ending += f" {word} {value(bound.expression, scope)}"
     return ending
 
 

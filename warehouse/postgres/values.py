@@ -112,6 +112,10 @@ def _case(node: exp.Case, scope: Scope) -> str:
 def _cast(node: exp.Cast, scope: Scope) -> str:
     held, target = value(node.this, scope), casts.type_sql(node.to)
     family = _family(node.this, scope)
+    if (isinstance(node.this, exp.Cast) and casts.type_sql(node.this.to) == target) or (
+        isinstance(node.this, exp.Column) and (family, target) == ("JSON", "JSONB")
+    ):
+        return held
     if isinstance(node, exp.TryCast) and not isinstance(node.this, exp.Null):
         return casts.try_cast(held, family, target)
     return f"CAST({held} AS {target})"
@@ -148,8 +152,12 @@ def _ordered(node: exp.Ordered, scope: Scope) -> str:
     return f"{value(node.this, scope)}{' DESC' if descending else ''}{nulls}"
 
 
-def _at(document: str, keys: list[str], operator: str) -> str:
-    return f"(CAST({document} AS JSONB) {operator} CAST(ARRAY[{', '.join(map(literal, keys))}] AS TEXT[]))"
+def _at(node: exp.Expr, keys: list[str], operator: str, scope: Scope) -> str:
+    document = _operand(node, scope)
+    if _family(node, scope) != "JSON":
+        document = f"CAST({document} AS JSONB)"
+    path = f"ARRAY[{', '.join(map(literal, keys))}]" if keys else "'{}'"
+    return f"({document} {operator} {path})"
 
 
 def _json_path(node: exp.JSONExtract | exp.JSONExtractScalar, scope: Scope) -> str:
@@ -157,7 +165,7 @@ def _json_path(node: exp.JSONExtract | exp.JSONExtractScalar, scope: Scope) -> s
     if not isinstance(node.expression, exp.JSONPath) or not all(isinstance(s.this, str | int) for s in steps):
         raise refusal("a JSON path")
     operator = "#>" if isinstance(node, exp.JSONExtract) else "#>>"
-    return _at(value(node.this, scope), [str(step.this) for step in steps], operator)
+    return _at(node.this, [str(step.this) for step in steps], operator, scope)
 
 
 def _merged(document: str, patch: exp.Expr, scope: Scope) -> str:
@@ -213,7 +221,7 @@ def _special(name: str, given: list[exp.Expr], scope: Scope) -> str | None:
         return f"to_char({value(given[1], scope)}, '9.{'9' * (int(digits[1]) - 1)}EEEE')"
     if name == "json_extract_string" and given[1].is_string and given[1].name.startswith("/"):
         keys = [key.replace("~1", "/").replace("~0", "~") for key in given[1].name.split("/")[1:]]
-        return _at(value(given[0], scope), keys, "#>>")
+        return _at(given[0], keys, "#>>", scope)
     if name == "json_merge_patch":
         return _merged(value(given[0], scope), given[1], scope)
     if name == "try_strptime":
