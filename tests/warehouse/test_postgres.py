@@ -172,6 +172,14 @@ def test_types_have_the_engines_names_and_a_repair_keeps_them(opened, database):
         assert rows[0][3] == "infinity"
 
 
+def test_distinct_rows_keep_their_types(opened, writer):
+    writer.execute("insert into people select * from people")
+    theirs = own("select pg_typeof(mood)::text, pg_typeof(doc)::text from r")
+    with opened() as warehouse:
+        sql = f"with r as (select distinct * from {PEOPLE} as t) select * from ({theirs})"
+        assert warehouse.query(sql, "without the copies").rows == [("mood", "json")] * 2
+
+
 def test_the_investigators_sql_runs(opened):
     table = Readable(PEOPLE, dict.fromkeys(("id", "Name", "mood", "paid", "doc", "until"), False))
     asked = (

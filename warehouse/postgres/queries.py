@@ -125,6 +125,12 @@ def _select(node: exp.Expr, scope: Scope, compared: bool) -> str:
         rest += f" HAVING {value(having.this, scope)}"
     kept = value(parts["qualify"].this, scope) if parts.get("qualify") else None
     ending, start = _ending(node, scope), "SELECT DISTINCT" if distinct else "SELECT"
+    whole_rows = (
+        distinct and node.expressions == [exp.Star()] and not (compared or parts.get("order") or kept)
+    )
+    if whole_rows and (alike := ", ".join(cell for cell, _ in cells)) != "*":
+        # Some columns are compared as text, and must still come out in their own types.
+        start, cells = f"SELECT DISTINCT ON ({alike})", [("*", False)]
     own = ", ".join(f"{source.alias}.*" for source in scope.sources) if lookups else "*"
     listed = ", ".join(own if cell == "*" else cell for cell, _ in cells)
     rows += "".join(lookups) + rest
