@@ -270,6 +270,20 @@ def test_the_scans_for_a_large_table_give_the_same_profile(opened, writer, monke
     }
 
 
+def test_a_table_with_more_statistics_than_a_select_has_results(opened, writer):
+    sizes = range(1, 301)
+    cells = ", ".join(
+        f"i % {size} as c{size}" if size % 2 else f"'v' || i % {size} as c{size}" for size in sizes
+    )
+    writer.execute(
+        f"create table wide as select {cells} from (select n % 300 as i from generate_series(0, 302) n) r"
+    )
+    with opened() as warehouse:
+        found = measured(warehouse, "public.wide")
+    assert (found.rows, found.copies) == (303, 3)
+    assert [found.fields[f"c{size}"].distinct for size in sizes] == list(sizes)
+
+
 def test_a_key_that_several_aggregates_use_is_read_once(opened):
     key = Field("doc", "JSON", "DOUBLE", ("a", "b")).sql
     cells = f"min({key}), max({key}), sum({key})"
