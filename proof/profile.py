@@ -91,7 +91,7 @@ def measure(ask: Ask, source: str, label: str, fields: list[Field]) -> Profile:
 
     def scan(purpose: str, whole: str, wanted: dict[Field, dict[str, str]]) -> int:
         """Fills in `stats`, and returns the value of `whole`, which is about the table."""
-        counts = []
+        counts: list[int] = []
         for batch in batches(fields):
             slots = [(f.key, name, sql) for f in batch for name, sql in wanted[f].items()]
             cells = ", ".join(["count(*)" if counts else whole, *(sql for _, _, sql in slots)])

@@ -22,7 +22,7 @@ def share_readings(select: exp.Select) -> None:
     mentions: dict[str, list[exp.Expr]] = defaultdict(list)
     for reading in _readings(select, rows.alias):
         mentions[reading.sql(DIALECT)].append(reading)
-    cells = []
+    cells: list[exp.Expr] = []
     for places in mentions.values():
         if len(places) >= MIN_MENTIONS:
             name = f"_reading{len(cells)}"
