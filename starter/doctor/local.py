@@ -49,7 +49,14 @@ def warehouse(setup: Setup) -> Health:
     nodes = _tables(setup)
     try:
         with setup.warehouse() as opened:
-            missing = [node.label for node in nodes if node.relation and not opened.columns(node.relation)]
+            held = {node.label: node.relation for node in nodes if node.relation}
+            missing = [name for name, relation in held.items() if not opened.columns(relation)]
+            # PostgreSQL lists the columns of a table that the user may not read.
+            refused = [
+                name
+                for name, relation in held.items()
+                if name not in missing and opened.aside(f"SELECT * FROM {relation.sql} LIMIT 0") is None
+            ]
     except UnsupportedWarehouse as error:
         return Health("warning", error.problem, f"Cases come from the catalog's metadata alone. {error.fix}")
     except StillLocked:
@@ -61,6 +68,9 @@ def warehouse(setup: Setup) -> Health:
     if missing:
         fix = f"Run `dbt build`, or check that `{setup.target.name}` is the right target."
         return Health("warning", f"{setup.target.place} has no readable {listed(missing)}.", fix)
+    if refused:
+        fix = "Grant the profile's user SELECT there. If it is a view, check what the view reads."
+        return Health("warning", f"{setup.target.place} refuses a SELECT from {listed(refused)}.", fix)
     return Health("ok", f"{setup.target.place} has the project's {count(len(nodes), 'relation')}.")
 
 

@@ -5,13 +5,15 @@ import shutil
 
 import pytest
 
-from rootcase.cases.case import Promotion, now
+from rootcase.cases.case import DbtOptions, Promotion, now
 from rootcase.proof import profile, remeasure
 from rootcase.proof.counting import count_violations
 from rootcase.proof.evidence import collect
 from rootcase.proof.learn.recorder import record_baseline
 from rootcase.proof.remedies.jinja import for_project
 from rootcase.proof.remedies.selects import selects_for
+from rootcase.starter.doctor.command import examine
+from rootcase.starter.doctor.parts import Setup
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.dbt.compile_copy import compile_copy
 from rootcase.warehouse.dbt.results import load_run
@@ -19,6 +21,7 @@ from rootcase.warehouse.expectations import build_suite, run_suites
 from rootcase.warehouse.postgres import functions
 from support.postgres import postgres  # noqa: F401
 from support.postgres_shop import DELAYS, PostgresShop
+from support.postgres_shop import profile as dbt_profile
 from support.shop import named
 
 UPDATE = "update raw.{} set {} where {}"
@@ -153,3 +156,20 @@ def test_dbt_compiles_read_only_and_the_password_is_stored_nowhere(pg_shop):
         assert session.lineage.of(node.id).problem is None
     kept = b"".join(file.read_bytes() for file in session.settings.home.rglob("*") if file.is_file())
     assert pg_shop.server.password.encode() not in kept + json.dumps(repr(session.target)).encode()
+
+
+def test_doctor_names_a_table_that_the_user_may_not_read(pg_shop, tmp_path):
+    pg_shop.more_days()
+    pg_shop.sql(
+        "create role guest login password 'guest'; grant usage on schema raw, analytics to guest;"
+        "grant select on all tables in schema raw, analytics to guest;"
+        "revoke select on raw.payments from guest"
+    )
+    login = {"user": "guest", "pass": "guest"}
+    (tmp_path / "profiles.yml").write_text(dbt_profile(pg_shop.server, pg_shop.database, **login))
+    own, guest = (
+        dict(examine(Setup(pg_shop.dbt.root, options), ["warehouse"]))["warehouse"]
+        for options in (DbtOptions(), DbtOptions(profiles_dir=str(tmp_path)))
+    )
+    assert (own.status, guest.status) == ("ok", "warning")
+    assert guest.detail.endswith("refuses a SELECT from raw.payments.")
