@@ -74,6 +74,8 @@ class Commands:
         were_open = [case.id for case in desk.cases(OPEN)]
         found = desk.investigate(options, self.on_event)
         resolved = self._resolved(were_open)
+        if found and not self._reporting:
+            self.out.note("This dbt run was investigated before. For a new search, run dbt again first.")
         self.out.answer(incident.incidents(found) | {"resolved": resolved})
         with self.out.page() as page:
             if not found:

@@ -60,7 +60,9 @@ def test_from_failure_through_promotion_to_recurrence(shop):
         assert "already acknowledged" in run("ack", first["id"], expect=0).stderr
         assert "already acknowledged" in refused("dismiss", first["id"], cwd=shop.root)
 
-        assert "waits for its verdict" not in run("investigate", expect=1).stdout
+        repeated = run("investigate", expect=1)
+        assert "waits for its verdict" not in repeated.stdout
+        assert ["investigated before" in each.stderr for each in (investigated, repeated)] == [False, True]
 
         shop.sql(DEDUPLICATE)
         shop.dbt("build", expect=0)
