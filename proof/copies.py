@@ -23,10 +23,19 @@ class Copies:
     """Rows with a null in `same` are then no copies of each other."""
     soon: Field | None = None
     """A time in which a copy must follow the row before it within the hour."""
+    folded: bool = False
+    """Texts are then alike whatever their letter case and padding."""
+
+    @property
+    def compared(self) -> str:
+        return ", ".join(
+            f"lower(trim({field.text}))" if self.folded and field.family == "text" else field.sql
+            for field in self.same
+        )
 
     @property
     def _is_copy(self) -> str:
-        window = f"OVER (PARTITION BY {', '.join(field.sql for field in self.same)} ORDER BY {self.order})"
+        window = f"OVER (PARTITION BY {self.compared} ORDER BY {self.order})"
         test = f"row_number() {window} > 1"
         if self.soon:
             test = f"abs({self.soon.position} - lag({self.soon.position}) {window}) <= {HOUR}"
@@ -56,7 +65,7 @@ class Copies:
             )
 
         measured = partial(extent, self.table, flag, self._marked(self.table.source))
-        exact = self.same == tuple(field for field in self.table.fields if field.plain)
+        exact = not self.folded and self.same == tuple(field for field in self.table.fields if field.plain)
         facts = {
             "copy": self._is_copy,
             "alike": "" if exact else ", ".join(field.label for field in self.same),

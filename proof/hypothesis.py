@@ -61,6 +61,8 @@ class Repair:
     """Measured only for the repair that wins."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """What a patch is written from, with SQL over `t`. Left empty where the repair invents values."""
+    stands_for: tuple["Repair", ...] = ()
+    """Setting rows aside clears whatever is wrong with them, so one of these must also move the check."""
 
     @property
     def assets(self) -> frozenset[str]:

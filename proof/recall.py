@@ -49,7 +49,7 @@ _IN_TABLES: dict[Fault, tuple[InTable, ...]] = {
     "category": (category.propose,),
     "dropped": (schema.propose,),
     "duplicates": (duplicates.propose, resent.propose),
-    "format": (text_format.propose,),
+    "format": (text_format.propose, schema.propose),
     "key_format": (key_format.propose,),
     "missing_rows": (orphans.propose, volume.propose),
     "nulls": (nulls.propose,),

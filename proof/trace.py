@@ -49,7 +49,7 @@ def _best_mover(trial: Trial, kept: list[Pick]) -> tuple[Pick, float] | None:
         if hypothesis.asset in taken or hypothesis.origin in taken_origins:
             continue
         tries = [r for r in (*hypothesis.probes[:4], *hypothesis.repairs[:2]) if not r.code and not r.refresh]
-        if not _may_trace(hypothesis) or not tries:
+        if not _may_trace(hypothesis) or not (tries := [r for r in tries if trial.is_relevant(kept, r)]):
             continue
         share, repair = max(
             ((trial.replayer.moved(trial.subject, repairs, repair), repair) for repair in tries),

@@ -79,11 +79,16 @@ class Trial:
         for pick in (Pick(hypothesis, repair) for repair in repairs):
             if not pick.is_probe and self._spared_by_refresh([*kept, pick]):
                 pick = Pick(hypothesis, replace(pick.repair, keeps_increments=True))
-            if self.clears([*kept, pick]):
+            if self.clears([*kept, pick]) and self.is_relevant(kept, pick.repair):
                 if pick.is_probe or not self._broken_by([*kept, pick]):
                     return pick
                 first = first or pick
         return first
+
+    def is_relevant(self, kept: Sequence[Pick], probe: Repair) -> bool:
+        made = [pick.repair for pick in kept]
+        moves = (self.replayer.moved(self.subject, made, repair) for repair in probe.stands_for)
+        return not probe.stands_for or any(moves)
 
     def minimal(self, picks: list[Pick]) -> list[Pick]:
         for pick in sorted(picks, key=lambda pick: pick.hypothesis.standing):

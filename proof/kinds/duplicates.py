@@ -1,6 +1,8 @@
-"""Rows that are there more than once: exactly, or under one key."""
+"""Rows that are there more than once: exactly, or under one key, however it is spelled."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.proof import rules
@@ -9,6 +11,7 @@ from rootcase.proof.edges import Side
 from rootcase.proof.fields import Field
 from rootcase.proof.hypothesis import History, Hypothesis, Repair, Strength
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.localise import Suspects
 from rootcase.proof.table import Table
 from rootcase.warehouse.lineage.graph import ColumnRef
 
@@ -16,11 +19,12 @@ MAX_CALENDAR_ROWS = 1000
 """Events are joined by their day, and differ in their time by chance. Neither makes the time a key."""
 MAX_REPEATED = 0.5
 """A column whose values repeat in more of the rows than this was never a key."""
+_FOLDS = re.compile(r"\b(lower|upper|lcase|ucase|initcap|[lrb]?trim)\s*\(", re.I)
 
 
 def propose(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
     keys = _keys(inquiry, table)
-    found = [*_exact(table, keys), *_under_one_key(table, keys)]
+    found = [*_exact(table, keys), *_under_one_key(table, keys), *_respelled(inquiry, table, keys)]
     if not found:
         inquiry.found_no(table, "duplicates")
     yield from found
@@ -114,26 +118,58 @@ def _under_one_key(table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterat
             continue
         if before is not None and table.then and before > 0.05 * table.then.rows:
             continue
-        found = Copies(table, key, needs_key=True).suspects(before, repeats)
-        if found is None:
+        copies = Copies(table, key, needs_key=True)
+        if found := copies.suspects(before, repeats):
+            yield _several(copies, found, repeats, _unique(table, key, basis))
+
+
+def _respelled(inquiry: Inquiry, table: Table, keys: dict[tuple[Field, ...], Basis]) -> Iterator[Hypothesis]:
+    """Keys that differ in the table, and become one where a model evens out their case or padding."""
+    below = inquiry.project.downstream(table.id)
+    folding = [n.sql.lower() for n in inquiry.path if n.id in below and n.sql and _FOLDS.search(n.sql)]
+    for key in () if table.baseline_only else keys:
+        texts = [field for field in key if field.family == "text" and field.type != "UUID"]
+        if not any(field.column.lower() in sql for field in texts for sql in folding):
             continue
-        names = ", ".join(field.column for field in key)
-        repairs = [
-            Copies(table, key, order, needs_key=True).removal(
-                f"with only the {which} row kept for each {names}", region
-            )
-            for region in found.regions
-            for which, order in (("first", AS_STORED), ("last", f"{AS_STORED} DESC"))
-        ]
-        claim = f"{table.label} has several rows for one {names}"
-        hypothesis = _hypothesis(table, claim, found.history, repairs, [_unique(table, key, basis)])
-        if (
-            not _is_own(table, key)
-            and found.history.strength < Strength.PAST
-            and repeats > 0.01 * table.now.rows + 1
+        copies = Copies(table, key, needs_key=True, folded=True)
+        repeats = copies.count()
+        if _repeats(table, key)[0] < repeats <= MAX_REPEATED * table.now.rows and (
+            found := copies.suspects(None)
         ):
-            hypothesis.doubt = f"Nothing shows that {names} was ever unique, so the extra rows may be real."
-        yield hypothesis
+            filled = " AND ".join(f"{field.sql} IS NOT NULL" for field in key)
+            rule = rules.custom(
+                table.node,
+                f"{table.label} has one row for each {_names(copies)}",
+                f"SELECT * FROM {table.source} AS t WHERE {filled} "
+                f"QUALIFY count(*) OVER (PARTITION BY {copies.compared}) > 1",
+                "structural",
+                [field.column for field in key],
+            )
+            yield _several(copies, found, repeats, rule)
+
+
+def _names(copies: Copies) -> str:
+    names = ", ".join(field.column for field in copies.same)
+    return f"{names}, ignoring case and padding" if copies.folded else names
+
+
+def _several(copies: Copies, found: Suspects, repeats: int, broken: Invariant) -> Hypothesis:
+    table, names = copies.table, _names(copies)
+    repairs = [
+        replace(copies, order=order).removal(f"with only the {which} row kept for each {names}", region)
+        for region in found.regions
+        for which, order in (("first", AS_STORED), ("last", f"{AS_STORED} DESC"))
+    ]
+    claim = f"{table.label} has several rows for one {names}"
+    hypothesis = _hypothesis(table, claim, found.history, repairs, [broken])
+    if (
+        not _is_own(table, copies.same)
+        and found.history.strength < Strength.PAST
+        and repeats > 0.01 * table.now.rows + 1
+    ):
+        key = ", ".join(field.column for field in copies.same)
+        hypothesis.doubt = f"Nothing shows that {key} was ever unique, so the extra rows may be real."
+    return hypothesis
 
 
 def _is_own(table: Table, key: tuple[Field, ...]) -> bool:

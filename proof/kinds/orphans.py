@@ -198,13 +198,22 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
         for flag in dict.fromkeys((each.flags[0], each.flags[-1])):
             repair = partial(Repair, extent=partial(measured, each, flag))
             near = each.edge.near.table
-            probes += [
-                repair("with a placeholder for each missing row", {table.id: _placeholders(each.edge, flag)}),
-                repair(f"with the unmatched rows of {near.label} set aside", {near.id: near.without(flag)}),
-            ]
+            filled = repair(
+                "with a placeholder for each missing row", {table.id: _placeholders(each.edge, flag)}
+            )
+            # Any new parent has no children yet, whether or not that is what the check minds.
+            aside = repair(
+                f"with the unmatched rows of {near.label} set aside",
+                {near.id: near.without(flag)},
+                stands_for=() if each.edge.points_to_parent else (filled,),
+            )
+            probes += [filled, aside]
     if len(lost) > 1:
         rows = {each.edge.near.table.id: each.edge.near.table.without(each.flags[0]) for each in lost}
-        probes.append(Repair("with every unmatched row set aside", rows, extent=probes[0].extent))
+        fillings = () if any(each.edge.points_to_parent for each in lost) else tuple(probes[::2])
+        probes.append(
+            Repair("with every unmatched row set aside", rows, extent=probes[0].extent, stands_for=fillings)
+        )
     return Hypothesis(
         table.id,
         None,

@@ -209,7 +209,8 @@ def _retyped(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             yield _conversion(table, field, before.type, history, "")
         if field.path and field.family == "text" and _was_a_number(table, field):
             known = History(Strength.BASELINE, "The last healthy build had numbers.")
-            yield _conversion(table, field, "DOUBLE", known if before else History(Strength.NONE), "")
+            retyped = _conversion(table, field, "DOUBLE", known if before else History(Strength.NONE), "")
+            yield _strays(table, field, retyped) or retyped
     errors = (inquiry.replayer.run(inquiry.replayer.subject(check)).error for check in inquiry.checks)
     if not table.then and any(errors):
         for field in table.on_path:
@@ -219,6 +220,25 @@ def _retyped(inquiry: Inquiry, table: Table) -> Iterator[Hypothesis]:
             ):
                 target = field.type if field.parsed else "DOUBLE"
                 yield _conversion(table, text, target, *_without_baseline(inquiry, table, ""))
+
+
+def _strays(table: Table, key: Field, retyped: Hypothesis) -> Hypothesis | None:
+    """One text among a key's numbers changes its type, but the fault is then in those rows."""
+    flag = f"{key.sql} IS NOT NULL AND TRY_CAST({key.sql} AS DOUBLE) IS NULL"
+    counts = f"SELECT count(*) FILTER ({flag}), count({key.sql}) FROM {table.source} AS t"
+    strays, filled = table.ask(counts, f"values of {table.name(key)} that are no number").one
+    if not 0 < strays < filled / 2:
+        return None
+    sql = f"SELECT * FROM {table.source} AS t WHERE {flag}"
+    measured = partial(extent, table, flag, ignoring=key.label)
+    return replace(
+        retyped,
+        kind="format",
+        claim=f"{table.name(key)} has values that cannot be read as a number",
+        next_step=f"Have the owner of {table.label} correct them, or handle them where it is first read.",
+        repairs=[replace(repair, extent=measured) for repair in retyped.repairs],
+        invariants=[rules.custom(table.node, f"{table.name(key)} is a number", sql, "learned", [key.column])],
+    )
 
 
 def _was_a_number(table: Table, key: Field) -> bool:
