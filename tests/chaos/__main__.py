@@ -39,6 +39,7 @@ def main():
     telemetry.switch_off()
     from chaos.audit import audit
     from chaos.run import run
+    from chaos.watch import has_fix
     from support.postgres import running_postgres
 
     started, enough = time.monotonic(), threading.Event()
@@ -61,7 +62,7 @@ def main():
             "verdicts": len(end.verdicts),
         },
         "cases": Counter(case["grade"] for case in end.cases),
-        "tested patches": sum(any(each["replays"] for each in case["remedies"]) for case in end.cases),
+        "tested patches": sum(map(has_fix, end.cases)),
         "written": {
             name: len(getattr(end, name))
             for name in ("incidents", "documents", "messages", "issues", "comments", "pulls")

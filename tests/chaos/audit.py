@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from chaos.estate import build_of_count, build_of_id
 from chaos.people import SLOT_MS
+from chaos.watch import has_fix
 
 CLOSED = ("resolved", "dismissed")
 
@@ -110,6 +111,10 @@ def _writes(end):
         ]
         if case["causes"] and case["status"] in CLOSED and len(closing) != 1:
             yield f"GitHub was told {len(closing)} times that case {case['id']} closed."
+        agreed = case["verdict"] and case["verdict"]["decision"] == "acknowledge"
+        pulls = [each["html_url"] for each in end.pulls]
+        if agreed and has_fix(case) and case["links"].get("github_pull") not in pulls:
+            yield f"Case {case['id']} has a tested patch and no pull request."
     for name, found in {"incidents": end.incidents, "post-mortems": end.documents, "cards": cards}.items():
         if len(found) != len(end.cases):
             yield f"There are {len(found)} {name} for {len(end.cases)} cases."

@@ -8,6 +8,7 @@ from datetime import timedelta
 import aiohttp
 from temporalio.service import RPCError
 
+from chaos.watch import has_fix
 from support.events import ROUTE, SECRET, assertion_run, change_log
 from support.fake_slack import buttons, signed
 
@@ -52,6 +53,10 @@ class People:
         await give(story, case)
         self.verdicts.append(story.number)
         await case_when(lambda case: case["verdict"])
+        if story.decision == "acknowledge":
+            # A case that closes before GitHub hears of it is owed no pull request.
+            await case_when(lambda case: _filed(case) and not self._watch.investigating([case]))
+            await case_when(lambda case: "github_pull" in case["links"] or not has_fix(case))
         await self._deliver(run("SUCCESS", PASS_MS), self.passes, story)
         await case_when(lambda case: case["status"] in ("resolved", "dismissed"))
         # As after a consumer's offset was reset.

@@ -29,6 +29,13 @@ def proven(end):
     return next(case for case in end.cases if case["grade"] == "proven")
 
 
+def _with_fix(end):
+    """Whether a short run tests a patch depends on when its rebuilds strike."""
+    case = next(case for case in end.cases if case["verdict"]["decision"] == "acknowledge")
+    case["remedies"].append({"patch": {"files": []}, "replays": [{"passes": True, "before": 2}]})
+    return case
+
+
 DAMAGE = {
     "a lost case": ("events", lambda end: end.records.remove(end.cases[0])),
     "a second case": ("events", lambda end: end.records.append(end.cases[0] | {"id": "another"})),
@@ -40,6 +47,7 @@ DAMAGE = {
     "a second comment": ("writes", lambda end: end.comments.append(end.comments[0])),
     "a second incident": ("writes", lambda end: end.incidents.update(another={})),
     "a lost incident": ("writes", lambda end: end.incidents.popitem()),
+    "a lost pull request": ("writes", lambda end: _with_fix(end).update(links={})),
     "later evidence": ("states", lambda end: proven(end)["evidence"][0].update(failing_rows=99)),
     "a later patch": ("states", lambda end: proven(end)["remedies"].append({"replays": [{"before": 99}]})),
 }

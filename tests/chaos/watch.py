@@ -19,6 +19,11 @@ def reported_ms(case):
     return round(datetime.fromisoformat(case["checks"][0]["at"]).timestamp() * 1000)
 
 
+def has_fix(case):
+    patched = (each["replays"] for each in case["remedies"] if each["patch"])
+    return any(replays and all(replay["passes"] for replay in replays) for replays in patched)
+
+
 class Watch:
     def __init__(self, home, url=None):
         self._path, self._url, self._final = home / "cases.db", url, {}
