@@ -32,6 +32,11 @@ class Unmatched:
         return [(Region(self.edge.unmatched) & region).sql for region in self.found.regions]
 
     @property
+    def childless(self) -> bool:
+        """Any new parent has no children yet, whether or not that is what a check minds."""
+        return self.edge.near.is_key and not self.edge.points_to_parent
+
+    @property
     def rule(self) -> Invariant:
         near, far = self.edge.near, self.edge.far
         basis: Basis = "structural" if self.edge.before is None else "learned"
@@ -201,16 +206,15 @@ def _missing_partners(table: Table, lost: list[Unmatched]) -> Hypothesis:
             filled = repair(
                 "with a placeholder for each missing row", {table.id: _placeholders(each.edge, flag)}
             )
-            # Any new parent has no children yet, whether or not that is what the check minds.
             aside = repair(
                 f"with the unmatched rows of {near.label} set aside",
                 {near.id: near.without(flag)},
-                stands_for=() if each.edge.points_to_parent else (filled,),
+                stands_for=(filled,) if each.childless else (),
             )
             probes += [filled, aside]
     if len(lost) > 1:
         rows = {each.edge.near.table.id: each.edge.near.table.without(each.flags[0]) for each in lost}
-        fillings = () if any(each.edge.points_to_parent for each in lost) else tuple(probes[::2])
+        fillings = tuple(probes[::2]) if all(each.childless for each in lost) else ()
         probes.append(
             Repair("with every unmatched row set aside", rows, extent=probes[0].extent, stands_for=fillings)
         )
