@@ -13,6 +13,8 @@ import httpx
 from support.forking import Forking
 
 ROOTCASE = str(Path(sys.executable).with_name("rootcase"))
+NO_REUSE = httpx.Limits(max_keepalive_connections=0)
+"""The server closes a connection after 5 idle seconds, which is about what a test's dbt run takes."""
 _IMPORTED = Forking("rootcase")
 
 
@@ -61,7 +63,9 @@ def serving(root, secret, env=None):
         try:
             ready = b"".join(iter(serve.stdout.readline, b"}\n") if serve.stdout.peek() else ()) + b"}"
             url, headers = json.loads(ready)["url"], {"Authorization": f"Bearer {secret}"}
-            with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http:
+            with httpx.Client(
+                base_url=url, headers=headers, timeout=60, trust_env=False, limits=NO_REUSE
+            ) as http:
                 yield http
         finally:
             serve.terminate()

@@ -10,6 +10,7 @@ from temporalio.client import WorkflowExecutionStatus
 from rootcase.cases.settings import load_settings
 from rootcase.starter.server import create_app, listening
 from rootcase.worker import connect
+from support.cli import NO_REUSE
 from support.temporal import CANARY, eventually
 
 SECRET = "a-secret-for-tests"
@@ -83,6 +84,8 @@ async def served(folder, server, on_loopback=True, **env):
             headers = {"Authorization": f"Bearer {SECRET}"}
             async with (
                 listening(create_app(it, on_loopback=on_loopback), listener),
-                httpx.AsyncClient(base_url=url, headers=headers, timeout=60, trust_env=False) as http,
+                httpx.AsyncClient(
+                    base_url=url, headers=headers, timeout=60, trust_env=False, limits=NO_REUSE
+                ) as http,
             ):
                 yield Served(it, http)
