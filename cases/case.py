@@ -6,7 +6,18 @@ from typing import Literal
 from pydantic import Field
 
 from rootcase.cases.audit import Action
-from rootcase.cases.finding import Cause, Check, Evidence, Grade, Invariant, Recall, Record, RuledOut
+from rootcase.cases.finding import (
+    Cause,
+    Check,
+    Evidence,
+    Grade,
+    Invariant,
+    Observed,
+    Recall,
+    Record,
+    RuledOut,
+    Slice,
+)
 from rootcase.cases.investigator import InvestigatorStep
 from rootcase.cases.patrol import SEVERITIES, Alarm, Reach, Severity
 from rootcase.cases.proposal import Proposal
@@ -172,6 +183,8 @@ class Case(Record):
     evidence: list[Evidence] = []
     causes: list[Cause] = []
     remedies: list[Remedy] = []
+    slices: list[Slice] = []
+    changes: list[Observed] = []
     ruled_out: list[RuledOut] = []
     limits: list[str] = []
     steps: list[InvestigatorStep] = []

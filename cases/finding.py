@@ -162,6 +162,11 @@ class Cause(Record):
     path: list[str] = []
     """The assets from the origin to the check."""
     invariants: list[Invariant] = []
+    witness: str = ""
+    """What knows the right value, apart from the check. Only a proven cause has one."""
+    assumption: str = ""
+    """What a join, window, filter or test took for granted. Set when the data may be right, so that the code
+    has to follow it. Such a cause offers no invariant."""
     repair: str | None = None
     """What the replay undid, in words."""
     repair_sql: dict[str, str] = {}
@@ -185,7 +190,31 @@ class Cause(Record):
         return f"{self.asset}|{self.column or ''}|{self.kind}"
 
 
+class Slice(Record):
+    """The rows of one asset that feed a check's failing rows."""
+
+    check: str
+    asset: str
+    rows: int
+    of: int
+    """All the rows of the asset."""
+    whole: bool = False
+    """The failing rows could not be followed this far, so every row is suspected."""
+
+
+class Observed(Record):
+    """A change that was measured, and is neither a cause nor ruled out."""
+
+    asset: str
+    column: str | None = None
+    summary: str
+    reason: str
+    """Why it is neither: it could not be tested, or it moves too few of the failing rows."""
+
+
 class RuledOut(Record):
+    """A suspicion that a measurement or a replay has cleared."""
+
     asset: str
     column: str | None = None
     suspicion: str
@@ -220,6 +249,8 @@ class Finding(Record):
     checks: list[str]
     grade: Grade
     causes: list[Cause] = []
+    slices: list[Slice] = []
+    changes: list[Observed] = []
     ruled_out: list[RuledOut] = []
     limits: list[str] = []
     """What weakened the search: SQL that could not be parsed, a budget that ran out."""

@@ -48,6 +48,8 @@ class Remedy(Record):
     """For a person to apply, where the project has no file to patch. It is untested."""
     replays: list[Replay] = []
     """The failing checks without and with the patch. Empty when the patch is no fix, as a new test is not."""
+    effects: list[str] = []
+    """What else the patch changes downstream, a sentence for each model, as its replay measured."""
     contains_only: bool = False
     """The patch keeps the fault out of the models, but the source's owner still has to correct it."""
     rank: int | None = None
