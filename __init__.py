@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rootcase.cases.case import AssertionResult, Case, DbtOptions
     from rootcase.cases.errors import TransientError, UserError
     from rootcase.cases.patrol_log import Pass
-    from rootcase.proof.learn.recorder import Recorded
+    from rootcase.proof.baseline.recorder import Recorded
     from rootcase.starter.api import (
         acknowledge,
         baseline,

@@ -10,9 +10,9 @@ from rootcase.cases.scrub import each_text
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import open_catalog
 from rootcase.proof import proposed
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.code.history import find_changes, shown
-from rootcase.proof.fields import discover
+from rootcase.proof.tables.fields import discover
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.warehouse import confined

@@ -8,8 +8,8 @@ from rootcase.cases.case import OPEN, DbtOptions
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
-from rootcase.proof.learn.recorder import Recorded, candidates, record_baseline
+from rootcase.proof.baseline.records import Baseline
+from rootcase.proof.baseline.recorder import Recorded, candidates, record_baseline
 from rootcase.warehouse.dbt.nodes import Project, Run
 from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
 from rootcase.warehouse.dbt.project import load_project

@@ -7,7 +7,7 @@ from rootcase.cases.finding import Check, Finding, Invariant, Recall
 from rootcase.cases.investigator import Held
 from rootcase.connectors.catalog.postmortem_likeness import SAME_ASSET, SAME_CHECK
 from rootcase.proof import proposed
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.warehouse.confined import Refused
 from rootcase.warehouse.session import Session
 

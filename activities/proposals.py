@@ -18,7 +18,7 @@ from rootcase.cases.proposal import Proposal
 from rootcase.cases.remedy import Remedy
 from rootcase.connectors.catalog import open_catalog
 from rootcase.connectors.catalog.upkeep import suggest
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.proof.remedies.ranking import rank_remedies
 

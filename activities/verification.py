@@ -19,7 +19,7 @@ from rootcase.cases.case import Case, Cost
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Finding, Query
 from rootcase.cases.investigator import Held
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.playbooks import load_playbooks
 

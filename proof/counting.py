@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
-from rootcase.proof.fields import Ask
+from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident, idents

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from rootcase.cases.finding import Check, Finding, Invariant, Recall
 from rootcase.cases.recipe import Recipe
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.investigation import Investigation
 from rootcase.proof.recall import MAX_RECIPES, Memory

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from rootcase.cases.finding import Check, Evidence
 from rootcase.proof.freshness import staleness
-from rootcase.proof.replay import Replayer
+from rootcase.proof.replay.replayer import Replayer
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from rootcase.cases.finding import Cause
 from rootcase.proof import rules
-from rootcase.proof.fields import Ask
+from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node

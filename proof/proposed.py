@@ -6,12 +6,12 @@ from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.investigator import Conjecture
 from rootcase.cases.wording import label, listed
 from rootcase.proof import proposed_checks, proposed_rivals, rules
-from rootcase.proof.baseline import Baseline
-from rootcase.proof.hypothesis import Extent, Hypothesis, Repair
+from rootcase.proof.baseline.records import Baseline
+from rootcase.proof.change import Extent, Hypothesis, Repair
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
-from rootcase.proof.onset import Marked
+from rootcase.proof.tables.onset import Marked
 from rootcase.proof.proposed_rows import Suspect, examine
-from rootcase.proof.table import Table
+from rootcase.proof.tables.table import Table
 from rootcase.proof.trial import Explanation, Pick, Trial
 from rootcase.proof.writeup import write_up
 from rootcase.warehouse.confined import Readable, Refused, RowSql, row_expression

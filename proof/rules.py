@@ -6,6 +6,7 @@ from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Basis, Invariant, Scalar
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident, idents, literal, literals
+from rootcase.warehouse.tree import Expr, relation, render, tree
 
 
 def relation_sql(node: Node) -> str:
@@ -15,6 +16,10 @@ def relation_sql(node: Node) -> str:
             "Name a source, seed, snapshot, table or view.",
         )
     return node.relation.sql
+
+
+def source_of(node: Node) -> Expr:
+    return relation(relation_sql(node))
 
 
 def unique(node: Node, columns: Sequence[str], basis: Basis) -> Invariant:
@@ -90,7 +95,13 @@ def references(
     )
 
 
-def custom(node: Node, statement: str, sql: str, basis: Basis, columns: Sequence[str] = ()) -> Invariant:
+def flagged(node: Node, statement: str, flag: Expr, basis: Basis, columns: Sequence[str]) -> Invariant:
+    """The rule that no row has the flag, which names the table `t`."""
+    return custom(node, statement, tree("SELECT * FROM {} AS t WHERE {}", source_of(node), flag), basis, columns)
+
+
+def custom(node: Node, statement: str, sql: Expr | str, basis: Basis, columns: Sequence[str] = ()) -> Invariant:
+    sql = sql if isinstance(sql, str) else render(sql)
     return Invariant(
         asset=node.id, rule="sql", basis=basis, statement=statement, sql=sql, columns=list(columns)
     )

@@ -9,9 +9,9 @@ from typing import Literal
 from rootcase.cases.finding import Cause, Invariant, Replay
 from rootcase.cases.wording import count
 from rootcase.proof import rules
-from rootcase.proof.hypothesis import Extent, Hypothesis
+from rootcase.proof.change import Extent, Hypothesis
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.onset import measure_onset
+from rootcase.proof.tables.onset import measure_onset
 from rootcase.proof.trial import Explanation, Pick
 from rootcase.warehouse.connection import QueryError
 

@@ -9,7 +9,7 @@ from rootcase.cases.case import DbtOptions
 from rootcase.cases.finding import Invariant
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.warehouse.demo.builder import run_dbt
 from rootcase.warehouse.session import Session, open_session
 

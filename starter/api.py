@@ -7,7 +7,7 @@ from rootcase.cases.case import AssertionResult, Case, DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.patrol_log import Pass
 from rootcase.cases.wording import too_late
-from rootcase.proof.learn.recorder import Recorded
+from rootcase.proof.baseline.recorder import Recorded
 from rootcase.starter.desk import Desk, agrees
 
 

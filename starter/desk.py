@@ -19,7 +19,7 @@ from rootcase.starter import telemetry
 
 if TYPE_CHECKING:
     from rootcase.activities.messages import CatalogEvent
-    from rootcase.proof.learn.recorder import Recorded
+    from rootcase.proof.baseline.recorder import Recorded
     from rootcase.workflows.client import Responder
     from rootcase.workflows.ingesting import Ingested
 

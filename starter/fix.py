@@ -4,7 +4,7 @@ from rootcase.activities.guarding import open_guarded
 from rootcase.cases.case import Case
 from rootcase.cases.errors import UserError
 from rootcase.cases.remedy import Remedy
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.remedies.files import is_current
 from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.proof.remedies.ranking import rank_remedies

@@ -17,6 +17,7 @@ from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.driver import Declined, Failed, Untranslated, connect
 from rootcase.warehouse.redaction import without_strings
+from rootcase.warehouse.tree import Expr, render
 
 if TYPE_CHECKING:
     from rootcase.warehouse.masking import Masker
@@ -126,9 +127,9 @@ class Warehouse:
         if self.on_query:
             self.on_query()
 
-    def query(self, sql: str, purpose: str) -> Rows:
+    def query(self, sql: Expr | str, purpose: str) -> Rows:
         """Run one SELECT. A repeated statement gets its first answer and is not logged again."""
-        return self._ask(sql, purpose, self.mask)
+        return self._ask(sql if isinstance(sql, str) else render(sql), purpose, self.mask)
 
     def aside(self, sql: str) -> Rows | None:
         """Run a SELECT that only illustrates a finding, so it is not logged or counted. None if it fails."""

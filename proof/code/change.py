@@ -8,7 +8,7 @@ from rootcase.cases.errors import UserError
 from rootcase.cases.files import read_text
 from rootcase.proof.code.inputs import tidy
 from rootcase.proof.code.record import Code
-from rootcase.proof.hypothesis import Strength
+from rootcase.proof.change import Strength
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.compiled import file_within, posix
 from rootcase.warehouse.dbt.nodes import Macro, Node, Project, TestSpec

@@ -20,7 +20,7 @@ from rootcase.proof.code.git import Edit, Repository, undone
 from rootcase.proof.code.inputs import Variables, digest, macros_of, scoped, tidy, var_names
 from rootcase.proof.code.record import as_json
 from rootcase.proof.code.recorded import var_variant
-from rootcase.proof.hypothesis import Strength
+from rootcase.proof.change import Strength
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.manifest import unquote
 from rootcase.warehouse.dbt.nodes import Macro, Node, Project, TestSpec

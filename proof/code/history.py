@@ -7,7 +7,7 @@ from rootcase.proof.code.change import Change
 from rootcase.proof.code.commits import Commits
 from rootcase.proof.code.recorded import Recorded
 from rootcase.proof.code.text import diff
-from rootcase.proof.hypothesis import History, Strength
+from rootcase.proof.change import History, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.nodes import Node
 

@@ -8,7 +8,7 @@ from rootcase.proof.code.change import PROJECT_FILE, Change, Key, file_text, pat
 from rootcase.proof.code.earlier import Earlier, Known
 from rootcase.proof.code.inputs import Variables, digest
 from rootcase.proof.code.record import Code, Text, describe
-from rootcase.proof.hypothesis import Strength
+from rootcase.proof.change import Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node, TestSpec

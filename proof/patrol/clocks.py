@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from rootcase.cases.patrol import Unchecked
 from rootcase.cases.patrol_series import Clock, Series, Sla
-from rootcase.proof.fields import Field
+from rootcase.proof.tables.fields import Field
 from rootcase.proof.patrol.freshness import MIN_WRITES
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError, Warehouse

@@ -10,7 +10,7 @@ from rootcase.cases.patrol_series import Profiled, Series
 from rootcase.cases.patrol_settings import DEFAULTS
 from rootcase.cases.scrub import scrub
 from rootcase.proof import rules
-from rootcase.proof.fields import Field
+from rootcase.proof.tables.fields import Field
 from rootcase.proof.metadata.suspect import when
 from rootcase.proof.patrol.divergence import Bins, by_chance, common_bins
 from rootcase.warehouse.dbt.nodes import Node

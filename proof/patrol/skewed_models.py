@@ -7,7 +7,7 @@ from rootcase.cases.patrol import Alarm, Reach, Unchecked
 from rootcase.cases.patrol_facts import Column, Estate, Model
 from rootcase.cases.patrol_series import Series
 from rootcase.cases.patrol_settings import PatrolSettings
-from rootcase.proof.fields import Field
+from rootcase.proof.tables.fields import Field
 from rootcase.proof.patrol import skew
 from rootcase.warehouse.dbt.nodes import Node
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from rootcase.cases.remedy import RemedyKind
-from rootcase.proof.hypothesis import Rewrite
+from rootcase.proof.change import Rewrite
 from rootcase.warehouse.dbt.compile_jinja import Variant
 
 

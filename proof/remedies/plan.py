@@ -8,7 +8,7 @@ from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause
 from rootcase.cases.remedy import Patch, Remedy
 from rootcase.cases.wording import listed
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.remedies import (
     add_test,

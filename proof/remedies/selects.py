@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rootcase.cases.finding import Cause
 from rootcase.cases.wording import label
 from rootcase.proof.copies import AS_STORED
-from rootcase.proof.fields import Field, family_of
+from rootcase.proof.tables.fields import Field, family_of
 from rootcase.warehouse.sql import ident
 
 _VALUES = {

@@ -8,7 +8,7 @@ from rootcase.cases.wording import label, listed
 from rootcase.proof.code.commits import with_config
 from rootcase.proof.code.inputs import macros_of, tidy, var_names
 from rootcase.proof.code.record import subject_of
-from rootcase.proof.hypothesis import Repair
+from rootcase.proof.change import Repair
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies import files
 from rootcase.proof.remedies.draft import Draft, NoPatch

@@ -8,7 +8,7 @@ from rootcase.cases.case import DbtOptions
 from rootcase.cases.finding import Invariant
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.counting import count_violations
 from rootcase.proof.rules import relation_sql
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer

@@ -15,7 +15,7 @@ from rootcase.cases.progress import Progress
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import FILE_NAME, Store
 from rootcase.connectors.llm.providers import configured
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.scenarios.evaluation.run import METHODS, OnProgress, Plan, evaluate
 from rootcase.scenarios.evaluation.score import HOME, Marked, healthy_build_of, judge

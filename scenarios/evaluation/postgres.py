@@ -26,7 +26,7 @@ from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Finding, Record
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.intake import group_checks
 from rootcase.proof.playbooks import load_playbooks

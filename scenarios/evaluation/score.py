@@ -12,11 +12,11 @@ from rootcase.cases.finding import Cause, Finding, Record
 from rootcase.cases.recipe import Recipe
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import FILE_NAME, Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.evidence import collect
 from rootcase.proof.intake import group_checks
-from rootcase.proof.learn.recorder import record_baseline
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.together import questions_in
 from rootcase.scenarios.evaluation.simple import Guesses, guess
 from rootcase.scenarios.injector.bench import copy_environment, options_for, read_project

@@ -9,12 +9,12 @@ from rootcase.cases.finding import Record
 from rootcase.cases.remedy import Remedy
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import FILE_NAME, Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
-from rootcase.proof.hypothesis import Repair
+from rootcase.proof.change import Repair
 from rootcase.proof.intake import group_checks
 from rootcase.proof.remedies.plan import plan_remedies
-from rootcase.proof.replay import Replayer
+from rootcase.proof.replay.replayer import Replayer
 from rootcase.scenarios.evaluation.score import HOME, healthy_build_of
 from rootcase.scenarios.injector.bench import (
     connect,

@@ -9,7 +9,7 @@ from rootcase.cases.errors import StillLocked, TransientError, UserError
 from rootcase.cases.files import in_any_case
 from rootcase.cases.settings import FILE_NAME
 from rootcase.cases.wording import count, label, listed
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.starter.doctor.parts import Health, Setup, ago
 from rootcase.warehouse.dbt.config import read_project_file

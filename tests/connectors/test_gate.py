@@ -12,7 +12,7 @@ from rootcase.cases.refusal import Refusal
 from rootcase.cases.remedy import FileEdit, Patch, Remedy
 from rootcase.cases.scrub import MASK, scrub
 from rootcase.connectors.guard import gate
-from rootcase.proof.fields import discover
+from rootcase.proof.tables.fields import discover
 from rootcase.warehouse.connection import Rows
 from rootcase.warehouse.lineage.marks import names_a_mark
 from rootcase.warehouse.redaction import mask_unrun

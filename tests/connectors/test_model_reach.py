@@ -18,7 +18,7 @@ from rootcase.connectors.catalog.writeback import Ledger, file_incident
 from rootcase.connectors.github import texts as github
 from rootcase.connectors.guard import gate
 from rootcase.connectors.slack import notify
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.scenarios.estate import stage_estate

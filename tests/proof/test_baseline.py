@@ -7,7 +7,7 @@ import pytest
 
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.kinds.learned import propose
-from rootcase.proof.learn.recorder import MAX_DOUBTS, record_baseline
+from rootcase.proof.baseline.recorder import MAX_DOUBTS, record_baseline
 from rootcase.warehouse.dbt.nodes import Result
 from rootcase.warehouse.dbt.results import check_of, load_run
 from support.shop import Shop

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rootcase.proof.learn.recorder import record_baseline
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.remedies.selects import selects_for
 from rootcase.warehouse.dbt.results import load_run
 from support.projects import make_project

@@ -5,7 +5,7 @@ import pytest
 from rootcase.cases.case import Case
 from rootcase.cases.store import Store
 from rootcase.cases.wording import label
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.code.earlier import code_is_known
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies.plan import plan_remedies

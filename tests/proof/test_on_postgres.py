@@ -9,7 +9,7 @@ from rootcase.cases.case import DbtOptions, Promotion, now
 from rootcase.proof import profile, remeasure
 from rootcase.proof.counting import count_violations
 from rootcase.proof.evidence import collect
-from rootcase.proof.learn.recorder import record_baseline
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.remedies.jinja import for_project
 from rootcase.proof.remedies.selects import selects_for
 from rootcase.starter.doctor.command import examine

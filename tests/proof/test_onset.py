@@ -2,8 +2,8 @@
 
 import json
 
-from rootcase.proof.dimensions import DAY, HOUR
-from rootcase.proof.onset import MAX_POINTS, _series
+from rootcase.proof.tables.regions import DAY, HOUR
+from rootcase.proof.tables.onset import MAX_POINTS, _series
 
 
 def onset_of(shop, fault):

@@ -4,9 +4,9 @@ import pytest
 
 from rootcase.proof import profile, rules
 from rootcase.proof.counting import count_violations
-from rootcase.proof.fields import MAX_BATCH, Field, discover
-from rootcase.proof.hypothesis import Repair
-from rootcase.proof.replay import Replayer
+from rootcase.proof.tables.fields import MAX_BATCH, Field, discover
+from rootcase.proof.change import Repair
+from rootcase.proof.replay.replayer import Replayer
 
 ORDERS, PAYMENTS = "source.shop.raw.orders", "source.shop.raw.payments"
 FAULTS = """

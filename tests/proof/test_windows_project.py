@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rootcase.proof.learn.recorder import record_baseline
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.warehouse.dbt.results import load_run
 from support.once import built_once
 from support.projects import DbtProject, make_project

@@ -5,7 +5,7 @@ import pytest
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.scenarios.catalog import get_scenario, load_scenarios

@@ -8,7 +8,7 @@ import duckdb
 from rootcase.cases.case import Case
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.proof.remedies.plan import plan_remedies

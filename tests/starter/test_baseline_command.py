@@ -2,7 +2,7 @@ import pytest
 
 import rootcase as api
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from support.cli import refused, rootcase
 from support.projects import make_project
 

@@ -6,7 +6,7 @@ import pytest
 
 from rootcase.cases.case import DbtOptions, now
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline, Healthy
+from rootcase.proof.baseline.records import Baseline, Healthy
 from rootcase.starter.doctor.command import PARTS, examine
 from rootcase.starter.doctor.parts import Setup
 from support.cli import refused, rootcase

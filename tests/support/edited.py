@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline, Healthy
+from rootcase.proof.baseline.records import Baseline, Healthy
 from rootcase.proof.code.record import record_code
 from rootcase.proof.engine import verify
 from rootcase.warehouse.dbt.results import check_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import duckdb
 
 from rootcase.cases.store import Store
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.warehouse.dbt.results import check_of

@@ -11,9 +11,9 @@ from rootcase.cases.patrol_series import Clock
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.proof import profile
 from rootcase.proof.conversions import conversions
-from rootcase.proof.fields import Field, discover
+from rootcase.proof.tables.fields import Field, discover
 from rootcase.proof.patrol.clocks import _by_hour
-from rootcase.proof.profile import format_of
+from rootcase.proof.tables.profile import format_of
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.confined import Readable, aggregate
 from rootcase.warehouse.connection import QueryError, Warehouse

@@ -8,7 +8,7 @@ from datahub.metadata import schema_classes as models
 from rootcase.cases.case import Verdict
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import open_catalog
-from rootcase.proof.baseline import Baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.starter.cli import main
 from rootcase.worker import connect
 from support.console_api import client_for, reading_app

@@ -1,0 +1,1 @@
+"""Each asset as it was when last healthy, and how that is recorded."""

@@ -1,0 +1,1 @@
+"""Mining the invariants that hold in a healthy build."""

@@ -1,0 +1,32 @@
+"""Counts the rows that break learned invariants, in one query for each table."""
+
+from collections.abc import Sequence
+
+from rootcase.proof.baseline.records import Learned
+from rootcase.proof.tables.fields import Ask
+from rootcase.proof.together import OneRow
+from rootcase.warehouse.connection import QueryError
+
+
+def violations(ask: Ask, source: str, label: str, rules: Sequence[Learned]) -> list[int | None]:
+    """None for a rule that can no longer run, as when its column is gone."""
+    if not rules:
+        return []
+    counts = [
+        f"count(CASE WHEN {rule.flag} THEN 1 END)"
+        if rule.flag
+        else f"(SELECT count(*) FROM ({rule.invariant.sql}))"
+        for rule in rules
+    ]
+    sql = OneRow(f"SELECT count(*), {', '.join(counts)} FROM {source} AS t")
+    try:
+        return list(ask(sql, f"the learned invariants of {label}").one[1:])
+    except QueryError:
+        if len(rules) == 1:
+            return [None]
+    half = len(rules) // 2
+    return violations(ask, source, label, rules[:half]) + violations(ask, source, label, rules[half:])
+
+
+def breaks(rule: Learned, rows: int | None) -> bool:
+    return rows is not None and rows > rule.invariant.tolerated

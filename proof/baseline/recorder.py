@@ -1,0 +1,121 @@
+"""Stores each healthy asset's record in the baseline."""
+
+from collections.abc import Set
+
+from rootcase.cases.finding import Record
+from rootcase.proof.baseline.records import Baseline, Healthy
+from rootcase.proof.code.record import record_code
+from rootcase.proof.baseline.mining import mining, vouching
+from rootcase.proof.baseline.mining.sample import Sample
+from rootcase.proof.baseline.survey import Survey
+from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.dbt.nodes import Node, Project, Run
+from rootcase.warehouse.session import Session
+
+MAX_DOUBTS = 3
+"""So many passing runs may break a table's learned invariants before the rules are taken to be wrong."""
+
+
+class Recorded(Record):
+    """What one recording did."""
+
+    assets: list[str] = []
+    tables: int = 0
+    """How many of the assets had their data measured."""
+    invariants: int = 0
+    dropped: list[str] = []
+    """The statements of the learned invariants that this build broke."""
+    left_out: dict[str, str] = {}
+    """The assets that keep their earlier record, each with the reason."""
+
+
+def record_baseline(
+    session: Session, run: Run, baseline: Baseline, skip: Set[str] = frozenset(), *, trusted: bool = True
+) -> Recorded:
+    """Record each asset that has no failing check on or below it, and is not in `skip`.
+
+    With `trusted`, a person has said that the warehouse is healthy. Otherwise the run has to show it.
+    """
+    project, warnings = session.project, session.settings.include_warnings
+    assets, left_out = candidates(project, run, baseline, skip, trusted=trusted, include_warnings=warnings)
+    survey = Survey(session, baseline, assets)
+    if not trusted:
+        left_out |= {a: why for a, why in vouching.changed_since(survey, run).items() if a in survey.assets}
+        survey.assets -= left_out.keys()
+    doubted = [] if trusted else _doubted(survey, run, left_out)
+    recorded, records = Recorded(left_out=left_out), []
+    for node in (node for node in survey.path if node.id in survey.assets):
+        try:
+            if record := _record(survey, node, run, recorded):
+                records.append(record)
+        except QueryError as error:
+            recorded.left_out[node.id] = f"it could not be read: {error.message.splitlines()[0]}"
+    baseline.put(records + doubted)
+    recorded.assets = [record.asset for record in records]
+    return recorded
+
+
+def candidates(
+    project: Project, run: Run, baseline: Baseline, skip: Set[str], *, trusted: bool, include_warnings: bool
+) -> tuple[list[str], dict[str, str]]:
+    """From the artifacts alone: the assets worth measuring, and why others are not."""
+    left_out = {} if trusted else vouching.not_covered(project, run, baseline)
+    left_out |= dict.fromkeys(skip, "an open case points to it")
+    left_out |= vouching.above_failures(project, run, include_warnings)
+    assets = [node.id for node in project.nodes.values() if node.kind != "exposure"]
+    wanted = [asset for asset in assets if asset not in left_out]
+    if not trusted:
+        wanted = [a for a in wanted if not ((earlier := baseline.get(a)) and earlier.has_seen(run.id))]
+    return wanted, {asset: left_out[asset] for asset in assets if asset in left_out}
+
+
+def _doubted(survey: Survey, run: Run, left_out: dict[str, str]) -> list[Healthy]:
+    """A fault may trip no check until later, so a table that breaks its invariants keeps its record."""
+    kept = []
+    for table in list(survey.measured.values()):
+        earlier = table.healthy
+        if earlier and len(earlier.doubted) < MAX_DOUBTS:
+            _, broken = mining.review(table, survey.measured)
+            if broken:
+                left_out[table.id] = f"it is no longer true that {broken[0].invariant.statement}"
+                kept.append(earlier.model_copy(update={"doubted": [*earlier.doubted, run.id]}))
+    for record in kept:
+        survey.assets.remove(record.asset)
+        del survey.measured[record.asset]
+    return kept
+
+
+def _record(survey: Survey, node: Node, run: Run, recorded: Recorded) -> Healthy | None:
+    record = Healthy(asset=node.id, run_id=run.id)
+    columns = survey.session.warehouse.columns(node.relation) if node.relation and not node.test else {}
+    if columns is None:
+        recorded.left_out[node.id] = "it is not in the warehouse"
+        return None
+    record.columns = columns
+    record.code = record_code(survey.session, node)
+    if not survey.holds_data(node):
+        return record
+    if (table := survey.tables.get(node.id)) is None:
+        recorded.left_out[node.id] = "it could not be read"
+        return None
+    sample = survey.samples[node.id]
+    record.profile = table.now
+    record.unmatched = _unmatched(sample)
+    standing, broken = mining.review(table, survey.tables)
+    record.dropped = [*(table.healthy.dropped if table.healthy else []), *(rule.name for rule in broken)]
+    record.learned = mining.mine(sample, survey.samples, record.unmatched, standing, record.dropped)
+    recorded.tables += 1
+    recorded.invariants += len(record.learned)
+    recorded.dropped += [rule.invariant.statement for rule in broken]
+    return record
+
+
+def _unmatched(sample: Sample) -> dict[str, int]:
+    """An edge to a table that is not healthy now is not measured, and keeps its earlier count."""
+    table, edges = sample.table, sample.edges
+    counts = dict(table.healthy.unmatched) if table.healthy else {}
+    if edges:
+        counted = ", ".join(f"count(*) FILTER ({edge.unmatched})" for edge in edges)
+        row = table.ask(f"SELECT {counted} FROM {table.source} AS t", f"unmatched rows of {table.label}").one
+        counts |= {edge.id: rows for edge, rows in zip(edges, row, strict=True)}
+    return counts

@@ -1,0 +1,32 @@
+"""An inquiry into a whole project, so that a baseline is measured exactly as an incident will be."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+from rootcase.proof.baseline.records import Baseline
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.baseline.mining.sample import Sample
+from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.tables.table import Table
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.session import Session
+
+
+class Survey(Inquiry):
+    def __init__(self, session: Session, baseline: Baseline, assets: Collection[str]) -> None:
+        super().__init__(session, [], load_playbooks(session.project, session.warehouse.columns), baseline)
+        self.assets = set(assets)
+        self.budgeted = False
+
+    @cached_property
+    def path(self) -> list[Node]:
+        return [self.project.nodes[asset] for asset in self.project.upstream(*sorted(self.project.nodes))]
+
+    @cached_property
+    def measured(self) -> dict[str, Table]:
+        wanted = [node for node in self.path if node.id in self.assets and self.holds_data(node)]
+        return {node.id: table for node in wanted if (table := self.table(node, set()))}
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        return {asset: Sample(table, self.edges) for asset, table in self.tables.items()}

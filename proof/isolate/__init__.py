@@ -1,0 +1,1 @@
+"""Step 3: find, with probes, which changes the failing rows trace to."""

@@ -1,1 +1,0 @@
-"""The kinds of fault, one module each. A kind is a function from an inquiry to hypotheses."""

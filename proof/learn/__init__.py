@@ -1,1 +1,0 @@
-"""Recording what holds in a healthy build."""

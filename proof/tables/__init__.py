@@ -1,0 +1,1 @@
+"""The tables that a fault can start in: their fields, statistics and links. Every step reads these."""

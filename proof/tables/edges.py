@@ -1,0 +1,61 @@
+"""Links the tables whose rows should find each other."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+
+from rootcase.proof.tables.table import Edge, Side, Table
+from rootcase.warehouse.lineage.graph import ColumnRef, Join
+from rootcase.warehouse.lineage.tracer import Lineage
+
+
+def link(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Join]) -> None:
+    """Gives each table its edges: those of the joins, of the baseline, and of ids that share a name."""
+    found: dict[frozenset[Side], Edge] = {}
+    for join in joins:
+        for origin in (origin for ref in (*join.left, *join.right) for origin in lineage.origins(ref)):
+            if origin.asset in tables:
+                tables[origin.asset].joined.add(origin.column)
+        for near, far in product(sides(lineage, tables, join.left), sides(lineage, tables, join.right)):
+            if near != far:
+                found.setdefault(frozenset((near, far)), Edge(near, far))
+    for edge in (*_recorded(tables), *_named_alike(list(tables.values()))):
+        found.setdefault(frozenset((edge.near, edge.far)), edge)
+    for edge in (each for edge in found.values() for each in (edge, edge.reverse)):
+        edge.near.table.edges.append(edge)
+        edge.near.table.joined.update(name.lower() for name in edge.near.columns)
+
+
+def sides(lineage: Lineage, tables: Mapping[str, Table], refs: Sequence[ColumnRef]) -> Iterator[Side]:
+    """The tables that these columns are all copied from."""
+    for origins in product(*(sorted(lineage.origins(ref)) for ref in refs)):
+        assets = {origin.asset for origin in origins}
+        if len(assets) == 1 and (side := _side(tables.get(assets.pop()), [o.column for o in origins])):
+            yield side
+
+
+def recorded_ends(edge_id: str) -> tuple[list[str], str, list[str]]:
+    """The near columns, the far asset and its columns."""
+    near, _, rest = edge_id.partition(">")
+    asset, _, far = rest.rpartition(":")
+    return near.split(","), asset, far.split(",")
+
+
+def _side(table: Table | None, names: list[str]) -> Side | None:
+    fields = tuple(field for name in names if table and (field := table.column(name)))
+    return Side(table, fields) if table and len(fields) == len(names) else None
+
+
+def _recorded(tables: Mapping[str, Table]) -> Iterator[Edge]:
+    by_id = {asset.lower(): table for asset, table in tables.items()}
+    for table in tables.values():
+        for own, asset, theirs in map(recorded_ends, table.healthy.unmatched if table.healthy else ()):
+            if (near := _side(table, own)) and (far := _side(by_id.get(asset), theirs)):
+                yield Edge(near, far, in_sql=False)
+
+
+def _named_alike(tables: list[Table]) -> Iterator[Edge]:
+    """A column points to the table whose own id has its name."""
+    for parent, child in product(tables, tables):
+        key = parent.own_id
+        if key and (pointer := child.column(key.column)) and pointer != child.own_id and child.node.kind != "snapshot":
+            yield Edge(Side(child, (pointer,)), Side(parent, (key,)), in_sql=False)

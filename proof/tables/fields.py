@@ -1,0 +1,213 @@
+"""The values in a table that can be measured and repaired.
+
+A field is a column, a key inside a JSON or struct column, or a text column read as the number or
+time that it spells. Every expression here names the table `t`.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from rootcase.warehouse.connection import Rows
+from rootcase.warehouse.personal import looks_personal
+from rootcase.warehouse.sql import DIALECT
+from rootcase.warehouse.tree import Expr, cast, column, data_type, tree
+
+Family = Literal["number", "time", "text", "flag", "other"]
+Ask = Callable[[Expr, str], Rows]
+T = TypeVar("T")
+
+MAX_NESTED_FIELDS = 30
+MAX_NESTING = 3
+MAX_BATCH = 30
+"""Fields in one statement. The time that DuckDB takes to plan one grows with the square of their number."""
+_INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
+_WIDE_INTEGER = re.compile(r"U?(BIG|HUGE)INT|DECIMAL\(\d\d, ?0\)")
+
+
+def family_of(sql_type: str) -> Family:
+    if sql_type.endswith("]"):
+        return "other"
+    if _INTEGER.fullmatch(sql_type) or sql_type.startswith(("DECIMAL", "DOUBLE", "FLOAT")):
+        return "number"
+    if sql_type.startswith(("DATE", "TIMESTAMP")):
+        return "time"
+    if sql_type.startswith(("VARCHAR", "ENUM", "UUID")):
+        return "text"
+    return "flag" if sql_type == "BOOLEAN" else "other"
+
+
+@dataclass(frozen=True)
+class Field:
+    column: str
+    column_type: str
+    type: str
+    path: tuple[str, ...] = ()
+    private: bool = False
+
+    @property
+    def parsed(self) -> bool:
+        """True for the number or time reading of a text column."""
+        return not self.path and self.type != self.column_type
+
+    @property
+    def label(self) -> str:
+        return ".".join((self.column, *self.path))
+
+    @property
+    def key(self) -> str:
+        return f"{self.label}::{self.family}" if self.parsed else self.label
+
+    @cached_property
+    def family(self) -> Family:
+        return family_of(self.type)
+
+    @property
+    def integer(self) -> bool:
+        return bool(_INTEGER.fullmatch(self.type))
+
+    @property
+    def places(self) -> int | None:
+        """The decimal places that a number's type holds. None if it sets no limit."""
+        declared = re.fullmatch(r"DECIMAL\(\d+, ?(\d+)\)", self.type)
+        return 0 if self.integer else int(declared[1]) if declared else None
+
+    @property
+    def plain(self) -> bool:
+        return not self.path and not self.parsed
+
+    @cached_property
+    def sql(self) -> Expr:
+        held = column(self.column)
+        if self.column_type.startswith("STRUCT") and self.path:
+            return tree("struct_extract({}, {})", held, self.path[0])
+        if self.path:
+            pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in self.path)
+            held = exp.Anonymous(
+                this="json_extract_string",
+                expressions=[cast(held, "JSON", safe=True), exp.Literal.string(pointer)],
+            )
+        return held if self.plain else cast(held, self.type, safe=True)
+
+    @cached_property
+    def text(self) -> Expr:
+        return self.sql if self.type == "VARCHAR" else cast(self.sql, "VARCHAR")
+
+    @cached_property
+    def position(self) -> Expr:
+        return self.position_of(self.sql)
+
+    def position_of(self, value: Expr) -> Expr:
+        """A value of this field as a number: microseconds for a time."""
+        if self.family == "time":
+            return tree("epoch_us(CAST({} AS TIMESTAMP))", value)
+        return value if self.integer else cast(value, "DOUBLE")
+
+    def typed(self, value: object) -> Expr:
+        return cast(value, self.type, safe=True)
+
+    def holding(self, value: Expr) -> Expr:
+        """The whole column, with this field set to a value of its type."""
+        held = column(self.column)
+        if self.column_type.startswith("STRUCT") and self.path:
+            member = exp.PropertyEQ(this=exp.to_identifier(self.path[0], quoted=True), expression=value)
+            return tree("struct_update({}, {})", held, member)
+        for key in reversed(self.path):
+            value = tree("json_object({}, {})", key, value)
+        if self.path:
+            value = tree("json_merge_patch(TRY_CAST({} AS JSON), {})", held, value)
+        return value if self.plain else cast(value, self.column_type)
+
+
+def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + MAX_BATCH] for start in range(0, len(items), MAX_BATCH))
+
+
+def discover(ask: Ask, source: Expr, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
+    """The table's columns, then what they hold. Emails, phone and card numbers make a field private."""
+    first = tree("SELECT * FROM {} AS t LIMIT 20000", source)
+    fields = [Field(name, kind, kind, private=private(name)) for name, kind in columns.items()]
+    fields += [*(member for field in fields for member in _struct_members(field)), *_held(ask, source, first, fields)]
+    holders = {field.column for field in fields if field.path}
+    doubted = [
+        field
+        for field in fields
+        if not (field.private or field.parsed or field.type == "UUID")
+        and (field.family == "text" or _WIDE_INTEGER.fullmatch(field.type) or field.label in holders)
+    ]
+    personal: set[str] = set()
+    for batch in batches(doubted):
+        tests = [looks_personal(field.text, digits_only=field.family == "number") for field in batch]
+        found = ask(tree("SELECT {} FROM {} AS t", tests, first), "which columns look personal").one
+        personal |= {field.label for field, looks in zip(batch, found, strict=True) if looks}
+    return [replace(field, private=True) if field.label in personal else field for field in fields]
+
+
+def _held(ask: Ask, source: Expr, first: Expr, fields: list[Field]) -> Iterator[Field]:
+    """The keys, numbers and times that text columns hold."""
+    for batch in batches([field for field in fields if field.type in ("VARCHAR", "JSON")]):
+        shares = [share for field in batch for share in _shares(field.text)]
+        row = ask(tree("SELECT {} FROM {} AS t", shares, first), "what the text columns hold").one
+        for index, field in enumerate(batch):
+            number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
+            # The keys of a private document could themselves be values.
+            if document > 0.5 and not field.private:
+                keys = ask(_structure(source, field), f"the keys inside {field.column}").value
+                leaves = list(_leaves(json.loads(keys or "{}"), ()))[:MAX_NESTED_FIELDS]
+                yield from (replace(field, path=path, type=kind) for path, kind in leaves if path)
+            elif number > 0.6:
+                yield replace(field, type="BIGINT" if whole == 1 else "DOUBLE")
+            elif time > 0.6:
+                yield replace(field, type="TIMESTAMP")
+
+
+def _shares(text: Expr) -> list[Expr]:
+    """Of the texts that are not empty: those that spell a number, a time, no fraction and a JSON object."""
+    tests = (
+        *(tree("{} IS NOT NULL", cast(text, kind, safe=True)) for kind in ("DOUBLE", "TIMESTAMP")),
+        tree("NOT contains({}, '.')", text),
+        tree("starts_with(ltrim({}), {})", text, "{"),
+    )
+    return [tree("avg(CASE WHEN {} <> '' THEN CAST({} AS INT) END)", text, test) for test in tests]
+
+
+def _struct_members(field: Field) -> list[Field]:
+    if not field.type.startswith("STRUCT") or field.type.endswith("]"):
+        return []
+    try:
+        declared = data_type(field.type).expressions
+    except SqlglotError:
+        return []
+    kinds = [(member.name, member.kind.sql(DIALECT).replace("TEXT", "VARCHAR")) for member in declared]
+    return [replace(field, path=(name,), type=kind) for name, kind in kinds[:MAX_NESTED_FIELDS]]
+
+
+def _structure(source: Expr, document: Field) -> Expr:
+    """Merging shapes is slow and takes one thread, so one document stands for all that share its shape."""
+    return tree(
+        """SELECT json_group_structure(TRY_CAST(held AS JSON)) FROM (
+            SELECT held FROM (
+                SELECT min(CAST(held AS VARCHAR)) AS held, min(place) AS place FROM (
+                    SELECT TRY_CAST({} AS JSON) AS held, row_number() OVER () AS place FROM {} AS t
+                ) AS documents GROUP BY json_structure(held)
+            ) AS examples WHERE regexp_matches(held, {}) ORDER BY place) AS objects""",
+        document.sql,
+        source,
+        r"^\s*[{]",
+    )
+
+
+def _leaves(keys: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(keys, dict):
+        if len(path) < MAX_NESTING:
+            for key, inner in keys.items():
+                yield from _leaves(inner, (*path, key))
+    elif isinstance(keys, str):
+        kinds = {"UBIGINT": "BIGINT", "BIGINT": "BIGINT", "DOUBLE": "DOUBLE", "BOOLEAN": "BOOLEAN"}
+        yield path, kinds.get(keys, "VARCHAR")

@@ -1,0 +1,132 @@
+"""Fingerprints of a table's partitions, which tell whether its healthy rows are still as they were."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from rootcase.proof.baseline.records import Partition, Partitions
+from rootcase.proof.tables.fields import Field, batches
+from rootcase.proof.tables.regions import Region
+from rootcase.proof.tables.table import Table
+from rootcase.warehouse.tree import FALSE, TRUE, Expr, tree
+
+PARTS = 32
+MODULUS = 1_000_003
+
+
+def record(table: Table) -> list[Partitions]:
+    """Along each order in which rows may arrive, since only a later build shows which is the true one."""
+    found = [
+        Partitions(axis=field.key, low=int(stats.low), high=int(stats.high))
+        for field in (table.counter, table.clock)
+        if field and (stats := table.stats(field)).low is not None and stats.high is not None
+    ] or [Partitions()]
+    values = {field: field.sql for field in table.fields if not field.private and field.family != "other"}
+    for cut in found:
+        cut.parts, cut.salt = _measure(table, cut, values)
+    return found
+
+
+def _axis(table: Table, cut: Partitions) -> Field | None:
+    return next((field for field in table.fields if field.key == cut.axis and table.before(field)), None)
+
+
+def _width(cut: Partitions) -> int:
+    return (cut.high - cut.low) // PARTS + 1
+
+
+def _part(table: Table, cut: Partitions) -> Expr:
+    """Null for a row that lies outside the healthy build's."""
+    if (field := _axis(table, cut)) is None:
+        return tree("CAST(0 AS BIGINT)")
+    return tree(
+        "CASE WHEN {0} BETWEEN {1} AND {2} THEN (CAST({0} AS HUGEINT) - {1}) // {3} END",
+        field.position,
+        cut.low,
+        cut.high,
+        _width(cut),
+    )
+
+
+def _measure(table: Table, cut: Partitions, values: Mapping[Field, Expr]) -> tuple[dict[int, Partition], int]:
+    parts: dict[int, Partition] = defaultdict(Partition)
+    salt = 0
+    for batch in batches(list(values)) if values else [[]]:
+        summed = [f for f in batch if f.family in ("number", "time")]
+        cells = [
+            *(tree("sum(hash({}) % {})", values[f], MODULUS) for f in batch),
+            *(tree("sum(CAST({} AS DOUBLE))", f.position_of(values[f])) for f in summed),
+        ]
+        select = "SELECT {}, count(*), min(hash('salt') % {}), {} FROM {} AS t GROUP BY 1"
+        query = tree(select, _part(table, cut), MODULUS, cells, table.source)
+        for index, rows, salt, *found in table.ask(query, f"fingerprints of {table.label}").rows:  # noqa: B007
+            if index is not None:
+                part = parts[int(index)]
+                part.rows = rows
+                part.hashes |= {f.key: int(each) for f, each in zip(batch, found, strict=False)}
+                totals = zip(summed, found[len(batch) :], strict=True)
+                part.sums |= {f.key: each for f, each in totals if each is not None and abs(each) < 1e300}
+    return dict(parts), int(salt)
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprints:
+    """The recorded partitions beside the present ones."""
+
+    table: Table
+    cut: Partitions
+    now: dict[int, Partition]
+
+    @classmethod
+    def of(cls, table: Table) -> "Fingerprints | None":
+        """Along the axis on which most partitions kept their size. None where they cannot be compared."""
+        values = {f: f.sql for f in table.fields if not f.private and f.family != "other"}
+        found = []
+        for cut in table.healthy.partitions if table.healthy else ():
+            if cut.parts and (cut.axis is None or _axis(table, cut)):
+                now, salt = _measure(table, cut, values)
+                if salt == cut.salt or not now:  # Another version of the warehouse may hash in another way.
+                    found.append(cls(table, cut, now))
+                    if len(found[-1].kept) == len(cut.parts):
+                        break
+        return max(found, key=lambda each: len(each.kept), default=None)
+
+    @cached_property
+    def kept(self) -> list[int]:
+        """The partitions that have as many rows as they had."""
+        return [i for i, part in self.cut.parts.items() if i in self.now and self.now[i].rows == part.rows]
+
+    @property
+    def lost(self) -> dict[int, int]:
+        fewer = {i: part.rows - self.now.get(i, Partition()).rows for i, part in self.cut.parts.items()}
+        return {index: rows for index, rows in fewer.items() if rows > 0}
+
+    def knows(self, field: Field) -> bool:
+        before = self.table.before(field)
+        same = before is not None and before.type == field.type and not field.private
+        return same and bool(self.kept) and field.key in self.cut.parts[self.kept[0]].hashes
+
+    def altered(self, field: Field, value: Expr | None = None, *, was: str = "") -> list[int]:
+        """The kept partitions in which the field differs, or would with this value, from the recorded one."""
+        now = self.now if value is None else _measure(self.table, self.cut, {field: value})[0]
+        return [i for i in self.kept if now[i].hashes[field.key] != self.cut.parts[i].hashes.get(was or field.key)]
+
+    def excess(self, field: Field) -> float:
+        """By how much the field's sum over the kept partitions has risen."""
+        return sum(self.now[i].sums.get(field.key, 0) - self.cut.parts[i].sums.get(field.key, 0) for i in self.kept)
+
+    def rows(self, parts: list[int]) -> int:
+        return sum(self.cut.parts[index].rows for index in parts)
+
+    def flag(self, parts: list[int]) -> Expr:
+        if not parts or self.cut.axis is None:
+            return TRUE if parts else FALSE
+        return tree("coalesce({} IN ({}), FALSE)", _part(self.table, self.cut), sorted(parts))
+
+    def span(self, parts: list[int]) -> Region:
+        """The stretch of the axis that holds these partitions."""
+        if (field := _axis(self.table, self.cut)) is None:
+            return Region()
+        start, end = (self.cut.low + index * _width(self.cut) for index in (min(parts), max(parts) + 1))
+        return self.table.axis(field).within(start, min(end, self.cut.high + 1))

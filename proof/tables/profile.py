@@ -1,0 +1,167 @@
+"""A table's statistics. A private field gives counts and never a value."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import ConfigDict
+
+from rootcase.cases.finding import Record
+from rootcase.cases.scrub import scrub
+from rootcase.proof.tables.fields import Ask, Field, batches
+from rootcase.warehouse.tree import Expr, stacked, tree
+
+MAX_VALUES = 60
+MAX_VALUE_LENGTH = 80
+MANY_ROWS = 100_000
+"""Above this, quantiles come from a sample."""
+LEVELS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
+
+Stats = dict[str, dict[str, Any]]
+
+
+class FieldProfile(Record):
+    model_config = ConfigDict(extra="ignore")  # A stored baseline may hold more statistics.
+
+    column: str
+    column_type: str
+    type: str
+    path: list[str] = []
+    nulls: int = 0
+    distinct: int = 0
+    """Exact for a field that may be a key or a category, else an estimate."""
+    low: int | float | None = None
+    high: int | float | None = None
+    bulk: tuple[float, float] | None = None
+    """The 1st and 99th percentile. Times are in microseconds, here and in the other numbers."""
+    quantiles: list[float] = []
+    """Values that the field really has, one at each twentieth."""
+    values: dict[str, int] | None = None
+    formats: dict[str, int] | None = None
+
+    def field(self) -> Field:
+        return Field(self.column, self.column_type, self.type, tuple(self.path))
+
+
+class Profile(Record):
+    model_config = ConfigDict(extra="ignore")
+
+    rows: int
+    copies: int = 0
+    """Rows that repeat another in every column."""
+    own_ids: list[str] = []
+    fields: dict[str, FieldProfile] = {}
+
+    def repeats(self, key: str) -> int:
+        """How many rows carry a value that another row already has."""
+        field = self.fields[key]
+        return max(0, self.rows - field.nulls - field.distinct)
+
+
+def format_of(text: Expr) -> Expr:
+    """A coarse description of how a text is written: its letter case, padding and punctuation."""
+    return tree(
+        """CASE WHEN {0} <> upper({0}) THEN 'a' ELSE '' END || CASE WHEN {0} <> lower({0}) THEN 'A' ELSE '' END
+        || CASE WHEN regexp_matches({0}, '[0-9]') THEN '9' ELSE '' END
+        || CASE WHEN regexp_matches({0}, '^0[0-9]+$') THEN '0' ELSE '' END
+        || CASE WHEN regexp_matches({0}, {1}) THEN 'P' ELSE '' END
+        || CASE WHEN TRY_CAST({0} AS TIMESTAMP) IS NOT NULL THEN 'T' ELSE '' END
+        || array_to_string(list_sort(list_distinct(regexp_extract_all({0}, {2}))), '')""",
+        text,
+        r"^[\s\pZ]|[\s\pZ]$",
+        r"[^\pL\pN\s\pZ]",
+    )
+
+
+def row_hash(fields: Sequence[Field]) -> Expr:
+    return tree("hash({})", [field.sql for field in fields if field.plain])
+
+
+def measure(ask: Ask, source: Expr, label: str, fields: list[Field]) -> Profile:
+    stats: Stats = defaultdict(dict)
+    rows = _scan(ask, source, {f: _extent(f) for f in fields}, stats, f"statistics of {label}")
+    short = [f for f in fields if stats[f.key].pop("length", 0) <= MAX_VALUE_LENGTH]
+    discrete = [f for f in short if f.family in ("text", "flag") or f.integer or f.type == "DATE"]
+    exact = {f: {"distinct": tree("count(DISTINCT {})", f.sql)} for f in discrete}
+    _scan(ask, source, exact, stats, f"distinct values in {label}")
+    some = tree("SELECT * FROM {} AS t WHERE random() < {}", source, MANY_ROWS / rows) if rows > MANY_ROWS else source
+    quantiles = {
+        f: {"quantiles": tree("quantile_disc(CAST({} AS DOUBLE), [{}])", f.position, LEVELS)}
+        for f in fields
+        if "low" in stats[f.key]
+    }
+    _scan(ask, some, quantiles, stats, f"quantiles of {label}")
+    _tally(ask, source, discrete, stats, f"values and formats of {label}")
+    profile = Profile(rows=rows, fields={f.key: _field_profile(f, stats[f.key]) for f in fields})
+    if not any(f.plain and stats[f.key]["distinct"] == rows for f in discrete):
+        different = tree("SELECT count(DISTINCT {}) FROM {} AS t", row_hash(fields), source)
+        profile.copies = rows - ask(different, f"copies in {label}").value
+    profile.own_ids = _own_ids(profile, fields, discrete)
+    return profile
+
+
+def _scan(ask: Ask, source: Expr, wanted: Mapping[Field, dict[str, Expr]], stats: Stats, purpose: str) -> int:
+    """Fills in `stats`, and returns the count of rows."""
+    rows = 0
+    for batch in batches(list(wanted)):
+        slots = [(field.key, name, cell) for field in batch for name, cell in wanted[field].items()]
+        cells = [cell for _, _, cell in slots]
+        rows, *values = ask(tree("SELECT count(*), {} FROM {} AS t", cells, source), purpose).one
+        for (key, name, _), value in zip(slots, values, strict=True):
+            if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
+                stats[key][name] = value
+    return rows
+
+
+def _extent(field: Field) -> dict[str, Expr]:
+    found = {
+        "nulls": tree("count(*) - count({})", field.sql),
+        "distinct": tree("approx_count_distinct({})", field.sql),
+    }
+    if field.family == "text":
+        found["length"] = tree("avg(length({}))", field.text)
+    if field.family in ("number", "time") and not field.private:
+        found |= {"low": tree("min({})", field.position), "high": tree("max({})", field.position)}
+    return found
+
+
+def _tally(ask: Ask, source: Expr, fields: list[Field], stats: Stats, purpose: str) -> None:
+    slots = []
+    for field in fields:
+        groups = tree("SELECT {} AS v, count(*) AS n FROM {} AS t GROUP BY 1", field.text, source)
+        if not field.private and field.family != "time" and stats[field.key]["distinct"] <= MAX_VALUES:
+            slots.append((field.key, "values", tree("v"), groups))
+        if field.family == "text":
+            slots.append((field.key, "formats", format_of(tree("v")), groups))
+    for batch in batches(slots):
+        parts = [
+            tree("SELECT {} AS slot, {} AS v, sum(n) AS n FROM {} AS g WHERE v IS NOT NULL GROUP BY 2", index, value, groups)
+            for index, (_, _, value, groups) in enumerate(batch)
+        ]
+        for index, value, rows in sorted(ask(stacked(parts), purpose).rows):
+            key, name, *_ = batch[index]
+            stats[key].setdefault(name, {})[value] = int(rows)
+
+
+def _field_profile(field: Field, stats: dict[str, Any]) -> FieldProfile:
+    for name in ("values", "formats"):
+        if len(stats.get(name, ())) > MAX_VALUES or any(scrub(key) != key for key in stats.get(name, ())):
+            del stats[name]
+    if levels := [each for each in stats.pop("quantiles", ()) if each is not None and math.isfinite(each)]:
+        stats |= {"bulk": (levels[0], levels[-1]), "quantiles": levels[1:-1]}
+    return FieldProfile(
+        column=field.column, column_type=field.column_type, type=field.type, path=list(field.path), **stats
+    )
+
+
+def _own_ids(profile: Profile, fields: list[Field], discrete: list[Field]) -> list[str]:
+    """The column that tells rows apart. One that does not lead the table could do so by chance, so it must
+    do it in many rows, and be a text or count up with few gaps."""
+    rows = profile.rows - profile.copies
+    for field in (f for f in discrete if f.plain and (f.integer or f.family == "text")):
+        stats = profile.fields[field.key]
+        dense = (stats.high or 0) - (stats.low or 0) < 3 * rows
+        if stats.distinct >= 0.9 * rows if field == fields[0] else stats.distinct >= 0.99 * rows >= 50 and dense:
+            return [field.key]
+    return []

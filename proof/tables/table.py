@@ -1,0 +1,301 @@
+"""A table that a fault can start in, as it is now and as it was when healthy.
+
+A column's role comes from its values and from how the project's SQL uses it, never from its name.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sqlglot import exp
+
+from rootcase.proof.baseline.records import Healthy
+from rootcase.proof.change import Rewrite
+from rootcase.proof.rules import source_of
+from rootcase.proof.tables.fields import Ask, Field, batches
+from rootcase.proof.tables.profile import FieldProfile, Profile, measure, row_hash
+from rootcase.proof.tables.regions import Axis, Region, Segment
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.tree import TRUE, Expr, all_of, cast, column, count_if, named, numbered, tree, unless
+
+MAX_SEGMENT_VALUES = 50
+MAX_SEGMENTS = 8
+SAMPLE_ROWS = 1000
+
+
+@dataclass(eq=False)
+class Table:
+    node: Node
+    ask: Ask
+    fields: list[Field]
+    healthy: Healthy | None
+    edges: list["Edge"] = field(default_factory=list)
+    """Those that start here."""
+    joined: set[str] = field(default_factory=set)
+    """The lower-case columns on which some SQL matches rows."""
+
+    @property
+    def id(self) -> str:
+        return self.node.id
+
+    @property
+    def label(self) -> str:
+        return self.node.label
+
+    @cached_property
+    def source(self) -> Expr:
+        return source_of(self.node)
+
+    @cached_property
+    def now(self) -> Profile:
+        return measure(self.ask, self.source, self.label, self.fields)
+
+    @property
+    def then(self) -> Profile | None:
+        return self.healthy.profile if self.healthy else None
+
+    @property
+    def usual(self) -> Profile:
+        """The statistics that roles are read from. A fault may have spoiled the present ones."""
+        return self.then if self.then and self.then.rows else self.now
+
+    @property
+    def columns(self) -> list[Field]:
+        return [field for field in self.fields if field.plain]
+
+    def column(self, name: str) -> Field | None:
+        return next((field for field in self.columns if field.column.lower() == name.lower()), None)
+
+    def stats(self, field: Field) -> FieldProfile:
+        return self.now.fields[field.key]
+
+    def before(self, field: Field) -> FieldProfile | None:
+        """None too for a field that has since changed its type, or been marked as private."""
+        found = self.then.fields.get(field.key) if self.then else None
+        if found is None or found.field().family != field.family:
+            return None
+        hidden = {"low": None, "high": None, "bulk": None, "quantiles": [], "values": None}
+        return found.model_copy(update=hidden) if field.private else found
+
+    def name(self, field: Field) -> str:
+        return f"{self.label}.{field.label}"
+
+    def is_key(self, field: Field) -> bool:
+        """Whether it tells rows apart, give or take a few repeats."""
+        profile = self.usual if field.key in self.usual.fields else self.now
+        return profile.fields[field.key].distinct >= max(1.0, 0.8 * (profile.rows - profile.copies))
+
+    @cached_property
+    def own_id(self) -> Field | None:
+        if self.node.kind == "snapshot":
+            return self.snapshot_column("dbt_scd_id")
+        return next((field for field in self.columns if field.key in self.usual.own_ids), None)
+
+    def snapshot_column(self, name: str) -> Field | None:
+        renamed = self.node.config.get("snapshot_meta_column_names") or {}
+        return self.column(renamed.get(name) or name) if self.node.kind == "snapshot" else None
+
+    def identifies(self, field: Field) -> bool:
+        """Whether it names something, so that its size means nothing."""
+        own = self.own_id is not None and field.column == self.own_id.column
+        return field.family != "time" and not field.path and (own or field.column.lower() in self.joined)
+
+    @cached_property
+    def quantities(self) -> list[Field]:
+        return [f for f in self.fields if f.family == "number" and not f.private and not self.identifies(f)]
+
+    @cached_property
+    def times(self) -> list[Field]:
+        return [field for field in self.fields if field.family == "time" and not field.private]
+
+    @cached_property
+    def clock(self) -> Field | None:
+        """The time that says when a row happened: the first that is mostly filled, and moves on with the
+        table's id if any does."""
+        times = [
+            field
+            for field in self.times
+            if (stats := self.stats(field)).bulk and stats.nulls <= 0.2 * self.now.rows and stats.distinct >= 3
+        ]
+        if len(times) > 1 and self.counter:
+            cells = [tree("corr({}, {})", field.position, self.counter.sql) for field in times]
+            follows = self.aggregate(cells, f"which times of {self.label} follow its id")
+            times = [field for field, how in zip(times, follows, strict=True) if (how or 0) > 0.5] or times
+        return next(iter(times), None)
+
+    @cached_property
+    def counter(self) -> Field | None:
+        own = self.own_id
+        return own if own and own.integer and self.stats(own).bulk else None
+
+    def axis(self, field: Field) -> Axis:
+        before, timed = self.before(field), field.family == "time"
+        watermark = int(before.high) if before and before.high is not None else None
+        sql = cast(field.sql, "TIMESTAMP") if timed else field.sql
+        return Axis(field.label, sql, timed, self.stats(field).bulk or (0, 0), watermark)
+
+    @cached_property
+    def parents(self) -> list["Edge"]:
+        """The edges by which a row has one other row that describes it too, the largest table first."""
+        found = [
+            edge
+            for edge in self.edges
+            if edge.far.is_key and edge.far.table is not self and edge.near.fields[0].family != "time"
+        ]
+        found = [edge for edge in found if edge.near.fields != (self.own_id,) or edge.far.fields == (edge.far.table.own_id,)]
+        return sorted(found, key=lambda edge: -edge.far.table.usual.rows)[:3]
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        """Its own time, or else that of a parent that it arrives with, and then its counter."""
+        found = [self.axis(self.clock)] if self.clock else []
+        for edge in self.parents[: 0 if found else 1]:
+            parent = edge.far.table
+            if parent.clock and parent.usual.rows * 12 >= self.usual.rows:
+                own = parent.axis(parent.clock)
+                found.append(Axis(parent.name(parent.clock), edge.lookup(own.sql), True, own.bulk, own.watermark))
+        return found + ([self.axis(self.counter)] if self.counter else [])
+
+    @cached_property
+    def arrivals(self) -> tuple[Region, int] | None:
+        """The rows that came after the healthy build, along the axis that best accounts for the growth."""
+        axes = [*self.axes, *(self.axis(field) for field in self.times if field != self.clock)]
+        regions = [region for axis in sorted(axes, key=lambda axis: axis.timed) if (region := axis.new_rows)]
+        if not regions or not self.then:
+            return None
+        counts = self.count([region.sql for region in regions], f"new rows in {self.label}")
+        growth = self.now.rows - self.then.rows
+        # More than the growth can be new, where rows were lost. Fewer cannot.
+        best = min(zip(regions, counts, strict=True), key=lambda each: max(each[1] - growth, 2 * (growth - each[1])))
+        return best if best[1] >= growth / 2 else None
+
+    @cached_property
+    def own_segments(self) -> list[Segment]:
+        found = [
+            Segment(field.label, field.text, len(values), field.integer)
+            for field in self.fields
+            if not field.parsed
+            and (values := self.stats(field).values)
+            and 2 <= len(values) <= min(MAX_SEGMENT_VALUES, self.now.rows / 4)
+        ]
+        return sorted(found, key=lambda segment: segment.size)[:MAX_SEGMENTS]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        own = {segment.label for segment in self.own_segments}
+        borrowed = [
+            Segment(f"{edge.far.table.label}.{each.label}", edge.lookup(each.sql), each.size, each.numeric)
+            for edge in self.parents
+            for each in edge.far.table.own_segments
+            if each.label not in own
+        ]
+        return self.own_segments + borrowed[:MAX_SEGMENTS]
+
+    def aggregate(self, cells: Sequence[Expr], purpose: str, where: Expr = TRUE) -> list[Any]:
+        select = "SELECT {} FROM {} AS t WHERE {}"
+        return [v for some in batches(cells) for v in self.ask(tree(select, some, self.source, where), purpose).one]
+
+    def count(self, flags: Sequence[Expr], purpose: str) -> list[int]:
+        """How many rows each flag marks. A flag may hold a window."""
+        found: list[int] = []
+        for some in batches(flags):
+            counts = [count_if(column(f"c{index}")) for index in range(len(some))]
+            select = tree("SELECT {} FROM (SELECT {} FROM {} AS t) AS t", counts, numbered(some), self.source)
+            found += self.ask(select, purpose).one
+        return found
+
+    def sample(self, numbers: Sequence[Expr], where: Expr, purpose: str) -> list[tuple[Any, ...]]:
+        """The same rows each time, spread over all that the predicate covers. Never of a private field."""
+        cells = numbered(cast(number, "DOUBLE") for number in numbers)
+        select = "SELECT {} FROM {} AS t WHERE {} ORDER BY {} LIMIT {}"
+        return self.ask(tree(select, cells, self.source, where, row_hash(self.fields), SAMPLE_ROWS), purpose).rows
+
+    def changing(self, values: Mapping[Field, Expr], where: Expr = TRUE) -> Rewrite:
+        """Sets fields to new values in some rows. Each field must be in a column of its own."""
+        cells = [
+            named(
+                field.holding(value)
+                if where is TRUE
+                else tree("CASE WHEN {} THEN {} ELSE {} END", where, field.holding(value), column(field.column)),
+                field.column,
+            )
+            for field, value in values.items()
+        ]
+        return lambda rows: tree("SELECT {} FROM {} AS t", exp.Star(replace=cells), rows)
+
+    def without(self, flag: Expr) -> Rewrite:
+        windowed = any(isinstance(n, exp.Window) for n in flag.walk(prune=lambda n: isinstance(n, exp.Query)))
+        select = f"SELECT * FROM {{}} AS t {'QUALIFY' if windowed else 'WHERE'} {{}}"
+        return lambda rows: tree(select, rows, unless(flag))
+
+
+@dataclass(frozen=True)
+class Side:
+    table: Table
+    fields: tuple[Field, ...]
+
+    @property
+    def columns(self) -> list[str]:
+        return [field.column for field in self.fields]
+
+    @property
+    def label(self) -> str:
+        return f"{self.table.label}.{', '.join(self.columns)}"
+
+    @property
+    def is_key(self) -> bool:
+        return any(self.table.is_key(field) for field in self.fields)
+
+
+@dataclass(frozen=True)
+class Edge:
+    """The rows of `near` look for partners in `far`. Each join gives an edge in both directions."""
+
+    near: Side
+    far: Side
+    in_sql: bool = True
+    """False where only the columns' common name, or the baseline, links the tables."""
+
+    @property
+    def id(self) -> str:
+        return f"{','.join(self.near.columns)}>{self.far.table.id}:{','.join(self.far.columns)}".lower()
+
+    @property
+    def reverse(self) -> "Edge":
+        return Edge(self.far, self.near, self.in_sql)
+
+    @property
+    def points_to_parent(self) -> bool:
+        if len(self.near.fields) > 1 and not (self.near.is_key or self.far.is_key):
+            return self.far.table.usual.rows < self.near.table.usual.rows
+        return self.far.is_key
+
+    @property
+    def pairs(self) -> list[tuple[Expr, Expr]]:
+        """The keys of the two sides, in types that can be compared."""
+        return [_comparable(*pair) for pair in zip(self.near.fields, self.far.fields, strict=True)]
+
+    def lookup(self, value: Expr, aggregate: str = "min") -> Expr:
+        """For each row of `near`, the aggregate of a value of its partners."""
+        return lookup(self.far.table.source, self.pairs, tree(f"{aggregate}({{}})", value))
+
+    @property
+    def unmatched(self) -> Expr:
+        """Flags the rows of `near` that have a key and no partner."""
+        filled = (tree("{} IS NOT NULL", field.sql) for field in self.near.fields)
+        return all_of([*filled, tree("{} IS NULL", self.lookup(tree("1")))])
+
+
+def lookup(source: Expr, pairs: Sequence[tuple[Expr, Expr]], aggregate: Expr) -> Expr:
+    """An aggregate over the rows of `source` whose keys, the second of each pair, equal this row's."""
+    keys = [far for _, far in pairs]
+    groups = tree("SELECT {}, {} AS v FROM {} AS t GROUP BY {}", numbered(keys, "k"), aggregate, source, keys)
+    match = [tree("{} = {}", column(f"k{index}", "other"), near) for index, (near, _) in enumerate(pairs)]
+    return tree("SELECT min(other.v) FROM {} AS other WHERE {}", groups, exp.and_(*match, copy=False))
+
+
+def _comparable(left: Field, right: Field) -> tuple[Expr, Expr]:
+    if "time" in (left.family, right.family):
+        return cast(left.sql, "DATE", safe=True), cast(right.sql, "DATE", safe=True)
+    return (left.sql, right.sql) if left.family == right.family == "number" else (left.text, right.text)

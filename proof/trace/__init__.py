@@ -1,0 +1,1 @@
+"""Step 1: carry the failing rows up the compiled SQL, so that each asset gets a slice."""
