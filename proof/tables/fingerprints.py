@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rootcase.proof.baseline.records import Partition, Partitions
 from rootcase.proof.tables.fields import Field, batches
 from rootcase.proof.tables.regions import Region
-from rootcase.proof.tables.table import Table
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, tree
+
+if TYPE_CHECKING:
+    from rootcase.proof.tables.table import Table
 
 PARTS = 32
 MODULUS = 1_000_003
 
 
-def record(table: Table) -> list[Partitions]:
+def record(table: "Table") -> list[Partitions]:
     """Along each order in which rows may arrive, since only a later build shows which is the true one."""
     found = [
         Partitions(axis=field.key, low=int(stats.low), high=int(stats.high))
@@ -28,7 +31,7 @@ def record(table: Table) -> list[Partitions]:
     return found
 
 
-def _axis(table: Table, cut: Partitions) -> Field | None:
+def _axis(table: "Table", cut: Partitions) -> Field | None:
     return next((field for field in table.fields if field.key == cut.axis and table.before(field)), None)
 
 
@@ -36,7 +39,7 @@ def _width(cut: Partitions) -> int:
     return (cut.high - cut.low) // PARTS + 1
 
 
-def _part(table: Table, cut: Partitions) -> Expr:
+def _part(table: "Table", cut: Partitions) -> Expr:
     """Null for a row that lies outside the healthy build's."""
     if (field := _axis(table, cut)) is None:
         return tree("CAST(0 AS BIGINT)")
@@ -49,7 +52,7 @@ def _part(table: Table, cut: Partitions) -> Expr:
     )
 
 
-def _measure(table: Table, cut: Partitions, values: Mapping[Field, Expr]) -> tuple[dict[int, Partition], int]:
+def _measure(table: "Table", cut: Partitions, values: Mapping[Field, Expr]) -> tuple[dict[int, Partition], int]:
     parts: dict[int, Partition] = defaultdict(Partition)
     salt = 0
     for batch in batches(list(values)) if values else [[]]:
@@ -74,12 +77,12 @@ def _measure(table: Table, cut: Partitions, values: Mapping[Field, Expr]) -> tup
 class Fingerprints:
     """The recorded partitions beside the present ones."""
 
-    table: Table
+    table: "Table"
     cut: Partitions
     now: dict[int, Partition]
 
     @classmethod
-    def of(cls, table: Table) -> "Fingerprints | None":
+    def of(cls, table: "Table") -> "Fingerprints | None":
         """Along the axis on which most partitions kept their size. None where they cannot be compared."""
         values = {f: f.sql for f in table.fields if not f.private and f.family != "other"}
         found = []

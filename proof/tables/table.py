@@ -14,6 +14,7 @@ from rootcase.proof.baseline.records import Healthy
 from rootcase.proof.change import Rewrite
 from rootcase.proof.rules import source_of
 from rootcase.proof.tables.fields import Ask, Field, batches
+from rootcase.proof.tables.fingerprints import Fingerprints
 from rootcase.proof.tables.profile import FieldProfile, Profile, measure, row_hash
 from rootcase.proof.tables.regions import Axis, Region, Segment
 from rootcase.warehouse.dbt.nodes import Node
@@ -54,6 +55,10 @@ class Table:
     @property
     def then(self) -> Profile | None:
         return self.healthy.profile if self.healthy else None
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints | None:
+        return Fingerprints.of(self)
 
     @property
     def usual(self) -> Profile:

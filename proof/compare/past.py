@@ -1,0 +1,180 @@
+"""What a table is held against: the baseline, or else its own earlier rows, or else those outside the slice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from rootcase.cases.finding import Slice
+from rootcase.proof.change import History, Strength
+from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.locate import Place, locate
+from rootcase.proof.tables.profile import FieldProfile, Profile, measure
+from rootcase.proof.tables.regions import EVERYWHERE, Region
+from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
+from rootcase.proof.tables.table import Table
+from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, tree, unless
+
+RARE = 0.02
+"""Where more of the healthy rows than this have a flag, it singles out nothing without the slice."""
+
+
+class Flag(NamedTuple):
+    sql: Expr
+    field: Field | None = None
+    before: int | None = None
+    """How many rows had it when healthy, if the statistics say."""
+
+
+class Excess(NamedTuple):
+    """Rows that have a flag, beyond those that always had it."""
+
+    flag: Expr
+    history: History
+    overlap: float
+    rows: int
+    before: int
+
+
+@dataclass(eq=False)
+class Past:
+    table: Table
+    read: set[str]
+    """The lower-case columns that the check depends on."""
+    size: Slice | None = None
+    slice: Expr | None = None
+    """None when it is the whole table."""
+    failing: int = 1
+
+    @property
+    def fields(self) -> list[Field]:
+        return [field for field in self.table.fields if field.column.lower() in self.read]
+
+    @property
+    def recorded(self) -> bool:
+        return bool(self.table.then and self.table.then.rows)
+
+    @cached_property
+    def new_rows(self) -> Region | None:
+        """The rows that came after the healthy ones."""
+        table = self.table
+        if self.recorded:
+            return table.arrivals[0] if table.arrivals else None
+        if not table.axes or table.now.rows < 2 * MIN_SAMPLE:
+            return None
+        axis = table.axes[0]
+        low, high = axis.bulk
+        first = None
+        if self.slice is not None:
+            (first,) = table.aggregate([tree("min({})", axis.position)], f"where the slice of {table.label} starts", self.slice)
+        if first is not None and first - low >= 0.25 * (high - low):
+            # A fault may begin a little before the first row that it makes fail.
+            return axis.within(int(min(first, high) - 0.05 * (high - low)))
+        return None if self._has_outside else axis.within(int(low + 0.6 * (high - low)))
+
+    @property
+    def _has_outside(self) -> bool:
+        return self.slice is not None and self.size is not None and self.size.rows <= 0.7 * self.size.of
+
+    @cached_property
+    def old(self) -> Expr:
+        """The rows that are taken to be healthy, where no fingerprint says more."""
+        outside = unless(self.slice) if self._has_outside and self.slice is not None else None
+        if self.new_rows:
+            return all_of([unless(self.new_rows.sql), outside if self.recorded else None])
+        return outside or FALSE
+
+    @cached_property
+    def then(self) -> Profile | None:
+        table = self.table
+        if self.recorded or self.old is FALSE:
+            return table.then if self.recorded else None
+        rows = tree("SELECT * FROM {} AS t WHERE {}", table.source, self.old)
+        found = measure(table.ask, rows, f"the healthy rows of {table.label}", table.fields)
+        return found if found.rows else None
+
+    def before(self, field: Field) -> FieldProfile | None:
+        if self.recorded:
+            return self.table.before(field)
+        return self.then.fields[field.key] if self.then else None
+
+    @property
+    def words(self) -> str:
+        """What the healthy rows are, as the subject of a sentence."""
+        return "the last healthy build" if self.recorded else "the earlier rows" if self.new_rows else "the other rows"
+
+    def history(self, what: str) -> History:
+        strength = Strength.BASELINE if self.recorded else Strength.PAST if self.new_rows else Strength.FAINT
+        return History(strength, f"{self.words.capitalize()} had {what}.")
+
+    def altered(self, field: Field) -> list[int]:
+        """The partitions of healthy rows in which the field has since changed."""
+        prints = self.table.fingerprints
+        return prints.altered(field) if prints and prints.knows(field) else []
+
+    def healthy(self, field: Field | None = None) -> Expr:
+        prints = self.table.fingerprints
+        if prints is None or not prints.kept or (field and not prints.knows(field)):
+            return self.old
+        intact = sorted(set(prints.kept) - set(self.altered(field) if field else ()))
+        return prints.flag(intact) if 4 * len(intact) >= len(prints.cut.parts) else self.old
+
+    @cached_property
+    def place(self) -> Place:
+        """The period and the segment that the slice lies in."""
+        return Place(self.table.now.rows) if self.slice is None else locate(self.table, self.slice)
+
+    def values(self, field: Field, where: Expr, value: Expr | None = None) -> list[float]:
+        """A sorted sample of the field, or of another value in its place."""
+        number = field.position_of(field.sql if value is None else value)
+        rows = self.table.sample([number], all_of([where, tree("{} IS NOT NULL", number)]), f"a sample of {self.table.name(field)}")
+        return sorted(row[0] for row in rows if abs(row[0]) < 1e300)
+
+    def usual(self, field: Field, segment: Region = EVERYWHERE) -> list[float]:
+        """A sorted sample of the field's healthy values: in this segment, if it had enough of them."""
+        stats, healthy = self.before(field), self.healthy(field)
+        spoiled = healthy is self.old and self.altered(field)
+        for where in () if spoiled else (all_of([healthy, segment.sql]), healthy):
+            if len(found := self.values(field, where)) >= MIN_SAMPLE:
+                return found
+        if stats is None or stats.low is None or stats.high is None or not stats.quantiles:
+            return []
+        return [stats.low, *stats.quantiles, stats.high]
+
+    def typical(self, field: Field) -> Expr:
+        """A placeholder: an ordinary value of the field, which need not leave the warehouse."""
+        stats = self.before(field)
+        if stats and stats.values and not self.table.identifies(field):
+            return field.typed(max(stats.values, key=stats.values.__getitem__))
+        if stats and stats.quantiles and field.family == "number":
+            middle = stats.quantiles[len(stats.quantiles) // 2]
+            return field.typed(int(middle) if field.integer else middle)
+        healthy = all_of([None if self.old is FALSE else self.old, tree("{} IS NOT NULL", field.sql)])
+        return tree("SELECT {0} FROM {1} AS t WHERE {2} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1", field.sql, self.table.source, healthy)
+
+    def excesses(self, flags: Sequence[Flag], what: str) -> list[Excess | None]:
+        """None for a flag that marks no row, or none that is new or in the slice."""
+        table, purpose = self.table, f"{what} in {self.table.label}"
+        totals = table.count([flag.sql for flag in flags], purpose)
+        return [self._excess(flag, total, purpose) if total else None for flag, total in zip(flags, totals, strict=True)]
+
+    def _excess(self, flag: Flag, total: int, purpose: str) -> Excess | None:
+        table, healthy = self.table, self.healthy(flag.field)
+        inside = TRUE if self.slice is None else self.slice
+        sound, old, sliced = table.count([healthy, all_of([flag.sql, healthy]), all_of([flag.sql, inside])], purpose)
+        size = self.size.rows if self.size and self.slice is not None else table.now.rows
+        overlap = 0.0 if self.slice is None else min(1.0, sliced / max(1, min(self.failing, size)))
+        before, among = (old, sound) if flag.before is None or not self.then else (flag.before, self.then.rows)
+        if not among:
+            return Excess(flag.sql, History(Strength.NONE), overlap, total, 0) if 2 * total <= table.now.rows or size < MIN_SAMPLE else None
+        if not before:
+            return Excess(flag.sql, self.history("none"), overlap, total, 0)
+        rate, later = before / among, all_of([flag.sql, unless(healthy)])
+        history = self.history(f"{before:,} in {among:,} rows")
+        if unusually_many(total - old, table.now.rows - sound, rate) or (table.now.rows <= among and total > before):
+            history = history._replace(strength=min(history.strength, Strength.PAST))
+            return Excess(later if rate < RARE else all_of([later, inside]), history, overlap, total - old, before)
+        if not sliced or self.slice is None:
+            return None
+        strength = Strength.FAINT if unusually_many(sliced, size, rate) else Strength.CHRONIC
+        return Excess(all_of([flag.sql, inside]), history._replace(strength=strength), overlap, sliced, before)
