@@ -103,6 +103,8 @@ class Change:
     note: str = ""
     """Further sentences: how the rows differ, and what agrees with them."""
     marked: Marked | None = None
+    approximate: bool = False
+    """The marked rows only hold the changed ones, so their count is not told."""
     rows: int | None = None
     """With `where`, the extent of a change that marks no rows."""
     where: str | None = None
@@ -117,6 +119,8 @@ class Change:
     """What gave the repair."""
     doubt: str = ""
     """Why even a repair that clears the check would not prove this."""
+    may_be_right: bool = False
+    """Nothing shows the data to be wrong, so the code may have to follow it."""
     assumption: str = ""
     invariants: list[Invariant] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)

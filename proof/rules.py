@@ -105,3 +105,12 @@ def custom(node: Node, statement: str, sql: Expr | str, basis: Basis, columns: S
     return Invariant(
         asset=node.id, rule="sql", basis=basis, statement=statement, sql=sql, columns=list(columns)
     )
+
+
+def has_column(node: Node, column: str, kind: str) -> Invariant:
+    typed = f" AND column_type = {literal(kind)}" if kind else ""
+    sql = (
+        f"SELECT 1 AS missing WHERE NOT EXISTS (SELECT 1 FROM (DESCRIBE SELECT * FROM {relation_sql(node)}) "
+        f"WHERE lower(column_name) = {literal(column.lower())}{typed})"
+    )
+    return custom(node, f"{node.label} has the column {column}{f' as {kind}' if kind else ''}", sql, "learned", [column])

@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
-from rootcase.proof.code.change import (
+from rootcase.proof.code.revision import (
     PROJECT_FILE,
     THRESHOLDS,
-    Change,
+    Revision,
     Key,
     file_text,
     spec_text,
@@ -39,7 +39,7 @@ class Commits:
         self._variables = variables
         self._repository = Repository(project.root)
 
-    def changes(self, nodes: list[Node]) -> list[Change]:
+    def changes(self, nodes: list[Node]) -> list[Revision]:
         """Newest first."""
         project = self._project
         own = [node for node in nodes if node.package == project.name]
@@ -48,7 +48,7 @@ class Commits:
         paths = {each.path for each in own} | {each.path for each in macros.values()}
         paths |= {PROJECT_FILE} if names else set()
         present = {path: text for path in sorted(paths) if (text := file_text(project, path)) is not None}
-        found: list[Change] = []
+        found: list[Revision] = []
         for edit in self._repository.edits(present) if present else ():
             for node in (node for node in own if node.path == edit.path):
                 if node.test and node.test.generic:
@@ -62,7 +62,7 @@ class Commits:
                     found += self._var(edit, name, node)
         return found
 
-    def _source(self, edit: Edit, node: Node) -> Change:
+    def _source(self, edit: Edit, node: Node) -> Revision:
         change = _change(edit, ("source", node.id), edit.before, (edit.before, edit.after))
         if (text := undone(edit, node.source_code)) is not None:
             known = {each.id.split(".")[2] for each in self._project.nodes.values() if each.kind != "source"}
@@ -71,7 +71,7 @@ class Commits:
             change.variant, change.files = Variant(sources={node.id: text}, gone=gone), {edit.path: text}
         return change
 
-    def _macro(self, edit: Edit, macro: Macro, file: str) -> Iterator[Change]:
+    def _macro(self, edit: Edit, macro: Macro, file: str) -> Iterator[Revision]:
         name, now = macro.id.split(".", 2)[2], tidy(macro.source_code)
         earlier = _macros(edit.before)
         before, after = earlier.get(name), _macros(edit.after).get(name)
@@ -87,7 +87,7 @@ class Commits:
                     change.files = {edit.path: "\n".join([file.replace(now, text), *lost.values()])}
             yield change
 
-    def _var(self, edit: Edit, name: str, node: Node) -> Iterator[Change]:
+    def _var(self, edit: Edit, name: str, node: Node) -> Iterator[Revision]:
         declared = (_yaml(text).get("vars") for text in (edit.before, edit.after))
         values = [
             *(scoped(each, self._project.name, node.package) for each in declared),
@@ -99,7 +99,7 @@ class Commits:
             change.variant = var_variant(name, before)
             yield change
 
-    def _generic_test(self, edit: Edit, node: Node, spec: TestSpec, file: str) -> Iterator[Change]:
+    def _generic_test(self, edit: Edit, node: Node, spec: TestSpec, file: str) -> Iterator[Revision]:
         if spec.attached_to is None:
             return
         tested = self._project.nodes[spec.attached_to]
@@ -116,8 +116,8 @@ class Commits:
                 yield change
 
 
-def _change(edit: Edit, key: Key, earlier: str, shown: tuple[str, str]) -> Change:
-    return Change(
+def _change(edit: Edit, key: Key, earlier: str, shown: tuple[str, str]) -> Revision:
+    return Revision(
         key,
         edit.path,
         shown,

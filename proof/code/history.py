@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rootcase.cases.finding import CodeChange
-from rootcase.proof.code.change import Change
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.commits import Commits
 from rootcase.proof.code.recorded import Recorded
 from rootcase.proof.code.text import diff
@@ -12,7 +12,7 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.nodes import Node
 
 
-def find_changes(inquiry: Inquiry, nodes: list[Node]) -> list[Change]:
+def find_changes(inquiry: Inquiry, nodes: list[Node]) -> list[Revision]:
     """The strongest first. Where a healthy version is known, git only tells who changed it since."""
     variables = inquiry.replayer.full_refresh.compiler.variables
     recorded = Recorded(inquiry, variables)
@@ -27,19 +27,19 @@ def find_changes(inquiry: Inquiry, nodes: list[Node]) -> list[Change]:
     return sorted(found, key=lambda change: -change.strength)
 
 
-def _attributed(change: Change, edits: list[Change]) -> list[Change]:
+def _attributed(change: Revision, edits: list[Revision]) -> list[Revision]:
     """The change, and each edit in git that is a part of it."""
     if not edits:
         return [change]
     count = next((index + 1 for index, edit in enumerate(edits) if edit.earlier == change.earlier), 0)
-    parts = [replace(edit, strength=Strength.BASELINE, weight=1) for edit in edits[:count]]
+    parts = [replace(edit, strength=Strength.BASELINE) for edit in edits[:count]]
     whole = replace(change, commit=edits[0].commit, author=edits[0].author)
     if change.variant is None:
         return parts or [whole]
     return [*parts, whole] if len(parts) > 1 else [whole]
 
 
-def history_of(change: Change) -> History:
+def history_of(change: Revision) -> History:
     told = f"It differs from {change.compared_with}."
     if change.commit:
         made = f"It was changed by {change.author} in commit {change.commit[:8]}."
@@ -47,7 +47,7 @@ def history_of(change: Change) -> History:
     return History(change.strength, f"{told} No commit is known to hold the edit.")
 
 
-def shown(inquiry: Inquiry, change: Change, text: str | None = None) -> CodeChange:
+def shown(inquiry: Inquiry, change: Revision, text: str | None = None) -> CodeChange:
     """Ask for it only once the earlier SQL has been compiled, since that tells which literals to mask."""
     mask = inquiry.session.pii.mask_diff
     return CodeChange(

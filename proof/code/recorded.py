@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rootcase.proof.code.change import PROJECT_FILE, Change, Key, file_text, path_of, spec_text, var_text
+from rootcase.proof.code.revision import PROJECT_FILE, Revision, Key, file_text, path_of, spec_text, var_text
 from rootcase.proof.code.earlier import Earlier, Known
 from rootcase.proof.code.inputs import Variables, digest
 from rootcase.proof.code.record import Code, Text, describe
@@ -23,8 +23,8 @@ class Recorded:
         self._project = inquiry.project
         self._variables = variables
 
-    def changes(self, nodes: list[Node]) -> list[Change]:
-        found: dict[tuple[Key, str], Change] = {}
+    def changes(self, nodes: list[Node]) -> list[Revision]:
+        found: dict[tuple[Key, str], Revision] = {}
         for node in nodes:
             if known := self.earlier.of(node):
                 own = list(self._in(node, known))
@@ -34,12 +34,12 @@ class Recorded:
                         kept.stored[node.id] = known.code
         return list(found.values())
 
-    def _in(self, node: Node, known: Known) -> Iterator[Change]:
+    def _in(self, node: Node, known: Known) -> Iterator[Revision]:
         old, new = known.code, describe(self._project, node, self._variables)
         path = path_of(self._project, node)
 
-        def change(key: Key, path: str, was: Text) -> Change:
-            return Change(key, path, ("", ""), was.digest, Strength.BASELINE, known.origin, None)
+        def change(key: Key, path: str, was: Text) -> Revision:
+            return Revision(key, path, ("", ""), was.digest, Strength.BASELINE, known.origin, None)
 
         self.compared |= {("source", node.id), ("spec", node.id), *(("macro", key) for key in new.macros)}
         if old.source.digest != new.source.digest and not new.subject:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from rootcase.proof.code.change import Change
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.commits import with_config
 from rootcase.proof.code.inputs import jinja_of
 from rootcase.proof.code.record import subject_of
@@ -26,7 +26,7 @@ class Reverter:
         self._on_path = {node.id for node in inquiry.path}
         self._runs = 0
 
-    def revert(self, change: Change, variant: Variant, users: list[Node]) -> dict[str, Compiled]:
+    def revert(self, change: Revision, variant: Variant, users: list[Node]) -> dict[str, Compiled]:
         """Users off the path serve only to see what else the repair breaks, so they start no dbt run."""
         found = {}
         for node in users:
@@ -68,7 +68,7 @@ class Reverter:
         sql = carry_over(node.source_code.strip(), present.render({}), variant.sources[node.id])
         return Compiled(sql, node.test) if sql else None
 
-    def _stored(self, node: Node, change: Change) -> Compiled | None:
+    def _stored(self, node: Node, change: Revision) -> Compiled | None:
         code = change.stored.get(node.id)
         if code is None or code.sql is None or _CLOCK.search(jinja_of(self._project, node)):
             return None
@@ -85,7 +85,7 @@ class Reverter:
         whole = code.spec and code.spec.whole
         return Compiled(sql, TestSpec(**json.loads(code.spec.text)) if code.spec and whole else node.test)
 
-    def _from_dbt(self, change: Change, variant: Variant, nodes: list[Node]) -> dict[str, Compiled]:
+    def _from_dbt(self, change: Revision, variant: Variant, nodes: list[Node]) -> dict[str, Compiled]:
         if not change.files and not variant.variables:
             raise CompileError("it takes dbt, which cannot be given this change alone")
         if self._runs >= MAX_DBT_RUNS:

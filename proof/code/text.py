@@ -1,17 +1,20 @@
 """Comparing two versions of some SQL, and carrying an edit of the source over to the compiled text."""
 
 import re
-from difflib import unified_diff
+from difflib import SequenceMatcher, unified_diff
 
 import sqlglot
 from jinja2 import Environment, TemplateSyntaxError
 from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
+from rootcase.cases.wording import clip, listed
 from rootcase.warehouse.sql import DIALECT
 from rootcase.warehouse.template import Template
 
 MAX_DIFF_LINES = 200
+MAX_TOLD = 3
+MAX_TOLD_LENGTH = 120
 _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block")
 
 
@@ -37,6 +40,23 @@ def diff(path: str, before: str, after: str) -> str:
     if len(lines) > MAX_DIFF_LINES:
         lines[MAX_DIFF_LINES:] = [f"... and {len(lines) - MAX_DIFF_LINES:,} more lines"]
     return "\n".join(lines)
+
+
+def what_changed(unified: str) -> str:
+    """The first differences of a diff in words, as the end of a sentence: ": `a` became `b`"."""
+    told = []
+    for block in re.findall(r"(?:^[-+](?![-+]{2} [ab]/).*\n?)+", unified, re.MULTILINE):
+        code = [line for line in block.splitlines() if not line[1:].strip().startswith(("--", "#", "{#"))]
+        old, new = ([word for line in code if line[0] == mark for word in line[1:].split()] for mark in "-+")
+        edits = [each for each in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if each[0] != "equal"]
+        if edits:
+            # A word on each side shows what a changed sign or number belongs to.
+            context = 2 if old and new else 0
+            start, end = max(0, edits[0][1] - context), edits[-1][2] + min(context, 1)
+            before = clip(" ".join(old[start:end]), MAX_TOLD_LENGTH)
+            after = clip(" ".join(new[start : edits[-1][4] + min(context, 1)]), MAX_TOLD_LENGTH)
+            told.append(f"`{before}` became `{after}`" if old and new else f"`{after}` was added" if new else f"`{before}` was removed")
+    return f": {listed(told, MAX_TOLD)}" if told else ""
 
 
 def replace_once(sql: str, old: str, new: str) -> str | None:

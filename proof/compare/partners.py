@@ -31,6 +31,7 @@ class Term:
     origins: frozenset[ColumnRef]
     shared_by: tuple[Field, ...] = ()
     """The key of this table's rows that all have the same value of it, where several do."""
+    from_model: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +138,7 @@ def _in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
             if feeds and all(each.asset != table.id for each in feeds) and not inquiry.session.pii.covers(*ref):
                 pair = (key[1].text, cast(column(key[0]), "VARCHAR"))
                 value = lookup(source_of(node), [pair], tree("min(CAST({} AS DOUBLE))", column(name)))
-                yield Term(value, f"{node.label}.{name}", feeds, () if table.is_key(key[1]) else (key[1],))
+                yield Term(value, f"{node.label}.{name}", feeds, () if table.is_key(key[1]) else (key[1],), True)
                 if (found := found + 1) == MAX_COLUMNS:
                     return
 
@@ -191,7 +192,7 @@ def _equalities(past: Past, field: Field, terms: list[Term]) -> list[Partner]:
                 first = [None if x is None or y is None or (sign == "/" and not y) else operation(x, y) for x, y in pairs]
                 right = tree("nullif({}, 0)", b.sql) if sign == "/" else b.sql
                 sql = tree(f"CAST({{}} AS DOUBLE) {sign} {{}}", a.sql, right)
-                consider(Term(sql, f"{a.label} {word} {b.label}", a.origins | b.origins), own, first)
+                consider(Term(sql, f"{a.label} {word} {b.label}", a.origins | b.origins, (), a.from_model or b.from_model), own, first)
     return found
 
 

@@ -1,12 +1,13 @@
 """What a table is held against: the baseline, or else its own earlier rows, or else those outside the slice."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rootcase.cases.finding import Slice
-from rootcase.proof.change import History, Strength
+from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import Place, locate
 from rootcase.proof.tables.profile import FieldProfile, Profile, measure
@@ -14,6 +15,9 @@ from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, tree, unless
+
+if TYPE_CHECKING:
+    from rootcase.proof.compare.partners import Partner
 
 RARE = 0.02
 """Where more of the healthy rows than this have a flag, it singles out nothing without the slice."""
@@ -45,6 +49,7 @@ class Past:
     slice: Expr | None = None
     """None when it is the whole table."""
     failing: int = 1
+    partners: "Mapping[Field, list[Partner]]" = dataclasses.field(default_factory=dict)
 
     @property
     def fields(self) -> list[Field]:
@@ -151,6 +156,25 @@ class Past:
             return field.typed(int(middle) if field.integer else middle)
         healthy = all_of([None if self.old is FALSE else self.old, tree("{} IS NOT NULL", field.sql)])
         return tree("SELECT {0} FROM {1} AS t WHERE {2} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1", field.sql, self.table.source, healthy)
+
+    def change(self, field: Field, found: Excess, kind: str, claim: str, detail: Detail) -> Change:
+        """A change in one field of some rows, which is probed with a placeholder."""
+        table = self.table
+        placeholder = table.changing({field: self.typical(field)}, found.flag)
+        return Change(
+            table.id,
+            field.column,
+            kind,
+            claim,
+            f"Have the owner of {table.label} look at {field.label} in these rows, and find what wrote them.",
+            found.history,
+            detail,
+            marked=Marked(table, found.flag, (field.label,)),
+            probe=Repair(f"with a placeholder for {field.label} in these rows", {table.id: placeholder}),
+            overlap=found.overlap,
+            past=self,
+            subject=(field,),
+        )
 
     def excesses(self, flags: Sequence[Flag], what: str) -> list[Excess | None]:
         """None for a flag that marks no row, or none that is new or in the slice."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from rootcase.proof.code.change import THRESHOLDS
+from rootcase.proof.code.revision import THRESHOLDS
 from rootcase.proof.remedies.draft import NoPatch
 from rootcase.warehouse.dbt.manifest import unquote
 from rootcase.warehouse.dbt.nodes import Node, TestSpec

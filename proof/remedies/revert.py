@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rootcase.cases.finding import Cause
-from rootcase.proof.code.change import Change
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.history import find_changes, shown
 from rootcase.proof.code.inputs import tidy
 from rootcase.proof.code.record import is_private
@@ -37,7 +37,7 @@ def propose(inquiry: Inquiry, cause: Cause) -> Iterator[Draft]:
         yield draft.without_patch(reason)
 
 
-def _reverted(inquiry: Inquiry, change: Change, draft: Draft) -> Draft:
+def _reverted(inquiry: Inquiry, change: Revision, draft: Draft) -> Draft:
     project, (what, key), variant = inquiry.project, change.key, change.variant
     if variant is None or change.path.startswith("dbt_packages/"):
         raise NoPatch("the earlier text is not known, or belongs to a package")

@@ -186,6 +186,19 @@ class Steps:
         ctes = ",\n".join(f"{name} AS ({sql})" for name, (sql, _) in self._defined.items() if name in needed)
         return f"WITH {ctes}\n{query.sql(self.dialect)}" if ctes else query.sql(self.dialect)
 
+    def rewritten(self, step: Step, query: Expr) -> str:
+        """The SQL of the step's owner, with another query in the step's place."""
+        own = self._cut[step.owner]
+        holders = [each for each in own if each is not step and any(node is step.query for node in each.query.walk())]
+        kept = dict(self._defined)
+        try:
+            self.define(query, step.name)
+            for holder in holders:  # A branch of a union, or a subquery, is also written inside another step.
+                self.define(holder.query.transform(lambda node: query.copy() if node == step.query else node), holder.name)
+            return self.sql(exp.select("*").from_(own[-1].table))
+        finally:
+            self._defined = kept
+
     def _used(self, query: Expr) -> set[str]:
         return {table.name for table in query.find_all(exp.Table)} & self._defined.keys()
 

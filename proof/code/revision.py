@@ -22,7 +22,7 @@ Key = tuple[Literal["source", "macro", "var", "spec"], str]
 
 
 @dataclass
-class Change:
+class Revision:
     key: Key
     path: str
     shown: tuple[str, str]
@@ -39,7 +39,6 @@ class Change:
     """The earlier code of the nodes in which nothing else changed."""
     commit: str | None = None
     author: str | None = None
-    weight: float = 0.0
 
 
 def path_of(project: Project, owner: Node | Macro) -> str:

@@ -1,0 +1,115 @@
+"""Single cells that are unlike any healthy one: nulls, new values, and text that is written in a new way."""
+
+from collections.abc import Iterator
+
+from rootcase.cases.wording import listed
+from rootcase.proof import rules
+from rootcase.proof.change import Change, Detail
+from rootcase.proof.compare.past import Excess, Flag, Past
+from rootcase.proof.compare.scene import Scene
+from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.profile import format_of
+from rootcase.warehouse.sql import literal
+from rootcase.warehouse.tree import all_of, tree
+
+MAX_NEW_VALUES = 10
+
+
+def measure(scene: Scene, past: Past) -> Iterator[Change]:
+    table = past.table
+    for what, flag_of, change_of in (
+        ("new nulls", _null, _nulls),
+        ("new values", _unseen, _new_values),
+        ("new formats", _misformatted, _new_format),
+    ):
+        flags = {field: flag for field in past.fields if (flag := flag_of(past, field))}
+        found = dict(zip(flags, past.excesses(list(flags.values()), what), strict=True))
+        yield from (change_of(past, field, excess) for field, excess in found.items() if excess)
+        if flags and past.then and not any(found.values()):
+            names = listed(list(dict.fromkeys(field.label for field in flags)))
+            reason = f"Measured against {past.words}, and none is found."
+            scene.inquiry.rule_out(table.id, None, f"{what} in {table.label} ({names})", reason)
+
+
+def _null(past: Past, field: Field) -> Flag | None:
+    stats, before = past.table.stats(field), past.before(field)
+    if field.parsed and (text := past.table.column(field.column)):
+        was = past.before(text)
+        unread = before.nulls - was.nulls if before and was else None
+        return Flag(tree("{} IS NULL AND {} IS NOT NULL", field.sql, text.sql), text, unread)
+    if past.recorded and field.key not in past.table.usual.fields:
+        return None
+    return Flag(tree("{} IS NULL", field.sql), field, before.nulls if before else None) if stats.nulls else None
+
+
+def _nulls(past: Past, field: Field, found: Excess) -> Change:
+    table = past.table
+    if field.parsed and (text := table.column(field.column)):
+        claim = f"{table.name(field)} has text that is no {field.family}"
+        change = past.change(field, found, "format", claim, Detail.CELLS)
+        change.subject = (text, field)
+        return change
+    claim = f"{table.name(field)} is null" + (" more often than it was" if found.before else "")
+    change = past.change(field, found, "nulls", claim, Detail.CELLS)
+    if not found.before:
+        flag = tree("{} IS NULL", field.sql)
+        change.invariants = [
+            rules.not_null(table.node, field.column, "learned" if past.recorded else "structural")
+            if field.plain
+            else rules.flagged(table.node, f"{table.name(field)} is filled", flag, "learned", [field.column])
+        ]
+    return change
+
+
+def new_values(past: Past, field: Field) -> list[str]:
+    """Those of a category that the healthy rows did not have."""
+    before, now = past.before(field), past.table.stats(field).values
+    return sorted(now.keys() - before.values.keys()) if now and before and before.values else []
+
+
+def is_category(past: Past, field: Field) -> bool:
+    """Whether the healthy rows shared a few values, as opposed to having one each."""
+    before = past.before(field)
+    if not (before and before.values) or field.parsed or field == past.table.own_id:
+        return False
+    coded = field.family != "number" or past.table.identifies(field)
+    return coded and sum(before.values.values()) >= 2 * len(before.values)
+
+
+def _unseen(past: Past, field: Field) -> Flag | None:
+    before = past.before(field)
+    if not (before and before.values and is_category(past, field)):
+        return None
+    if past.table.stats(field).values and not new_values(past, field):
+        return Flag(tree("FALSE"), field, 0)
+    return Flag(tree("{} NOT IN ({})", field.text, sorted(before.values)), field, 0)
+
+
+def _new_values(past: Past, field: Field, found: Excess) -> Change:
+    table, values, before = past.table, new_values(past, field), past.before(field)
+    few = 0 < len(values) <= MAX_NEW_VALUES
+    shown = listed([each if field.integer else literal(each) for each in values]) if few else ""
+    what = f"the new value{'s' * (len(values) > 1)} {shown}" if few else "many values that it never had"
+    change = past.change(field, found, "category", f"{table.name(field)} has {what}", Detail.NEW_VALUES)
+    change.may_be_right = few
+    if field.plain and before and before.values and field.family == "text":
+        change.invariants = [rules.accepted_values(table.node, field.column, sorted(before.values), "learned")]
+    return change
+
+
+def _misformatted(past: Past, field: Field) -> Flag | None:
+    before, now = past.before(field), past.table.stats(field).formats
+    if not (before and before.formats and now) or is_category(past, field):
+        return None
+    unseen = tree("{} NOT IN ({})", format_of(field.text), sorted(before.formats))
+    filled = tree("{} IS NOT NULL", field.sql)
+    return Flag(all_of([filled, unseen]) if now.keys() - before.formats.keys() else tree("FALSE"), field, 0)
+
+
+def _new_format(past: Past, field: Field, found: Excess) -> Change:
+    table = past.table
+    claim = f"{table.name(field)} is written with another letter case, padding or punctuation than before"
+    change = past.change(field, found, "key_format" if table.identifies(field) else "format", claim, Detail.NEW_VALUES)
+    statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
+    change.invariants = [rules.flagged(table.node, statement, found.flag, "learned", [field.column])]
+    return change

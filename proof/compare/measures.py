@@ -1,0 +1,39 @@
+"""Every measure, in the order in which they are taken. A new one is a function that yields changes."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from rootcase.proof.change import Change
+from rootcase.proof.compare import cells, declared, limits, lookups, numbers, operators, references, repeats, schema, validity, volume
+from rootcase.proof.compare.past import Past
+from rootcase.proof.compare.scene import Scene
+from rootcase.warehouse.connection import QueryError
+
+InTable = Callable[[Scene, Past], Iterable[Change]]
+InProject = Callable[[Scene], Iterable[Change]]
+Measures = tuple[tuple[InTable, ...], tuple[InProject, ...]]
+
+WITNESSED: Measures = (
+    (schema.measure, lookups.measure, repeats.measure, validity.measure, cells.measure, numbers.measure),
+    (references.measure,),
+)
+"""Those whose changes can have a witness. All are taken before any is tested, so that rivals are known."""
+UNWITNESSED: Measures = (
+    (volume.measure, declared.measure),
+    (references.children, operators.measure, limits.rounding, limits.outgrown, limits.added),
+)
+"""These can be no rival to a proof, so they are taken only where there is none."""
+
+
+def compare(scene: Scene, measures: Measures) -> None:
+    """Adds to the scene's changes, so that those found before a budget ends are kept."""
+    inquiry, (in_table, in_project) = scene.inquiry, measures
+    steps = [(past.table.label, partial(each, scene, past)) for past in scene.pasts.values() for each in in_table]
+    for label, step in (*steps, *((scene.check.name, partial(each, scene)) for each in in_project)):
+        asked = len(inquiry.asked)
+        try:
+            for change in step():
+                change.queries = list(dict.fromkeys(inquiry.asked[asked:]))
+                scene.changes.append(change)
+        except QueryError as error:
+            inquiry.limit(f"A measure of {label} failed ({error.query_id}): {error.message.splitlines()[0]}")

@@ -1,0 +1,121 @@
+"""Numbers and times that left their range, their partners, their fingerprints or their distribution."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rootcase.proof import rules
+from rootcase.proof.change import Change, Detail, History, Repair, Strength
+from rootcase.proof.compare.partners import Partner, find_partners
+from rootcase.proof.compare.past import Excess, Flag, Past
+from rootcase.proof.compare.scene import Scene
+from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.regions import DAY, EVERYWHERE
+from rootcase.proof.tables.statistics import distance
+from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
+
+MIN_SHIFT = 1.2
+"""In units of what chance explains. A slice's period was picked for being odd, so a little more is asked."""
+
+
+def measure(scene: Scene, past: Past) -> Iterator[Change]:
+    table = past.table
+    past.partners = find_partners(scene.inquiry, past)
+    fields = [field for field in (*table.quantities, *table.times) if field in past.fields]
+    for field in past.fields:
+        yield from _altered(past, field)
+    flags = {f: Flag(flag, f, 0) for f in fields if (flag := outside(past, f)) is not None}
+    for field, found in zip(flags, past.excesses(list(flags.values()), "values out of range"), strict=True):
+        if found:
+            claim = f"{table.name(field)} lies outside the range that {past.words} had"
+            yield past.change(field, found, "out_of_range", claim, Detail.OUTLIERS)
+    for field in fields:
+        yield from _disagreements(past, field)
+        if field.family == "number" or field.type != "DATE":
+            yield from _shifts(past, field)
+
+
+def bounds(past: Past, field: Field) -> tuple[float, float] | None:
+    """What a healthy position lies between. A time moves on, by as much again as it has so far."""
+    stats = past.before(field)
+    if stats is None or stats.low is None or stats.high is None:
+        return None
+    if field.family == "number":
+        return stats.low, stats.high
+    low, high = stats.bulk or (stats.low, stats.high)
+    return stats.low, max(stats.high, high + max(high - low, 30 * DAY))
+
+
+def outside(past: Past, field: Field, value: Expr | None = None, margin: float = 0.0) -> Expr | None:
+    """Flags a value beyond the healthy range, which is widened by a share of its width."""
+    if (ends := bounds(past, field)) is None:
+        return None
+    room = margin * (ends[1] - ends[0])
+    low = max(0.0, ends[0] - room) if ends[0] >= 0 else ends[0] - room
+    position = field.position if value is None else field.position_of(value)
+    return tree("{} NOT BETWEEN {} AND {}", position, low if margin else ends[0], ends[1] + room if margin else ends[1])
+
+
+def agreeing(past: Past, field: Field, rows: Expr) -> list[Partner]:
+    """The partners that bear out nearly all of these rows that have one."""
+    found = []
+    for partner in past.partners.get(field, ()):
+        flags = [all_of([rows, tree("{} IS NOT NULL", partner.gap())]), all_of([rows, partner.disagrees()])]
+        paired, wrong = past.table.count(flags, f"whether {partner.label} agrees")
+        if paired and wrong <= 0.05 * paired:
+            found.append(partner)
+    return found
+
+
+def _altered(past: Past, field: Field) -> Iterator[Change]:
+    table, prints = past.table, past.table.fingerprints
+    if field.parsed or not prints or not (parts := past.altered(field)) or any(f.path for f in table.fields if f.column == field.label):
+        return
+    flag = all_of([prints.flag(parts), past.slice])
+    (rows,) = table.count([flag], f"rows of {table.label} in altered partitions")
+    if rows:
+        share = 0.0 if past.slice is None else min(1.0, rows / max(1, min(past.failing, past.size.rows if past.size else 1)))
+        history = History(Strength.BASELINE, "Its fingerprints differ from the last healthy build's.")
+        claim = f"{table.name(field)} was altered in rows that the last healthy build already had"
+        change = past.change(field, Excess(flag, history, share, rows, 0), "wrong_values", claim, Detail.VOLUME)
+        # The fingerprints say in which partitions, and not in which of their rows.
+        yield replace(change, where=prints.span(parts).text or None, blunt=True, approximate=True)
+
+
+def _disagreements(past: Past, field: Field) -> Iterator[Change]:
+    table, partners = past.table, past.partners.get(field, [])
+    flags = [Flag(partner.disagrees(), field) for partner in partners]
+    for partner, found in zip(partners, past.excesses(flags, "disagreements"), strict=True):
+        if found and (field.family == "time" or not agreeing(past, field, found.flag)):
+            verb = "keeps its usual distance from" if field.family == "time" else "agrees with"
+            change = past.change(field, found, "wrong_values", f"{table.name(field)} no longer {verb} {partner.label}", Detail.DISAGREEMENT)
+            if field.family == "number":
+                matched = table.changing({field: field.typed(partner.expected)}, found.flag)
+                change.probe = Repair(f"with {field.label} made to agree in these rows", {table.id: matched})
+                statement = f"{table.name(field)} agrees with {partner.label}"
+                if not partner.term.from_model:
+                    change.invariants = [rules.flagged(table.node, statement, partner.disagrees(), "learned", [field.column])]
+            yield replace(change, blunt=True)
+
+
+def spread(past: Past, field: Field, where: Expr, value: Expr | None = None) -> list[float]:
+    """A sample that does not move on as rows arrive: a number itself, or a time's time of day."""
+    return of_day(field, past.values(field, where, value))
+
+
+def of_day(field: Field, values: list[float]) -> list[float]:
+    return sorted(each % DAY for each in values) if field.family == "time" else values
+
+
+def _shifts(past: Past, field: Field) -> Iterator[Change]:
+    place = past.place
+    regions = [(past.new_rows, EVERYWHERE)] if past.new_rows else []
+    if place.rows and place.region.sql is not TRUE and field.label not in place.segment.text:
+        regions.insert(0, (place.region, place.segment))
+    for region, segment in regions:
+        rows = all_of([region.sql, unless(past.healthy(field))])
+        if distance(spread(past, field, rows), of_day(field, past.usual(field, segment))) > MIN_SHIFT:
+            what = "at other times of day" if field.family == "time" else "distributed otherwise"
+            history = past.history("another distribution")
+            found = Excess(rows, history._replace(strength=min(history.strength, Strength.PAST)), 0.0, 0, 0)
+            yield past.change(field, found, "moved", f"{past.table.name(field)} is {what} than before", Detail.DISTRIBUTION)
+            return

@@ -1,0 +1,175 @@
+"""Rows that look for partners across a join, and find none, or fewer or more than they used to."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rootcase.cases.wording import count, listed
+from rootcase.proof import rules
+from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
+from rootcase.proof.compare.past import Excess, Flag, Past
+from rootcase.proof.compare.scene import Scene
+from rootcase.proof.tables.locate import describe
+from rootcase.proof.tables.profile import row_hash
+from rootcase.proof.tables.statistics import MIN_SAMPLE
+from rootcase.proof.tables.table import Edge
+from rootcase.warehouse.sql import literal
+from rootcase.warehouse.tree import TRUE, Expr, all_of, column, named, numbered, stacked, tree, unless
+
+MAX_TOLD = 4
+MIN_Z = 3.3
+"""Standard errors that chance reaches once in a thousand times."""
+
+
+def _edges(scene: Scene) -> list[tuple[Past, Edge]]:
+    """Those to a parent come first, since a child's bad key also leaves its parent alone."""
+    found = [(past, edge) for past in scene.pasts.values() for edge in past.table.edges]
+    joined = [(past, edge) for past, edge in found if edge.in_sql and edge.far.table.id in scene.pasts]
+    return sorted(joined, key=lambda pair: not pair[1].points_to_parent)
+
+
+def measure(scene: Scene) -> Iterator[Change]:
+    for past, edge in _edges(scene):
+        table, far = past.table, edge.far.table
+        before = table.healthy.unmatched.get(edge.id) if table.healthy and past.recorded else None
+        if not (found := past.excesses([Flag(edge.unmatched, None, before)], f"rows with no partner in {far.label}")[0]):
+            continue
+        probe = _placeholders(edge, found.flag)
+        # Keys that were blanked or rewritten account for the lost partners, and share their probe.
+        spoiled = [
+            change
+            for side in (edge.near, edge.far)
+            for change in scene.changes
+            if change.asset == side.table.id
+            and change.column in side.columns
+            and change.history.strength >= Strength.FAINT
+            and change.kind in (("key_format",) if side is edge.near else ("nulls", "key_format", "bad_reference", "category"))
+            and not (change.kind == "category" and edge.points_to_parent)
+        ]
+        if spoiled:
+            yield replace(spoiled[0], probe=probe, blunt=False, detail=Detail.CELLS, may_be_right=False)
+        elif edge.points_to_parent and _alien(past, scene.pasts[far.id], edge, found):
+            yield _bad_keys(past, edge, found, probe)
+        else:
+            yield _missing(scene, past, edge, found, probe)
+
+
+def _placeholders(edge: Edge, flag: Expr) -> Repair:
+    """One ordinary row for each key that was looked for."""
+    near, far = edge.near.table, edge.far.table
+    keys = numbered((theirs.typed(ours.sql) for ours, theirs in zip(edge.near.fields, edge.far.fields, strict=True)), "k")
+    sought = tree("SELECT DISTINCT {} FROM {} AS t WHERE {}", keys, near.source, flag)
+    example = tree("SELECT * FROM {} AS t ORDER BY {} LIMIT 1", far.source, row_hash(far.fields))
+    values = {field: column(f"k{index}", "sought") for index, field in enumerate(edge.far.fields)}
+    if far.own_id and far.own_id not in values:
+        values[far.own_id] = far.own_id.typed(tree("-row_number() OVER (ORDER BY sought.k0)"))
+    cells = [named(values.get(field, field.sql), field.column) for field in far.columns]
+    added = tree("SELECT {} FROM {} AS sought LEFT JOIN {} AS t ON TRUE", cells, sought, example)
+    return Repair(
+        f"with placeholders for the missing rows of {far.label}",
+        {far.id: lambda rows: stacked([tree("SELECT * FROM {} AS t", rows), added])},
+    )
+
+
+def _lost(past: Past) -> int:
+    """How many of the healthy build's rows are gone, at the least."""
+    table = past.table
+    if not table.then:
+        return 0
+    new = table.arrivals[1] if table.arrivals else 0
+    return max(table.then.rows + new - table.now.rows, sum(table.fingerprints.lost.values()) if table.fingerprints else 0)
+
+
+def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
+    """Whether the keys themselves changed, or lie far from any that the other table has had."""
+    field, theirs = edge.near.fields[0], far.table.stats(edge.far.fields[0])
+    if _lost(far) or len(edge.near.fields) > 1:
+        return False
+    tests = [past.table.fingerprints.flag(past.altered(field))] if past.table.fingerprints else []
+    if field.integer and not field.private and theirs.low is not None and theirs.high is not None:
+        tests.append(tree("{} NOT BETWEEN {} AND {}", field.sql, min(theirs.low, 1), theirs.high + max(10 * (theirs.high - theirs.low), 1000)))
+    counts = past.table.count([all_of([found.flag, each]) for each in tests], f"keys of {past.table.label} that point nowhere")
+    return 2 * max(counts, default=0) > found.rows
+
+
+def _sought(past: Past, edge: Edge, flag: Expr) -> tuple[int, str]:
+    """How many keys were looked for in vain, and those keys in words if they are few and harmless."""
+    table, keys = past.table, [field.text for field in edge.near.fields]
+    distinct = tree("SELECT DISTINCT {} FROM {} AS t WHERE {}", numbered(keys), table.source, flag)
+    number = table.ask(tree("SELECT count(*) FROM {} AS t", distinct), f"keys that {edge.far.table.label} lacks").value
+    if number > MAX_TOLD or any(field.private for field in (*edge.near.fields, *edge.far.fields)):
+        return number, count(number, "value")
+    rows = sorted(table.ask(distinct, f"the keys that {edge.far.table.label} lacks").rows)
+    cells = [[v if f.family == "number" else literal(v) for f, v in zip(edge.near.fields, row, strict=True)] for row in rows]
+    return number, listed([each[0] if len(each) == 1 else f"({', '.join(each)})" for each in cells])
+
+
+def _reference(past: Past, edge: Edge, found: Excess) -> list[rules.Invariant]:
+    near, far = edge.near, edge.far
+    alike = all(a.family == b.family != "time" for a, b in zip(near.fields, far.fields, strict=True))
+    basis: rules.Basis = "learned" if past.recorded else "structural"
+    return [rules.references(near.table.node, near.columns, far.table.node, far.columns, basis)] if alike and not found.before else []
+
+
+def _bad_keys(past: Past, edge: Edge, found: Excess, probe: Repair) -> Change:
+    _, keys = _sought(past, edge, found.flag)
+    claim = f"{edge.near.label} holds {keys}, which {edge.far.label} does not have"
+    change = past.change(edge.near.fields[0], found, "bad_reference", claim, Detail.CELLS)
+    return replace(change, probe=probe, invariants=_reference(past, edge, found))
+
+
+def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair) -> Change:
+    near, far = past.table, edge.far.table
+    number, keys = _sought(past, edge, found.flag)
+    rows, where = describe(near, found.flag, tuple(edge.near.columns))
+    compared = any(ref.asset == far.id for ref in scene.inquiry.compared(scene.check))
+    lost = _lost(scene.pasts[far.id])
+    note = f"{count(rows, 'row')} of {near.label}{f', where {where},' if where else ''} find{'s' * (rows == 1)} no partner."
+    return Change(
+        far.id,
+        None,
+        "missing_rows",
+        f"{far.label} has no row for {keys} of {edge.near.label}",
+        f"Find out why the rows did not reach {far.label}, and backfill them. If none is due, the check must allow for that.",
+        found.history,
+        Detail.PARTNERS,
+        note=note + (f" {far.label} has lost {count(lost, 'row')} since the last healthy build." if lost else ""),
+        marked=Marked(near, found.flag, tuple(edge.near.columns)),
+        approximate=True,
+        rows=max(lost, number) if edge.far.is_key else None,
+        probe=probe,
+        overlap=found.overlap if compared else 0.0,
+        invariants=_reference(past, edge, found),
+    )
+
+
+def children(scene: Scene) -> Iterator[Change]:
+    """The rows for each key: in the period and segment of the slice, or else in the slice itself."""
+    for past, edge in _edges(scene):
+        table, far = past.table, edge.far.table
+        if past.slice is None or not edge.near.is_key or edge.far.is_key or far is table:
+            continue
+        number = tree("coalesce({}, 0)", edge.lookup(tree("1"), "count"))
+        cells = [tree(f"{each}({{}})", number) for each in ("count", "avg", "var_pop")]
+        purpose, place = f"rows of {far.label} for each of {table.label}", past.place
+        for rows, segment, strength in ((place.region.sql, place.segment.sql, Strength.PAST), (past.slice, TRUE, Strength.FAINT)):
+            usual_rows, usual, variance = table.aggregate(cells, purpose, all_of([past.old, segment, unless(rows)]))
+            parents, mean, _ = table.aggregate(cells, purpose, rows)
+            if usual_rows < MIN_SAMPLE or not parents:
+                continue
+            if usual - mean > MIN_Z * math.sqrt(variance * (1 / parents + 1 / usual_rows)) + 1e-9:
+                where = f"where {place.region.text}" if strength == Strength.PAST else "behind the failing rows"
+                yield Change(
+                    far.id,
+                    None,
+                    "missing_rows",
+                    f"{far.label} has fewer rows than usual for the rows of {table.label} {where}",
+                    f"Find out whether a load into {far.label} was cut short, and backfill it.",
+                    History(strength, f"The healthy rows of {table.label} have {usual:.3g} each."),
+                    Detail.VOLUME,
+                    note=f"These {parents:,} have {mean:.3g} each, against {usual:.3g}: about {round((usual - mean) * parents):,} rows are missing.",
+                    marked=Marked(table, rows),
+                    approximate=True,
+                    overlap=1.0,
+                )
+                break

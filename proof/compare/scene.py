@@ -1,0 +1,50 @@
+"""One failing check with its slices: what every measure is given."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from rootcase.cases.finding import Check
+from rootcase.proof.change import Change, Repair
+from rootcase.proof.compare.past import Past
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.replay.replayer import Subject
+from rootcase.proof.trace.slices import Trace
+from rootcase.warehouse.dbt.nodes import Node
+
+
+@dataclass(eq=False)
+class Scene:
+    inquiry: Inquiry
+    check: Check
+    trace: Trace
+    changes: list[Change] = field(default_factory=list)
+    """Those measured so far."""
+
+    @property
+    def reads(self) -> dict[str, set[str]]:
+        return self.inquiry.reads[self.check.id]
+
+    @cached_property
+    def subject(self) -> Subject:
+        return self.inquiry.replayer.subject(self.check)
+
+    @property
+    def test(self) -> Node | None:
+        return self.inquiry.project.nodes[self.check.id] if self.check.kind == "test" else None
+
+    @cached_property
+    def pasts(self) -> dict[str, Past]:
+        failing = self.inquiry.replayer.run(self.subject).rows or 1
+        return {
+            asset: Past(table, self.reads[asset], self.trace.slices.get(asset), self.trace.flag(asset), failing)
+            for asset, table in self.inquiry.tables.items()
+            if asset in self.reads and asset != self.check.id
+        }
+
+    @cached_property
+    def older_rows(self) -> Repair:
+        """A probe that takes the tables back in time."""
+        return Repair(
+            "with only the older rows",
+            {a: past.table.without(past.new_rows.sql) for a, past in self.pasts.items() if past.new_rows and (past.recorded or past.table.axes[0].timed)},
+        )
