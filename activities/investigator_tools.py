@@ -20,6 +20,7 @@ from rootcase.warehouse.confined import Readable, Refused
 from rootcase.warehouse.connection import QueryError, to_scalar
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.tree import relation
 
 MAX_LISTED = 40
 MAX_COLUMNS = 150
@@ -135,7 +136,7 @@ class Tools:
         source = node.relation.sql if node.relation else ""
         try:
             fields = discover(
-                session.warehouse.query, source, columns, lambda c: session.pii.covers(node.id, c)
+                session.warehouse.query, relation(source), columns, lambda c: session.pii.covers(node.id, c)
             )
         except QueryError as error:
             raise Refused(f"{node.label} could not be read: {error.message.splitlines()[0]}") from None

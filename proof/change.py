@@ -114,6 +114,8 @@ class Change:
     """The probe would clear the check whatever was wrong with these rows."""
     overlap: float = 0.0
     """The share of the failing rows that its rows account for, going by the slice alone."""
+    focus: float = 1.0
+    """The share of its own rows that lie in the slice."""
     repair: Repair | None = None
     witness: str = ""
     """What gave the repair."""
@@ -129,6 +131,8 @@ class Change:
     past: "Past | None" = None
     """With `subject`, what an explainer works from."""
     subject: "tuple[Field, ...]" = ()
+    echo: "Change | None" = None
+    """The same change in a snapshot below it."""
     queries: list[str] = field(default_factory=list)
 
     @property

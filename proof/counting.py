@@ -10,6 +10,7 @@ from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident, idents
+from rootcase.warehouse.tree import written
 
 
 def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[Invariant]) -> dict[str, int]:
@@ -24,7 +25,7 @@ def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[I
         counts = ", ".join(_counter(nodes, rule) for rule in own.values())
         with suppress(QueryError):
             sql = f"SELECT count(*), {counts} FROM {rules.relation_sql(node)}"
-            found.update(zip(own, ask(sql, f"the declared rules of {node.label}").one[1:], strict=True))
+            found.update(zip(own, ask(written(sql), f"the declared rules of {node.label}").one[1:], strict=True))
     return found
 
 

@@ -1,18 +1,28 @@
-"""From failing checks to graded findings: by a remembered recipe, or else by the whole search."""
+"""From failing checks to graded findings: trace, compare, isolate, explain, replay."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
 
-from rootcase.cases.finding import Check, Finding, Invariant, Recall
+from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.recipe import Recipe
 from rootcase.proof.baseline.records import Baseline
+from rootcase.proof.change import Change
+from rootcase.proof.compare import drift, edits
+from rootcase.proof.compare.measures import UNWITNESSED, WITNESSED, compare
+from rootcase.proof.compare.scene import Scene
+from rootcase.proof.explain.explainers import explain
+from rootcase.proof.findings import Examined, findings
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
-from rootcase.proof.investigation import Investigation
-from rootcase.proof.recall import MAX_RECIPES, Memory
-from rootcase.proof.rounds import ROUNDS
+from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
+from rootcase.proof.isolate.repairs import by_repairs
+from rootcase.proof.isolate.traced import by_probes
+from rootcase.proof.replay.grades import Explanation, grade
+from rootcase.proof.replay.trial import Trial
+from rootcase.proof.trace.slices import Trace
+from rootcase.proof.trace.steps import Steps
+from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.session import Session
-
-MAX_UNTESTED = 5
 
 
 def verify(
@@ -24,41 +34,97 @@ def verify(
 ) -> list[Finding]:
     """Every check is in exactly one finding, with the others that share a cause.
 
-    Recipes are tried in the order given, and each finding says how that went.
+    The places that the recipes remember are probed first, which matters when a budget ends the search.
     """
-    inquiry, log = Inquiry(session, checks, declared, baseline), session.warehouse.log
-    memory = Memory(inquiry)
-    findings: list[Finding] = []
-    recalls = []
-    for recipe in recipes[:MAX_RECIPES]:
-        asked = len(log)
-        with suppress(BudgetSpentError):  # The search that follows says so.
-            findings = found.findings() if (found := memory.follow(recipe)) else []
-        spent = len(log) - asked
-        proved = bool(findings) and not any(c.caveat and c.replays for f in findings for c in f.causes)
-        recalls.append(
-            Recall(
-                source=recipe.source,
-                same_asset=recipe.same_asset,
-                proved=proved,
-                verified=bool(findings) and not proved,
-                queries=spent,
-            )
-        )
-        if findings:
-            break
-    return [finding.model_copy(update={"recalls": recalls}) for finding in findings or _search(inquiry)]
-
-
-def _search(inquiry: Inquiry) -> list[Finding]:
-    investigation = Investigation(inquiry)
+    search = Search(Inquiry(session, checks, declared, baseline), recipes)
     try:
-        for each in ROUNDS:
-            if not investigation.settled:
-                investigation.propose(each)
-                investigation.explain(thoroughly=each is ROUNDS[-1])
+        search.run()
     except BudgetSpentError as budget:
-        inquiry.limit(f"The search stopped early: it used its {budget}.")
-        for hypothesis in investigation.untested[:MAX_UNTESTED]:
-            inquiry.limit(inquiry.session.pii.mask_sql(f"Found, but not tested: {hypothesis.clause}."))
-    return investigation.findings()
+        search.inquiry.limit(f"The search stopped early: it used its {budget}.")
+    search.inquiry.budgeted = False
+    return findings(search.inquiry, search.examined, recipes)
+
+
+class Search:
+    def __init__(self, inquiry: Inquiry, recipes: Sequence[Recipe] = ()) -> None:
+        self.inquiry = inquiry
+        self.examined = {check.id: Examined() for check in inquiry.checks if check.kind != "freshness"}
+        self._remembered = {(each.asset, each.column) for recipe in recipes for each in recipe.probes}
+        self._steps = Steps(inquiry)
+
+    def run(self) -> None:
+        trials = [Trial(self.inquiry, check) for check in self.inquiry.checks if check.id in self.examined]
+        for index, trial in enumerate(trials):
+            own = self.examined[trial.check.id]
+            own.explanation = self._by_known_cause(trial) or self._examine(trial, own)
+            if own.scene and own.explanation and own.explanation.proven and own.explanation.replayed:
+                repairs = own.explanation.replayed.repairs
+                below = [t.subject for t in trials[index + 1 :] if self._bears_on(own.explanation.changes, t)]
+                self.inquiry.replayer.run_ahead(below, repairs)
+        for trial in trials:  # What a later check proved may settle an earlier one.
+            own = self.examined[trial.check.id]
+            if not (own.explanation and own.explanation.proven):
+                own.explanation = self._by_known_cause(trial) or own.explanation
+
+    def scene(self, check: Check) -> Scene:
+        return Scene(self.inquiry, check, Trace(self.inquiry, self._steps, check))
+
+    @cached_property
+    def _in_code(self) -> list[Change]:
+        return [*edits.measure(self.inquiry), *drift.measure(self.inquiry)]
+
+    def _bears_on(self, changes: list[Change], trial: Trial) -> bool:
+        touched = {asset for change in changes for asset in (change.probe.assets if change.probe else [change.asset])}
+        return not touched.isdisjoint(self.inquiry.reads[trial.check.id])
+
+    def _examine(self, trial: Trial, own: Examined) -> Explanation | None:
+        own.scene = scene = self.scene(trial.check)
+        scene.changes += [change for change in self._in_code if self._bears_on([change], trial)]
+        compare(scene, WITNESSED)
+        scene.changes = past_snapshots(trial, scene.changes)
+        self._isolate(trial, own, scene.changes)
+        if found := by_repairs(trial, own.suspects, scene.older_rows):
+            return found
+        known = len(scene.changes)
+        compare(scene, UNWITNESSED)
+        self._isolate(trial, own, scene.changes[known:])
+        return by_probes(trial, own.suspects)
+
+    def _isolate(self, trial: Trial, own: Examined, changes: list[Change]) -> None:
+        """Probes each change, and looks for a witness to those that the failing rows depend on."""
+        compared = self.inquiry.compared(trial.check)
+        mended: set[object] = set()
+        for change in sorted(changes, key=lambda change: (change.origin not in self._remembered, -change.detail)):
+            if change.column and any((change.asset, field) in mended for field in change.subject):
+                own.subsumed.append(change)
+                continue
+            suspect = probe(trial, change, compared)
+            if change.past and (suspect.share or change.overlap or suspect.obstacle or change.past.slice is None):
+                suspect = self._explained(trial, suspect)
+                if suspect.change.repair and suspect.change.column and suspect.change.kind != "changed_value":
+                    mended.update((change.asset, field) for field in suspect.change.subject)
+            own.suspects.append(suspect)
+            own.subsumed.append(change)
+
+    def _explained(self, trial: Trial, suspect: Suspect) -> Suspect:
+        change, asked = suspect.change, len(self.inquiry.asked)
+        try:
+            found = explain(change)
+        except QueryError as error:
+            self.inquiry.limit(f"The search for a witness failed ({error.query_id}): {error.message.splitlines()[0]}")
+            return suspect
+        found.queries = list(dict.fromkeys([*change.queries, *self.inquiry.asked[asked:]]))
+        if (found.repair or found.probe) is suspect.stand_in:
+            return replace(suspect, change=found)
+        return probe(trial, found, self.inquiry.compared(trial.check))
+
+    def _by_known_cause(self, trial: Trial) -> Explanation | None:
+        """The causes that are proven for another check, if they clear this one too."""
+        known = {e.replayed: e for each in self.examined.values() if each.scene and (e := each.explanation) and e.proven}
+        for replayed, found in known.items():
+            if replayed and self._bears_on(found.changes, trial):
+                for changes in (*([change] for change in found.changes), *([found.changes] if len(found.changes) > 1 else [])):
+                    again = trial.run([change.repair for change in changes if change.repair])
+                    if again.clears:
+                        return grade(trial, changes, again, [], [1.0 if len(changes) == 1 else None] * len(changes))
+        return None

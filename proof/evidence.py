@@ -8,7 +8,7 @@ from rootcase.proof.replay.replayer import Replayer
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.tree import Expr, column, named, tree
 
 SAMPLE_ROWS = 20
 
@@ -37,27 +37,23 @@ def collect(session: Session, check: Check) -> Evidence:
     )
 
 
-def _sample(session: Session, check: Check, failing: str) -> str | None:
+def _sample(session: Session, check: Check, failing: Expr) -> Expr | None:
     """A SELECT of some failing rows, with their PII masked. None if their columns cannot be listed."""
     traced = session.lineage.of_sql(check.invariant.sql) if check.invariant else session.lineage.of(check.id)
-    cells = "*"
+    cells = [tree("*")]
     if session.pii.output_columns(traced):
         try:
-            shape = session.warehouse.query(f"SELECT * FROM (\n{failing}\n) LIMIT 0", "the check's columns")
+            shape = session.warehouse.query(tree("SELECT * FROM {} AS t LIMIT 0", failing), "the check's columns")
         except QueryError:
             return None
         private = session.pii.output_columns(traced, shape.columns)
-        cells = ", ".join(
-            f"{literal(MASK)} AS {ident(name)}" if name.lower() in private else ident(name)
-            for name in shape.columns
-        )
-    return f"SELECT {cells} FROM (\n{failing}\n) LIMIT {SAMPLE_ROWS}"
+        cells = [named(MASK, name) if name.lower() in private else column(name) for name in shape.columns]
+    return tree("SELECT {} FROM {} AS t LIMIT {}", cells, failing, SAMPLE_ROWS)
 
 
-def _counted_and_sampled(session: Session, check: Check, verdict: str, sample: str) -> Evidence:
+def _counted_and_sampled(session: Session, check: Check, verdict: Expr, sample: Expr) -> Evidence:
     found = session.warehouse.query(
-        f"SELECT verdict.*, shown.* FROM (\n{verdict}\n) AS verdict "
-        f"LEFT JOIN (\n{sample}\n) AS shown ON TRUE",
+        tree("SELECT verdict.*, shown.* FROM {} AS verdict LEFT JOIN {} AS shown ON TRUE", verdict, sample),
         f"{check.id}, as it stands, beside its failing rows",
     )
     rows, fails = found.one[:2]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from sqlglot import exp
+
 from rootcase.cases.finding import Cause
 from rootcase.proof import rules
 from rootcase.proof.tables.fields import Ask
@@ -9,13 +11,14 @@ from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.tree import Expr, tree, written_value
 
 
 @dataclass(frozen=True)
 class Staleness:
     hours: float
     allowed_hours: float
-    sql: str
+    sql: Expr
     query: str
 
 
@@ -27,13 +30,11 @@ def staleness(ask: Ask, source: Node, session: Session) -> Staleness | None:
     if session.pii.covers(source.id, declared.loaded_at.strip('"').lower()):
         return None
     loaded_at, wanted = (
-        verbatim.value(each, session.project.dialect)
+        written_value(verbatim.value(each, session.project.dialect))
         for each in (declared.loaded_at, declared.filter or "TRUE")
     )
-    sql = (
-        f"SELECT (epoch(now()) - epoch(max({loaded_at}))) / 3600 AS hours "
-        f"FROM {source.relation.sql} WHERE {wanted}"
-    )
+    select = "SELECT (epoch({}) - epoch(max({}))) / 3600 AS hours FROM {} WHERE {}"
+    sql = tree(select, exp.Anonymous(this="now"), loaded_at, rules.source_of(source), wanted)
     try:
         found = ask(sql, f"the age of the newest row in {source.label}")
     except QueryError:
@@ -51,7 +52,7 @@ def stopped_feed(ask: Ask, source: Node, session: Session) -> Cause | None:
     rule = rules.custom(
         source,
         f"the newest row in {source.label} is at most {allowed} old",
-        f"SELECT * FROM ({found.sql}) WHERE hours > {found.allowed_hours}",
+        tree("SELECT * FROM {} AS t WHERE hours > {}", found.sql, found.allowed_hours),
         "declared",
     )
     return Cause(

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from functools import cached_property
 
-from rootcase.cases.finding import Check, Invariant, Observed, RuledOut
+from rootcase.cases.finding import Check, Invariant, RuledOut
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.replay.replayer import Replayer
 from rootcase.proof.rules import source_of
@@ -37,8 +37,6 @@ class Inquiry:
             session.pii.hold_literals(rule.sql)
         self.replayer = Replayer(session, self.ask)
         self.ruled_out: list[RuledOut] = []
-        self.untested: list[Observed] = []
-        """Changes that no replay can undo."""
         self.limits: list[str] = []
         self.budgeted = True
         self.asked: list[str] = []

@@ -1,99 +1,111 @@
 """Turns the explanations of checks into causes, as an engineer would write them up."""
 
+import json
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
-from typing import Literal
+from dataclasses import replace
 
 from rootcase.cases.finding import Cause, Invariant, Replay
-from rootcase.cases.wording import count
+from rootcase.cases.wording import count, listed
 from rootcase.proof import rules
-from rootcase.proof.change import Extent, Hypothesis
+from rootcase.proof.change import Change
+from rootcase.proof.compare.cells import new_values
+from rootcase.proof.compare.limits import widened
+from rootcase.proof.compare.scene import Scene
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.replay.grades import Explanation
+from rootcase.proof.tables.locate import describe
 from rootcase.proof.tables.onset import measure_onset
-from rootcase.proof.trial import Explanation, Pick
 from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.lineage.graph import ColumnRef
+from rootcase.warehouse.sql import literal
+from rootcase.warehouse.tree import render
 
 
 def write_up(
-    inquiry: Inquiry,
-    origin: tuple[str, str | None],
-    explained: dict[str, Explanation],
-    others: list[Hypothesis],
+    inquiry: Inquiry, origin: tuple[str, str | None], explained: Mapping[str, Explanation], scenes: Mapping[str, Scene]
 ) -> Cause:
-    """One cause, from every check whose explanation names this origin. `others` may hold its diff."""
+    """One cause, from every check whose explanation names this origin."""
     roles = [
-        (check, explanation, pick, share)
+        (check, explanation, change, share)
         for check, explanation in explained.items()
-        for pick, share in zip(explanation.picks, explanation.shares, strict=True)
-        if pick.hypothesis.origin == origin
+        for change, share in zip(explanation.changes, explanation.shares, strict=True)
+        if change.origin == origin
     ]
-    check, explanation, pick, share = max(roles, key=lambda role: (role[1].proven, role[1].after.passes))
-    hypothesis, mask = pick.hypothesis, inquiry.session.pii.mask_sql
-    inquiry.ask_ahead(measurements(inquiry, pick, check))
-    extent = Extent(None, None)
-    with suppress(QueryError):
-        extent = pick.repair.extent()
-    replays = [
-        Replay(
-            check=name,
-            before=each.before.rows,
-            after=each.after.rows,
-            passes=each.after.passes,
-            queries=list(dict.fromkeys(filter(None, (each.before.query, each.after.query)))),
-        )
-        for name, each in {role[0]: role[1] for role in roles}.items()
-    ]
-    grade: Literal["proven", "verified"] = "proven" if explanation.proven else "verified"
+    check, explanation, change, share = max(roles, key=lambda role: (role[1].proven, role[0] in scenes, role[2].detail))
+    if change.may_be_right and not change.assumption and check in scenes:
+        change = _with_assumption(scenes[check], change)
+    mask, stand_in = inquiry.session.pii.mask_sql, (change.repair or change.probe) if explanation.replayed else None
+    rows, where = change.rows, change.where
+    if change.marked and change.marked.flag is not None and not change.approximate:
+        with suppress(QueryError):
+            rows, where = describe(change.marked.table, change.marked.flag, change.marked.ignoring)
+    told = [count(rows, "row") if rows and (change.marked or where) and not change.approximate else "", f"where {where}" if where else ""]
+    extent = f" ({', '.join(filter(None, told))})" if any(told) else ""
+    learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
     return Cause(
-        asset=hypothesis.asset,
-        column=hypothesis.column,
-        kind=hypothesis.kind,
-        grade=grade,
-        summary=mask(_summary(hypothesis.claim, extent)),
-        next_step=mask(hypothesis.next_step),
-        rows=extent.rows,
-        where=extent.where,
-        share=round(share, 3),
-        history=hypothesis.history.text,
-        path=_path(inquiry, pick, check),
-        invariants=_broken_invariants(inquiry, pick, check),
-        repair=pick.repair.undoes,
-        repair_sql={asset: mask(sql) for asset, sql in inquiry.replayer.stand_ins(pick.repair).items()},
-        facts={} if hypothesis.speculative else {k: mask(v) for k, v in pick.repair.facts.items()},
-        replays=replays,
-        change=next(
-            (h.change for h in (hypothesis, *others) if h.change and h.asset == hypothesis.asset),
-            None,
-        ),
+        asset=change.asset,
+        column=change.column,
+        kind=change.kind,
+        grade="proven" if explanation.proven else "verified",
+        summary=mask(" ".join(filter(None, (f"{change.claim}{extent}.", change.note, learns)))),
+        next_step=mask(change.next_step),
+        rows=rows,
+        where=where and mask(where),
+        share=None if share is None else round(share, 3),
+        history=change.history.text,
+        path=_path(inquiry, change, check),
+        invariants=[] if change.may_be_right else _broken_invariants(inquiry, change, check),
+        witness=mask(change.witness) if explanation.proven else "",
+        assumption=mask(change.assumption),
+        repair=stand_in and stand_in.undoes,
+        repair_sql={a: mask(render(sql)) for a, sql in inquiry.replayer.stand_ins(stand_in).items()} if stand_in else {},
+        facts={key: mask(fact) for key, fact in change.facts.items() if key not in ("before", "differing")},
+        replays=[
+            Replay(
+                check=name,
+                before=each.before.rows,
+                after=each.after.rows,
+                passes=each.after.passes,
+                queries=list(dict.fromkeys(filter(None, (each.before.query, each.after.query)))),
+            )
+            for name, each in {role[0]: role[1].replayed for role in roles}.items()
+            if each
+        ],
+        change=change.edit,
         caveat=mask(explanation.caveat),
-        onset=measure_onset(inquiry.session, extent.marked),
-        queries=hypothesis.queries,
+        onset=measure_onset(inquiry.session, change.marked),
+        queries=change.queries,
     )
 
 
-def measurements(inquiry: Inquiry, pick: Pick, check: str) -> Iterator[Callable[[], object]]:
-    """What the write-up of a pick asks, none of which depends on the rest."""
-    yield pick.repair.extent
-    for rule in _offered(inquiry, pick) or filter(None, [_check_as_rule(inquiry, pick, check)]):
-        if inquiry.session.pii.mask_sql(rule.sql) == rule.sql:
-            subject = inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated)
-            yield partial(inquiry.replayer.run, subject)
-            if not pick.is_probe:
-                yield partial(inquiry.replayer.run, subject, [pick.repair])
+def _with_assumption(scene: Scene, change: Change) -> Change:
+    """Names the filter or test that sound data has outgrown."""
+    inquiry, past, name = scene.inquiry, change.past, change.column or "the rows"
+    assumed, facts = f"{scene.check.name} does not allow for that", {}
+    if change.kind == "category" and past:
+        lineage, origin = inquiry.session.lineage, ColumnRef(change.asset, name.lower())
+        origins = {origin, *([ColumnRef(change.echo.asset, name.lower())] if change.echo else [])}
+        knowing = {
+            f"the {node.kind} {node.label}": sorted(values)
+            for node in inquiry.path
+            if node.id in scene.reads and node.kind in ("model", "test")
+            for ref, values in lineage.of(node.id).literals.items()
+            if origins & lineage.origins(ref)
+        }
+        told = [f"{node} names only {listed([literal(v) for v in values], 6)}" for node, values in knowing.items()]
+        assumed, facts = listed(told, 3) or assumed, {"new_values": json.dumps(new_values(past, change.subject[0]))}
+    elif found := widened(scene):
+        assumed, facts = f"the test {scene.check.name} assumes a limit of {found[0]}", {"limit": found[0], "wider": found[1]}
+    step = f"If the data is right, change the test or the model to allow for it. If not, have its owner correct {name}."
+    return replace(change, assumption=f"{assumed[0].upper() * assumed.startswith('the ') or assumed[0]}{assumed[1:]}.", facts=facts, next_step=step)
 
 
-def _summary(claim: str, extent: Extent) -> str:
-    if extent.rows is None:
-        return f"{claim}."
-    return f"{claim} ({count(extent.rows, 'row')}{f', where {extent.where}' if extent.where else ''})."
-
-
-def _path(inquiry: Inquiry, pick: Pick, check: str) -> list[str]:
+def _path(inquiry: Inquiry, change: Change, check: str) -> list[str]:
     """The shortest way from the origin to the check, by preference along columns that it reads."""
-    origin, reads = pick.hypothesis.asset, inquiry.reads[check]
-    starts = [origin] if origin in reads else sorted(pick.repair.assets & reads.keys())
+    origin, reads = change.asset, inquiry.reads[check]
+    starts = [origin] if origin in reads else sorted(change.probe.assets & reads.keys() if change.probe else ())
     queue, seen = deque([start] for start in starts), set(starts)
     while queue:
         path = queue.popleft()
@@ -107,47 +119,42 @@ def _path(inquiry: Inquiry, pick: Pick, check: str) -> list[str]:
     return [origin, check]
 
 
-def _offered(inquiry: Inquiry, pick: Pick) -> list[Invariant]:
-    hypothesis = pick.hypothesis
-    declared = [rule for rule in inquiry.declared if rule.asset == hypothesis.asset and not pick.is_probe]
-    worded = {rule.id: rule for rule in inquiry.declared}
-    offered = {rule.id: worded.get(rule.id, rule) for rule in (*hypothesis.invariants, *declared)}
-    return list(offered.values())
-
-
-def _broken_invariants(inquiry: Inquiry, pick: Pick, check: str) -> list[Invariant]:
+def _broken_invariants(inquiry: Inquiry, change: Change, check: str) -> list[Invariant]:
     """The rules that are broken now and that the repair mends: those worth promoting."""
-    found = [measured for rule in _offered(inquiry, pick) if (measured := _measured(inquiry, pick, rule))]
-    if not found and (rule := _check_as_rule(inquiry, pick, check)):
-        found = [measured] if (measured := _measured(inquiry, pick, rule)) else []
+    healthy = inquiry.baseline.get(change.asset) if change.past else None
+    learned = [rule.invariant for rule in healthy.learned if rule.promotable] if healthy else []
+    declared = [rule for rule in inquiry.declared if rule.asset == change.asset]
+    about = [rule for rule in learned if change.column and change.column in rule.columns]
+    offered = {rule.id: rule for rule in (*about, *change.invariants)}
+    offered |= {rule.id: rule for rule in declared if change.repair or rule.id in offered or change.column in rule.columns}
+    found = [measured for rule in offered.values() if (measured := _measured(inquiry, change, rule))]
+    if not found and (rule := _check_as_rule(inquiry, change, check)):
+        found = [measured] if (measured := _measured(inquiry, change, rule)) else []
     return found
 
 
-def _measured(inquiry: Inquiry, pick: Pick, rule: Invariant) -> Invariant | None:
+def _measured(inquiry: Inquiry, change: Change, rule: Invariant) -> Invariant | None:
     if inquiry.session.pii.mask_sql(rule.sql) != rule.sql:
         return None
     subject = inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated)
     now = inquiry.replayer.run(subject).rows
     if not now or now <= rule.tolerated:
         return None
-    left = rule.tolerated if pick.is_probe else inquiry.replayer.run(subject, [pick.repair]).rows
+    left = inquiry.replayer.run(subject, [change.repair]).rows if change.repair else rule.tolerated
     if left is None or left >= now or left > rule.tolerated + now / 2:
         return None
     return rule.model_copy(update={"violations": now, "tolerated": max(left, rule.tolerated)})
 
 
-def _check_as_rule(inquiry: Inquiry, pick: Pick, check: str) -> Invariant | None:
+def _check_as_rule(inquiry: Inquiry, change: Change, check: str) -> Invariant | None:
     """Where no rule about the origin itself is broken, the failing test can stand guard on it."""
     nodes = inquiry.project.nodes
     test = nodes.get(check)
     if not (test and test.test and test.test.fail_calc == "count(*)" and test.test.error_if == "!= 0"):
         return None
-    stored = [
-        nodes[a]
-        for a in (pick.hypothesis.asset, *sorted(pick.repair.assets))
-        if a in nodes and nodes[a].relation
-    ]
-    if not stored or pick.hypothesis.asset == check:
+    touched = sorted(change.probe.assets) if change.probe else []
+    stored = [nodes[asset] for asset in (change.asset, *touched) if asset in nodes and nodes[asset].relation]
+    if not stored or change.asset == check:
         return None
     sql = inquiry.replayer.failing_rows(inquiry.replayer.node_subject(check))
     return rules.custom(stored[0], f"the test {test.name} finds no rows", sql, "declared")

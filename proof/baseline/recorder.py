@@ -5,9 +5,12 @@ from collections.abc import Set
 from rootcase.cases.finding import Record
 from rootcase.proof.baseline.records import Baseline, Healthy
 from rootcase.proof.code.record import record_code
-from rootcase.proof.baseline.mining import mining, vouching
+from rootcase.proof.baseline import vouching
+from rootcase.proof.baseline.mining import mining
 from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.baseline.survey import Survey
+from rootcase.proof.compare import lookups
+from rootcase.proof.tables import fingerprints
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, Project, Run
 from rootcase.warehouse.session import Session
@@ -72,16 +75,17 @@ def candidates(
 def _doubted(survey: Survey, run: Run, left_out: dict[str, str]) -> list[Healthy]:
     """A fault may trip no check until later, so a table that breaks its invariants keeps its record."""
     kept = []
-    for table in list(survey.measured.values()):
+    for table in list(survey.tables.values()):
         earlier = table.healthy
         if earlier and len(earlier.doubted) < MAX_DOUBTS:
-            _, broken = mining.review(table, survey.measured)
+            _, broken = mining.review(table, survey.tables)
             if broken:
                 left_out[table.id] = f"it is no longer true that {broken[0].invariant.statement}"
                 kept.append(earlier.model_copy(update={"doubted": [*earlier.doubted, run.id]}))
     for record in kept:
         survey.assets.remove(record.asset)
-        del survey.measured[record.asset]
+    if kept:
+        del survey.tables  # They are linked again, without these.
     return kept
 
 
@@ -100,6 +104,7 @@ def _record(survey: Survey, node: Node, run: Run, recorded: Recorded) -> Healthy
         return None
     sample = survey.samples[node.id]
     record.profile = table.now
+    record.partitions, record.lookup = fingerprints.record(table), lookups.record(table)
     record.unmatched = _unmatched(sample)
     standing, broken = mining.review(table, survey.tables)
     record.dropped = [*(table.healthy.dropped if table.healthy else []), *(rule.name for rule in broken)]
@@ -114,8 +119,6 @@ def _unmatched(sample: Sample) -> dict[str, int]:
     """An edge to a table that is not healthy now is not measured, and keeps its earlier count."""
     table, edges = sample.table, sample.edges
     counts = dict(table.healthy.unmatched) if table.healthy else {}
-    if edges:
-        counted = ", ".join(f"count(*) FILTER ({edge.unmatched})" for edge in edges)
-        row = table.ask(f"SELECT {counted} FROM {table.source} AS t", f"unmatched rows of {table.label}").one
-        counts |= {edge.id: rows for edge, rows in zip(edges, row, strict=True)}
+    rows = table.count([edge.unmatched for edge in edges], f"unmatched rows of {table.label}")
+    counts |= {edge.id: number for edge, number in zip(edges, rows, strict=True)}
     return counts

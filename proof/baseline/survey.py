@@ -7,7 +7,6 @@ from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.playbooks import load_playbooks
-from rootcase.proof.tables.table import Table
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
 
@@ -22,11 +21,9 @@ class Survey(Inquiry):
     def path(self) -> list[Node]:
         return [self.project.nodes[asset] for asset in self.project.upstream(*sorted(self.project.nodes))]
 
-    @cached_property
-    def measured(self) -> dict[str, Table]:
-        wanted = [node for node in self.path if node.id in self.assets and self.holds_data(node)]
-        return {node.id: table for node in wanted if (table := self.table(node, set()))}
+    def holds_data(self, node: Node) -> bool:
+        return node.id in self.assets and super().holds_data(node)
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
-        return {asset: Sample(table, self.edges) for asset, table in self.tables.items()}
+        return {asset: Sample(table) for asset, table in self.tables.items()}

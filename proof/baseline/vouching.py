@@ -8,6 +8,8 @@ from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.change import Repair
 from rootcase.proof.baseline.survey import Survey
 from rootcase.warehouse.dbt.nodes import Project, Run
+from rootcase.warehouse.tree import tree
+from rootcase.proof.inquiry import Inquiry
 
 CLOSING = timedelta(seconds=1)
 """dbt may close the warehouse just after it writes its results."""
@@ -47,9 +49,9 @@ def changed_since(survey: Survey, run: Run) -> dict[str, str]:
     below = project.downstream(*(node.id for node in nodes if node.kind != "test"))
     found: dict[str, str] = {}
     for test in (id_ for id_ in sorted(below) if id_ in run.results and project.nodes[id_].test):
-        inputs = [id_ for id_ in project.upstream(test) if survey.holds_data(project.nodes[id_])]
+        inputs = [id_ for id_ in project.upstream(test) if Inquiry.holds_data(survey, project.nodes[id_])]
         if run.results[test].status == "pass" and survey.assets.intersection(inputs) - found.keys():
-            afresh = Repair("from the present data", dict.fromkeys(inputs, lambda rows: f"FROM {rows}"))
+            afresh = Repair("from the present data", dict.fromkeys(inputs, lambda rows: tree("SELECT * FROM {} AS t", rows)))
             if not survey.replayer.run(survey.replayer.node_subject(test), [afresh]).passes:
                 _blame(found, project, test, f"{project.nodes[test].label} would fail on the present data")
     return found

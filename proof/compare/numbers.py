@@ -10,7 +10,7 @@ from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.regions import DAY, EVERYWHERE
-from rootcase.proof.tables.statistics import distance
+from rootcase.proof.tables.statistics import distance, unusually_many
 from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
 
 MIN_SHIFT = 1.2
@@ -27,11 +27,20 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     for field, found in zip(flags, past.excesses(list(flags.values()), "values out of range"), strict=True):
         if found:
             claim = f"{table.name(field)} lies outside the range that {past.words} had"
+            if not _beyond_chance(past, field, found.rows):
+                found = found._replace(history=found.history._replace(strength=Strength.CHRONIC))
             yield past.change(field, found, "out_of_range", claim, Detail.OUTLIERS)
     for field in fields:
         yield from _disagreements(past, field)
         if field.family == "number" or field.type != "DATE":
             yield from _shifts(past, field)
+
+
+def _beyond_chance(past: Past, field: Field, rows: int) -> bool:
+    """New rows set a new record now and then, by a little."""
+    table, healthy = past.table, past.then.rows if past.then else 1
+    (far,) = table.count([outside(past, field, margin=0.1) or TRUE], f"values far out of range in {table.label}")
+    return bool(far) or unusually_many(rows, max(rows, table.now.rows - healthy), min(0.5, 4 / healthy))
 
 
 def bounds(past: Past, field: Field) -> tuple[float, float] | None:

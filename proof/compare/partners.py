@@ -68,6 +68,17 @@ class Partner:
         own = tree("coalesce({}, 0)", self.field.position)
         return tree("{} - {}", own, self.gap(own))
 
+    @property
+    def totals(self) -> list[Expr]:
+        """Where it is summed: what the rows add up to, what they should, and how many they are."""
+        key, own = self.term.shared_by, self.field.position
+        return [_siblings(self.table, key, own, self.weight), self.term.sql, _siblings(self.table, key, tree("1"), self.weight)] if self.summed else []
+
+    def rounded(self, past: Past) -> Expr:
+        """The value that would agree, to the field's usual places."""
+        digits = places(past.usual(self.field))
+        return self.expected if digits is None else tree("round({}, {})", self.expected, digits)
+
     def disagrees(self, value: Expr | None = None) -> Expr:
         return tree("coalesce({} NOT BETWEEN {} AND {}, FALSE)", self.gap(value), *self.band)
 

@@ -38,6 +38,7 @@ class Excess(NamedTuple):
     overlap: float
     rows: int
     before: int
+    focus: float = 1.0
 
 
 @dataclass(eq=False)
@@ -172,6 +173,7 @@ class Past:
             marked=Marked(table, found.flag, (field.label,)),
             probe=Repair(f"with a placeholder for {field.label} in these rows", {table.id: placeholder}),
             overlap=found.overlap,
+            focus=found.focus,
             past=self,
             subject=(field,),
         )
@@ -192,12 +194,12 @@ class Past:
         if not among:
             return Excess(flag.sql, History(Strength.NONE), overlap, total, 0) if 2 * total <= table.now.rows or size < MIN_SAMPLE else None
         if not before:
-            return Excess(flag.sql, self.history("none"), overlap, total, 0)
+            return Excess(flag.sql, self.history("none"), overlap, total, 0, sliced / total)
         rate, later = before / among, all_of([flag.sql, unless(healthy)])
         history = self.history(f"{before:,} in {among:,} rows")
         if unusually_many(total - old, table.now.rows - sound, rate) or (table.now.rows <= among and total > before):
             history = history._replace(strength=min(history.strength, Strength.PAST))
-            return Excess(later if rate < RARE else all_of([later, inside]), history, overlap, total - old, before)
+            return Excess(later if rate < RARE else all_of([later, inside]), history, overlap, total - old, before, min(1.0, sliced / max(1, total - old)))
         if not sliced or self.slice is None:
             return None
         strength = Strength.FAINT if unusually_many(sliced, size, rate) else Strength.CHRONIC

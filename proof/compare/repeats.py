@@ -86,6 +86,7 @@ def _change(past: Past, found: Excess, kind: str, claim: str, same: Sequence[Fie
         marked=Marked(table, found.flag),
         probe=Repair("with the extra rows set aside", {table.id: table.without(found.flag)}),
         overlap=found.overlap,
+        focus=found.focus,
         invariants=broken,
         past=past,
         subject=tuple(same),

@@ -1,7 +1,7 @@
 """Ways to read a value that is written for another type or by other conventions."""
 
 from rootcase.proof.tables.fields import family_of
-from rootcase.warehouse.sql import literals
+from rootcase.warehouse.tree import Expr, cast, tree
 
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DATES = {
@@ -10,25 +10,22 @@ _DATES = {
 }
 
 
-def conversions(text: str, target: str) -> dict[str, str]:
-    """SQL that reads a text as the target type and gives null where it cannot, by its name in words."""
-    family, direct = family_of(target), f"TRY_CAST({text} AS {target})"
-    found = {"": direct}
+def conversions(text: Expr, target: str) -> dict[str, Expr]:
+    """Each reads a text as the target type and gives null where it cannot, by its name in words."""
+    family, found = family_of(target), {}
     if family == "number":
-        bare = f"regexp_replace({text}, '[^0-9.,-]', '', 'g')"
-        point = f"TRY_CAST(replace({bare}, ',', '') AS {target})"
-        comma = f"TRY_CAST(replace(replace({bare}, '.', ''), ',', '.') AS {target})"
-        decimal_comma = f"regexp_matches({bare}, ',([0-9]{{1,2}}|[0-9]{{4,}})$')"
-        found[" without its symbols"] = f"CASE WHEN {decimal_comma} THEN {comma} ELSE {point} END"
+        bare = tree("regexp_replace({}, {}, '', 'g')", text, r"^\pL+-|[^0-9.,-]")
+        found[" without its symbols"] = tree(
+            "CASE WHEN regexp_matches({0}, {1}) THEN replace(replace({0}, '.', ''), ',', '.') ELSE replace({0}, ',', '') END",
+            bare,
+            ",([0-9]{1,2}|[0-9]{4,})$",
+        )
     elif family == "time":
         for name, dates in _DATES.items():
-            layouts = literals(date + time for date in dates for time in _TIMES)
-            found[f", {name}"] = f"TRY_CAST(try_strptime(trim({text}), [{layouts}]) AS {target})"
-        number = f"TRY_CAST({text} AS DOUBLE)"
-        micros = f"{number} * CASE WHEN {number} < 1e11 THEN 1e6 WHEN {number} < 1e14 THEN 1e3 ELSE 1 END"
-        found[" from an epoch"] = f"CAST(TRY(make_timestamp(TRY_CAST({micros} AS BIGINT))) AS {target})"
+            found[f", {name}"] = tree("try_strptime(trim({}), [{}])", text, [d + t for d in dates for t in _TIMES])
+        micros = tree("{0} * CASE WHEN {0} < 1e11 THEN 1e6 WHEN {0} < 1e14 THEN 1e3 ELSE 1 END", cast(text, "DOUBLE", safe=True))
+        found[" from an epoch"] = tree("TRY(make_timestamp(TRY_CAST({} AS BIGINT)))", micros)
     elif family == "flag":
-        found[" from its words"] = (
-            f"CASE WHEN {text} IS NOT NULL THEN lower(trim({text})) IN ('y', 'yes', 'on') END"
-        )
-    return {words: sql if sql == direct else f"coalesce({direct}, {sql})" for words, sql in found.items()}
+        found[" from its words"] = tree("lower(trim({})) IN ('y', 'yes', 'on')", text)
+    direct = cast(text, target, safe=True)
+    return {"": direct} | {w: tree("coalesce({}, {})", direct, cast(v, target, safe=True)) for w, v in found.items()}

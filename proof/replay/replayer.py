@@ -162,10 +162,10 @@ class Replayer:
         total, gone, _ = self.differing(before, after, subject.id, purpose)
         return gone / total if total else 0.0
 
-    def alters(self, model: str, repairs: Sequence[Repair], others: Sequence[Repair] = ()) -> tuple[int, int, int]:
-        """`differing`, for a model's rows without the repairs, or with the others, and then with them."""
+    def alters(self, model: str, repairs: Sequence[Repair]) -> tuple[int, int, int]:
+        """`differing`, for a model's rows without the repairs, and then with them."""
         subject = self.node_subject(model)
-        before = self.failing_rows(subject, others or repairs, control=not others)
+        before = self.failing_rows(subject, repairs, control=True)
         purpose = f"rows of {model} that change {_how(repairs, False)}"
         return self.differing(before, self.failing_rows(subject, repairs), model, purpose)
 
@@ -203,7 +203,7 @@ class Replayer:
 
 
 def _how(repairs: Sequence[Repair], control: bool) -> str:
-    undone = " and ".join(repair.undoes for repair in repairs)
+    undone = " and ".join(repair.undoes for repair in repairs if repair.undoes)
     return "as it stands" if not repairs else "replayed with no repair" if control else undone
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from rootcase.proof import rules
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import EARLIER, MIN_ROWS, Sample
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.tables.profile import format_of
-from rootcase.warehouse.sql import literals
+from rootcase.warehouse.tree import Expr, tree
 
 MAX_VALUES = 20
 MIN_ROWS_PER_VALUE = 10
@@ -24,7 +24,7 @@ def never_null(sample: Sample) -> Iterator[Learned]:
     for field in sample.columns:
         if sample.filled(field) == sample.table.now.rows >= MIN_ROWS:
             rule = rules.not_null(sample.table.node, field.column, "learned")
-            yield Learned(shape="not_null", subject=field.column, invariant=rule, flag=f"{field.sql} IS NULL")
+            yield learned("not_null", field.column, rule, tree("{} IS NULL", field.sql))
 
 
 def value_sets(sample: Sample) -> Iterator[Learned]:
@@ -33,21 +33,16 @@ def value_sets(sample: Sample) -> Iterator[Learned]:
         field
         for field in sample.columns
         if field.family == "text"
-        and not field.from_loader
         and (values := table.stats(field).values)
         and len(values) <= MAX_VALUES
         and min(values.values()) >= MIN_ROWS_PER_VALUE
         and sample.filled(field) >= MIN_ROWS
         and field not in sample.ids
     ]
-    seen = sample.measure(
-        "the earlier values", [f"list(DISTINCT {f.text}) FILTER ({EARLIER})" for f in fields]
-    )
-    for field, listed in zip(fields, seen, strict=True):
-        if known := sorted(value for value in listed or () if value is not None):
+    for field in fields:
+        if known := sample.seen_earlier(field.text, "the earlier values"):
             rule = rules.accepted_values(table.node, field.column, known, "learned")
-            flag = f"{field.text} NOT IN ({literals(known)})"
-            yield Learned(shape="values", subject=field.column, invariant=rule, flag=flag)
+            yield learned("values", field.column, rule, tree("{} NOT IN ({})", field.text, known))
 
 
 def formats(sample: Sample) -> Iterator[Learned]:
@@ -59,20 +54,18 @@ def formats(sample: Sample) -> Iterator[Learned]:
         regular = 0 < len(seen) <= MAX_FORMATS and min(seen.values()) >= MIN_ROWS
         coded = field in sample.ids or all("9" in each for each in seen)
         if regular and coded and stats.distinct >= MIN_ROWS and not field.private:
-            (known,) = sample.measure(
-                "the earlier formats", [f"list(DISTINCT {format_of(field.text)}) FILTER ({EARLIER})"]
-            )
-            if known := sorted(each for each in known or () if each is not None):
+            if known := sample.seen_earlier(tree("CASE WHEN {} IS NOT NULL THEN {} END", field.sql, format_of(field.text)), "the earlier formats"):
                 statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
-                flag = f"{format_of(field.text)} NOT IN ({literals(known)})"
+                flag = tree("{} NOT IN ({})", format_of(field.text), known)
                 yield sample.flagged("format", [field], statement, flag)
 
 
 def ranges(sample: Sample) -> Iterator[Learned]:
     table = sample.table
     fields = [field for field in sample.quantities if not field.private and table.stats(field).distinct > 1]
-    found = sample.measure("the earlier ranges", [_extent(sample, field) for field in fields])
-    for field, (least, low_tail, most, trend) in zip(fields, found, strict=True):
+    found = sample.measure("the earlier ranges", [cell for field in fields for cell in _extent(sample, field)])
+    for index, field in enumerate(fields):
+        least, low_tail, most, trend = found[4 * index : 4 * index + 4]
         stats = table.stats(field)
         if least is None or stats.low is None or stats.high is None or abs(trend or 0) > MAX_TREND:
             continue
@@ -87,17 +80,14 @@ def ranges(sample: Sample) -> Iterator[Learned]:
             low = min(low, -_round(stats.high))
         high = _round(max(MARGIN * stats.high, -stats.low if stats.high > 0 else 0))
         rule = rules.between(table.node, field.column, low, high, "learned")
-        flag = f"{field.sql} NOT BETWEEN {low} AND {high}"
-        yield Learned(shape="range", subject=field.column, invariant=rule, flag=flag)
+        yield learned("range", field.column, rule, tree("{} NOT BETWEEN {} AND {}", field.sql, low, high))
 
 
-def _extent(sample: Sample, field: Field) -> str:
-    value = f"CAST({field.sql} AS DOUBLE)"
-    earlier = f"FILTER ({EARLIER} AND isfinite({value}))"
-    trend = f"corr({value}, CAST({sample.position} AS DOUBLE)) FILTER (isfinite({value}))"
-    return (
-        f"[min({value}) {earlier}, quantile_disc({value}, 0.02) {earlier}, max({value}) {earlier}, {trend}]"
-    )
+def _extent(sample: Sample, field: Field) -> list[Expr]:
+    value = tree("CASE WHEN isfinite(CAST({0} AS DOUBLE)) THEN CAST({0} AS DOUBLE) END", field.sql)
+    earlier = tree("CASE WHEN {} THEN {} END", sample.earlier, value)
+    ends = [tree(each, earlier) for each in ("min({})", "quantile_disc({}, 0.02)", "max({})")]
+    return [*ends, tree("corr({}, CAST({} AS DOUBLE))", value, sample.position)]
 
 
 def _round(value: float, up: bool = True) -> float:

@@ -6,7 +6,8 @@ from itertools import combinations
 from rootcase.proof import rules
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import EARLIER, MIN_ROWS, Sample
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
+from rootcase.warehouse.tree import all_of, tree, unless
 
 NEAR = 0.01
 """The share of its rows that may repeat in a near-key."""
@@ -38,7 +39,7 @@ def compound(sample: Sample) -> Iterator[Learned]:
     parts = [f for f in (*sample.ids, *others) if table.stats(f).distinct > 1][:MAX_KEY_COLUMNS]
     for first, second in combinations(parts, 2):
         room = table.stats(first).distinct * table.stats(second).distinct
-        if first in sample.ids and rows <= room <= rows**2 / (2 * MIN_COLLISIONS):
+        if rows <= room <= rows**2 / (2 * MIN_COLLISIONS):
             yield _key(sample, [first, second])
 
 
@@ -51,12 +52,8 @@ def _key(sample: Sample, fields: Sequence[Field]) -> Learned:
 def _near_key(sample: Sample, field: Field) -> Learned:
     """Repeats that stopped long ago are tolerated as they are. Those that go on will outgrow any count."""
     key, table = _key(sample, [field]), sample.table
-    sql = (
-        f"SELECT count(*), count(*) FILTER (NOT {EARLIER}) FROM (SELECT {sample.earlier} AS {EARLIER} "
-        f"FROM {table.source} AS t WHERE {field.sql} IS NOT NULL "
-        f"QUALIFY count(*) OVER (PARTITION BY {field.sql}) > 1)"
-    )
-    rows, later = table.ask(sql, f"the repeats of {table.name(field)}").one
+    shared = tree("{0} IS NOT NULL AND count(*) OVER (PARTITION BY {0}) > 1", field.sql)
+    rows, later = table.count([shared, all_of([shared, unless(sample.earlier)])], f"the repeats of {table.name(field)}")
     key.invariant.tolerated = 2 * rows + 10 if later else rows
     key.promotable = not later
     return key

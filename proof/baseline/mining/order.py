@@ -5,7 +5,8 @@ from itertools import permutations
 
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import EARLIER, MIN_ROWS, Sample
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
+from rootcase.warehouse.tree import Expr, all_of, count_if, tree
 
 MAX_COLUMNS = 6
 MIN_OVERLAP = 0.1
@@ -20,16 +21,9 @@ def ordered(sample: Sample) -> Iterator[Learned]:
     times = [f for f in sample.columns if f.family == "time" and sample.filled(f) >= MIN_ROWS]
     numbers = [field for field in sample.quantities if table.stats(field).distinct > 2]
     pairs = [pair for group in (times, numbers) for pair in permutations(group[:MAX_COLUMNS], 2)]
-    # A load can always come late.
-    pairs = [(first, second) for first, second in pairs if not first.from_loader]
-    held = sample.measure(
-        "the order of the columns",
-        [
-            f"count({a.sql} < {b.sql}) FILTER ({EARLIER}) * (NOT bool_or({_after(a, b)}))::INT"
-            for a, b in pairs
-        ],
-    )
-    pairs = [pair for pair, rows in zip(pairs, held, strict=True) if (rows or 0) >= MIN_ROWS]
+    cells = [count_if(each) for a, b in pairs for each in (all_of([sample.earlier, tree("{} <= {}", a.position, b.position)]), _after(a, b))]
+    counts = sample.measure("the order of the columns", cells)
+    pairs = [pair for pair, held, broken in zip(pairs, counts[::2], counts[1::2], strict=True) if held >= MIN_ROWS and not broken]
     overlaps = sample.measure("the overlap of the columns", [_overlap(sample, *pair) for pair in pairs])
     kept = [pair for pair, share in zip(pairs, overlaps, strict=True) if (share or 0) >= MIN_OVERLAP]
     strict = [(a, b) for a, b in kept if (b, a) not in kept]
@@ -41,12 +35,11 @@ def ordered(sample: Sample) -> Iterator[Learned]:
             yield sample.flagged("order", [first, second], statement, _after(first, second))
 
 
-def _after(first: Field, second: Field) -> str:
-    if "DATE" in (first.type, second.type):
-        return f"CAST({first.sql} AS DATE) > CAST({second.sql} AS DATE)"
-    return f"{first.sql} > {second.sql}"
+def _after(first: Field, second: Field) -> Expr:
+    dates = "DATE" in (first.type, second.type)
+    return tree("CAST({} AS DATE) > CAST({} AS DATE)" if dates else "{} > {}", first.sql, second.sql)
 
 
-def _overlap(sample: Sample, first: Field, second: Field) -> str:
-    quartile = f"(SELECT quantile_disc({second.position}, 0.25) FROM {sample.table.source} AS t)"
-    return f"avg(({first.position} > {quartile})::INT)"
+def _overlap(sample: Sample, first: Field, second: Field) -> Expr:
+    quartile = tree("SELECT quantile_disc({}, 0.25) FROM {} AS t", second.position, sample.table.source)
+    return tree("avg(CAST({} > {} AS INT))", first.position, quartile)

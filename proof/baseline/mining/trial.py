@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Ask
-from rootcase.proof.together import OneRow
+from rootcase.warehouse.tree import Expr, count_if, tree, written, written_value
 from rootcase.warehouse.connection import QueryError
 
 
-def violations(ask: Ask, source: str, label: str, rules: Sequence[Learned]) -> list[int | None]:
+def violations(ask: Ask, source: Expr, label: str, rules: Sequence[Learned]) -> list[int | None]:
     """None for a rule that can no longer run, as when its column is gone."""
     if not rules:
         return []
     counts = [
-        f"count(CASE WHEN {rule.flag} THEN 1 END)"
+        count_if(written_value(rule.flag))
         if rule.flag
-        else f"(SELECT count(*) FROM ({rule.invariant.sql}))"
+        else tree("SELECT count(*) FROM {} AS broken", written(rule.invariant.sql))
         for rule in rules
     ]
-    sql = OneRow(f"SELECT count(*), {', '.join(counts)} FROM {source} AS t")
+    sql = tree("SELECT count(*), {} FROM {} AS t", counts, source)
     try:
         return list(ask(sql, f"the learned invariants of {label}").one[1:])
     except QueryError:

@@ -11,7 +11,8 @@ from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.baseline.mining.sample import EARLIER_SHARE, MIN_ROWS, Sample
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.sql import literal, literals
+from rootcase.warehouse.sql import literals
+from rootcase.warehouse.tree import Expr, cast, tree
 
 PERIODS = {"day": DAY, "week": 7 * DAY}
 MIN_PERIODS = 20
@@ -48,57 +49,57 @@ def steady(sample: Sample) -> Iterator[Learned]:
                 return
 
 
-def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) -> list[dict[str, int] | None]:
+def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) -> list[dict[str, int]]:
     """For the table, then each segment: the values in every earlier period, with their fewest rows."""
-    earlier = f"FROM ({_periods(table, clock, period)}) QUALIFY percent_rank() OVER (ORDER BY period) <= "
-    found = [
-        f"(SELECT map(list(value), list(fewest)) FROM (SELECT value, min(n) AS fewest "
-        f"FROM ({_counts(table, clock, period, value)}) JOIN earlier USING (period) WHERE value IS NOT NULL "
-        f"GROUP BY 1 HAVING count(*) = (SELECT count(*) FROM earlier) "
-        f"AND min(n) >= median(n) / {MAX_DIP} AND (median(n) >= {MIN_RATE} OR var_pop(n) <= avg(n) / 10)))"
-        for value in ("''", *(field.text for field in segments))
+    select = """WITH earlier AS (SELECT period FROM {} AS p QUALIFY percent_rank() OVER (ORDER BY period) <= {})
+        SELECT value, min(n) FROM {} AS c JOIN earlier USING (period) WHERE value IS NOT NULL GROUP BY 1
+        HAVING count(*) = (SELECT count(*) FROM earlier) AND min(n) >= median(n) / {}
+        AND (median(n) >= {} OR var_pop(n) <= avg(n) / 10)"""
+    periods, purpose = _periods(table, clock, period), f"the rows of {table.label} in each {period}"
+    return [
+        dict(table.ask(tree(select, periods, EARLIER_SHARE, _counts(table, clock, period, value), MAX_DIP, MIN_RATE), purpose).rows)
+        for value in (cast("", "VARCHAR"), *(field.text for field in segments))
     ]
-    sql = f"WITH earlier AS ({earlier}{EARLIER_SHARE}) SELECT {', '.join(found)}"
-    return list(table.ask(sql, f"the rows of {table.label} in each {period}").one)
 
 
 def _overall(table: Table, clock: Field, period: str, fewest: int) -> Learned:
-    sql = (
-        f"SELECT period, coalesce(n, 0) AS n FROM ({_periods(table, clock, period)}) AS p "
-        f"LEFT JOIN ({_counts(table, clock, period, literal(''))}) AS c USING (period) "
-        f"WHERE coalesce(n, 0) < {fewest}"
+    sql = tree(
+        "SELECT period, coalesce(n, 0) AS n FROM {} AS p LEFT JOIN {} AS c USING (period) WHERE coalesce(n, 0) < {}",
+        _periods(table, clock, period),
+        _counts(table, clock, period, cast("", "VARCHAR")),
+        fewest,
     )
     statement = f"{table.label} has {fewest:,} or more rows for each {period} of {clock.label}"
     return _rule(table, [clock], statement, sql)
 
 
 def _segment(table: Table, clock: Field, period: str, field: Field, values: list[str]) -> Learned:
-    sql = (
-        f"SELECT period, value FROM ({_periods(table, clock, period)}) AS p "
-        f"CROSS JOIN (SELECT unnest([{literals(values)}]) AS value) AS v "
-        f"EXCEPT SELECT period, value FROM ({_counts(table, clock, period, field.text)}) AS c"
+    sql = tree(
+        "SELECT period, value FROM {} AS p CROSS JOIN (SELECT unnest([{}]) AS value) AS v EXCEPT SELECT period, value FROM {} AS c",
+        _periods(table, clock, period),
+        values,
+        _counts(table, clock, period, field.text),
     )
     statement = f"{table.label} has rows each {period} for each {field.label} of {literals(values)}"
     return _rule(table, [clock, field], statement, sql)
 
 
-def _rule(table: Table, fields: list[Field], statement: str, sql: str) -> Learned:
+def _rule(table: Table, fields: list[Field], statement: str, sql: Expr) -> Learned:
     columns = [field.column for field in fields]
     invariant = rules.custom(table.node, statement, sql, "learned", columns)
     return Learned(shape="volume", subject=",".join(columns), invariant=invariant)
 
 
-def _start(clock: Field, period: str) -> str:
-    return f"date_trunc('{period}', CAST({clock.sql} AS TIMESTAMP))"
+def _start(clock: Field, period: str) -> Expr:
+    return tree(f"date_trunc('{period}', CAST({{}} AS TIMESTAMP))", clock.sql)
 
 
-def _periods(table: Table, clock: Field, period: str) -> str:
+def _periods(table: Table, clock: Field, period: str) -> Expr:
     """The first and the last may be partial, so they are left out."""
-    start, step = _start(clock, period), f"INTERVAL 1 {period}"
-    every = f"range(min({start}) + {step}, max({start}), {step})"
-    return f"SELECT unnest({every}) AS period FROM {table.source} AS t"
+    select = "SELECT unnest(range(min({0}) + {1}, max({0}), {1})) AS period FROM {2} AS t"
+    return tree(select, _start(clock, period), tree(f"INTERVAL 1 {period}"), table.source)
 
 
-def _counts(table: Table, clock: Field, period: str, value: str) -> str:
-    selected = f"{_start(clock, period)} AS period, {value} AS value, count(*) AS n"
-    return f"SELECT {selected} FROM {table.source} AS t GROUP BY 1, 2"
+def _counts(table: Table, clock: Field, period: str, value: Expr) -> Expr:
+    select = "SELECT {} AS period, {} AS value, count(*) AS n FROM {} AS t GROUP BY 1, 2"
+    return tree(select, _start(clock, period), value, table.source)

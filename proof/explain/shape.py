@@ -1,0 +1,88 @@
+"""The healthy shape as a witness: one factor puts the values back on their grid, and all quantiles in place.
+
+An offset or a small factor is never taken from the shape alone, since prices and habits really move so.
+"""
+
+import math
+from collections.abc import Iterator
+
+from rootcase.proof.change import Change
+from rootcase.proof.compare.numbers import outside
+from rootcase.proof.compare.past import Past
+from rootcase.proof.explain.fit import accepted, measured
+from rootcase.proof.explain.transforms import Transform, resolution
+from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.locate import locate
+from rootcase.proof.tables.regions import Region
+from rootcase.proof.tables.statistics import ERROR_RATE, MIN_SAMPLE, distance, grid, middle, places
+from rootcase.warehouse.tree import Expr, all_of, tree, unless
+
+MIN_FACTOR = 2
+UNIT_FACTORS = (2.20462, 1.60934, 3.28084, 3.78541, 28.3495, 1024, 3600, 86400)
+"""Those with too many digits to be found by trying."""
+
+
+def explain(change: Change) -> Change | None:
+    found = measured(change)
+    if not (found and change.marked and change.marked.flag) or found[1].family != "number":
+        return None
+    past, field = found
+    place, far = locate(past.table, change.marked.flag, (field.label,)), outside(past, field)
+    usual = past.usual(field, place.segment)
+    regions = [place.segment & past.new_rows] if past.new_rows else []
+    for region in (place.segment, *regions, place.region) if usual and place.rows else ():
+        values = past.values(field, region.sql)
+        if len(values) >= place.rows / 2 or len(values) > 500:
+            if (transform := _factor(field, values, usual, whole=True)) and (fit := _exact(change, past, field, transform, region, usual)):
+                return fit
+    # Scattered rows can be told only where they stand out.
+    if usual and far is not None and (transform := _factor(field, past.values(field, far), usual, whole=False)):
+        inside = unless(outside(past, field, transform.undo(past, field), 0.05) or far)
+        return _exact(change, past, field, transform, Region(all_of([far, inside])), usual)
+    return None
+
+
+def _exact(change: Change, past: Past, field: Field, transform: Transform, rows: Region, usual: list[float]) -> Change | None:
+    """The factor was fitted on a sample, and must hold in every row."""
+    fit = transform.fit(past, field, rows.sql, "the shape of the healthy rows: one factor restores their grid of values and their quantiles")
+    step = resolution(field, past.values(field, rows.sql))
+    again: Expr = tree("CAST({} AS DOUBLE) * {}", fit.values[field], transform.applied(1))
+    off = all_of([fit.rows, tree("abs({} - {}) > {}", field.position, again, 0.501 * step)])
+    return None if past.table.count([off], f"rows of {past.table.label} that the factor does not give")[0] else accepted(change, fit)
+
+
+def _factor(field: Field, values: list[float], usual: list[float], *, whole: bool) -> Transform | None:
+    values, usual = [each for each in values if each], [each for each in usual if each]
+    step = grid(usual) if usual else None
+    if not values or not step:
+        return None
+    if whole and len(values) >= MIN_SAMPLE / 2 and (values[-1] < 0 < usual[0] or usual[-1] < 0 < values[0]):
+        if distance(sorted(-each for each in values), usual) <= 1:
+            return Transform("times", -1.0)
+    stored, estimate = resolution(field, values), middle(values) / middle(usual)
+    found = {}
+    for transform, rivals in _candidates(estimate) if estimate > 0 else ():
+        factor = transform.applied(1)
+        if 1 / MIN_FACTOR < factor < MIN_FACTOR and transform.amount not in UNIT_FACTORS:
+            continue
+        if any(abs(each - round(each / factor / step) * step * factor) > 0.501 * stored for each in values):
+            continue
+        right = [round(round(each / factor / step) * step, 9) for each in values]
+        # By chance a value lies on the coarser grid as often as the stored step goes into it. A grid that
+        # became finer by just the factor is no chance at all, unless the column cannot hold more digits.
+        finer = (places(values) or 0) > (places(usual) or 0) and math.isclose(stored, factor * step) and transform.is_round
+        chance = 0.0 if finer else min(1.0, stored / (factor * step)) ** min(len(values), 3 * len(set(values)))
+        spread = len(set(right)) < 6 or grid(right) == step
+        if chance * rivals < ERROR_RATE and spread and distance(right, usual) <= 1 and usual[0] / 2 <= middle(right) <= usual[-1]:
+            found.setdefault(tuple(right), transform)
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def _candidates(estimate: float) -> Iterator[tuple[Transform, int]]:
+    """Factors of up to three digits within a factor of three, each with how many are as simple."""
+    for digits in (1, 2, 3):
+        for how, size in (("times", estimate), ("over", 1 / estimate))[:: 1 if estimate > 1 else -1]:
+            for power in range(math.floor(math.log10(size / 3)), math.floor(math.log10(size * 3)) + 1):
+                amounts = [float(f"{n}e{power - digits + 1}") for n in range(10 ** (digits - 1), 10**digits) if n % 10]
+                amounts += UNIT_FACTORS if digits == 2 else ()
+                yield from ((Transform(how, each), 10**digits) for each in amounts if size / 3 <= each <= size * 3)  # type: ignore[arg-type]
