@@ -63,6 +63,8 @@ def as_case(opened: Case, finding: Finding) -> Case:
             "evidence": [found for found in opened.evidence if found.check in finding.checks],
             "grade": finding.grade,
             "causes": finding.causes,
+            "slices": finding.slices,
+            "changes": finding.changes,
             "ruled_out": finding.ruled_out,
             "limits": finding.limits,
             "recalls": finding.recalls,
@@ -131,7 +133,7 @@ def _join(case: Case, progress: Progress, found: Case, stamp: str) -> None:
         known = causes.get(cause.key, cause)
         causes[cause.key] = _merge(cause, known) if supersedes else _merge(known, cause)
     if not case.causes or (supersedes and found.causes):
-        case.ruled_out, case.limits = found.ruled_out, found.limits
+        case.changes, case.ruled_out, case.limits = found.changes, found.ruled_out, found.limits
     if not case.causes:
         case.recalls = found.recalls
     case.causes = list(causes.values())
@@ -142,6 +144,9 @@ def _join(case: Case, progress: Progress, found: Case, stamp: str) -> None:
     proved = set() if found.causes else {replay.check for cause in case.causes for replay in cause.replays}
     newer = [each for each in found.evidence if each.check not in proved]
     case.evidence = list({each.check: each for each in case.evidence + newer}.values())
+    retraced = {check.id for check in found.checks} - proved
+    case.slices = [each for each in case.slices if each.check not in retraced]
+    case.slices += [each for each in found.slices if each.check in retraced]
     progress.stamp = stamp if len(newer) == len(case.evidence) else ""
     if case.causes:
         case.grade = "proven" if all(cause.grade == "proven" for cause in case.causes) else "verified"
@@ -170,12 +175,13 @@ def _explained(case: Case) -> set[str]:
 
 
 def _merge(main: Cause, other: Cause) -> Cause:
-    """`main`, with the invariants and replays that only `other` has."""
+    """`main`, with the invariants and replays that only `other` has. An assumption takes no invariant."""
     rules = {rule.id for rule in main.invariants}
+    offered = [] if main.assumption else other.invariants
     replayed = {replay.check for replay in main.replays}
     return main.model_copy(
         update={
-            "invariants": main.invariants + [rule for rule in other.invariants if rule.id not in rules],
+            "invariants": main.invariants + [rule for rule in offered if rule.id not in rules],
             "replays": main.replays + [replay for replay in other.replays if replay.check not in replayed],
         }
     )
@@ -187,7 +193,8 @@ def _essence(case: Case) -> object:
         case.grade,
         {check.id for check in case.checks},
         {(each.check, each.failing_rows) for each in case.evidence},
-        {(cause.key, cause.grade, cause.rows, cause.summary) for cause in case.causes},
+        {(cause.key, cause.grade, cause.rows, cause.summary, cause.assumption) for cause in case.causes},
+        {(change.asset, change.column, change.summary) for change in case.changes if not case.causes},
         {rule.id for rule in case.promotable},
         {alarm.key for alarm in case.alarms},
     )
@@ -195,5 +202,6 @@ def _essence(case: Case) -> object:
 
 def _summary(case: Case) -> str:
     if not case.causes:
-        return f"Unexplained; ruled out {count(len(case.ruled_out), 'suspicion')}."
+        still_open = f", and left {count(len(case.changes), 'change')} open" if case.changes else ""
+        return f"Unexplained; ruled out {count(len(case.ruled_out), 'suspicion')}{still_open}."
     return " ".join(f"{cause.grade.capitalize()}: {cause.summary}" for cause in case.causes)

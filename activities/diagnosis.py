@@ -34,7 +34,7 @@ class DiagnosisActivities(Activities):
 
     def _is_known(self, case: Case) -> bool:
         """A fault that memory knew, or whose invariants were promoted, needs no LLM to explain it again."""
-        if case.grade == "proven" and any(recall.proved or recall.same_cause for recall in case.recalls):
+        if case.grade == "proven" and any(recall.same_cause for recall in case.recalls):
             return True
         return any(check.kind == "assertion" for check in case.checks) or any(
             earlier.promoted for earlier in self.store.claimants(claim_keys(case))

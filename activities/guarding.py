@@ -15,6 +15,7 @@ from rootcase.cases.finding import Finding
 from rootcase.cases.marks import CatalogMarks, embedded_may_mark, last_known, remember
 from rootcase.cases.proposal import Proposal, proposal_id
 from rootcase.cases.refusal import Refusal
+from rootcase.cases.remedy import Remedy
 from rootcase.cases.scrub import MASK, each_text, scrub
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -27,7 +28,10 @@ from rootcase.warehouse.session import Session, open_session
 
 UNKNOWN_MARKS = "The catalog's PII marks have never been read"
 _QUOTED = re.compile(r"(?<!\w)'.*?'(?![\w'])", re.DOTALL)
-_QUOTING = ("summary", "next_step", "where", "repair", "repair_sql", "caveat", "suspicion", "reason")
+_QUOTING = (
+    *("summary", "next_step", "where", "witness", "assumption", "repair", "repair_sql", "caveat"),
+    *("suspicion", "reason"),
+)
 
 logger = logging.getLogger(__name__)
 
@@ -73,11 +77,20 @@ def storable(finding: Finding, session: Session) -> Finding:
     for cause in fields["causes"]:
         if not cause["change"]:  # A change's history names its author.
             cause["history"] = _unquoted(session)(scrub(cause["history"]))
-    for entry in fields["causes"] + fields["ruled_out"]:
+    for entry in fields["causes"] + fields["changes"] + fields["ruled_out"]:
         entry.update({key: each_text(entry[key], _unquoted(session)) for key in _QUOTING if key in entry})
     if not session.pii.known:
         fields["limits"].append(f"{UNKNOWN_MARKS}, so this case keeps no sample values.")
     return Finding.model_validate(fields)
+
+
+def with_masked_effects(remedies: list[Remedy], session: Session) -> list[Remedy]:
+    """An effect is measured in the warehouse, and so can quote it."""
+    unquoted = _unquoted(session)
+    return [
+        remedy.model_copy(update={"effects": [unquoted(scrub(effect)) for effect in remedy.effects]})
+        for remedy in remedies
+    ]
 
 
 def _unquoted(session: Session) -> Callable[[str], str]:

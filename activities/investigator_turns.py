@@ -11,6 +11,7 @@ from rootcase.activities.step import charge, note
 from rootcase.cases.case import Case, Cost
 from rootcase.cases.finding import Finding
 from rootcase.cases.investigator import Conjecture, Held, InvestigatorSettings, InvestigatorStep
+from rootcase.cases.merging import changes_of, slices_of
 from rootcase.cases.scrub import each_text, scrub
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -113,11 +114,12 @@ def _ask(
 
     if not (unproven := held.unproven):
         return stop("every check is explained."), Cost()
+    stuck = [found for found in held.findings if set(found.checks) & {*unproven}]
     open_part = {
         "checks": [check for check in case.checks if check.id in unproven],
-        "ruled_out": [
-            s for found in held.findings if set(found.checks) & {*unproven} for s in found.ruled_out
-        ],
+        "slices": slices_of(stuck, unproven),
+        "changes": changes_of(stuck),
+        "ruled_out": [suspect for found in stuck for suspect in found.ruled_out],
     }
     cleared = gate.outbound(case.model_copy(update=open_part), "llm")
     messages = investigator.transcript(cleared, settings.investigator.max_steps)

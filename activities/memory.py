@@ -42,14 +42,20 @@ class Memory:
 
     def _annotated(self, recall: Recall, finding: Finding) -> Recall:
         past = self.postmortems[recall.source]
-        known = {"title": past.title, "earlier_queries": past.queries, "shares": self.likeness[past.urn]}
         causes = {cause.key for cause in finding.causes}
-        same = bool(causes) and causes <= {cause.key for cause in past.causes}
-        return recall.model_copy(update=known | {"same_cause": same})
+        known = {
+            "title": past.title,
+            "earlier_queries": past.queries,
+            "shares": self.likeness[past.urn],
+            "same_cause": bool(causes) and causes <= {cause.key for cause in past.causes},
+            "verdict": past.verdict,
+            "remedy": past.remedy,
+        }
+        return recall.model_copy(update=known)
 
 
 def consult(settings: Settings, store: Store, project: Project | None, case: Case) -> Memory:
-    """Never fails: without memory, the search is only longer."""
+    """Never fails: the search needs no memory."""
     if not (settings.memory.recall and project):
         return Memory()
     failure = Failure(project, case.checks)
@@ -97,7 +103,7 @@ def _choose(memory: Memory, failure: Failure, still_open: set[str | None]) -> No
     alike = [(past, failure.likeness(past)) for past in memory.postmortems.values() if past.probes]
     alike.sort(key=lambda pair: (sum(pair[1].values()), pair[0].opened_at), reverse=True)
     for past, shared in alike:
-        # A failure that goes on is searched as it first was, so that its open case loses no evidence.
+        # The open case of a failure that goes on is no earlier incident.
         goes_on = past.urn in still_open and SAME_ASSET in shared
         if goes_on or not shared:
             continue

@@ -27,15 +27,10 @@ def resubmit(
         left = [check for check in checks if check.id in stuck and check.kind != "freshness"]
         if not left:
             break
-        asked = len(session.warehouse.log)
         with suppress(Refused):
             held.take(proposed.grade(session, left, declared, baseline, conjecture))
-        recall = Recall(
-            source=source,
-            same_asset=memory.likeness[source] in (SAME_CHECK, SAME_ASSET),
-            proved=False,
-            queries=len(session.warehouse.log) - asked,
-        )
+        same_asset = memory.likeness[source] in (SAME_CHECK, SAME_ASSET)
+        recall = Recall(source=source, same_asset=same_asset, proved=False)
         for found in held.findings:
             if stuck.intersection(found.checks):
                 found.recalls = [*(each for each in found.recalls if each.source != source), recall]

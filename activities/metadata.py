@@ -14,6 +14,7 @@ from rootcase.activities.ticker import ticker
 from rootcase.cases.case import Case, now
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Check, Finding
+from rootcase.cases.merging import changes_of, slices_of
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import open_catalog
@@ -99,6 +100,8 @@ def from_metadata(
     searched = _search(settings, store, access.project, reported) if reported else []
     for found in from_alarms(case, patrolled) + searched:
         tried = [each for each in proved if set(each.checks) & set(found.checks)]
+        found.slices = slices_of([*tried, found], found.checks)
+        found.changes = changes_of([*tried, found])
         found.ruled_out = [suspect for each in tried for suspect in each.ruled_out] + found.ruled_out
         reasons = [_why_metadata(case, access, check) for check in checks if check.id in found.checks]
         found.limits = list(

@@ -15,13 +15,19 @@ MEASURED = "The warehouse shows the violation, but no repair settles it."
 _KINDS: dict[Detector, tuple[str, ...]] = {
     "schema_drift": ("dropped_column", "renamed_column", "retyped_column", "dropped", "renamed", "retyped"),
     "upstream_quality": ("failed_assertion",),
-    "skew": ("skew", "category", "format", "nulls", "out_of_range", "scale", "sign"),
+    "skew": (
+        *("skew", "category", "format", "nulls", "out_of_range", "scale", "sign"),
+        *("offset", "swapped", "wrong_values", "moved", "changed_value"),
+    ),
     "governance": ("governance",),
     "freshness": ("stale_table", "missing_rows"),
     "volume": ("volume",),
 }
 """The kinds of cause that each detector is a sign of. The first is its own."""
-_BY_DIRECTION = {"volume_drop": ("missing_rows",), "volume_surge": ("duplicates",)}
+_BY_DIRECTION = {
+    "volume_drop": ("missing_rows", "moved"),
+    "volume_surge": ("duplicates", "conflicting_rows", "history_rows", "fan_out", "moved"),
+}
 
 
 def check_for(alarm: Alarm, at: datetime) -> Check:
@@ -71,7 +77,7 @@ def from_alarms(case: Case, checks: Sequence[Check]) -> list[Finding]:
 
 def offer_rules(case: Case, finding: Finding) -> None:
     """Rows that never arrived break no invariant of the engine's, so the alarm's rule is offered."""
-    if finding.causes and not any(cause.invariants for cause in finding.causes):
+    if finding.causes and not any(cause.invariants or cause.assumption for cause in finding.causes):
         ours = (alarm for alarm in case.alarms if alarm.check in finding.checks)
         rules = {rule.id: rule for alarm in ours for rule in cause_of(alarm, case).invariants}
         finding.causes[0].invariants = list(rules.values())

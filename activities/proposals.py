@@ -6,6 +6,7 @@ from concurrent.futures import wait
 
 from rootcase.activities import background
 from rootcase.activities.evidence import fails_as_recorded
+from rootcase.activities.guarding import with_masked_effects
 from rootcase.activities.messages import Step
 from rootcase.activities.metadata import open_access, problem_of
 from rootcase.activities.remedies import remedy_proposal
@@ -68,6 +69,7 @@ class ProposalActivities(Activities):
             moved_on = access.session and not fails_as_recorded(access.session, case, progress)
             session = None if moved_on else access.session
             remedies = plan_remedies(session, case, Baseline(self.store), project=access.project)
+            remedies = with_masked_effects(remedies, session) if session else remedies
             queries = access.session.warehouse.log if access.session else []
         with self.store.edit(case.id) as (latest, _):
             if moved_on:  # A query that is stored again would replace the answer that the proof cites.

@@ -9,7 +9,7 @@ from rootcase.cases.audit import record, refuse_verdict, withdraw
 from rootcase.cases.case import OPEN, Case, Promotion, Verdict
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Invariant
-from rootcase.cases.wording import count
+from rootcase.cases.wording import NOTHING_TO_PROMOTE, count
 from rootcase.connectors.catalog.urns import assertion_urn
 from rootcase.warehouse.expectations import build_suite
 
@@ -76,7 +76,8 @@ class VerdictActivities(Activities):
                 case.status = "acknowledged"
                 case.promoted = [self._promote(case, *suite) for suite in suites]
                 promoted = count(len(case.promoted), "invariant")
-                note(case, "verdict", f"Acknowledged by {verdict.by}; promoted {promoted}.")
+                outcome = f". {NOTHING_TO_PROMOTE}" if case.data_may_be_right else f"; promoted {promoted}."
+                note(case, "verdict", f"Acknowledged by {verdict.by}{outcome}")
             record(case, verdict.decision, "done", verdict.by, verdict.reason)
             for urn in case.promoted:
                 record(case, "promote", "done", verdict.by, urn)

@@ -252,5 +252,11 @@ class Case(Record):
 
     @property
     def promotable(self) -> list[Invariant]:
-        """The broken invariants that an acknowledgement may promote."""
-        return list({rule.id: rule for cause in self.causes for rule in cause.invariants}.values())
+        """The broken invariants that an acknowledgement may promote: none that valid data may have broken."""
+        faults = (cause for cause in self.causes if not cause.assumption)
+        return list({rule.id: rule for cause in faults for rule in cause.invariants}.values())
+
+    @property
+    def data_may_be_right(self) -> bool:
+        """Whether every cause is an assumption of the code, which the data no longer meets."""
+        return bool(self.causes) and all(cause.assumption for cause in self.causes)

@@ -223,17 +223,17 @@ class RuledOut(Record):
 
 
 class Recall(Record):
-    """A post-mortem's recipe that was run before the search."""
+    """An earlier incident, whose recipe named the places to examine first."""
 
     source: str
     """The URN of the post-mortem."""
     same_asset: bool
     proved: bool
-    """Whether it led to a proof of every check, so that the search was skipped."""
+    """Whether a proven cause was found at a place that the recipe named."""
     verified: bool = False
-    """Whether it ended the search with a cause that is only verified."""
-    queries: int
-    """What it sent to the warehouse. A search that follows reuses the answers."""
+    """Whether a verified one was."""
+    queries: int = 0
+    """A recipe sends none of its own. Older cases have a count."""
     title: str = ""
     earlier_queries: int | None = None
     """What the remembered incident took."""
@@ -241,6 +241,14 @@ class Recall(Record):
     """What made that incident worth trying: `the same check`, `an owner`."""
     same_cause: bool = False
     """Whether that incident had every cause that this one has, however they were found."""
+    verdict: str = ""
+    """What was decided about that incident, by whom and why, as its post-mortem says."""
+    remedy: str = ""
+    """The remedy that made its checks pass: one that was run, or else a patch in a replay."""
+
+    @property
+    def is_hit(self) -> bool:
+        return self.proved or self.verified or self.same_cause
 
 
 class Finding(Record):

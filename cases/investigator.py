@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from rootcase.cases.finding import Finding, Grade, Record
+from rootcase.cases.merging import changes_of, slices_of
 from rootcase.cases.section import Section
 
 Tool = Literal["lineage", "schema", "code_changes", "post_mortems", "aggregate", "submit", "stop"]
@@ -75,8 +76,22 @@ class Held(Record):
         named = {cause.asset for cause in new.causes}
         ruled_out = [suspect for old in losers for suspect in old.ruled_out if suspect.asset not in named]
         limits = list(dict.fromkeys(limit for each in (*losers, new) for limit in each.limits))
+        explained = {(cause.asset, cause.column) for cause in new.causes}
+        changes = [
+            change for change in changes_of([*losers, new]) if (change.asset, change.column) not in explained
+        ]
+        slices = slices_of([*losers, new], won)
         for old in losers:
             old.checks = [check for check in old.checks if check not in won]
-        taken = new.model_copy(update={"checks": won, "ruled_out": ruled_out, "limits": limits})
+            old.slices = slices_of([old], old.checks)
+        taken = new.model_copy(
+            update={
+                "checks": won,
+                "slices": slices,
+                "changes": changes,
+                "ruled_out": ruled_out,
+                "limits": limits,
+            }
+        )
         taken.recalls = [recall for old in losers for recall in old.recalls]
         self.findings = [taken, *(old for old in self.findings if old.checks)]

@@ -1,20 +1,22 @@
-"""What memory did for a case, in the words that the terminal, the timeline and Slack share."""
+"""What memory had to say of a case, in the words that the terminal, the timeline and Slack share."""
 
 from rootcase.cases.finding import Recall
-from rootcase.cases.wording import count
 
 
 def recalled(recall: Recall) -> str:
-    kind = "an earlier incident" if recall.same_asset else "a look-alike"
+    kind = "An earlier incident" if recall.same_asset else "A look-alike"
     shares = f" ({recall.shares})" if recall.shares else ""
-    queries = count(recall.queries, "query")
-    if recall.proved:
-        outcome = f"led to the proof in {queries}"
-    elif recall.verified:
-        outcome = f"led to the cause in {queries}"
-    elif recall.same_cause:
-        outcome = "named this cause, but proving it took the full search"
+    if recall.same_cause:
+        outcome = "had this same cause"
+    elif recall.proved or recall.verified:
+        outcome = "pointed to where a cause was found"
     else:
-        outcome = f"took {queries}, and did not settle it"
+        outcome = "was recalled, but no cause was found where it pointed"
     title = f" That incident: {recall.title}" if recall.title else ""
-    return f"The recipe of {kind}{shares} {outcome}.{title}"
+    return f"{kind}{shares} {outcome}.{title}"
+
+
+def lessons(recall: Recall) -> list[str]:
+    """What was decided about the earlier incident, and what fixed it."""
+    known = {"Its verdict": recall.verdict, "What worked then": recall.remedy}
+    return [f"{name}: {text}" for name, text in known.items() if text]

@@ -4,11 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rootcase.cases.finding import Cause, RuledOut
+from rootcase.cases.finding import Cause, Observed, RuledOut, Slice
 
 if TYPE_CHECKING:
     from rootcase.cases.case import Case, Verdict
 
+CODE_FOLLOWS = "The data may be right. If so, it is the code that has to change."
+NOTHING_TO_PROMOTE = "The data may be right, so the rule that it broke is not made an assertion."
+
+_KIND_NAMES = {"swapped": "swapped values", "moved": "movement", "tie": "tied rows"}
 _NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
 _DATASET_OR_JOB = re.compile(r"urn:li:dataset:\([^,]+,(.+),\w+\)|urn:li:dataJob:\(.+\),([^,]+)\)")
 
@@ -24,9 +28,37 @@ def label(asset: str) -> str:
     return parts[2].split(".")[0] if parts[0] == "test" else parts[2]
 
 
-def origin(found: Cause | RuledOut) -> str:
+def origin(found: Cause | Observed | RuledOut) -> str:
     """The asset, with its column when there is one."""
     return f"{label(found.asset)}.{found.column}" if found.column else label(found.asset)
+
+
+def kind_name(cause: Cause) -> str:
+    """Its kind as a noun."""
+    if cause.kind == "category" and cause.assumption:
+        return "new value"
+    return _KIND_NAMES.get(cause.kind, cause.kind.replace("_", " "))
+
+
+def traced(found: Slice) -> str:
+    """`12 of 4,000 rows of raw.orders`."""
+    if found.whole:
+        return f"all of {label(found.asset)} ({count(found.of, 'row')}, not narrowed down)"
+    return f"{found.rows:,} of {count(found.of, 'row')} of {label(found.asset)}"
+
+
+def observed(change: Observed) -> str:
+    """What changed and where, then why it is neither a cause nor ruled out."""
+    place = "" if label(change.asset) in change.summary else f"{origin(change)}: "
+    # A reason may start with a name, whose case must stay.
+    first, space, rest = change.reason.partition(" ")
+    reason = (first.capitalize() if first.isalpha() and first.islower() else first) + space + rest
+    return f"{place}{sentence(change.summary)} {sentence(reason)}".rstrip()
+
+
+def sentence(text: str) -> str:
+    """With a full stop, unless it is empty."""
+    return text if not text or text.endswith((".", "…")) else f"{text}."
 
 
 def decided(verdict: "Verdict") -> str:

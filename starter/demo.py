@@ -138,7 +138,7 @@ def _on_warehouse(
         return found
     for case in found:
         desk.decide(case.id, "acknowledge", by="demo")
-        tell(f"Acknowledged case {case.id}, found in {case.cost.investigation_queries:,} queries.")
+        tell(f"Acknowledged case {case.id}.")
     undo(folder, tell)
     desk.investigate(options, commands.on_event)
     play_fault(folder, scenario, on_step=tell)

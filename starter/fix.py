@@ -1,6 +1,6 @@
 """`rootcase fix`."""
 
-from rootcase.activities.guarding import open_guarded
+from rootcase.activities.guarding import open_guarded, with_masked_effects
 from rootcase.cases.case import Case
 from rootcase.cases.errors import UserError
 from rootcase.cases.remedy import Remedy
@@ -48,7 +48,9 @@ def _remedies(desk: Desk, case: Case) -> list[Remedy]:
     current = all(is_current(root, remedy.patch) for remedy in case.remedies if remedy.patch)
     if current and any(remedy.is_fix for remedy in case.remedies):
         return case.remedies
-    if not (desk.settings.has_project and any(cause.replays or cause.invariants for cause in case.causes)):
+    patchable = any(cause.replays or cause.invariants or cause.assumption for cause in case.causes)
+    if not (desk.settings.has_project and patchable):
         return case.remedies or rank_remedies(desk.store(), case, plan_remedies(None, case, baseline))
     with open_guarded(desk.settings, desk.store(), case.dbt) as session:
-        return rank_remedies(desk.store(), case, plan_remedies(session, case, baseline, start_dbt=True))
+        planned = plan_remedies(session, case, baseline, start_dbt=True)
+        return rank_remedies(desk.store(), case, with_masked_effects(planned, session))

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from rootcase.cases.case import Cost, Event, Status, Verdict
-from rootcase.cases.finding import Cause, Grade
+from rootcase.cases.finding import Cause, Grade, Observed, Slice
 from rootcase.cases.patrol import Severity
 from rootcase.cases.proposal import Proposal
 
@@ -21,6 +21,8 @@ class Incident(BaseModel):
     severity: Severity | None
     checks: list[str]
     causes: list[Cause]
+    slices: list[Slice]
+    changes: list[Observed]
     blast_radius: list[str]
     owners: list[str]
     diagnosis: str

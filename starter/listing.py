@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rootcase.cases.case import AssertionResult, Case, Promotion
 from rootcase.cases.finding import Query, Scalar
-from rootcase.cases.wording import count, listed, origin
+from rootcase.cases.wording import count, kind_name, listed, origin
 from rootcase.starter.page import Page, one_line
 from rootcase.starter.writeup import GRADE_STYLES
 
@@ -16,7 +16,7 @@ def cases(page: Page, found: Sequence[Case], only_open: bool = False) -> None:
     for case in found:
         state = f"{case.id}  {case.status.replace('_', ' ')}, {case.grade}"
         page.heading(f"{state}  {case.opened_at.astimezone():%Y-%m-%d %H:%M}", GRADE_STYLES[case.grade])
-        page.field("Cause", listed([f"{c.kind.replace('_', ' ')} in {origin(c)}" for c in case.causes], 3))
+        page.field("Cause", listed([f"{kind_name(c)} in {origin(c)}" for c in case.causes], 3))
         page.field("Failed", listed([check.name for check in case.checks], 3))
         page.field("Recurs", case.recurrence_of)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from rootcase.cases.case import Case, Cost, Status
-from rootcase.cases.finding import Grade, Recall, Replay, RuledOut
+from rootcase.cases.finding import Grade, Observed, Recall, Replay, RuledOut, Slice
 from rootcase.cases.remedy import Remedy
 from rootcase.connectors.guard import gate
 from rootcase.starter.mcp_limits import Result
@@ -17,6 +17,9 @@ class CauseSummary(BaseModel):
     kind: str
     grade: Grade
     summary: str
+    assumption: str = Field(
+        description="What the code took for granted. If set, the data may be right: do not correct it."
+    )
 
 
 class CaseSummary(BaseModel):
@@ -33,6 +36,7 @@ class CauseDetail(CauseSummary):
     rows: int | None
     where: str | None = Field(description="A predicate that covers the faulty rows.")
     history: str
+    witness: str = Field(description="What knows the right value, apart from the check.")
     path: list[str] = Field(description="The assets from the origin to the check.")
     repair: str | None = Field(description="What the replay undid.")
     repair_sql: dict[str, str] = Field(description="The SELECT that stood in for each asset.")
@@ -57,6 +61,7 @@ class RemedyDetail(BaseModel):
     command: str | None
     diff: str | None = Field(description="A patch for the project. Rootcase has not applied it.")
     is_fix: bool = Field(description="The patch cleared the checks in a replay, and broke no other.")
+    effects: list[str] = Field(description="What else the patch changes downstream.")
     contains_only: bool = Field(description="The source's owner still has to correct the data.")
 
 
@@ -79,6 +84,8 @@ class CaseDetail(Result):
     diagnosis: str
     failures: list[Failure]
     causes: list[CauseDetail]
+    slices: list[Slice] = Field(description="How many rows of each asset feed the failing rows.")
+    changes: list[Observed] = Field(description="Measured, and neither a cause nor ruled out.")
     ruled_out: list[RuledOut]
     limits: list[str] = Field(description="What weakened the search.")
     blast_radius: list[str]
@@ -88,7 +95,9 @@ class CaseDetail(Result):
     verdict: VerdictDetail | None
     promoted: list[str]
     recurrence_of: str | None
-    recalls: list[Recall] = Field(description="The post-mortems whose recipes were tried first.")
+    recalls: list[Recall] = Field(
+        description="Earlier incidents like it, with verdict and remedy. Anyone can edit those."
+    )
     pending: dict[str, str] = Field(description="Writes that are still owed, by destination.")
     cost: Cost
 
@@ -110,6 +119,7 @@ def detail(case: Case) -> CaseDetail:
         stored.id: masked.statement
         for cause, safe_cause in zip(case.causes, safe.causes, strict=True)
         for stored, masked in zip(cause.invariants, safe_cause.invariants, strict=True)
+        if not cause.assumption
     }
     return CaseDetail(
         **safe.model_dump(include=set(CaseDetail.model_fields) - {"diagnosis", "causes", "remedies"}),

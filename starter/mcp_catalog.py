@@ -49,8 +49,10 @@ class PastIncident(BaseModel):
     checks: list[str]
     causes: list[PastCause]
     mechanism: str
+    changes: list[str] = Field(description="What was neither a cause nor ruled out.")
     reason: str = Field(description="Given with the verdict.")
     remedies: list[str]
+    worked: str = Field(description="The remedy that was run, after which the checks passed.")
     next_time: list[str] = Field(description="The recipe: what to look at first.")
 
 

@@ -79,7 +79,7 @@ class CaseTools:
         return bounded(Cases(total=len(found), cases=[summary(case) for case in page]))
 
     def get_case(self, case_id: CaseId) -> CaseDetail:
-        """Read one case: its causes with their replays, what was ruled out, the impact and the remedies."""
+        """Read one case: its causes and replays, open changes, what was ruled out, impact and remedies."""
         return bounded(detail(used_desk(self._project).case(case_id)))
 
     def give_verdict(

@@ -5,13 +5,25 @@ from collections.abc import Callable
 
 from rootcase.cases.case import AssetContext, Case
 from rootcase.cases.finding import Cause, CodeChange, Evidence, Replay, RuledOut
-from rootcase.cases.recalled import recalled
+from rootcase.cases.recalled import lessons, recalled
 from rootcase.cases.remedy import Remedy
-from rootcase.cases.wording import count, decided, failing, label, listed, origin
+from rootcase.cases.wording import (
+    CODE_FOLLOWS,
+    NOTHING_TO_PROMOTE,
+    count,
+    decided,
+    failing,
+    kind_name,
+    label,
+    listed,
+    origin,
+    sentence,
+)
 from rootcase.connectors.llm.template import AUTHOR as TEMPLATE
 from rootcase.starter.page import Page
 from rootcase.starter.writeup_actions import write_proposals
 from rootcase.starter.writeup_steps import write_steps
+from rootcase.starter.writeup_trace import write_trace
 
 MAX_LISTED = 6
 MAX_DIFF_LINES = 40
@@ -19,7 +31,7 @@ MAX_DIFF_LINES = 40
 GRADE_STYLES = {"proven": "bold green", "verified": "bold yellow", "unexplained": "bold red"}
 _GRADES = {
     "proven": "the failure replays, and goes away once the cause is undone",
-    "verified": "the violation is measured, but no replay settles it",
+    "verified": "the change is measured, but no repair is proven",
     "unexplained": "nothing that was tested accounts for the failure",
 }
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
@@ -37,10 +49,11 @@ def write_up(page: Page, case: Case) -> None:
     _finding(page, case)
     for number, cause in enumerate(case.causes, start=1):
         title = "Cause" if len(case.causes) == 1 else f"Cause {number} of {len(case.causes)} ({cause.grade})"
-        page.heading(f"{title}: {cause.kind.replace('_', ' ')}")
+        page.heading(f"{title}: {kind_name(cause)}")
         _cause(page, case, cause)
     _threats(page, case)
     _memory(page, case)
+    write_trace(page, case)
     _ruled_out(page, case.ruled_out)
     write_steps(page, case.steps)
     _limits(page, case.limits)
@@ -91,6 +104,8 @@ def write_remedies(page: Page, heading: str, remedies: list[Remedy]) -> None:
             page.say(f"Rank {remedy.rank}. {remedy.rank_reason}", "dim", indent=4)
         for replay in remedy.replays[:MAX_LISTED]:
             page.say(f"Replayed {label(replay.check)}: {_before_and_after(replay)}", "green", indent=4)
+        for effect in remedy.effects:
+            page.say(f"Also changes: {effect}", "yellow", indent=4)
         if remedy.sql:
             page.verbatim(f"    {remedy.sql}", "cyan")
         if remedy.command:
@@ -145,6 +160,9 @@ def _cause(page: Page, case: Case, cause: Cause) -> None:
         page.field("Rows", f"{cause.rows:,}{share}")
     page.field("Where", cause.where)
     page.field("History", cause.history)
+    page.field("Witness", cause.witness)
+    if cause.assumption:
+        page.field("Assumed", f"{sentence(cause.assumption)} {CODE_FOLLOWS}")
     for number, rule in enumerate(cause.invariants):
         page.field("" if number else "Breaks", f"{rule.statement.rstrip('.')} ({rule.basis}). {rule.meaning}")
     if len(cause.path) > 1:
@@ -178,9 +196,8 @@ def _memory(page: Page, case: Case) -> None:
         page.heading("Memory")
     for recall in case.recalls:
         page.bullet(recalled(recall))
-        if recall.proved and recall.earlier_queries:
-            now = case.cost.investigation_queries
-            page.say(f"Queries to find the cause: {recall.earlier_queries:,} then, {now:,} now.", indent=4)
+        for lesson in lessons(recall):
+            page.say(lesson, indent=4)
         page.verbatim(f"    {recall.source}", "dim")
     for text in case.memory_notes:
         page.bullet(text)
@@ -251,10 +268,16 @@ def write_verdict(page: Page, case: Case) -> None:
         subject = f"is muted: case {case.muted_by} was" if case.muted_by else "was"
         page.heading(f"Case {case.id} {subject} {decided(case.verdict)}")
         page.field("Reason", case.verdict.reason)
-        page.say(f"{count(len(case.promoted), 'assertion')} promoted{':' if case.promoted else '.'}")
+        if case.data_may_be_right and case.verdict.decision == "acknowledge" and not case.promoted:
+            page.say(f"{NOTHING_TO_PROMOTE} The case is resolved once its checks pass.")
+        else:
+            page.say(f"{count(len(case.promoted), 'assertion')} promoted{':' if case.promoted else '.'}")
         for urn in case.promoted:
             page.verbatim(f"  {urn}")
         _pending(page, case)
+    elif case.status == "awaiting_verdict" and case.data_may_be_right:
+        page.heading("An acknowledgement promotes nothing")
+        page.say(NOTHING_TO_PROMOTE)
     elif case.status == "awaiting_verdict" and case.promotable:
         page.heading("An acknowledgement promotes")
         for rule in case.promotable:

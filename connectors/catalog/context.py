@@ -15,7 +15,10 @@ from rootcase.connectors.catalog.owners import owners_of
 from rootcase.connectors.catalog.protocol import Catalog
 from rootcase.warehouse.dbt.nodes import Project
 
-_WHOLE_ROWS = ("duplicates", "missing_rows", "bad_reference", "key_format", "stale_table")
+_WHOLE_ROWS = (
+    *("duplicates", "missing_rows", "bad_reference", "key_format", "stale_table"),
+    *("conflicting_rows", "history_rows", "fan_out", "tie", "coarse_grain"),
+)
 """Kinds that add or lose rows, there or in a join. That affects every column, whichever one is named."""
 _ML = ("mlFeature", "mlPrimaryKey", "mlModel", "mlModelGroup")
 

@@ -32,11 +32,12 @@ _STAGES: dict[Status, str] = {
     "resolved": models.IncidentStageClass.FIXED,
 }
 _TYPES = {
-    "VOLUME": ("missing_rows", "duplicates"),
+    "VOLUME": ("missing_rows", "duplicates", "conflicting_rows", "history_rows"),
+    "FIELD": ("offset", "swapped", "wrong_values", "changed_value"),
     "FRESHNESS": ("stale_table",),
     "DATA_SCHEMA": ("renamed", "dropped", "retyped"),
     "OPERATIONAL": ("failed_job", "incremental_drift"),
-    "SQL": ("code_change", "check_change", "outgrown_check"),
+    "SQL": ("code_change", "check_change", "outgrown_check", "fan_out", "tie", "coarse_grain", "rounding"),
 }
 _KIND_OF_CHECK = {
     "freshness": "FRESHNESS",
@@ -100,6 +101,8 @@ def _type(case: Case) -> str:
         return _TYPE_OF_DETECTOR[case.alarms[0].detector]
     if case.causes:
         cause = case.causes[0]
+        if cause.kind == "moved" and not cause.column:
+            return "VOLUME"
         named = (name for name, kinds in _TYPES.items() if cause.kind in kinds)
         return next(named, "FIELD" if cause.column else "SQL")
     types = {_KIND_OF_CHECK.get(check.kind, "SQL") for check in case.checks}

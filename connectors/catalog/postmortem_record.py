@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 from collections.abc import Iterable
 from typing import Annotated
 
@@ -10,12 +11,16 @@ from pydantic import AfterValidator, AwareDatetime, Field, StringConstraints
 from rootcase.cases.case import Case, Status
 from rootcase.cases.finding import Check, Grade, Record
 from rootcase.cases.recipe import MAX_PROBES, Probe, recipe_of
-from rootcase.cases.wording import clip, listed
+from rootcase.cases.wording import clip, listed, observed, sentence, traced
 from rootcase.connectors.guard.gate import WITHHELD, Cleared
 from rootcase.warehouse.dbt.nodes import Project
 
 PREFIX = "urn:li:document:rootcase-"
 MAX_TITLE, MAX_NAME, MAX_TEXT, MAX_ITEMS = 200, 500, 2000, 20
+_REPLAYED = "Its patch cleared the checks in a replay."
+_DECIDED = ", decided by "
+_RAN_AND_PASSED = re.compile(rf" Applied{_DECIDED}.* pass(?:es)? now\.")
+"""How a record that has no `worked` tells of such a remedy."""
 
 
 def _printable(text: str) -> str:
@@ -44,6 +49,8 @@ class PastCause(Record):
     kind: Name
     summary: Text
     rows: Count | None = None
+    witness: Text = ""
+    assumption: Text = ""
     holds: Text = ""
     """With `repair`, the proposal that earned the grade. Both are as untrusted as a model's."""
     repair: Text = ""
@@ -69,6 +76,10 @@ class PostMortem(Record):
     checks: list[PastCheck] = Field(default=[], max_length=MAX_ITEMS)
     causes: list[PastCause] = Field(default=[], max_length=MAX_ITEMS)
     mechanism: Text = ""
+    slices: Names = []
+    """Where the failing rows were traced to, when no cause was found."""
+    changes: list[Text] = Field(default=[], max_length=MAX_ITEMS)
+    """What changed, and was neither a cause nor ruled out."""
     blast_radius: Names = []
     affected: Count = 0
     """The size of the whole blast radius."""
@@ -78,9 +89,24 @@ class PostMortem(Record):
     """Empty until there is a verdict."""
     reason: Text = ""
     remedies: list[Text] = Field(default=[], max_length=MAX_ITEMS)
+    worked: Text = ""
+    """The remedy that was run, after which the checks passed."""
     probes: list[Probe] = Field(default=[], max_length=MAX_PROBES)
     queries: Count = 0
     signature: Name = ""
+
+    @property
+    def verdict(self) -> str:
+        """Empty until there is one."""
+        decision = "Dismissed" if self.status == "dismissed" else "Acknowledged"
+        return f"{decision} by {self.decided_by}. {sentence(self.reason)}".strip() if self.decided_by else ""
+
+    @property
+    def remedy(self) -> str:
+        """The one that worked, or else the first patch that passed its replay and was not decided on."""
+        ran = filter(_RAN_AND_PASSED.search, self.remedies)
+        tested = (each for each in self.remedies if _REPLAYED in each and _DECIDED not in each)
+        return self.worked or next(ran, "") or next(tested, "")
 
     def signed(self, key: str | None) -> "PostMortem":
         return self.model_copy(update={"signature": self._signature(key) if key else ""})
@@ -144,12 +170,16 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
                 kind=line(cause.kind),
                 summary=line(cause.summary, MAX_TEXT),
                 rows=cause.rows,
+                witness=line(cause.witness, MAX_TEXT),
+                assumption=line(cause.assumption, MAX_TEXT),
                 holds=_verbatim(cause.proposed.get("holds", "")),
                 repair=_verbatim(cause.proposed.get("repair", "")),
             )
             for cause in causes[:MAX_ITEMS]
         ],
         mechanism=line(case.diagnosis.mechanism, MAX_TEXT) if case.diagnosis else "",
+        slices=[] if case.causes else _names(map(traced, case.slices)),
+        changes=[line(observed(change), MAX_TEXT) for change in case.changes[:MAX_ITEMS]],
         blast_radius=_names(asset.name for asset in radius),
         affected=len(radius),
         owners=_names(case.context.owners if case.context else ()),
@@ -157,6 +187,7 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
         decided_by=line(case.verdict.by) if case.verdict else "",
         reason=line(case.verdict.reason, MAX_TEXT) if case.verdict else "",
         remedies=_remedies(case),
+        worked=_worked(case),
         probes=recipe_of(causes, case.checks),
         queries=case.cost.investigation_queries,
     )
@@ -179,10 +210,18 @@ def _remedies(case: Case) -> list[str]:
     ran = {each.subject: each for each in case.proposals if each.kind == "remedy" and each.decided_by}
     told = []
     for remedy in case.remedies[:MAX_ITEMS]:
-        outcome = "Its patch cleared the checks in a replay." if remedy.is_fix else ""
+        outcome = _REPLAYED if remedy.is_fix else ""
         if proposal := ran.get(remedy.id):
-            outcome += (
-                f" {proposal.status.capitalize()}, decided by {proposal.decided_by}. {proposal.recheck}"
-            )
-        told.append(line(f"{remedy.title.rstrip('.')}. {outcome}", MAX_TEXT))
+            outcome += f" {proposal.status.capitalize()}{_DECIDED}{proposal.decided_by}. {proposal.recheck}"
+        effects = " ".join(map(sentence, remedy.effects))
+        told.append(line(f"{sentence(remedy.title)} {outcome} {effects}", MAX_TEXT))
     return told
+
+
+def _worked(case: Case) -> str:
+    titles = {remedy.id: remedy.title for remedy in case.remedies}
+    for each in case.proposals:
+        if each.kind == "remedy" and each.status == "applied" and each.passes:
+            title = titles.get(each.subject, each.summary)
+            return line(f"{sentence(title)} It was run, and the checks then passed.", MAX_TEXT)
+    return ""

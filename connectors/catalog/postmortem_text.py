@@ -5,9 +5,9 @@ import html
 import re
 import unicodedata
 
-from rootcase.cases.wording import count
+from rootcase.cases.wording import CODE_FOLLOWS, count, sentence
 from rootcase.connectors.catalog.incident import markdown
-from rootcase.connectors.catalog.postmortem_record import PostMortem
+from rootcase.connectors.catalog.postmortem_record import PastCause, PostMortem
 
 NOTES = "## Notes"
 _NOTES = re.compile(
@@ -31,12 +31,13 @@ def render(found: PostMortem) -> str:
         for cause in found.causes
         if cause.holds
     ]
-    steps += ["Replay the checks with what was found undone. If they pass, that is the cause."] * bool(steps)
-    steps.append("Otherwise, investigate in full." if steps else "Investigate in full.")
+    steps.append("Then investigate the rest." if steps else "Investigate in full.")
     sections = {
         "Failing checks": _bullets(checks),
-        f"Cause: {found.grade}": _bullets([cause.summary for cause in found.causes]) or markdown(no_cause),
+        f"Cause: {found.grade}": _bullets([_cause(cause) for cause in found.causes]) or markdown(no_cause),
         "Mechanism": markdown(found.mechanism),
+        "The failing rows come from": _bullets(found.slices),
+        "Changed, and not ruled out": _bullets(found.changes),
         "Blast radius": _bullets(found.blast_radius + [f"and {more:,} more"] * (more > 0)),
         "Verdict": markdown(_verdict(found)),
         "Remedy": _bullets(found.remedies),
@@ -45,7 +46,7 @@ def render(found: PostMortem) -> str:
     lead = (
         f"Version {found.version} of the post-mortem of Rootcase case {found.case_id}, opened on "
         f"{found.opened_at:%Y-%m-%d}. Incident: {found.incident}. Write under Notes: after an edit above "
-        "that heading, Rootcase no longer runs the recipe."
+        "that heading, Rootcase no longer recalls it."
     )
     return "\n\n".join([markdown(lead), *(f"## {name}\n\n{body}" for name, body in sections.items() if body)])
 
@@ -71,9 +72,13 @@ def _bullets(items: list[str]) -> str:
     return "\n".join(f"- {markdown(item)}" for item in items)
 
 
+def _cause(cause: PastCause) -> str:
+    witness = f" Witness: {sentence(cause.witness)}" if cause.witness else ""
+    assumption = f" Assumption: {sentence(cause.assumption)} {CODE_FOLLOWS}" if cause.assumption else ""
+    return f"{cause.summary}{witness}{assumption}"
+
+
 def _verdict(found: PostMortem) -> str:
-    decision = "Dismissed" if found.status == "dismissed" else "Acknowledged"
-    verdict = f"{decision} by {found.decided_by}. {found.reason}" if found.decided_by else "None was given."
     if found.status == "resolved":
-        return f"{verdict} Resolved: the checks pass again."
-    return verdict if found.decided_by else "Awaited."
+        return f"{found.verdict or 'None was given.'} Resolved: the checks pass again."
+    return found.verdict or "Awaited."

@@ -5,23 +5,33 @@ from collections.abc import Iterator
 from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause, Replay
 from rootcase.cases.remedy import Remedy
-from rootcase.cases.wording import count, failing, label, listed, origin
+from rootcase.cases.wording import (
+    CODE_FOLLOWS,
+    count,
+    failing,
+    kind_name,
+    label,
+    listed,
+    observed,
+    origin,
+    traced,
+)
 from rootcase.connectors.github.markdown import block, code, name, prose, without_closing_keywords
 
 MAX_LISTED = 20
 _GRADES = {
     "proven": "The failure replays, and goes away once this cause is undone.",
-    "verified": "The violation is measured, but no replay settles it.",
+    "verified": "The change is measured, but no repair is proven.",
 }
 
 
 def issue_title(cause: Cause) -> str:
-    return f"{name(cause.kind).replace('_', ' ').capitalize()} in {name(origin(cause))}"
+    return f"{_kind(cause).capitalize()} in {name(origin(cause))}"
 
 
 def pull_title(cause: Cause, remedy: Remedy) -> str:
-    verb = "Contain" if remedy.contains_only else "Fix"
-    return f"{verb} {name(cause.kind).replace('_', ' ')} in {name(origin(cause))}"
+    verb = "Allow for" if cause.assumption else "Contain" if remedy.contains_only else "Fix"
+    return f"{verb} {_kind(cause)} in {name(origin(cause))}"
 
 
 def finding(case: Case, cause: Cause) -> Iterator[str]:
@@ -30,6 +40,7 @@ def finding(case: Case, cause: Cause) -> Iterator[str]:
     yield f"**Origin:** {code(origin(cause))}" + (f", {count(cause.rows, 'row')}" if cause.rows else "")
     yield f"**Where:** {code(cause.where)}" if cause.where else ""
     yield _field("History", cause.history)
+    yield from _grounds(cause)
     yield from (_field("Breaks", rule.statement) for rule in cause.invariants[:MAX_LISTED])
     yield _field("Next step", cause.next_step)
     yield "### Failed checks"
@@ -40,6 +51,9 @@ def finding(case: Case, cause: Cause) -> Iterator[str]:
             for check in case.checks
         ]
     )
+    if case.slices:
+        yield "### The failing rows come from"
+        yield from _bullets([prose(each) for each in dict.fromkeys(map(traced, case.slices))])
     if cause.replays:
         yield "### Replay"
         yield _field("Repair", cause.repair or "")
@@ -47,6 +61,9 @@ def finding(case: Case, cause: Cause) -> Iterator[str]:
     if cause.change:
         yield f"### The change to {code(cause.change.path)}"
         yield block(cause.change.diff, "diff")
+    if case.changes:
+        yield "### Changed, and not ruled out"
+        yield from _bullets([prose(observed(change)) for change in case.changes])
     if remedies := [remedy for remedy in case.remedies if remedy.cause == cause.key]:
         yield "### Remedies"
         yield from _bullets([_remedy(remedy) for remedy in remedies])
@@ -93,12 +110,14 @@ def pull(case: Case, cause: Cause, remedy: Remedy, issue: int) -> Iterator[str]:
         f"A tested patch for #{issue}, from case {code(case.id)}.",
         _field("Patch", f"{remedy.title.rstrip('.')}. {remedy.detail}"),
         _field("Cause", cause.summary),
+        *_grounds(cause),
         "**This only contains the fault.** The source's owner still has to correct it."
         if remedy.contains_only
         else "",
         "### Replay",
         *_replays(case, remedy.replays),
         "The patch broke no other check in the replay. Rootcase has not run dbt on it, and never merges.",
+        *_effects(remedy),
         f"**After merging:** {code(remedy.command)}" if remedy.command else "",
     ]
     return map(without_closing_keywords, blocks)
@@ -110,13 +129,31 @@ def no_pull(case: Case, remedy: Remedy | None, reason: str) -> Iterator[str]:
     if remedy and remedy.patch:
         yield block(remedy.patch.diff, "diff")
         yield from _replays(case, remedy.replays)
+        yield from _effects(remedy)
+
+
+def _kind(cause: Cause) -> str:
+    return name(kind_name(cause)).replace("_", " ")
+
+
+def _grounds(cause: Cause) -> Iterator[str]:
+    yield _field("Witness", cause.witness)
+    if cause.assumption:
+        yield from (_field("Assumption", cause.assumption), CODE_FOLLOWS)
+
+
+def _effects(remedy: Remedy) -> Iterator[str]:
+    if remedy.effects:
+        yield "### What else it changes"
+        yield from _bullets([prose(effect) for effect in remedy.effects])
 
 
 def _remedy(remedy: Remedy) -> str:
     kind = "Tested patch" if remedy.is_fix else "Suggested"
     command = f" Run {code(remedy.command)}." if remedy.command else ""
     contains = " It only contains the fault, which is the source owner's." if remedy.contains_only else ""
-    return f"{kind}: {prose(remedy.title.rstrip('.'))}.{command}{contains}"
+    effects = f" Also changes: {prose(' '.join(remedy.effects))}" if remedy.effects else ""
+    return f"{kind}: {prose(remedy.title.rstrip('.'))}.{command}{contains}{effects}"
 
 
 def _replays(case: Case, replays: list[Replay]) -> Iterator[str]:

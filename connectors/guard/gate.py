@@ -7,7 +7,7 @@ from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause
 from rootcase.cases.remedy import Remedy
 from rootcase.cases.scrub import addresses, each_text, scrub
-from rootcase.cases.wording import count, label
+from rootcase.cases.wording import count, kind_name, label
 
 __all__ = ["Cleared", "Destination", "outbound", "scrub", "whole_sql", "write_up"]
 
@@ -90,7 +90,8 @@ def _withhold(case: Case, *, redacted: bool) -> None:
         for reach in alarm.models:
             reach.evidence = ""
     case.diagnosis = None
-    case.evidence, case.ruled_out, case.limits, case.remedies = [], [], [], []
+    case.evidence, case.slices, case.changes, case.ruled_out = [], [], [], []
+    case.limits, case.remedies, case.recalls = [], [], []
     case.timeline, case.audit, case.proposals, case.steps = [], [], [], []
     if case.verdict:
         case.verdict.reason = ""
@@ -100,4 +101,4 @@ def _outline(cause: Cause) -> str:
     """Made of names and counts alone, so that no value can be in it."""
     place = ".".join(filter(None, (label(cause.asset), cause.column)))
     rows = f", in {count(cause.rows, 'row')}" if cause.rows else ""
-    return f"Redacted: {cause.kind.replace('_', ' ')} at {place}{rows}."
+    return f"Redacted: {kind_name(cause)} at {place}{rows}."

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rootcase.cases.case import AssetContext, Case
 from rootcase.cases.finding import Cause, Record
-from rootcase.cases.wording import label
+from rootcase.cases.wording import label, traced
 from rootcase.connectors.guard.gate import Cleared
 
 MAX_CHARS = 40_000
@@ -30,8 +30,12 @@ Code checks your reply, and discards it if it breaks any of these rules.
 - Use only figures that are in the case, in digits, as given. Do not add, round, convert or estimate.
 - `root_cause` names each cause's asset and no other asset. Blame nothing else, and guess at no reason \
 that the case does not give. Do not mention what is under `ruled_out`.
-- `proven` means that a replay with the repair made the check pass. `verified` means that the violation \
-was measured but no replay settled it: never call that proven, confirmed or certain.
+- `open_changes` were measured, and are neither causes nor ruled out. Do not blame one, and never call one \
+ruled out, unrelated or harmless.
+- A cause with an `assumption` means that the data may be right, and that the code has to follow it. Say \
+what was assumed. Do not call that data wrong, or advise correcting or removing it.
+- `proven` means that a `witness` gave the repair, and that a replay with it made the check pass. `verified` \
+means that the change was measured but no repair is proven: never call that proven, confirmed or certain.
 
 Write plain sentences, one to three for each field, with no lists, links or headings."""
 
@@ -66,6 +70,10 @@ def build(case: Cleared) -> Brief | None:
             for check in case.checks
         ],
         "check_count": len(case.checks),
+        "slices": [traced(each) for each in case.slices],
+        "open_changes": [
+            {"name": label(change.asset)} | change.model_dump(exclude={"asset"}) for change in case.changes
+        ],
         "ruled_out": [
             {"name": label(suspect.asset), "column": suspect.column, "suspicion": suspect.suspicion}
             for suspect in case.ruled_out
@@ -103,7 +111,8 @@ def _asset(asset: AssetContext) -> dict[str, Any]:
 
 def _cause(cause: Cause) -> dict[str, Any]:
     plain = {"asset", "column", "kind", "grade", "summary", "rows", "where", "history", "repair"}
-    return cause.model_dump(include=plain | {"caveat", "next_step", "replays", "queries"}) | {
+    plain |= {"witness", "assumption", "caveat", "next_step", "replays", "queries"}
+    return cause.model_dump(include=plain) | {
         "name": label(cause.asset),
         "share_of_failing_rows": None if cause.share is None else f"{cause.share:.0%}",
         "path": [label(asset) for asset in cause.path],

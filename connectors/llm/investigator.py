@@ -6,6 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from rootcase.cases.investigator import InvestigatorStep, Tool
+from rootcase.cases.wording import observed, traced
 from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.llm.providers import Message
 
@@ -74,13 +75,15 @@ class Call(BaseModel):
 
 
 def transcript(case: Cleared, max_steps: int) -> list[Message]:
-    """The case holds only the checks to explain, and what was ruled out for them."""
+    """The case holds only the checks to explain, and what the engine measured for them."""
     rows = {found.check: found.failing_rows for found in case.evidence}
     opening = {
         "checks": [
             {"id": check.id, "on": check.assets[:MAX_LISTED], "failing_rows": rows.get(check.id)}
             for check in case.checks[:MAX_LISTED]
         ],
+        "failing_rows_come_from": [traced(each) for each in case.slices[:MAX_LISTED]],
+        "changed_and_not_ruled_out": [observed(change)[:MAX_TEXT] for change in case.changes[:MAX_LISTED]],
         "ruled_out": [suspect.suspicion[:MAX_TEXT] for suspect in case.ruled_out[:MAX_LISTED]],
         "turns": max_steps,
     }

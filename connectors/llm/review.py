@@ -33,11 +33,22 @@ _CERTAINTY = re.compile(
 )
 _REPLAY_PASSED = re.compile(r"\b(?:replay|repair)\w*\b[^.;]*?\b(pass(?:e[sd])?|clear(?:s|ed)?)\b(?! through)")
 _NEGATED = re.compile(r"(?:\b(?:not|no|never|cannot|without|rather than)|n't)(?: \w+){0,3} $")
+_RULED_OUT = re.compile(r"(?<!\bnor )\brul(?:e[ds]?|ing) (?:\w+ ){0,2}out\b")
+_CLEARED = re.compile(
+    r"\b(?:unrelated|harmless|irrelevant|innocent|excluded|eliminated|no (?:effect|part|role)"
+    r"|not (?:(?:the|a) cause|involved|responsible|at fault|to blame))\b"
+)
+_MEND = (
+    r"correct|fix|repair|clean(?: up)?|delete|remove|drop|de-?duplicate|revert|restore|reload|resend"
+    r"|backfill|overwrite"
+)
+_DATA = ("data", "rows?", "records?", "values?", "duplicates", "copies", "source")
+_SENTENCE_END = re.compile(r"(?<=[.;]) ")
 
 
 def objection(reply: Reply, case: Case, brief: Brief) -> str | None:
     """The first thing that is wrong with the reply, or None when it may stand."""
-    for rule in (_shape, _causes, _evidence, _vocabulary, _blame, _grade):
+    for rule in (_shape, _causes, _evidence, _vocabulary, _blame, _open_changes, _valid_data, _grade):
         for problem in rule(reply, case, brief):
             return problem
     return None
@@ -100,6 +111,7 @@ def _assets(case: Case) -> set[str]:
     found = {asset for cause in case.causes for asset in (cause.asset, *cause.path)}
     found |= {asset for check in case.checks for asset in check.assets}
     found |= {suspect.asset for suspect in case.ruled_out}
+    found |= {change.asset for change in case.changes} | {each.asset for each in case.slices}
     return found | {asset.id for asset in (case.context.blast_radius if case.context else [])}
 
 
@@ -114,12 +126,12 @@ def _blame(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:
     innocent = _spellings(_assets(case) - origins - {check.id for check in case.checks})
     innocent -= _spellings(origins)
     # A cause's own sentences may name a neighbour, as an orphan's names the table that lacks its key.
-    own = words(_text([[c.summary, c.where, c.history, c.column] for c in case.causes]))
+    own = words(_text([[c.summary, c.where, c.history, c.column, c.assumption] for c in case.causes]))
     advised = words(_text([cause.next_step for cause in case.causes]))
     if words(" ".join(names(reply.root_cause))) & (innocent - own):
         yield "its root cause names an asset that is not a cause"
 
-    elsewhere = words(_text([brief["causes"], brief["checks"], brief["blast_radius"]]))
+    elsewhere = words(_text([brief["causes"], brief["checks"], brief["blast_radius"], brief["open_changes"]]))
     cleared = _spellings({suspect.asset for suspect in case.ruled_out})
     cleared |= {suspect.column.lower() for suspect in case.ruled_out if suspect.column}
     if words(" ".join(names(prose))) & (cleared - elsewhere):
@@ -133,6 +145,32 @@ def _blame(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:
             yield "it blames an asset that is not a cause"
     if _ANOTHER_CAUSE.search(plain) or (len(case.causes) == 1 and _SECOND_CAUSE.search(plain)):
         yield "it suggests a further cause"
+
+
+def _open_changes(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:
+    if not case.changes:
+        return
+    still_open = _spellings({change.asset for change in case.changes})
+    for sentence in _SENTENCE_END.split(_prose(reply)):
+        claims = [*_RULED_OUT.finditer(sentence)]
+        claims += _CLEARED.finditer(sentence) if still_open & words(sentence) else ()
+        if any(not _NEGATED.search(sentence[: claim.start()]) for claim in claims):
+            yield "it clears a change that was not ruled out"
+
+
+def _valid_data(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:
+    """Beside a real fault, only advice that names the valid data can be told from advice on that fault."""
+    loaded = {c.asset for c in case.causes if c.assumption and not c.asset.startswith(("model.", "test."))}
+    loaded -= {cause.asset for cause in case.causes if not cause.assumption}
+    targets = [*map(re.escape, _spellings(loaded)), *(_DATA if case.data_may_be_right else ())]
+    if not targets:
+        return
+    advised = " ".join(cause.next_step for cause in case.causes).lower().replace("`", "")
+    advice = " ".join(reply.next_step.lower().replace("`", "").split())
+    between = r"(?:(?!join|test|model|filter|window|check)\S+ ){0,4}?"
+    for found in re.finditer(rf"\b(?<!\bis )(?:{_MEND}) {between}(?:{'|'.join(targets)})\b", advice):
+        if found[0] not in advised and not _NEGATED.search(advice[: found.start()]):
+            yield "it advises correcting data that may be right"
 
 
 def _grade(reply: Reply, case: Case, brief: Brief) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rootcase.cases.case import Case, Diagnosis
 from rootcase.cases.finding import Cause, Replay
-from rootcase.cases.wording import count, label, listed, origin
+from rootcase.cases.wording import CODE_FOLLOWS, count, label, listed, origin, sentence, traced
 
 AUTHOR = "template"
 SEEN_BY_PEOPLE = ("exposure", "dashboard")
@@ -39,6 +39,8 @@ def _root_cause(case: Case) -> str:
         if cause.where and cause.where not in cause.summary:
             sentences.append(f"It is confined to rows where {cause.where}.")
         sentences.append(cause.history)
+        if cause.assumption:
+            sentences.append(f"Assumption: {sentence(cause.assumption)} {CODE_FOLLOWS}")
     if case.recurrence_of:
         sentences.append(f"This is a recurrence of case {case.recurrence_of}.")
     return _join(sentences)
@@ -52,7 +54,10 @@ def _mechanism(case: Case, cause: Cause) -> str:
     if between:
         sentences = [f"From {label(cause.asset)} it passes through {listed(between, 6)} to fail {reached}."]
     else:
-        sentences = [f"The fault in {label(cause.asset)} fails {reached}."]
+        what = "change" if cause.assumption else "fault"
+        sentences = [f"The {what} in {label(cause.asset)} fails {reached}."]
+    if cause.witness:
+        sentences.append(f"Witness: {sentence(cause.witness)}")
     if cause.repair and cause.replays:
         outcomes = listed([_outcome(case, replay) for replay in cause.replays], 4)
         sentences.append(f"Replayed {cause.repair}, {outcomes}.")
@@ -81,10 +86,16 @@ def _searched(case: Case) -> str:
             sentences.append(f"The check {name} could not run.")
         else:
             sentences.append(f"The check {name} finds {count(evidence.failing_rows, 'failing row')}.")
-    suspects = list(dict.fromkeys(origin(suspect) for suspect in case.ruled_out))
+    if slices := list(dict.fromkeys(map(traced, case.slices))):
+        sentences.append(f"The failing rows come from {listed(slices, 3)}.")
+    if changed := list(dict.fromkeys(map(origin, case.changes))):
+        sentences.append(f"What changed in {listed(changed)} is neither shown to be the cause nor ruled out.")
+    # To name an asset as cleared while one of its changes is open would clear that change too.
+    still_open = {change.asset for change in case.changes}
+    suspects = list(dict.fromkeys(origin(each) for each in case.ruled_out if each.asset not in still_open))
     if suspects:
         sentences.append(f"Suspicions about {listed(suspects)} were tested and ruled out.")
-    else:
+    elif not changed:
         sentences.append("No broken invariant was found that accounts for the failure.")
     return _join([*sentences, *case.limits[:2]])
 
@@ -110,11 +121,15 @@ def _impact(case: Case) -> str:
     return _join(sentences)
 
 
+def _usual_step(cause: Cause) -> str:
+    if cause.assumption:
+        return "If the data is right, change the model or test that assumes otherwise, then run dbt again."
+    return f"Correct {origin(cause)}, then run dbt again."
+
+
 def _next_step(case: Case) -> str:
     if case.causes:
-        step = _join(
-            cause.next_step or f"Correct {origin(cause)}, then run dbt again." for cause in case.causes
-        )
+        step = _join(cause.next_step or _usual_step(cause) for cause in case.causes)
     elif case.from_metadata:
         step = "Start from the failing check's last run in the catalog, and the tool that ran it."
     else:

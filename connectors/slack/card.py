@@ -7,8 +7,19 @@ from typing import Literal, NamedTuple
 
 from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause, Replay
-from rootcase.cases.recalled import recalled
-from rootcase.cases.wording import count, decided, label, listed, origin
+from rootcase.cases.recalled import lessons, recalled
+from rootcase.cases.wording import (
+    CODE_FOLLOWS,
+    NOTHING_TO_PROMOTE,
+    count,
+    decided,
+    label,
+    listed,
+    observed,
+    origin,
+    sentence,
+    traced,
+)
 from rootcase.connectors.slack.blocks import (
     Block,
     Message,
@@ -31,6 +42,8 @@ ACKNOWLEDGE, DISMISS, APPROVE, REJECT = "acknowledge", "dismiss", "approve", "re
 REASON = "reason"
 MAX_CAUSES = 3
 MAX_CHECKS = 3
+MAX_MEASURED = 5
+MAX_EFFECTS = 3
 MAX_AFFECTED = 5
 MAX_OWNERS = 5
 MAX_INVARIANTS = 15
@@ -61,6 +74,8 @@ def card(case: Case, owners: Owners, offered: Mapping[str, str]) -> Message:
         header(_title(case)),
         *_standing(case, owners),
         *_causes(case),
+        *labelled("The failing rows come from", _slices(case)),
+        *labelled("Changed, and not ruled out", _changes(case)),
         *labelled("Before and after", _before_and_after(case)),
         *labelled("Memory", _memory(case)),
         *at_risk(threats(case)),
@@ -145,9 +160,23 @@ def _causes(case: Case) -> list[Block]:
 
     def line(cause: Cause) -> str:
         grade = f" ({cause.grade})" if cause.grade != case.grade else ""
-        return f"{clip(cause.summary, MAX_LINE)}{grade}"
+        lines = [f"{clip(cause.summary, MAX_LINE)}{grade}"]
+        if cause.witness:
+            lines.append(f"Witness: {sentence(clip(cause.witness, MAX_LINE))}")
+        if cause.assumption:
+            lines.append(f"Assumption: {sentence(clip(cause.assumption, MAX_LINE))} {CODE_FOLLOWS}")
+        return "\n".join(lines)
 
     return labelled(f"Cause: {case.grade}", first([line(cause) for cause in case.causes], MAX_CAUSES))
+
+
+def _slices(case: Case) -> list[str]:
+    lines = dict.fromkeys(clip(traced(each), MAX_LINE) for each in case.slices)
+    return [] if case.causes else first(list(lines), MAX_MEASURED)
+
+
+def _changes(case: Case) -> list[str]:
+    return first([clip(observed(change), MAX_LINE) for change in case.changes], MAX_MEASURED)
 
 
 def _before_and_after(case: Case) -> list[str]:
@@ -177,9 +206,9 @@ def _change(replay: Replay) -> str:
 
 
 def _memory(case: Case) -> list[str]:
-    hits = [recalled(each) for each in case.recalls if each.proved or each.verified or each.same_cause]
-    lines = [*hits, *reversed(case.memory_notes)]
-    return first([clip(line, MAX_LINE) for line in lines], MAX_CAUSES)
+    entries = [[recalled(each), *lessons(each)] for each in case.recalls if each.is_hit]
+    entries += [[text] for text in reversed(case.memory_notes)]
+    return first(["\n".join(clip(line, MAX_LINE) for line in entry) for entry in entries], MAX_CAUSES)
 
 
 def _affected(case: Case) -> list[str]:
@@ -202,6 +231,7 @@ def _remedy(case: Case) -> list[str]:
     return [
         clip(remedy.title, MAX_LINE),
         f"Its patch cleared the check in replay: rootcase fix {case.id}" if remedy.is_fix else "",
+        *first([clip(f"Also changes: {effect}", MAX_LINE) for effect in remedy.effects], MAX_EFFECTS),
         "It only contains the fault, which the source's owner must correct." if remedy.contains_only else "",
         *(
             clip(f"Untested draft: {each.sql or f'rootcase fix {case.id} --remedy {each.id}'}", MAX_LINE)
@@ -221,6 +251,8 @@ def _verdict(case: Case, offered: Mapping[str, str]) -> list[Block]:
     # The button names the invariants that are shown, so that no other is promoted by it.
     shown = list(offered)[:MAX_INVARIANTS]
     blocks = [context(markup(f"*Acknowledging promotes {count(len(shown), 'invariant')}*"))]
+    if case.data_may_be_right:
+        blocks = [context(markup("*Acknowledging promotes nothing*")), section(plain(NOTHING_TO_PROMOTE))]
     blocks += [section(plain(f"• {clip(offered[id_], MAX_LINE)}")) for id_ in shown]
     if left := len(offered) - len(shown):
         blocks.append(context(plain(f"To promote {left} more as well: rootcase ack {case.id}")))

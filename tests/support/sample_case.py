@@ -1,10 +1,14 @@
 """A filled-in case, for tests of what is written about one."""
 
 from rootcase.cases.case import AssetContext, Case, Context
-from rootcase.cases.finding import Cause, Check, Evidence, Invariant, Replay, RuledOut
+from rootcase.cases.finding import Cause, Check, Evidence, Invariant, Observed, Replay, RuledOut, Slice
+from rootcase.cases.remedy import Patch, Remedy
 
 ORIGIN = "source.shop.raw.payments"
 CHECK = "test.shop.totals_match"
+WITNESS = "Each copy has an exact twin."
+ASSUMPTION = "The join in stg_payments assumes one row for each payment_id."
+EFFECT = "revenue loses 12 rows."
 
 
 def asset(id, hops=1, owners=()):
@@ -74,3 +78,56 @@ def sample_case(**changes):
         ),
     )
     return case.model_copy(update=changes)
+
+
+def sample_slice(**changes):
+    return Slice(check=CHECK, asset=ORIGIN, rows=24, of=4000).model_copy(update=changes)
+
+
+def sample_change(**changes):
+    change = Observed(
+        asset="source.shop.raw.rates",
+        column="rate",
+        summary="2 rates were altered",
+        reason="could not be tested",
+    )
+    return change.model_copy(update=changes)
+
+
+def sample_fix(cause=None, **changes):
+    remedy = Remedy(
+        id="patch_model",
+        kind="patch_model",
+        cause=(cause or sample_cause()).key,
+        title="Keep one copy of each payment",
+        patch=Patch(diff="--- a/m.sql\n+++ b/m.sql\n@@ -1 +1 @@\n-select\n+select distinct\n", files=[]),
+        replays=[Replay(check=CHECK, before=1340, after=0, passes=True)],
+        effects=[EFFECT],
+    )
+    return remedy.model_copy(update=changes)
+
+
+def traced_case(**changes):
+    """Proven, with all that can stand beside a cause."""
+    fields = {"slices": [sample_slice()], "changes": [sample_change()], "remedies": [sample_fix()]}
+    return sample_case(**fields | {"causes": [sample_cause(witness=WITNESS)]} | changes)
+
+
+def assuming_case(**changes):
+    """The data may be right, and the code has to follow it."""
+    cause = Cause(
+        asset=ORIGIN,
+        column="payment_id",
+        kind="fan_out",
+        grade="verified",
+        summary="12 payments in raw.payments have a second, different row.",
+        assumption=ASSUMPTION,
+        path=[ORIGIN, CHECK],
+    )
+    return traced_case(**{"grade": "verified", "causes": [cause], "remedies": [sample_fix(cause)]} | changes)
+
+
+def unexplained_case(**changes):
+    whole = sample_slice(asset="source.shop.raw.rates", rows=9, of=9, whole=True)
+    fields = {"grade": "unexplained", "causes": [], "remedies": [], "slices": [sample_slice(), whole]}
+    return traced_case(**fields | changes)

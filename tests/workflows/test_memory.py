@@ -10,7 +10,7 @@ from rootcase.activities.memory import consult
 from rootcase.activities.memory_dismissals import mute_if_dismissed, stays_dismissed
 from rootcase.activities.publishing import publish
 from rootcase.cases.case import Context, DbtOptions, Verdict, now
-from rootcase.cases.finding import Check, Evidence
+from rootcase.cases.finding import Check, Evidence, Finding, Recall
 from rootcase.cases.progress import Progress
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
@@ -28,7 +28,7 @@ from support.fake_anthropic import FakeAnthropic
 from support.fake_datahub import FakeDataHub
 from support.once import built_once
 from support.projects import DbtProject
-from support.sample_case import CHECK, sample_case, sample_cause
+from support.sample_case import CHECK, sample_case, sample_cause, sample_fix
 from support.shop import Shop
 from support.temporal import EVENTS, ORDERS, retest, settings_for
 
@@ -50,7 +50,7 @@ async def test_a_fresh_installation_inherits_the_recipe_and_a_dismissal_holds(
         async with connect(settings) as responder:
             retest(shop, FAULT)
             [first] = await responder.investigate()
-            await responder.give_verdict(first.id, Verdict(decision="acknowledge", invariants=[]))
+            await responder.give_verdict(first.id, Verdict(decision="acknowledge", by="ops", invariants=[]))
             retest(shop, HEAL)
             assert await responder.investigate() == []
         [past] = search(open_catalog(settings, responder.store), assets=[first.causes[0].asset])
@@ -72,10 +72,9 @@ async def test_a_fresh_installation_inherits_the_recipe_and_a_dismissal_holds(
                 and recall["same_cause"]
                 and recall["proved"]
             )
-            assert recall["earlier_queries"] == first.cost.investigation_queries
-            assert again.cost.investigation_queries <= first.cost.investigation_queries / 2
+            assert (recall["verdict"], recall["remedy"]) == ("Acknowledged by ops.", past.remedy)
             assert again.cost.llm_calls == 0 and len(api.requests) == 1
-            assert "led to the proof" in str(card(again, Owners(), {}).blocks)
+            assert "Its verdict: Acknowledged by ops." in str(card(again, Owners(), {}).blocks)
 
             await responder.give_verdict(again.id, DISMISS)
             retest(shop)
@@ -121,6 +120,25 @@ def test_the_same_asset_comes_first_then_look_alikes_and_strangers_never(project
     assert recalled()[2:] == [("an owner", False)]
     file_postmortem(catalog, project, gate.outbound(elsewhere("sibling", "model.shop.revenue"), "catalog"))
     assert recalled()[2:] == [("a shared upstream", False)]
+
+
+def test_a_recall_carries_the_earlier_verdict_and_the_remedy_that_worked(project, tmp_path):
+    settings = load_settings(tmp_path, {})
+    store = Store(settings.home)
+    verdict = Verdict(decision="acknowledge", by="ops", reason="The loader retried")
+    past = failing(project, "unique_orders", ORDERS, "old", status="resolved", verdict=verdict)
+    past.remedies = [sample_fix()]
+    urn = file_postmortem(open_catalog(settings, store), project, gate.outbound(past, "catalog"))
+
+    case = failing(project, "unique_orders", ORDERS)
+    recalls = [Recall(source=urn, same_asset=True, proved=True)]
+    found = Finding(checks=[], grade="proven", causes=case.causes, recalls=recalls)
+    consult(settings, store, project, case).annotate([found])
+    case.recalls = found.recalls
+    shown = str(card(case, Owners(), {}).blocks)
+    assert "An earlier incident (the same check) had this same cause." in shown
+    assert "Its verdict: Acknowledged by ops. The loader retried." in shown
+    assert "What worked then: Keep one copy of each payment." in shown
 
 
 @pytest.mark.parametrize("failure", ["hang", 401])
