@@ -3,7 +3,7 @@
 from contextlib import suppress
 from datetime import datetime
 
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from rootcase.cases.case import Case, Status
 from rootcase.cases.database import Connection
@@ -43,17 +43,16 @@ class InboxRow(Record):
 class Measures(Record):
     """Times are in seconds from the opening of the case."""
 
+    model_config = ConfigDict(extra="ignore")  # Older stores hold measures that are no longer taken.
+
     diagnosed: float | None = None
     acknowledged: float | None = None
     resolved: float | None = None
     origins: list[str] = []
     assertions: list[str] = []
     """Its checks that are assertions."""
-    queries: int = 0
     recalled: bool = False
-    """Whether a remembered recipe ended the search."""
-    earlier_queries: int | None = None
-    """What the incident that left that recipe took."""
+    """Whether a remembered incident had its cause, or pointed to it."""
     muted: bool = False
     write_backs: int = 0
     pending: list[str] = []
@@ -103,7 +102,6 @@ def measure(case: Case) -> Measures:
         times = (event.at.timestamp() for event in case.timeline if event.stage == stage)
         return next((max(0.0, at - case.opened_at.timestamp()) for at in times), None)
 
-    recall = next((each for each in case.recalls if each.proved or each.verified), None)
     acknowledged = case.verdict is not None and case.verdict.decision == "acknowledge"
     return Measures(
         diagnosed=reached("diagnosis"),
@@ -111,9 +109,7 @@ def measure(case: Case) -> Measures:
         resolved=reached("resolution"),
         origins=list(dict.fromkeys(cause.asset for cause in case.causes)),
         assertions=[check.id for check in case.checks if check.kind == "assertion"],
-        queries=case.cost.investigation_queries,
-        recalled=recall is not None,
-        earlier_queries=recall.earlier_queries if recall else None,
+        recalled=any(recall.is_hit for recall in case.recalls),
         muted=case.muted_by is not None,
         write_backs=case.cost.write_backs,
         pending=list(case.pending),

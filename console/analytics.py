@@ -18,6 +18,7 @@ from rootcase.cases.summary import Measures
 from rootcase.cases.wording import label
 
 MAX_DAYS, MAX_DAILY, MAX_OFFENDERS, MAX_ASSERTIONS, MAX_PASSES = 3660, 92, 10, 100, 100
+_UNUSED = "Always 0. It is kept for clients that read it."
 
 
 class Duration(BaseModel):
@@ -52,10 +53,10 @@ class Offender(BaseModel):
 
 
 class Memory(BaseModel):
-    hits: int = Field(description="Cases whose search a remembered recipe ended.")
-    queries_before: int = Field(description="What the remembered incidents took, where that is known.")
-    queries_after: int = Field(description="What their repeats took.")
-    queries_saved: int
+    hits: int = Field(description="Cases whose cause a remembered incident had, or pointed to.")
+    queries_before: int = Field(default=0, description=_UNUSED)
+    queries_after: int = Field(default=0, description=_UNUSED)
+    queries_saved: int = Field(default=0, description=_UNUSED)
     muted: int = Field(description="Cases that a remembered dismissal closed, so that nobody was paged.")
 
 
@@ -160,7 +161,9 @@ def analyse(store: Store, days: int, today: date) -> Analytics:
         period_days=step,
         trend=_trend(cases, since, ceil(days / step), timedelta(step)),
         offenders=_offenders(cases),
-        memory=_memory([case.took for case in cases]),
+        memory=Memory(
+            hits=sum(case.took.recalled for case in cases), muted=sum(case.took.muted for case in cases)
+        ),
         assertions=_assertions(store.promotions(active_only=False), cases),
         patrol=[_pass(made) for made in patrol_log.passes(store, MAX_PASSES) if made.at >= since],
         write_backs=WriteBacks(
@@ -217,18 +220,6 @@ def _offenders(cases: Sequence[_Case]) -> list[Offender]:
         for asset, found in worst[:MAX_OFFENDERS]
         if len(found) > 1
     ]
-
-
-def _memory(measures: Sequence[Measures]) -> Memory:
-    before = sum(each.earlier_queries or 0 for each in measures)
-    after = sum(each.queries for each in measures if each.earlier_queries is not None)
-    return Memory(
-        hits=sum(each.recalled for each in measures),
-        queries_before=before,
-        queries_after=after,
-        queries_saved=before - after,
-        muted=sum(each.muted for each in measures),
-    )
 
 
 def _assertions(promotions: Sequence[Promotion], cases: Sequence[_Case]) -> Assertions:

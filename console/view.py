@@ -30,7 +30,17 @@ from rootcase.console.view_models import (
 
 _AS_STORED = {
     *("id", "status", "opened_at", "alarms", "diagnosis", "ruled_out", "limits", "steps", "memory_notes"),
-    *("recurrence_of", "muted_by", "proposals", "verdict", "refusals", "pending", "audit"),
+    *(
+        "recurrence_of",
+        "muted_by",
+        "proposals",
+        "verdict",
+        "refusals",
+        "pending",
+        "audit",
+        "slices",
+        "changes",
+    ),
 }
 
 

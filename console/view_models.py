@@ -11,6 +11,7 @@ from rootcase.cases.finding import (
     Basis,
     CodeChange,
     Grade,
+    Observed,
     Onset,
     Query,
     Recall,
@@ -18,6 +19,7 @@ from rootcase.cases.finding import (
     Replay,
     RuledOut,
     Scalar,
+    Slice,
 )
 from rootcase.cases.investigator import InvestigatorStep
 from rootcase.cases.patrol import Alarm, Severity
@@ -69,6 +71,8 @@ class CauseView(Record):
     where: str | None = None
     share: float | None = None
     history: str = ""
+    witness: str = ""
+    assumption: str = ""
     caveat: str = ""
     path: list[str] = []
     """Ids of the track's nodes, from the origin to a check."""
@@ -124,6 +128,7 @@ class RemedyView(Record):
     diff: str | None = None
     sql: str | None = None
     replays: list[Replay] = []
+    effects: list[str] = []
     is_fix: bool = False
     contains_only: bool = False
     rank: int | None = None
@@ -179,6 +184,9 @@ class CaseView(Record):
     timeline: list[Moment] = []
     queries: list[Query] = []
     """What every list of query ids refers to. A recording has their SQL and row counts, and no rows."""
+    slices: list[Slice] = []
+    changes: list[Observed] = []
+    """Measured, and neither a cause nor ruled out."""
     ruled_out: list[RuledOut] = []
     limits: list[str] = []
     steps: list[InvestigatorStep] = []

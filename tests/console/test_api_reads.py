@@ -114,7 +114,7 @@ def test_analytics(tmp_path):
         store.add(sample_case(id=name, opened_at=opened, timeline=timeline, **changes))
 
     promoted = [Check(id=urn, kind="assertion", name="unique", assets=[ORIGIN])]
-    recall = Recall(source="", same_asset=True, proved=True, queries=3, earlier_queries=40)
+    recall = Recall(source="", same_asset=True, proved=True)
     first = [("diagnosis", 10), ("verdict", 100), ("diagnosis", 500), ("resolution", 1000)]
     add("first", 2, first, status="resolved", verdict=Verdict(decision="acknowledge"), checks=promoted)
     cost = Cost(warehouse_queries=9, remedy_queries=2, write_backs=2)
@@ -139,7 +139,7 @@ def test_analytics(tmp_path):
         (date(2026, 3, 14), 3, 3, None, None),
     ]
     assert [(each.name, each.cases, each.open) for each in found.offenders] == [("raw.payments", 2, 1)]
-    assert (found.memory.hits, found.memory.queries_saved, found.memory.muted) == (1, 33, 1)
+    assert (found.memory.hits, found.memory.queries_saved, found.memory.muted) == (1, 0, 1)
     assert [(each.catches, each.last_catch) for each in found.assertions.items] == [(1, "again")]
     assert [made.alarms for made in found.patrol] == [3]
     assert found.write_backs.model_dump() == {"total": 2, "cases": 1, "pending": {"slack": 1}}

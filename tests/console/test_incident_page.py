@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from rootcase.activities import context, verification
 from rootcase.cases.case import Event
-from rootcase.cases.finding import CodeChange, Onset, Point, Query
+from rootcase.cases.finding import CodeChange, Onset, Point, Query, Recall
 from rootcase.cases.investigator import InvestigatorStep
 from rootcase.cases.progress import Progress
 from rootcase.cases.proposal import Proposal
@@ -23,7 +23,16 @@ from support.browser import DESKTOP, PHONE, launched, overflows, serious, served
 from support.console_api import reading_app
 from support.once import built_once
 from support.projects import DbtProject
-from support.sample_case import ORIGIN, sample_case, sample_cause
+from support.sample_case import (
+    ASSUMPTION,
+    ORIGIN,
+    assuming_case,
+    sample_case,
+    sample_cause,
+    sample_change,
+    sample_fix,
+    unexplained_case,
+)
 from support.temporal import DUPLICATE_EVENT, DUPLICATE_ORDER, build_shop, retest, settings_for
 from support.wide_case import wide_case
 
@@ -175,7 +184,9 @@ def test_markup_is_text_and_a_full_case_is_accessible(page, site):
     diff = f"--- a/m.sql\n+++ b/m.sql\n@@ -7,2 +7,2 @@\n select 1\n--- a comment\n+{MARKUP}\n"
     change = CodeChange(path=MARKUP, diff=diff, compared_with="the baseline")
     case = sample_case(
-        causes=[sample_cause(summary=MARKUP, column=MARKUP, change=change, onset=onset)],
+        causes=[sample_cause(summary=MARKUP, column=MARKUP, change=change, onset=onset, witness=MARKUP)],
+        changes=[sample_change(summary=MARKUP)],
+        remedies=[sample_fix(effects=[MARKUP], patch=None)],
         steps=[InvestigatorStep(number=1, tool="schema", thought=MARKUP, outcome=MARKUP)],
         proposals=[Proposal(id="p1", kind="owner", summary=MARKUP)],
         memory_notes=[MARKUP],
@@ -188,6 +199,8 @@ def test_markup_is_text_and_a_full_case_is_accessible(page, site):
     page.locator("details").evaluate_all("(all) => all.forEach((each) => (each.open = true))")
     for place in ("h1", ".diff ins", ".where li", ".panel-steps", ".panel-memory", ".panel-stages td"):
         expect(page.locator(place).first).to_contain_text(MARKUP)
+    for place in (".panel-diagnosis", ".panel-open-changes", ".panel-remedies"):
+        expect(page.locator(place)).to_contain_text(MARKUP)
     expect(page.locator(".case img, .case b")).to_have_count(0)
     expect(page.locator(".diff .removed")).to_have_text("8--- a comment")
     expect(page.locator(".when h3")).to_contain_text("From Mar 14, 2026")
@@ -197,6 +210,27 @@ def test_markup_is_text_and_a_full_case_is_accessible(page, site):
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     assert serious(page) == []
     assert not overflows(page)
+
+
+def test_an_unexplained_case_shows_rows_and_slices_and_keeps_open_changes_apart(page, site):
+    url, store = site
+    store.add(case := unexplained_case(), FILED)
+    page.goto(f"{url}/#/case/{case.id}")
+    for text in ("order-in-sample", "24 of 4,000", "All 9, not narrowed down"):
+        expect(page.locator(".panel-trace").get_by_role("cell", name=text)).to_be_visible()
+    expect(page.locator(".panel-open-changes")).to_contain_text("could not be tested")
+    expect(page.locator(".panel-ruled-out")).not_to_contain_text("rates")
+    assert serious(page) == []
+
+
+def test_an_assumption_promotes_nothing_and_a_recall_tells_what_worked(page, site):
+    url, store = site
+    recall = Recall(source="urn:1", same_asset=True, proved=False, verdict="Agreed.", remedy="Reload it.")
+    store.add(case := assuming_case(recalls=[recall]), FILED)
+    page.goto(f"{url}/#/case/{case.id}")
+    expect(page.locator(".panel-diagnosis")).to_contain_text(ASSUMPTION)
+    expect(page.locator(".panel-verdict")).to_contain_text("The data may be right")
+    expect(page.locator(".panel-memory")).to_contain_text("Its verdict: Agreed.What worked then: Reload it.")
 
 
 def test_a_refusal_and_a_dropped_stream_lose_nothing(page, tmp_path):

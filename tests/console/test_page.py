@@ -164,7 +164,7 @@ def test_the_keyboard_reaches_everything(page, month):
 def test_analytics_gives_figures_in_the_chosen_language_and_theme(page, month):
     page.goto(f"{month}/#/analytics")
     expect(page.locator(".stat", has_text="Share proven")).to_contain_text("74%17 of 23")
-    expect(page.locator(".stat", has_text="Queries saved")).to_contain_text(str(6 * (41 - 9)))
+    expect(page.locator(".stat", has_text="by memory")).to_contain_text("Repeats recognised6")
     card = page.locator("section", has_text="Cases opened")
     card.locator("summary").click()
     assert sum(map(int, card.locator("td.num").all_inner_texts())) == CASES

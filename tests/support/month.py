@@ -49,9 +49,7 @@ def _case(age):
     if age % 4 == 3 or status == "investigating":
         changes |= {"grade": "unexplained", "causes": [], "context": Context() if age else None}
     elif age % 3 == 2:
-        recall = Recall(
-            source="urn:li:document:1", same_asset=True, proved=True, queries=9, earlier_queries=41
-        )
+        recall = Recall(source="urn:li:document:1", same_asset=True, proved=True)
         check = Check(id=URN, kind="assertion", name="payment_id is unique", assets=["model.shop.revenue"])
         changes |= {"recalls": [recall], "recurrence_of": f"c0ffee{CASES - 1}", "checks": [check]}
     return sample_case(**changes)

@@ -66,7 +66,7 @@ function totals({ cases, statuses, grades, share_proven, memory, assertions, llm
     { class: "card stats wide" },
     stat(t("analytics.cases"), number(cases), t("analytics.open", { number: open })),
     stat(t("analytics.proven"), percent(share_proven), t("analytics.of", { part: grades.proven, whole: graded })),
-    stat(t("analytics.saved"), number(memory.queries_saved), t("analytics.saved.note")),
+    stat(t("analytics.hits"), number(memory.hits), t("analytics.hits.note")),
     stat(t("analytics.catches"), number(assertions.catches), t("analytics.catches.note")),
     stat(t("analytics.cost"), usd(llm_usd)),
   );
@@ -118,20 +118,10 @@ function assertions({ items }) {
   return card("half", title, table(title, ["invariant", "catches", "promoted"].map((key) => t(`analytics.${key}`)), items.map(row)));
 }
 
-function memory({ hits, muted, queries_before, queries_after }) {
+function memory({ hits, muted }) {
   const title = t("analytics.memory");
   if (!hits && !muted) return card("half", title, note(t("analytics.memory.none")));
-  const most = Math.max(queries_before, queries_after);
-  const bar = (key, value, which) => [
-    h("dt", null, t(key)),
-    h("dd", null, h("span", { class: `series-${which}`, style: { "--share": value / most } }), number(value)),
-  ];
-  return card(
-    "half",
-    title,
-    h("dl", { class: "stats" }, stat(t("analytics.hits"), number(hits)), stat(t("analytics.muted"), number(muted))),
-    most > 0 && h("dl", { class: "analytics-compare" }, bar("analytics.before", queries_before, 1), bar("analytics.after", queries_after, 0)),
-  );
+  return card("half", title, h("dl", { class: "stats" }, stat(t("analytics.hits"), number(hits)), stat(t("analytics.muted"), number(muted))));
 }
 
 function patrol(newestFirst) {

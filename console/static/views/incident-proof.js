@@ -62,12 +62,41 @@ function diagnosis(view) {
     h("div", { class: "item", "data-key": cause.key },
       h("p", {}, gradeBadge(cause.grade), " ", place(cause.name, cause.column)),
       causes.length > 1 && h("p", {}, cause.summary),
-      facts([["where", cause.where && h("code", {}, cause.where)], ["share", causes.length > 1 && cause.share !== null && percent(cause.share)]]));
+      facts([
+        ["where", cause.where && h("code", {}, cause.where)],
+        ["share", causes.length > 1 && cause.share !== null && percent(cause.share)],
+        ["witness", cause.witness],
+        ["assumption", cause.assumption],
+      ]),
+      cause.assumption && h("p", { class: "notice" }, say("code_follows")));
   return (written || causes.length > 0) && panel("diagnosis", say("stage.diagnosis"),
     causes.map(one),
     written && facts([["mechanism", written.mechanism], ["impact", written.impact], ["next_step", written.next_step]]),
     written && written.author !== "template" && aside(say("written_by", { name: written.author })),
     aside(written?.fallback_reason));
+}
+
+function trace(view) {
+  // With no cause, the rows are where the reader has to start.
+  const samples = view.grade && !view.causes.length ? view.checks.filter((check) => check.sample.length).slice(0, MAX_CHECKS) : [];
+  const several = new Set(view.slices.map((slice) => slice.check)).size > 1;
+  const row = (slice) => [
+    nameOf(view, slice.asset),
+    slice.whole ? say("slice.whole", { of: slice.of }) : say("slice.part", { rows: slice.rows, of: slice.of }),
+    ...(several ? [view.checks.find((check) => check.id === slice.check)?.name ?? slice.check] : []),
+  ];
+  const columns = ["slice.asset", "slice.rows", ...(several ? ["role.check"] : [])].map((key) => say(key));
+  const slices = view.slices.length > 0 && table(say("slices"), columns, view.slices.map(row));
+  return samples.length + view.slices.length > 0 && panel("trace", say("slices"),
+    samples.map((check) => [h("h3", {}, say("sample", { name: check.name })), table(check.name, check.columns, check.sample)]),
+    slices && view.causes.length ? opening("slices", say("as_table"), slices) : slices);
+}
+
+function openChanges(view) {
+  const items = view.changes.map((change) =>
+    h("div", { class: "item" }, h("p", {}, place(nameOf(view, change.asset), change.column), " ", change.summary), aside(change.reason)));
+  const rest = view.causes.length && items.length > MAX_SUSPECTS + 1 ? items.splice(MAX_SUSPECTS) : [];
+  return items.length > 0 && panel("open-changes", say("open_changes"), items, rest.length > 0 && opening("rest", say("more", { n: rest.length }), rest));
 }
 
 function ruledOut(view) {
@@ -101,6 +130,7 @@ function remedies(view) {
       [h("span", { class: "grow" }, remedy.title), remedy.is_fix && pill(say(remedy.contains_only ? "contains" : "tested"), "good")],
       remedy.detail && h("p", {}, remedy.detail),
       remedy.diff && diff(remedy.diff),
+      facts([["effects", remedy.effects.length > 0 && remedy.effects.map((effect) => h("p", {}, effect))]]),
       remedy.sql && [aside(say("untested")), code(remedy.sql)],
       remedy.command && code(remedy.command),
       aside(remedy.rank_reason)))));
@@ -130,7 +160,7 @@ function stages(view) {
       audit.length > 0 && opening("audit", say("audit"), table(say("audit"), ["action", "outcome", "who", "detail"].map((key) => say(`audit.${key}`)), audit))));
 }
 
-export const proof = (view) => [checks, changes, onsets, alarms, diagnosis, ruledOut, steps, remedies, stages].map((section) => section(view));
+export const proof = (view) => [checks, changes, onsets, alarms, diagnosis, trace, openChanges, ruledOut, steps, remedies, stages].map((section) => section(view));
 
 export function counts({ cost }) {
   const count = (key, value) => h("div", { class: "stat", "data-key": key }, h("dt", {}, say(`count.${key}`)), h("dd", {}, value));
@@ -146,6 +176,9 @@ export function memory(view) {
   const link = (id) => (view.recorded ? h("code", {}, id) : h("a", { class: "mono", href: `#/case/${encodeURIComponent(id)}` }, id));
   return earlier.length + view.recalls.length + view.memory_notes.length > 0 && panel("memory", say("memory"),
     earlier.map(([key, id]) => h("p", {}, say(key), " ", link(id))),
-    view.recalls.map((recall) => h("p", {}, (recall.proved || recall.verified) && [pill(say("hit"), "good"), " "], recall.text)),
+    view.recalls.map((recall) => [
+      h("p", {}, (recall.proved || recall.verified || recall.same_cause) && [pill(say("hit"), "good"), " "], recall.text),
+      [["earlier_verdict", recall.verdict], ["earlier_remedy", recall.remedy]].map(([key, text]) => text && h("p", {}, h("strong", {}, say(key)), " ", text)),
+    ]),
     view.memory_notes.map(aside));
 }

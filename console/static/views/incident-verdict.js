@@ -26,7 +26,7 @@ export function createVerdicts(changed, refresh) {
             h("legend", { class: "muted" }, say("choose")),
             view.invariants.map(rule),
             opening("sql", say("rule_sql"), view.invariants.map((each) => [aside(each.meaning), code(each.sql)])))
-        : aside(say("no_invariants")),
+        : aside(say(view.causes.length && view.causes.every((cause) => cause.assumption) ? "nothing_to_promote" : "no_invariants")),
       h("label", { class: "field", "data-key": "reason" }, say("reason"), h("textarea", { name: "reason", rows: 2, maxlength: 2000, placeholder: say("reason_hint") })),
       h("label", { class: "field", "data-key": "by" }, say("name"), h("input", { name: "by", maxlength: 200, autocomplete: "name", value: recall("name") ?? "" })),
       h("div", { class: "pair", "data-key": "buttons" }, act("verdict", "acknowledge", say("acknowledge"), "primary"), act("verdict", "dismiss", say("dismiss"))),

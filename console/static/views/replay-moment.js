@@ -35,7 +35,7 @@ export function asOf(view, index) {
     metadata_only: after(graded, view.metadata_only, false),
     recurrence_of: after(graded, view.recurrence_of, null),
     muted_by: after(graded, view.muted_by, null),
-    ...Object.fromEntries(["causes", "ruled_out", "limits", "steps", "recalls", "memory_notes"].map((name) => [name, after(graded, view[name])])),
+    ...Object.fromEntries(["causes", "slices", "changes", "ruled_out", "limits", "steps", "recalls", "memory_notes"].map((name) => [name, after(graded, view[name])])),
     owners: after("context", view.owners),
     diagnosis: after("diagnosis", view.diagnosis, null),
     remedies: after("remedies", view.remedies),
