@@ -28,10 +28,11 @@ def write_trace(page: Page, case: Case) -> None:
 
 
 def _sample(page: Page, found: Evidence) -> None:
-    header, *rows = (
+    header = [clip(name, MAX_CELL) for name in found.columns]
+    rows = [
         [clip("NULL" if value is None else str(value), MAX_CELL) for value in row]
-        for row in (found.columns, *found.sample[:MAX_ROWS])
-    )
+        for row in found.sample[:MAX_ROWS]
+    ]
     shown, room = 0, page.width
     for column in zip(header, *rows, strict=False):
         room -= 2 + max(map(cell_len, column))
