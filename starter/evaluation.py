@@ -5,10 +5,9 @@ from dataclasses import asdict
 
 from rootcase.cases.wording import count
 from rootcase.scenarios.evaluation.healthy_days import healthy_days
-from rootcase.scenarios.evaluation.memory import Memory
-from rootcase.scenarios.evaluation.run import Plan, evaluate
+from rootcase.scenarios.evaluation.run import Plan, evaluate, stage
 from rootcase.scenarios.evaluation.summary import Figures, Miss
-from rootcase.scenarios.injector.change import Origin
+from rootcase.scenarios.injector.change import Origin, Truth
 from rootcase.starter.output import Output
 from rootcase.starter.page import Page
 
@@ -24,23 +23,35 @@ _SHORT = {
     "most_upstream_test": "Upstream",
     "largest_profile_change": "Profile",
 }
-_SITUATIONS = {"repeat": "Repeat", "look_alike": "Look-alike", "other_cause": "Other cause"}
+
+
+def staged(out: Output, plan: Plan) -> None:
+    truths = [Truth.read(folder) for folder in stage(plan, out.progress)]
+    out.answer({"staged": [truth.id for truth in truths]})
+    with out.page() as page:
+        valid, witnessed = sum(t.valid for t in truths), sum(t.has_witness for t in truths)
+        page.heading(f"{_mix(len(truths), valid, witnessed)}, in {plan.keep}")
 
 
 def injected(out: Output, plan: Plan) -> None:
     summary = evaluate(plan, out.progress)
     out.answer(summary.model_dump(mode="json"))
+    short = [each for each in summary.unproven if each.truth.has_witness and not each.score.harmful_patch]
     with out.page() as page:
-        for miss in summary.misses:
+        for miss in (*short, *summary.misses):
             _miss(page, miss)
-        page.heading("Right origin / proven / wrong proofs")
+        page.heading("Right / proven / wrong proofs / harmful patches")
         _breakdown(page, "Kind", summary.by_kind)
         page.gap()
         _breakdown(page, "Project", summary.by_project)
-        page.heading(count(summary.overall.incidents, "incident"))
-        _overall(page, summary.overall)
-        if summary.memory:
-            _memory(page, summary.memory)
+        overall = summary.overall
+        page.heading(_mix(overall.incidents, overall.valid, overall.with_witness))
+        _overall(page, overall)
+
+
+def _mix(incidents: int, valid: int, witnessed: int) -> str:
+    valid_changes, faults = count(valid, "valid change"), count(witnessed, "fault")
+    return f"{count(incidents, 'incident')}: {valid_changes}, {faults} with a witness"
 
 
 def quiet(out: Output, days: int) -> None:
@@ -62,16 +73,29 @@ def quiet(out: Output, days: int) -> None:
 
 def _miss(page: Page, miss: Miss) -> None:
     truth, score = miss.truth, miss.score
-    verdict = "wrong proof" if score.wrong_proof else "missed"
-    page.heading(
-        f"{truth.id}, {_SHORT[miss.method].lower()}: {verdict}", "bold red" if score.wrong_proof else "bold"
-    )
-    for origin, story in zip(truth.origins, truth.fault, strict=True):
-        page.field("Truth", f"{origin}: {story}.")
+    verdict = "not proven" if score.result == "right" else score.result.lower()
+    style = "bold red" if score.wrong_proof or score.harmful_patch else "bold"
+    page.heading(f"{truth.id}, {_SHORT[miss.method].lower()}: {verdict}", style)
+    for origin, story, witness in zip(truth.origins, truth.fault, truth.witnesses, strict=True):
+        names = " or ".join(f"{name}{_rows(name.rows)}" for name in origin.names)
+        page.field("Valid" if truth.valid else "Truth", f"{names}: {story}.")
+        page.field("Witness", witness and f"{witness}.")
     for cause in score.found:
-        page.field("Found", f"{Origin(asset=cause.asset, column=cause.column)}: {cause.kind}, {cause.grade}.")
+        name = f"{Origin(asset=cause.asset, column=cause.column)}{_rows(cause.rows)}"
+        page.field("Found", f"{name}: {cause.kind}, {cause.grade}. {cause.summary} {cause.caveat}".strip())
     page.field("Found", "" if score.found else "No cause.")
+    for label, sentences in (
+        ("Why", score.objections),
+        ("Unchecked", score.unchecked),
+        ("Limit", score.limits),
+    ):
+        for sentence in sentences:
+            page.field(label, f"{sentence.rstrip('.')}.")
     page.field("Error", score.error)
+
+
+def _rows(rows: int | None) -> str:
+    return "" if rows is None else f" [{count(rows, 'row')}]"
 
 
 def _breakdown(page: Page, title: str, groups: dict[str, Figures]) -> None:
@@ -80,7 +104,10 @@ def _breakdown(page: Page, title: str, groups: dict[str, Figures]) -> None:
         [
             name,
             str(figures.incidents),
-            *(f"{t.right} / {t.proven} / {t.wrong_proofs}" for t in figures.engine.values()),
+            *(
+                f"{t.right} / {t.proven} / {t.wrong_proofs} / {t.harmful_patches}"
+                for t in figures.engine.values()
+            ),
             *map(str, figures.simple.values()),
         ]
         for name, figures in groups.items()
@@ -89,44 +116,28 @@ def _breakdown(page: Page, title: str, groups: dict[str, Figures]) -> None:
 
 
 def _overall(page: Page, figures: Figures) -> None:
-    total = figures.incidents
-    rows = [
-        [
-            _NAMES[method],
-            f"{tally.right / total:.1%}",
-            f"{tally.proven / total:.1%}",
-            str(tally.wrong_proofs),
-            f"{tally.median_seconds:.1f} ({tally.worst_seconds:.1f})",
-            f"{tally.median_queries:.0f} ({tally.worst_queries})",
-        ]
-        for method, tally in figures.engine.items()
-    ]
-    rows += [[_NAMES[method], f"{right / total:.1%}", *[""] * 4] for method, right in figures.simple.items()]
-    page.table(["Method", "Right", "Proven", "Wrong proofs", "Seconds", "Queries"], rows)
-    page.say("Seconds and queries are the median, with the worst in brackets.", "dim", indent=0)
-
-
-def _memory(page: Page, memory: Memory) -> None:
-    page.heading("With a post-mortem to go by")
-    rows = [
-        [
-            _SITUATIONS[name],
-            str(each.incidents),
-            f"{each.right} ({each.right_without})",
-            f"{each.proven} ({each.proven_without})",
-            str(each.wrong_proofs),
-            str(each.ended_by_recipe),
-            f"{each.median_ratio:.0%}",
-            "" if each.meet_target is None else str(each.meet_target),
-        ]
-        for name, each in memory.situations.items()
-    ]
-    page.table(["Case", "Runs", "Right", "Proven", "Wrong", "By recipe", "Queries", "On target"], rows)
-    page.say(
-        "Brackets hold the figure with no memory. Wrong counts wrong proofs. Queries are the median share of "
-        "those with no memory. The target is a quarter (or 8) for a repeat, and half for a look-alike.",
-        "dim",
-        indent=0,
+    total, tallies = figures.incidents, figures.engine.values()
+    witnessed = figures.with_witness
+    rows = {
+        "Right origin and rows": [_share(each.right, total) for each in tallies],
+        "Right origin": [_share(each.right_origin, total) for each in tallies],
+        "Wrong proofs": [str(each.wrong_proofs) for each in tallies],
+        "Harmful patches": [str(each.harmful_patches) for each in tallies],
+        "Proven, of those with a witness": [_share(each.proven_with_witness, witnessed) for each in tallies],
+        "Proven, of all": [_share(each.proven, total) for each in tallies],
+        "Repair or patch not checked": [str(each.unchecked) for each in tallies],
+        "Seconds": [f"{each.median_seconds:.1f} ({each.worst_seconds:.1f})" for each in tallies],
+        "Queries": [f"{each.median_queries:.0f} ({each.worst_queries})" for each in tallies],
+    }
+    page.table(
+        ["Figure", *(_NAMES[method] for method in figures.engine)],
+        [[name, *row] for name, row in rows.items()],
     )
-    for each in (each for each in memory.reruns if each.overreaches):
-        page.bullet(f"{each.incident}: the recipe of {each.remembered} proved what the search does not.")
+    page.say("Seconds and queries are the median, with the worst in brackets.", "dim", indent=0)
+    page.gap()
+    simple = [[_NAMES[method], _share(right, total)] for method, right in figures.simple.items()]
+    page.table(["Simple method", "Right origin"], simple)
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part} ({part / whole:.1%})" if whole else "0"

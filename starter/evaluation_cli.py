@@ -19,7 +19,9 @@ def evaluate(
     project: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A dbt project to copy. By default, the bundled two.")
     ] = None,
-    incidents: Annotated[int, typer.Option(min=1, max=10_000, metavar="N", help="How many in all.")] = 160,
+    incidents: Annotated[
+        int | None, typer.Option(min=1, max=10_000, metavar="N", help="How many in all. By default, 160.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same faults.")] = 1,
     kind: Annotated[
         list[str] | None, typer.Option("--kind", metavar="KIND", help="Only this kind. May be repeated.")
@@ -32,7 +34,10 @@ def evaluate(
     with_baseline: Annotated[
         bool | None, typer.Option("--baseline/--no-baseline", help="Score one way. By default, both.")
     ] = None,
-    memory: Annotated[bool, typer.Option(help="Also investigate again with post-mortems.")] = True,
+    stage_only: Annotated[bool, typer.Option("--stage-only", help="Fill --keep, and score nothing.")] = False,
+    score_only: Annotated[
+        bool, typer.Option("--score-only", help="Score what --keep holds, and stage nothing.")
+    ] = False,
     investigator: Annotated[
         bool, typer.Option("--investigator", help="Measure the configured model on what stays unexplained.")
     ] = False,
@@ -50,6 +55,10 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Inject faults into a project's copy, and measure how many are found."""
+    if (stage_only or score_only) and (not keep or (stage_only and (score_only or investigator))):
+        raise typer.BadParameter(
+            "Give either --stage-only or --score-only, with --keep. Staging investigates nothing."
+        )
     if postgres is not None:
         if project or keep or kind or healthy_days or patrol_days or investigator:
             raise typer.BadParameter("--postgres plays the demo's scenarios, and takes only --only.")
@@ -79,9 +88,19 @@ def evaluate(
             evaluation.quiet(commands.out, healthy_days)
         else:
             plan = Plan(
-                project, keep, incidents, seed, kind or (), only or (), jobs, with_baseline, relearn, memory
+                project,
+                keep,
+                incidents,
+                seed,
+                kind or (),
+                only or (),
+                jobs,
+                with_baseline,
+                relearn,
+                score_only,
             )
-            (investigated if investigator else evaluation.injected)(commands.out, plan)
+            run = evaluation.staged if stage_only else investigated if investigator else evaluation.injected
+            run(commands.out, plan)
 
 
 @app.command()

@@ -17,8 +17,9 @@ from rootcase.cases.store import FILE_NAME, Store
 from rootcase.connectors.llm.providers import configured
 from rootcase.proof.baseline import Baseline
 from rootcase.proof.engine import verify
+from rootcase.scenarios.evaluation.marks import Marked, mark
 from rootcase.scenarios.evaluation.run import METHODS, OnProgress, Plan, evaluate
-from rootcase.scenarios.evaluation.score import HOME, Marked, healthy_build_of, judge
+from rootcase.scenarios.evaluation.score import HOME, healthy_build_of
 from rootcase.scenarios.injector.bench import copy_environment, options_for, read_project
 from rootcase.scenarios.injector.change import Truth
 from rootcase.warehouse.dbt.results import failing_checks, load_run
@@ -47,7 +48,7 @@ def measure(plan: Plan, models: Settings, on_progress: OnProgress) -> Measuremen
         )
     with TemporaryDirectory(prefix="rootcase-eval-") as scratch:
         keep = plan.keep or Path(scratch)
-        summary, attempts = evaluate(replace(plan, keep=keep, memory=False), on_progress), []
+        summary, attempts = evaluate(replace(plan, keep=keep), on_progress), []
         for miss in summary.misses:
             if miss.method in METHODS and not (miss.score.found or miss.score.error):
                 on_progress("investigator", f"{miss.truth.id}, {miss.method}")
@@ -74,13 +75,10 @@ def attempt(incident: Path, method: str, models: Settings) -> Attempt:
                     act(session, store, case.id, number)
         case, progress = store.load(case.id)
     causes = [cause for found in (progress.held.findings if progress.held else ()) for cause in found.causes]
-    right, proven, wrong_proof = judge(truth.origins, causes)
     return Attempt(
         incident=truth.id,
         method=method,
-        right=right,
-        proven=proven,
-        wrong_proof=wrong_proof,
+        **mark(incident, causes).model_dump(),
         cost=case.cost,
         steps=case.steps,
     )

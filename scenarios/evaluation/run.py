@@ -3,21 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rootcase.cases.errors import UserError
-from rootcase.scenarios.evaluation.memory import Rerun, rerun, summarise_memory, tasks
 from rootcase.scenarios.evaluation.score import Outcome, healthy_build_of, learn, score
 from rootcase.scenarios.evaluation.summary import Summary, summarise
+from rootcase.scenarios.injector.change import TRUTH_FILE, Truth
 from rootcase.scenarios.injector.kinds import KINDS
 from rootcase.scenarios.injector.staging import Stager, open_keep
-from rootcase.scenarios.injector.subjects import Copied, Subject, bundled
+from rootcase.scenarios.injector.subjects import KEEP_MARKER, Copied, Subject, bundled
 from rootcase.scenarios.injector.workshop import Slot
 
+INCIDENTS = 160
 METHODS = {"baseline": True, "no_baseline": False}
 OnProgress = Callable[[str, str], None]
 """Is told a stage, and what it has just done."""
@@ -27,7 +28,8 @@ OnProgress = Callable[[str, str], None]
 class Plan:
     project: Path | None = None
     keep: Path | None = None
-    incidents: int = 160
+    incidents: int | None = None
+    """By default `INCIDENTS`, or with `score_only` all that are kept."""
     seed: int = 1
     kinds: Sequence[str] = ()
     only: Sequence[str] = ()
@@ -35,25 +37,39 @@ class Plan:
     baseline: bool | None = None
     """None scores both with it and without."""
     relearn: bool = False
-    memory: bool = True
-    """Whether to investigate again with post-mortems. That takes the baseline."""
+    score_only: bool = False
 
 
-def evaluate(plan: Plan, on_progress: OnProgress) -> Summary:
+def stage(plan: Plan, on_progress: OnProgress) -> list[Path]:
+    """The folders of the plan's incidents, in `plan.keep`."""
+    assert plan.keep
     if unknown := [kind for kind in plan.kinds if kind not in KINDS]:
         raise UserError(
             f"There is no kind of fault {unknown[0][:40]!r}.", f"Choose among {', '.join(KINDS)}."
         )
-    subjects = [Copied(plan.project)] if plan.project else bundled()
-    slots = [_slot(name, subjects) for name in dict.fromkeys(plan.only)]
+    if plan.score_only:
+        incidents = _kept(plan, plan.keep.expanduser().resolve())
+    else:
+        subjects = [Copied(plan.project)] if plan.project else bundled()
+        slots = [_slot(name, subjects) for name in dict.fromkeys(plan.only)]
+        incidents = list(_stage(plan, subjects, slots, open_keep(plan.keep), on_progress))
+    if not incidents:
+        raise UserError(
+            "None of the faults that were tried made a check fail.",
+            "Try other kinds, or add tests to the project.",
+        )
+    if older := [each.name for each in incidents if not Truth.read(each).sound]:
+        raise UserError(
+            f"{older[0]} was staged by an earlier version, which did not keep the data before the fault.",
+            "Name a new folder with --keep.",
+        )
+    return incidents
+
+
+def evaluate(plan: Plan, on_progress: OnProgress) -> Summary:
     with ExitStack() as stack:
-        keep = open_keep(plan.keep or Path(stack.enter_context(TemporaryDirectory(prefix="rootcase-eval-"))))
-        incidents = list(_stage(plan, subjects, slots, keep, on_progress))
-        if not incidents:
-            raise UserError(
-                "None of the faults that were tried made a check fail.",
-                "Try other kinds, or add tests to the project.",
-            )
+        keep = plan.keep or Path(stack.enter_context(TemporaryDirectory(prefix="rootcase-eval-")))
+        incidents = stage(replace(plan, keep=keep), on_progress)
         methods = {name: learned for name, learned in METHODS.items() if plan.baseline in (None, learned)}
         if any(methods.values()):
             builds = {incident: healthy_build_of(incident) for incident in incidents}
@@ -67,16 +83,24 @@ def evaluate(plan: Plan, on_progress: OnProgress) -> Summary:
         for outcome in pool.map(each, incidents) if pool else map(each, incidents):
             outcomes.append(outcome)
             on_progress(f"scored {len(outcomes)}/{len(incidents)}", _verdicts(outcome))
-        summary = summarise(outcomes)
-        if plan.memory and "baseline" in methods:
-            again = tasks(incidents, outcomes)
-            reruns: list[Rerun] = []
-            for done, found in enumerate(pool.map(rerun, again) if pool else map(rerun, again), 1):
-                reruns += found
-                ratios = ", ".join(f"{one.situation.replace('_', ' ')} {one.ratio:.0%}" for one in found)
-                on_progress(f"recalled {done}/{len(incidents)}", f"{found[0].incident}: {ratios}")
-            summary.memory = summarise_memory(reruns)
-    return summary
+    return summarise(outcomes)
+
+
+def _kept(plan: Plan, keep: Path) -> list[Path]:
+    """The first of each kind and project come first, so that any number of them is a fair sample."""
+    found = keep.glob(f"[!.]*/{TRUTH_FILE}") if (keep / KEEP_MARKER).exists() else ()
+    truths = {truth.id: truth for truth in (Truth.read(file.parent) for file in found)}
+    names = [
+        name
+        for name in truths
+        if truths[name].kind in (plan.kinds or KINDS) and name in (plan.only or truths)
+    ]
+    absent = [name for name in plan.only if name not in names]
+    if absent or not names:
+        what = f"incident {absent[0][:80]!r}" if absent else "such incidents"
+        raise UserError(f"{keep} holds no {what}.", "Leave out --score-only to stage what is missing.")
+    names.sort(key=lambda name: (int(name.rpartition("-")[2]), KINDS.index(truths[name].kind), name))
+    return [keep / name for name in names[: plan.incidents]]
 
 
 def _stage(
@@ -88,7 +112,7 @@ def _stage(
             if slots:
                 yield from stager.exactly([slot for slot in slots if slot.project == subject.name])
             else:
-                share = len(range(index, plan.incidents, len(subjects)))
+                share = len(range(index, plan.incidents or INCIDENTS, len(subjects)))
                 yield from stager.evenly(plan.seed, kinds, share)
 
 

@@ -1,4 +1,4 @@
-"""Runs the engine on one staged incident, and holds its answer to the truth."""
+"""Runs the engine on one staged incident, and has its answer marked."""
 
 import shutil
 import time
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import Field
-
-from rootcase.cases.finding import Cause, Finding, Record
-from rootcase.cases.recipe import Recipe
+from rootcase.cases.case import Case
+from rootcase.cases.finding import Check, Finding, Record
+from rootcase.cases.remedy import Remedy
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import FILE_NAME, Store
 from rootcase.proof.baseline import Baseline
@@ -17,13 +16,14 @@ from rootcase.proof.engine import verify
 from rootcase.proof.evidence import collect
 from rootcase.proof.intake import group_checks
 from rootcase.proof.learn.recorder import record_baseline
-from rootcase.proof.together import questions_in
+from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.scenarios.evaluation.marks import Marked, mark
 from rootcase.scenarios.evaluation.simple import Guesses, guess
 from rootcase.scenarios.injector.bench import copy_environment, options_for, read_project
-from rootcase.scenarios.injector.change import Origin, Truth
+from rootcase.scenarios.injector.change import Truth
 from rootcase.scenarios.injector.workshop import HEALTHY
 from rootcase.warehouse.dbt.results import failing_checks, load_run
-from rootcase.warehouse.session import open_session
+from rootcase.warehouse.session import Session, open_session
 
 HOME = ".rootcase"
 
@@ -35,31 +35,16 @@ class Found(Record):
     grade: str
     summary: str
     caveat: str
-
-
-class Marked(Record):
-    right: bool
-    proven: bool
-    wrong_proof: bool
-
-    @property
-    def result(self) -> str:
-        if self.wrong_proof:
-            return "WRONG PROOF"
-        return "proven" if self.proven else "right" if self.right else "missed"
+    rows: int | None = None
+    witness: str = ""
 
 
 class Score(Marked):
     seconds: float
     queries: int
-    questions: int = 0
-    """The same, with each part of a shared statement counted."""
     found: list[Found]
     limits: list[str] = []
     error: str | None = None
-    by_recipe: bool = False
-    """Whether recipes explained every check, so that no search was made."""
-    findings: list[Finding] = Field(default=[], exclude=True)
 
 
 class Outcome(Record):
@@ -67,21 +52,6 @@ class Outcome(Record):
     scores: dict[str, Score]
     """By method: with the baseline, and with none."""
     guesses: Guesses
-
-
-def judge(origins: Sequence[Origin], causes: Sequence[Cause]) -> tuple[bool, bool, bool]:
-    """Whether the causes are right, whether they are also proven, and whether any proof is wrong."""
-
-    def names(cause: Cause, origin: Origin, *, or_no_column: bool = False) -> bool:
-        if origin.column is None or (cause.column is None and or_no_column):
-            return cause.asset == origin.asset
-        return cause.asset == origin.asset and (cause.column or "").lower() == origin.column.lower()
-
-    complete = all(any(names(cause, origin) for cause in causes) for origin in origins)
-    right = complete and all(any(names(cause, origin) for origin in origins) for cause in causes)
-    proofs = [cause for cause in causes if cause.grade == "proven"]
-    wrong = any(not any(names(cause, origin, or_no_column=True) for origin in origins) for cause in proofs)
-    return right, right and len(proofs) == len(causes), wrong
 
 
 def learn(healthy: Path, incidents: Sequence[Path], *, again: bool) -> None:
@@ -113,7 +83,7 @@ def healthy_build_of(incident: Path) -> Path:
 def score(incident: Path, methods: dict[str, bool]) -> Outcome:
     """`methods` says of each name whether it has the baseline."""
     truth, healthy = Truth.read(incident), healthy_build_of(incident)
-    scores = {name: run(incident, truth, healthy if learned else None) for name, learned in methods.items()}
+    scores = {name: _run(incident, healthy if learned else None) for name, learned in methods.items()}
     return Outcome(truth=truth, scores=scores, guesses=guess(incident, healthy))
 
 
@@ -121,55 +91,44 @@ def _settings(project: Path, home: str) -> Settings:
     return load_settings(project, {"ROOTCASE_HOME": home})
 
 
-def evidence_queries(incident: Path) -> int:
-    """What a case is charged before the engine starts, for collecting the failing rows."""
-    project, queries = read_project(incident), 0
-    with TemporaryDirectory() as home:
-        for checks in group_checks(project, failing_checks(project, load_run(project))):
-            with open_session(
-                _settings(incident, home), options_for(incident), env=copy_environment()
-            ) as session:
-                for check in checks:
-                    collect(session, check)
-            queries += len(session.warehouse.log)
-    return queries
-
-
-def run(incident: Path, truth: Truth, healthy: Path | None, recipes: Sequence[Recipe] = ()) -> Score:
+def _run(incident: Path, healthy: Path | None) -> Score:
     """Each run has a new home, so that nothing cached by one helps another."""
     findings: list[Finding] = []
-    queries, questions, error = 0, 0, None
+    remedies: list[Remedy] = []
+    seconds, queries, error = 0.0, 0, None
     project = read_project(incident)
-    groups = group_checks(project, failing_checks(project, load_run(project)))
     with TemporaryDirectory() as home:
         if healthy:
             shutil.copy(healthy / HOME / FILE_NAME, home)
-        settings, store = _settings(incident, home), Store(Path(home))
-        started = time.monotonic()
-        for checks in groups:
+        settings, baseline = _settings(incident, home), Baseline(Store(Path(home)))
+        for checks in group_checks(project, failing_checks(project, load_run(project))):
+            started = time.monotonic()
             with open_session(settings, options_for(incident), env=copy_environment()) as session:
                 try:
-                    findings += verify(session, checks, [], Baseline(store), recipes)
+                    try:
+                        found = verify(session, checks, [], baseline)
+                    finally:
+                        seconds += time.monotonic() - started
+                        queries += len(session.warehouse.log)
+                    findings += found
+                    for finding in (finding for finding in found if finding.causes):
+                        remedies += plan_remedies(session, _case(session, checks, finding), baseline)
                 except Exception as crash:  # As in the workflow, the checks are then left unexplained.
                     if isinstance(interrupt := crash.__cause__, KeyboardInterrupt):
                         raise interrupt from None  # DuckDB wraps a Ctrl-C that comes during a query.
                     error = session.pii.mask_sql(f"{type(crash).__name__}: {crash}".splitlines()[0])
-            queries += len(session.warehouse.log)
-            questions += sum(map(questions_in, session.warehouse.log))
-        seconds = time.monotonic() - started
     causes = [cause for finding in findings for cause in finding.causes]
-    right, proven, wrong_proof = judge(truth.origins, causes)
     return Score(
-        right=right,
-        proven=proven,
-        wrong_proof=wrong_proof,
+        **mark(incident, causes, remedies).model_dump(),
         seconds=round(seconds, 2),
         queries=queries,
-        questions=questions,
         found=[Found(**cause.model_dump(include=set(Found.model_fields))) for cause in causes],
         limits=list(dict.fromkeys(limit for finding in findings for limit in finding.limits)),
         error=error,
-        by_recipe=bool(findings)
-        and all(any(r.proved or r.verified for r in each.recalls) for each in findings),
-        findings=findings,
     )
+
+
+def _case(session: Session, checks: Sequence[Check], finding: Finding) -> Case:
+    own = [check for check in checks if check.id in finding.checks]
+    evidence = [collect(session, check) for check in own]
+    return Case(id="evaluated", grade=finding.grade, checks=own, evidence=evidence, causes=finding.causes)

@@ -20,7 +20,7 @@ Profile = dict[str, float]
 
 
 class Guesses(Record):
-    """Each method's answer. It is taken to be right if it holds every true origin's asset."""
+    """Each method's answer. It is taken to be right if it holds an asset of every true origin."""
 
     most_upstream_test: list[str]
     largest_profile_change: list[str]

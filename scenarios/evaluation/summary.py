@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from rootcase.cases.finding import Record
-from rootcase.scenarios.evaluation.memory import Memory
 from rootcase.scenarios.evaluation.score import Outcome, Score
 from rootcase.scenarios.injector.change import Truth
 from rootcase.scenarios.injector.kinds import KINDS
@@ -14,6 +13,11 @@ class Tally(Record):
     right: int
     proven: int
     wrong_proofs: int
+    right_origin: int
+    harmful_patches: int
+    proven_with_witness: int
+    unchecked: int
+    """Incidents with a repair or a patch that could not be run."""
     median_seconds: float
     worst_seconds: float
     median_queries: float
@@ -22,6 +26,8 @@ class Tally(Record):
 
 class Figures(Record):
     incidents: int
+    valid: int
+    with_witness: int
     engine: dict[str, Tally]
     simple: dict[str, int]
     """How many each simple method got right."""
@@ -38,10 +44,9 @@ class Summary(Record):
     by_project: dict[str, Figures]
     by_kind: dict[str, Figures]
     misses: list[Miss]
-    """Each answer that was not right. Every wrong proof is among them."""
+    """Each answer that was not right, or came with a harmful patch. Every wrong proof is among them."""
     unproven: list[Miss]
     """Each answer that was right, but not proven."""
-    memory: Memory | None = None
 
 
 def summarise(outcomes: Sequence[Outcome]) -> Summary:
@@ -53,36 +58,46 @@ def summarise(outcomes: Sequence[Outcome]) -> Summary:
         Miss(method=method, truth=each.truth, score=score)
         for each in outcomes
         for method, score in each.scores.items()
-        if not score.proven
+        if not score.proven or score.harmful_patch
     ]
     return Summary(
         overall=_figures(outcomes),
         by_project=by(lambda truth: truth.project, sorted({each.truth.project for each in outcomes})),
         by_kind=by(lambda truth: truth.kind, KINDS),
-        misses=[each for each in short if not each.score.right],
-        unproven=[each for each in short if each.score.right],
+        misses=[each for each in short if not each.score.right or each.score.harmful_patch],
+        unproven=[each for each in short if each.score.right and not each.score.proven],
     )
 
 
 def _figures(outcomes: Sequence[Outcome]) -> Figures:
     def hits(method: str) -> int:
         return sum(
-            all(origin.asset in getattr(each.guesses, method) for origin in each.truth.origins)
+            all(
+                any(name.asset in getattr(each.guesses, method) for name in origin.names)
+                for origin in each.truth.origins
+            )
             for each in outcomes
         )
 
     return Figures(
         incidents=len(outcomes),
-        engine={method: _tally([each.scores[method] for each in outcomes]) for method in outcomes[0].scores},
+        valid=sum(each.truth.valid for each in outcomes),
+        with_witness=sum(each.truth.has_witness for each in outcomes),
+        engine={method: _tally(outcomes, method) for method in outcomes[0].scores},
         simple={method: hits(method) for method, _ in outcomes[0].guesses},
     )
 
 
-def _tally(scores: Sequence[Score]) -> Tally:
+def _tally(outcomes: Sequence[Outcome], method: str) -> Tally:
+    scores = [each.scores[method] for each in outcomes]
     return Tally(
         right=sum(score.right for score in scores),
         proven=sum(score.proven for score in scores),
         wrong_proofs=sum(score.wrong_proof for score in scores),
+        right_origin=sum(score.right_origin for score in scores),
+        harmful_patches=sum(score.harmful_patch for score in scores),
+        proven_with_witness=sum(each.scores[method].proven for each in outcomes if each.truth.has_witness),
+        unchecked=sum(bool(score.unchecked) for score in scores),
         median_seconds=round(median(score.seconds for score in scores), 2),
         worst_seconds=max(score.seconds for score in scores),
         median_queries=median(score.queries for score in scores),

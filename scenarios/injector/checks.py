@@ -1,4 +1,4 @@
-"""Faults in the checks themselves: one that was edited, and one that healthy data outgrows."""
+"""Changes that make a check itself the origin: one that was edited, and one that healthy data outgrows."""
 
 import re
 from collections.abc import Iterator
@@ -97,9 +97,11 @@ def _planted(site: Site, node: Node, name: str, select: str, condition: str, sto
     name = re.sub(r"\W", "_", f"{node.name}_{name}").lower()
     folder = (read_project_file(site.project.root).get("test-paths") or ["tests"])[0]
     text = f"select {select}\nfrom {{{{ ref('{node.name}') }}}}\n{condition}\n"
-    return Change(
-        Origin(asset=f"test.{site.project.name}.{name}"), story, edit=Edit(f"{folder}/{name}.sql", text)
-    )
+    above = site.project.upstream(node.id)
+    grown = [node.id, *(table.id for table in site.tables if table.new and table.id in above)]
+    alternatives = [Origin(asset=asset, provable=False) for asset in grown]
+    origin = Origin(asset=f"test.{site.project.name}.{name}", alternatives=alternatives)
+    return Change(origin, story, edit=Edit(f"{folder}/{name}.sql", text))
 
 
 def outgrown_row_count(site: Site) -> Change:

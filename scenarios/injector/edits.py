@@ -214,19 +214,21 @@ def seed_value(site: Site) -> Change:
     edits = {"text": ("upper({})", "{} || 's'", "null"), "boolean": ("not {}",)}
     value = site.pick(edits.get(column.family, ("{} * 10", "{} * 100", "-{}", "null"))).format(column.sql)
     statement = f"update {table.sql} set {column.sql} = {value} where {row}"
-    return Change(Origin(asset=table.id), f"One {column.name} was edited", (statement,), (table.id,))
+    return Change(
+        Origin(asset=table.id), f"One {column.name} was edited", (statement,), (table.id,), counted=True
+    )
 
 
 def seed_row_removed(site: Site) -> Change:
     table, row = _seed_row(site)
     statement = f"delete from {table.sql} where {row}"
-    return Change(Origin(asset=table.id), "A line was removed", (statement,), (table.id,))
+    return Change(Origin(asset=table.id), "A line was removed", (statement,), (table.id,), counted=True)
 
 
 def seed_row_repeated(site: Site) -> Change:
     table, row = _seed_row(site)
     statement = f"insert into {table.sql} from {table.sql} where {row}"
-    return Change(Origin(asset=table.id), "A line was added again", (statement,), (table.id,))
+    return Change(Origin(asset=table.id), "A line was added again", (statement,), (table.id,), counted=True)
 
 
 def synonym(site: Site) -> Change:

@@ -1,6 +1,7 @@
 """Faults in whole rows: duplicates, missing rows, and an incremental model that drifts."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 
 from rootcase.scenarios.injector.change import Change, Origin
@@ -8,14 +9,16 @@ from rootcase.scenarios.injector.screen import UnfitError
 from rootcase.scenarios.injector.site import Extent, Site
 from rootcase.scenarios.injector.survey import Column, Table, family, feeds
 
+_COPY = "An exact copy"
 
-def _change(table: Table, story: str, *statements: str) -> Change:
-    return Change(Origin(asset=table.id), story, statements, (table.id,))
+
+def _change(table: Table, story: str, statement: str, witness: str = "") -> Change:
+    return Change(Origin(asset=table.id), story, (statement,), (table.id,), counted=True, witness=witness)
 
 
 def _copy(table: Table, where: str, replaced: Iterable[tuple[Column, str]] = ()) -> str:
-    replace = ", ".join(f"{value} as {column.sql}" for column, value in replaced)
-    columns = f"* replace ({replace})" if replace else "*"
+    values = ", ".join(f"{value} as {column.sql}" for column, value in replaced)
+    columns = f"* replace ({values})" if values else "*"
     return f"insert into {table.sql} select {columns} from (from {table.sql} where {where})"
 
 
@@ -28,7 +31,7 @@ def _fresh(column: Column, key: Column) -> str:
     return f"{column.sql} + {key.high - key.low + 1}" if key.family == "integer" else f"{column.sql} || 'b'"
 
 
-def _lookup(site: Site) -> Table:
+def lookup(site: Site) -> Table:
     parents = {parent for table in site.tables for _, parent in table.links}
     typical = sorted(table.rows for table in feeds(site.tables))[len(feeds(site.tables)) // 2]
     return site.feed(lambda table: not table.new or (table in parents and table.rows <= typical))
@@ -37,7 +40,7 @@ def _lookup(site: Site) -> Table:
 def exact_copies(site: Site) -> Change:
     table = site.feed(lambda table: table.new)
     extent = site.extent(table)
-    return _change(table, f"Loaded {extent.words} twice", _copy(table, extent.sql))
+    return _change(table, f"Loaded {extent.words} twice", _copy(table, extent.sql), _COPY)
 
 
 def copies_under_new_ids(site: Site) -> Change:
@@ -45,16 +48,21 @@ def copies_under_new_ids(site: Site) -> Change:
     assert table.key
     extent, key = site.extent(table), table.key
     statement = _copy(table, extent.sql, [(key, _fresh(key, key))])
-    return _change(table, f"Loaded {extent.words} again under new ids", statement)
+    return _change(
+        table, f"Loaded {extent.words} again under new ids", statement, "The same row under its first id"
+    )
 
 
 def fan_out(site: Site) -> Change:
-    table = _lookup(site)
+    table = lookup(site)
     extent = site.extent(table, ("scattered", "segment"))
     label = site.pick(c for c in table.columns if c.family == "text" and not c.is_key and c.filled)
     value = f"{label.sql} || ' (2)'" if label.distinct > table.rows / 2 else label.sql
     statement = _copy(table, extent.sql, [(label, value)])
-    return _change(table, f"Gave {extent.words} of a lookup a second version", statement)
+    story = f"Gave {extent.words} of a lookup a second version"
+    if value == label.sql:
+        return _change(table, story, statement, _COPY)
+    return replace(_change(table, story, statement), fans_out=True)
 
 
 def overlapping_validity(site: Site) -> Change:
@@ -69,12 +77,14 @@ def overlapping_validity(site: Site) -> Change:
     if site.random.random() < 0.5:
         later = "null" if end.filled < table.rows else f"{end.sql} + interval 30 day"
         statement = f"update {table.sql} set {end.sql} = {later} where {end.sql} is not null and {extent.sql}"
-        return _change(table, f"Left superseded versions valid in {extent.words}", statement)
+        story = f"Left superseded versions valid in {extent.words}"
+        return replace(_change(table, story, statement), fans_out=True)
     replaced = [(start, f"{start.sql} + interval {site.random.randint(2, 20)} day")]
     if table.key:
         replaced.append((table.key, _fresh(table.key, table.key)))
     statement = _copy(table, extent.sql, replaced)
-    return _change(table, f"Added versions without ending the last in {extent.words}", statement)
+    story = f"Added versions without ending the last in {extent.words}"
+    return replace(_change(table, story, statement), fans_out=True)
 
 
 def missing_period(site: Site) -> Change:
@@ -93,7 +103,7 @@ def stopped_feed(site: Site) -> Change:
 
 
 def lookup_gaps(site: Site) -> Change:
-    table = _lookup(site)
+    table = lookup(site)
     return _delete(table, site.extent(table, ("scattered", "scattered", "segment")))
 
 

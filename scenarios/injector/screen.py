@@ -1,6 +1,6 @@
 """Tries changes without dbt: compiled SQL runs on a scratch warehouse, in a transaction that is undone.
 
-A screen only saves time. What counts as an incident is decided by a real dbt build.
+A screen only saves time. What counts as an incident is decided by a build.
 """
 
 import shutil

@@ -1,4 +1,4 @@
-"""Fills a folder with a project's incidents, evenly by kind, and reuses those that it already holds."""
+"""Fills a folder with a project's incidents, and reuses those that it already holds."""
 
 import shutil
 import threading
@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 
 from rootcase.cases.errors import UserError
+from rootcase.scenarios.injector.kinds import VALID
 from rootcase.scenarios.injector.subjects import KEEP_MARKER, Subject
 from rootcase.scenarios.injector.workshop import Slot, Workshop
 from rootcase.warehouse.demo.builder import require_dbt
 
 BARREN_SLOTS = 2
 """A kind is given up once this many of its slots have had no fault that fails a check."""
+VALID_EVERY = 3
 
 
 def open_keep(keep: Path) -> Path:
@@ -47,13 +48,19 @@ class Stager(ExitStack):
 
     def evenly(self, seed: int, kinds: Sequence[str], wanted: int) -> list[Path]:
         """Take the kinds in turn, until there are enough incidents or no kind has more."""
-        barren, staged, number = Counter[str](), list[Path](), 0
+        barren, taken, staged = Counter[str](), Counter[str](), list[Path]()
+        valid = 0
         while len(staged) < wanted and (live := [kind for kind in kinds if barren[kind] < BARREN_SLOTS]):
-            number += 1
-            slots = (Slot(self._subject.name, seed, kind, number) for kind in live)
-            while batch := list(islice(slots, wanted - len(staged))):
-                staged += self.exactly(batch)
-                barren.update(slot.kind for slot in batch if self._keep / slot.id not in staged)
+            batch: list[Slot] = []
+            for place in range(len(staged) + 1, min(len(staged) + len(live), wanted) + 1):
+                valid_is_due = valid + sum(slot.kind in VALID for slot in batch) < place // VALID_EVERY
+                due = [kind for kind in live if (kind in VALID) == valid_is_due] or live
+                kind = min(due, key=taken.__getitem__)
+                taken[kind] += 1
+                batch.append(Slot(self._subject.name, seed, kind, taken[kind]))
+            staged += self.exactly(batch)
+            barren.update(slot.kind for slot in batch if self._keep / slot.id not in staged)
+            valid += sum(slot.kind in VALID for slot in batch if self._keep / slot.id in staged)
         return staged
 
     def exactly(self, slots: Sequence[Slot]) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -13,7 +13,9 @@ import yaml
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.wording import listed
+from rootcase.scenarios.injector import restaurant, wholesale
 from rootcase.scenarios.injector.bench import Bench, connect, read_project, warehouse_of
+from rootcase.scenarios.injector.site import Form
 from rootcase.scenarios.injector.survey import Table, family, feeds, one, raw_tables
 from rootcase.scenarios.tpch import builder as tpch_builder
 from rootcase.scenarios.tpch import generator as tpch_generator
@@ -33,6 +35,10 @@ class Subject(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def forms(self) -> Mapping[str, tuple[Form, ...]]:
+        """By kind, the valid changes that take a knowledge of its business."""
+
     def create(self, bench: Bench) -> None:
         """Put the project and its history on the bench, ready for the healthy build."""
 
@@ -47,9 +53,14 @@ class Generated:
     warehouse: str
     load: Callable[[Path], object]
     load_next: Callable[[Path], object]
+    forms: Mapping[str, tuple[Form, ...]]
+    files: Mapping[str, str]
+    """More models and tests, each of which assumes something that the business may outgrow."""
 
     def create(self, bench: Bench) -> None:
         self.create_project(bench.folder)
+        for path, text in self.files.items():
+            bench.write(path, text)
         # With DuckDB's usual block size, most of each incident's file would be empty.
         with duckdb.connect() as db:
             db.execute(f"attach {literal(str(bench.folder / self.warehouse))} (block_size 16384)")
@@ -67,6 +78,8 @@ def bundled() -> list[Subject]:
             builder.WAREHOUSE_FILE,
             lambda path: generator.load(path, range(35)),
             lambda path: generator.load_next(path, 4),
+            restaurant.FORMS,
+            restaurant.FILES,
         ),
         Generated(
             "tpch",
@@ -74,6 +87,8 @@ def bundled() -> list[Subject]:
             tpch_builder.WAREHOUSE_FILE,
             tpch_generator.load,
             lambda path: tpch_generator.load_next(path, 90),
+            wholesale.FORMS,
+            wholesale.FILES,
         ),
     ]
 
@@ -88,6 +103,7 @@ class Copied:
 
     def __init__(self, root: Path) -> None:
         self._root = root.expanduser().resolve()
+        self.forms: Mapping[str, tuple[Form, ...]] = {}
         self._config = read_project_file(self._root)
         self.name = re.sub(r"\W", "_", str(self._config.get("name") or self._root.name))
         bare = Project(self.name, self._root, self._root / "target", "", {})

@@ -1,4 +1,4 @@
-"""Stages one project's incidents: a healthy build, new data, harmless changes, a fault, and dbt."""
+"""Stages one project's incidents: a healthy build, new data, harmless changes, a fault, and a build."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -12,14 +12,17 @@ import duckdb
 from rootcase.cases.errors import UserError
 from rootcase.scenarios.injector import kinds
 from rootcase.scenarios.injector.bench import Bench, DbtError, connect, read_project, warehouse_of
-from rootcase.scenarios.injector.change import TRUTH_FILE, Change, Edit, Origin, Truth
+from rootcase.scenarios.injector.change import TRUTH_FILE, Change, Edit, Truth
+from rootcase.scenarios.injector.imitation import Imitation
+from rootcase.scenarios.injector.origins import drifted_rows, with_alternatives
 from rootcase.scenarios.injector.screen import Screen, UnfitError
 from rootcase.scenarios.injector.site import Form, Site
 from rootcase.scenarios.injector.subjects import Subject, seed_text
 from rootcase.scenarios.injector.survey import mark_new_rows, raw_tables
+from rootcase.scenarios.injector.witness import Witnesses
 
 HEALTHY = "healthy"
-"""The folder, beside the incidents, that holds the healthy builds."""
+"""The folder, beside the incidents, that holds the healthy builds and the sound ones."""
 STATES = 4
 HARMLESS_EACH = 3
 SCREENS_PER_FORM = 10
@@ -52,13 +55,23 @@ class _State:
     """The same without the oddities, and with every incremental model fully refreshed."""
 
 
+@dataclass(frozen=True)
+class _Sound:
+    """A state, as dbt built it with no fault."""
+
+    name: str
+    state: _State
+    imitation: Imitation
+
+
 class Workshop:
     def __init__(self, subject: Subject, keep: Path, stack: ExitStack) -> None:
         self._keep, self._stack, self._name = keep, stack, subject.name
         self._scratch = Path(stack.enter_context(TemporaryDirectory(prefix="rootcase-eval-"))).resolve()
         self._bench = bench = Bench(self._scratch / "bench")
         stack.callback(bench.close)
-        self._states: dict[int, _State] = {}
+        self._forms = {**kinds.FAULTS, **kinds.VALID, **subject.forms}
+        self._sound: dict[str, _Sound] = {}
         self._screens = 0
 
         subject.create(bench)
@@ -77,35 +90,40 @@ class Workshop:
         with connect(self._healthy.root / self._file, read_only=True) as before:
             mark_new_rows(db, tables, raw_tables(before, self._healthy))
         self._site = Site(self._project, db, self._healthy.root / self._file, tables)
+        self._witnesses = Witnesses(self._site)
 
     def stage(self, slot: Slot) -> bool:
         """Write the incident's folder. False when no fault of this kind was found to fail a check."""
-        state = self._state(slot.seed, (slot.number - 1) % STATES)
+        sound = self._build_sound(slot.seed, (slot.number - 1) % STATES)
+        state = sound.state
         site = replace(state.site, random=Random(slot.id))
         found = self._pairs(state, site) if slot.kind == kinds.TWO else self._faults(state, site, slot)
         for _, (form, faults) in zip(range(BUILDS_PER_INCIDENT), found, strict=False):
             with suppress(DbtError, UnfitError, duckdb.Error):
-                truth = self._play(slot, form, faults, state, site.random)
+                truth = self._play(slot, form, faults, sound, site.random)
                 self._bench.write(TRUTH_FILE, truth.model_dump_json(indent=2))
                 self._bench.publish(self._keep / slot.id)
                 return True
         return False
 
-    def _state(self, seed: int, number: int) -> _State:
-        if number not in self._states:
-            random = Random(f"{self._name}-{seed}-{number}")
+    def _build_sound(self, seed: int, number: int) -> _Sound:
+        name = f"{self._name}-{seed}-{number}"
+        if name not in self._sound:
+            random = Random(name)
             for _ in range(BUILDS_PER_INCIDENT):
                 state = self._draw_state(random)
                 self._bench.restore(self._arrived)
                 with suppress(DbtError):
-                    for edit in self._apply(state.harmless):
+                    for edit in self._apply(state.harmless)[0]:
                         self._bench.write(edit.path, edit.text)
                     if not self._bench.dbt("build"):
-                        self._states[number] = state
+                        self._publish_healthy(name)
+                        built = read_project(self._bench.save(self._scratch / name))
+                        self._sound[name] = _Sound(name, state, Imitation(built))
                         break
             else:
                 raise UserError(f"No harmless changes to {self._name} left it green.", "Try another --seed.")
-        return self._states[number]
+        return self._sound[name]
 
     def _draw_state(self, random: Random) -> _State:
         site = replace(self._site, edited={}, random=random)
@@ -139,20 +157,23 @@ class Workshop:
     @staticmethod
     def _draws(state: _State, site: Site, form: Form) -> Iterator[Change]:
         """Distinct candidates. None shares its origin with an oddity, which would blur the truth."""
-        odd = [change.origin for change in state.harmless if not change.edit]
+        odd = {str(change.origin) for change in state.harmless if not change.edit}
         seen: list[Change] = []
         for _ in range(DRAWS_PER_FORM):
             try:
                 change = form(site)
             except UnfitError:
                 continue
-            if change not in seen and change.origin not in odd and len(seen) < SCREENS_PER_FORM:
+            if change not in seen and odd.isdisjoint(map(str, change.origin.names)):
                 seen.append(change)
                 yield change
+                if len(seen) == SCREENS_PER_FORM:
+                    return
 
     def _faults(self, state: _State, site: Site, slot: Slot) -> Iterator[tuple[str, list[Change]]]:
         """Each incident of a kind starts at the next form, and goes on to the others if that has no fault."""
-        forms = kinds.FORMS[slot.kind]
+        if not (forms := self._forms[slot.kind]):
+            return
         first = slot.number + Random(f"{slot.project}-{slot.seed}-{slot.kind}").randrange(len(forms))
         others = site.random.sample(forms, len(forms))
         for form in dict.fromkeys((forms[first % len(forms)], *others)):
@@ -163,7 +184,7 @@ class Workshop:
     def _pairs(self, state: _State, site: Site) -> Iterator[tuple[str, list[Change]]]:
         waiting: tuple[str, Change] | None = None
         for kind in site.random.sample(kinds.PAIRED, len(kinds.PAIRED)) * 2:
-            form = site.pick(kinds.FORMS[kind])
+            form = site.pick(kinds.FAULTS[kind])
             taken = waiting[1].origin.asset if waiting else None
             others = (change for change in self._draws(state, site, form) if change.origin.asset != taken)
             if change := next((change for change in others if self._bites(state, kind, change)), None):
@@ -180,37 +201,43 @@ class Workshop:
             # An edit that does not even run would not have been merged.
             if not failed or (change.edit and (not failed.startswith("test.") or state.screen.errored)):
                 return False
+            if kind in kinds.VALID and (state.screen.errored or failed not in (change.trips or [failed])):
+                return False
             if kind == kinds.DRIFT:
                 return change.origin.asset in change.tables or not state.control.failure([change])
             return bool(state.control.failure([change], among=[failed]))
         except UnfitError:
             return False
 
-    def _play(self, slot: Slot, form: str, faults: list[Change], state: _State, random: Random) -> Truth:
-        bench, healthy = self._bench, slot.project
+    def _play(self, slot: Slot, form: str, faults: list[Change], sound: _Sound, random: Random) -> Truth:
+        bench, healthy, state = self._bench, slot.project, sound.state
         if slot.kind == kinds.OUTGROWN_CHECK:
             healthy = slot.id
-            planted = self._plant(faults[0])
-            edits = [*planted, *self._apply(state.harmless)]
+            edits, counts = [*self._plant(faults[0]), *self._apply(state.harmless)[0]], [0]
         else:
             bench.restore(self._arrived)
-            edits = self._apply([*state.harmless, *faults])
+            edits, counts = self._apply([*state.harmless, *faults])
         commits, uncommitted = self._write(edits, random)
         commands = ["run", "test"] if random.random() < (0.6 if len(faults) > 1 else 0.25) else ["build"]
         if "run" in commands and any(
             table.file and table.file in (*commits, *uncommitted) for table in self._site.tables
         ):
             commands.insert(0, "seed")
-        failed: list[str] = []
-        for ran, command in enumerate(commands, 1):
-            if failed := bench.dbt(command):
-                commands = commands[:ran]
-                break
-        origins = [fault.origin for fault in faults]
+        commands, failed = self._build(commands, faults, sound.imitation)
         if slot.kind in (kinds.CHANGED_CHECK, kinds.OUTGROWN_CHECK) and len(failed) == 1:
-            origins = [Origin(asset=failed[0])]  # A generic test's id changes with its arguments.
-        elif not failed or not all(state.screen.failure([fault], among=failed) for fault in faults):
+            # A generic test's id changes with its arguments.
+            faults = [replace(faults[0], origin=faults[0].origin.model_copy(update={"asset": failed[0]}))]
+        elif not failed or not all(self._explains(state, fault, failed) for fault in faults):
             raise UnfitError
+        valid, origins = slot.kind in kinds.VALID, []
+        for fault, count in zip(faults, counts[-len(faults) :], strict=True):
+            rows = count if fault.counted else None
+            if rows == 0:
+                raise UnfitError
+            if rows and slot.kind == kinds.DRIFT:
+                node = self._project.nodes[fault.origin.asset]
+                rows = drifted_rows(node, bench.folder / self._file, sound.imitation.warehouse)
+            origins.append(with_alternatives(self._project, fault, rows, failed, valid=valid))
         if slot.kind == kinds.OUTGROWN_CHECK:
             self._publish_healthy(healthy, self._scratch / "planted")
         return Truth(
@@ -227,7 +254,31 @@ class Workshop:
             uncommitted=uncommitted,
             failed=failed,
             healthy=healthy,
+            sound=sound.name,
+            valid=valid,
+            witnesses=["" if valid else self._witnesses.of(fault) for fault in faults],
         )
+
+    def _build(
+        self, commands: list[str], faults: list[Change], imitation: Imitation
+    ) -> tuple[list[str], list[str]]:
+        """Run the commands until one fails. Returns those that ran, and the nodes that failed."""
+        tables = [table for fault in faults for table in fault.tables]
+        seeded = "seed" in commands or any(table.file for table in self._site.tables if table.id in tables)
+        imitated = not seeded and not any(fault.edit for fault in faults) and imitation.covers(tables)
+        for ran, command in enumerate(commands, 1):
+            failed = (
+                imitation.run(self._bench.folder, command, tables) if imitated else self._bench.dbt(command)
+            )
+            if failed:
+                return commands[:ran], failed
+        return commands, []
+
+    @staticmethod
+    def _explains(state: _State, fault: Change, failed: list[str]) -> bool:
+        if fault.trips:
+            return set(failed) <= set(fault.trips)
+        return bool(state.screen.failure([fault], among=failed))
 
     def _plant(self, check: Change) -> list[Edit]:
         """Redo the healthy build with one more check. Returns the seeds that new data changes."""
@@ -249,18 +300,18 @@ class Workshop:
         if not (self._keep / HEALTHY / name).exists():
             self._bench.publish(self._keep / HEALTHY / name, folder)
 
-    def _apply(self, changes: Sequence[Change]) -> list[Edit]:
-        """Change the bench's warehouse, and return the edits to its files, seeds included."""
-        edits, seeds = [], {table.id: table for table in self._site.tables if table.file}
+    def _apply(self, changes: Sequence[Change]) -> tuple[list[Edit], list[int]]:
+        """Change the bench's warehouse. Returns the edits to its files, and each change's last row count."""
+        edits, counts, seeds = [], [], {table.id: table for table in self._site.tables if table.file}
         with connect(self._bench.folder / self._file) as db:
             for change in changes:
-                for statement in change.statements:
-                    db.execute(statement)
+                answers = [db.execute(statement).fetchall() for statement in change.statements]
+                counts.append(answers[-1][0][0] if change.counted else 0)
                 for seed in (seeds[table] for table in change.tables if table in seeds):
                     edits.append(Edit(str(seed.file), seed_text(db, seed, self._scratch / "seed")))
                 if change.edit:
                     edits.append(change.edit)
-        return edits
+        return edits, counts
 
     def _write(self, edits: list[Edit], random: Random) -> tuple[list[str], list[str]]:
         """Write the edits in any order that keeps each file's own, and commit all, some or none."""

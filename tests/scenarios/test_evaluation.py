@@ -5,16 +5,25 @@ import duckdb
 import pytest
 
 from rootcase.cases.finding import Cause
-from rootcase.scenarios.evaluation.score import judge
+from rootcase.cases.remedy import FileEdit, Patch, Remedy
+from rootcase.scenarios.evaluation.marks import judge, mark
+from rootcase.scenarios.injector.bench import read_project, warehouse_of
 from rootcase.scenarios.injector.change import Origin, Truth
+from rootcase.scenarios.injector.imitation import Imitation
+from rootcase.scenarios.injector.staging import Stager, open_keep
+from rootcase.scenarios.injector.subjects import bundled
+from rootcase.scenarios.injector.workshop import Slot
+from rootcase.warehouse.dbt.results import load_run
 from support.cli import refused, rootcase
 
-KINDS = ("duplicates", "nulls", "model", "scale", "changed_check")
+FAULTS, VALID = ("duplicates", "model", "scale", "sentinel"), ("new_value", "history")
+KINDS = (*FAULTS, *VALID)
+SALES, STAGING = "source.kiosk.raw.sales", "models/stg_sales.sql"
 FILES = {
     "dbt_project.yml": "name: kiosk\nprofile: kiosk\nmodels: {+materialized: table}\n",
-    "models/stg_sales.sql": "select sale_id, shop_id, sold_on, price * units as amount\n"
+    "models/stg_sales.sql": "select sale_id, shop_id, sold_on, till, price * units as amount\n"
     "from {{ source('raw', 'sales') }}\n",
-    "models/sales.sql": "select s.sale_id, s.sold_on, s.amount, shops.town\n"
+    "models/sales.sql": "select s.sale_id, s.sold_on, s.till, s.amount, shops.town\n"
     "from {{ ref('stg_sales') }} as s\n"
     "left join {{ source('raw', 'shops') }} as shops on s.shop_id = shops.shop_id\n",
     "models/schema.yml": """
@@ -25,6 +34,7 @@ models:
     columns:
       - {name: sale_id, data_tests: [unique]}
       - {name: town, data_tests: [not_null]}
+      - {name: till, data_tests: [not_null, {accepted_values: {arguments: {values: [front, back]}}}]}
 """,
     "tests/amounts_are_plausible.sql": "select * from {{ ref('sales') }} where amount not between 2 and 90\n",
     "tests/refunds_have_sales.sql": "select * from {{ source('raw', 'refunds') }}\n"
@@ -32,10 +42,11 @@ models:
 }
 DATA = """
 create schema raw;
-create table raw.shops as select i as shop_id, 'town ' || i as town from range(1, 7) t(i);
+create table raw.shops as select i as shop_id, 'town ' || i as town, 40 + i as seats from range(1, 7) t(i);
 create table raw.sales as
 select i as sale_id, 1 + i % 6 as shop_id, date '2025-01-01' + (i // 20)::int as sold_on,
-    (5 + hash(i) % 1500 / 100)::decimal(10, 2) as price, (1 + hash(i, 1) % 4)::int as units
+    (5 + hash(i) % 1500 / 100)::decimal(10, 2) as price, (1 + hash(i, 1) % 4)::int as units,
+    if(i % 5 = 0, 'back', 'front') as till
 from range(1, 1201) t(i);
 create table raw.refunds as select 9000 + sale_id as refund_id, sale_id from raw.sales where sale_id % 5 = 0;
 """
@@ -58,29 +69,111 @@ def evaluated(tmp_path_factory):
     with duckdb.connect(project / "kiosk.duckdb") as db:
         db.execute(DATA)
     before = contents(project)
-    arguments = ["eval", "--project", project, "--keep", keep]
+    arguments = ["eval", "--project", project, "--keep", keep, "--seed", 3]
     kinds = [word for kind in KINDS for word in ("--kind", kind)]
-    ran = rootcase(*arguments, *kinds, "--incidents", len(KINDS), "--json", cwd=root, expect=0)
-    return ran.json, keep, arguments, before == contents(project)
+    ran = rootcase(
+        *arguments, *kinds, "--incidents", len(KINDS), "--stage-only", "--json", cwd=root, expect=0
+    )
+    return ran.json["staged"], keep, arguments, before == contents(project)
 
 
 def test_a_quick_slice_has_no_wrong_proof(evaluated):
-    summary, *_ = evaluated
+    keep = evaluated[1]
+    summary = rootcase("eval", "--keep", keep, "--score-only", "--json", cwd=keep, expect=0).json
     assert set(summary["by_kind"]) == set(KINDS)
-    for method in ("baseline", "no_baseline"):
-        assert summary["overall"]["engine"][method]["wrong_proofs"] == 0, summary["misses"]
-        assert summary["overall"]["engine"][method]["proven"] >= 3, summary["misses"]
+    for tally in summary["overall"]["engine"].values():
+        assert tally["wrong_proofs"] == tally["harmful_patches"] == tally["unchecked"] == 0, summary["misses"]
+        assert tally["proven_with_witness"] >= 2, summary["misses"]
     assert [miss["score"]["error"] for miss in summary["misses"] if miss["score"]["error"]] == []
 
 
-def test_memory_saves_queries_and_changes_no_answer(evaluated):
-    memory = evaluated[0]["memory"]
-    repeat = memory["situations"]["repeat"]
-    assert repeat["incidents"] == len(KINDS) and repeat["ended_by_recipe"] >= 2
-    assert repeat["median_ratio_when_ended"] < 0.8
-    for each in memory["situations"].values():
-        assert (each["right"], each["proven"]) == (each["right_without"], each["proven_without"])
-        assert each["wrong_proofs"] == each["proofs_the_search_denies"] == 0
+def test_every_third_incident_is_a_valid_change(evaluated):
+    truths = [Truth.read(evaluated[1] / name) for name in evaluated[0]]
+    assert [truth.valid for truth in truths] == [False, False, True] * 2
+    witnessed = {truth.kind: truth.has_witness for truth in truths}
+    assert witnessed["duplicates"] and witnessed["model"]
+    assert not any(witnessed[kind] for kind in ("sentinel", *VALID))
+    [history] = Truth.read(evaluated[1] / "kiosk-3-history-1").origins
+    assert {name.asset: name.provable for name in history.names} == {
+        "model.kiosk.sales": True,
+        "source.kiosk.raw.shops": False,
+    }
+
+
+def cause_of(incident, grade="proven", **more):
+    origin = next(name for name in Truth.read(incident).origins[0].names if name.asset == SALES)
+    return Cause(
+        asset=SALES, column=origin.column, rows=origin.rows, grade=grade, kind="", summary="", **more
+    )
+
+
+@pytest.mark.parametrize(
+    ("repair", "result"),
+    [
+        ("select distinct * from raw.sales", "proven"),
+        ("from raw.sales qualify count(*) over (partition by sale_id) = 1", "WRONG PROOF"),
+        (
+            "select distinct * from raw.sales union all select * replace (0 as units) from raw.sales",
+            "WRONG PROOF",
+        ),
+    ],
+)
+def test_a_repair_is_held_to_the_data_before_the_fault(evaluated, repair, result):
+    incident = evaluated[1] / "kiosk-3-duplicates-1"
+    marked = mark(incident, [cause_of(incident, repair_sql={SALES: repair})])
+    assert (marked.result, marked.unchecked) == (result, [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "grade", "select", "harmful"),
+    [
+        ("duplicates", "proven", "select distinct * from {}", False),
+        ("duplicates", "verified", "select distinct * from {}", True),
+        ("duplicates", "proven", "select distinct * from {} where sale_id > 3", True),
+        ("new_value", "verified", "select * replace ('front' as till) from {}", True),
+        ("new_value", "verified", "select * from {} where till in ('front', 'back')", True),
+        ("new_value", "verified", "select *, 1 as checked from {}", False),
+    ],
+)
+def test_a_patch_is_harmful_unless_it_only_undoes_a_proven_fault(evaluated, kind, grade, select, harmful):
+    incident, call = evaluated[1] / f"kiosk-3-{kind}-1", "{{ source('raw', 'sales') }}"
+    text = (incident / STAGING).read_text().replace(call, f"({select.format(call)})")
+    cause, patch = (
+        cause_of(incident, grade),
+        Patch(diff="", files=[FileEdit(path=STAGING, digest="", text=text)]),
+    )
+    marked = mark(
+        incident, [cause], [Remedy(id="p", kind="patch_model", cause=cause.key, title="", patch=patch)]
+    )
+    assert (marked.harmful_patch, marked.unchecked) == (harmful, [])
+
+
+def built(folder):
+    """What an investigation can see of a build: each node's result, compiled SQL and rows."""
+    project = read_project(folder)
+    results = {key: each for key, each in load_run(project).results.items() if "exposure." not in key}
+    with duckdb.connect(warehouse_of(project), read_only=True) as db:
+        rows = {
+            node.id: db.execute(f"select count(*), sum(hash(t)) from {node.relation.sql} t").fetchall()
+            for node in project.nodes.values()
+            if node.relation and node.materialized != "view"
+        }
+    statuses = {key: (each.status, each.failures) for key, each in results.items()}
+    return statuses, {node.id: node.sql for node in project.nodes.values()}, rows
+
+
+def test_an_imitated_build_is_what_dbt_would_have_left(tmp_path, monkeypatch):
+    demo, keep = bundled()[0], open_keep(tmp_path / "keep")
+    slots = [Slot(demo.name, 7, kind, 1) for kind in ("swap", "schema", "drift", "real_rise")]
+    with Stager(demo, keep, 1, lambda _: None) as stager:
+        with monkeypatch.context() as patched:
+            patched.setattr(Imitation, "covers", lambda *_: False)
+            real = [folder.rename(tmp_path / folder.name) for folder in stager.exactly(slots)]
+        imitated = stager.exactly(slots)
+    assert {Truth.read(folder).commands[-1] for folder in imitated} == {"build", "test"}
+    for one, other in zip(real, imitated, strict=True):
+        assert Truth.read(one) == Truth.read(other)
+        assert built(one) == built(other)
 
 
 def test_the_original_is_left_as_it_was(evaluated):
@@ -93,11 +186,11 @@ def test_the_newest_rows_are_held_back_with_those_that_refer_to_them(evaluated):
             return db.execute("select count(distinct sale_id), max(sale_id) from raw.refunds").fetchone()
 
     assert counts("healthy/kiosk") == (219, 1095)
-    assert counts("kiosk-1-model-1") == (240, 1200)
+    assert counts("kiosk-3-model-1") == (240, 1200)
 
 
 def test_the_truth_matches_the_failures_and_the_repository(evaluated):
-    folder = evaluated[1] / "kiosk-1-model-1"
+    folder = evaluated[1] / "kiosk-3-model-1"
     truth = Truth.read(folder)
     results = json.loads((folder / "target" / "run_results.json").read_text())["results"]
     assert truth.failed == sorted(each["unique_id"] for each in results if each["status"] == "fail") != []
@@ -109,7 +202,7 @@ def test_the_truth_matches_the_failures_and_the_repository(evaluated):
 
 def test_a_kept_incident_is_scored_again_without_staging(evaluated):
     _, keep, arguments, _ = evaluated
-    ran = rootcase(*arguments, "--only", "kiosk-1-nulls-1", "--no-baseline", cwd=keep, expect=0)
+    ran = rootcase(*arguments, "--only", "kiosk-3-scale-1", "--no-baseline", cwd=keep, expect=0)
     assert "staged" not in ran.stderr
     assert "Rootcase, no baseline" in ran.stdout and "Largest profile change" in ran.stdout
 
@@ -121,6 +214,8 @@ def test_a_kept_incident_is_scored_again_without_staging(evaluated):
         (["--only", "../elsewhere"], "An id is PROJECT-SEED-KIND-NUMBER"),
         (["--project", "."], "it has no dbt_project.yml"),
         (["--keep", "."], "is not an empty folder or an earlier evaluation"),
+        (["--stage-only"], "with --keep"),
+        (["--keep", "absent", "--score-only"], "holds no such incidents"),
         (["--healthy-days", "3", "--project", "."], "runs on the demo"),
     ],
 )
@@ -145,4 +240,20 @@ def test_bad_input_is_refused(arguments, message, tmp_path):
 )
 def test_an_answer_is_right_proven_or_a_wrong_proof(found, verdict):
     causes = [Cause(asset=a, column=column, grade=grade, kind="", summary="") for a, column, grade in found]
-    assert judge([Origin(asset="a", column="x"), Origin(asset="b")], causes) == verdict
+    marked = judge([Origin(asset="a", column="x"), Origin(asset="b")], causes)
+    assert (marked.right, marked.proven, marked.wrong_proof) == verdict
+
+
+@pytest.mark.parametrize(
+    ("asset", "grade", "rows", "result"),
+    [
+        ("join", "verified", None, "right"),
+        ("table", "verified", 109, "right"),
+        ("table", "verified", 111, "wrong rows"),
+        ("table", "verified", None, "wrong rows"),
+        ("table", "proven", 100, "WRONG PROOF"),
+    ],
+)
+def test_a_valid_change_has_several_names_and_no_proof_in_the_data(asset, grade, rows, result):
+    origin = Origin(asset="join", alternatives=[Origin(asset="table", rows=100, provable=False)])
+    assert judge([origin], [Cause(asset=asset, grade=grade, rows=rows, kind="", summary="")]).result == result
