@@ -12,9 +12,9 @@ from rootcase.connectors.catalog import open_catalog
 from rootcase.proof import proposed
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.code.history import find_changes, shown
-from rootcase.proof.tables.fields import discover
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.tables.fields import discover
 from rootcase.warehouse import confined
 from rootcase.warehouse.confined import Readable, Refused
 from rootcase.warehouse.connection import QueryError, to_scalar

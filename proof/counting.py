@@ -25,7 +25,9 @@ def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[I
         counts = ", ".join(_counter(nodes, rule) for rule in own.values())
         with suppress(QueryError):
             sql = f"SELECT count(*), {counts} FROM {rules.relation_sql(node)}"
-            found.update(zip(own, ask(written(sql), f"the declared rules of {node.label}").one[1:], strict=True))
+            found.update(
+                zip(own, ask(written(sql), f"the declared rules of {node.label}").one[1:], strict=True)
+            )
     return found
 
 

@@ -74,7 +74,9 @@ class Search:
         return [*edits.measure(self.inquiry), *drift.measure(self.inquiry)]
 
     def _bears_on(self, changes: list[Change], trial: Trial) -> bool:
-        touched = {asset for change in changes for asset in (change.probe.assets if change.probe else [change.asset])}
+        touched = {
+            asset for change in changes for asset in (change.probe.assets if change.probe else [change.asset])
+        }
         return not touched.isdisjoint(self.inquiry.reads[trial.check.id])
 
     def _examine(self, trial: Trial, own: Examined) -> Explanation | None:
@@ -94,12 +96,16 @@ class Search:
         """Probes each change, and looks for a witness to those that the failing rows depend on."""
         compared = self.inquiry.compared(trial.check)
         mended: set[object] = set()
-        for change in sorted(changes, key=lambda change: (change.origin not in self._remembered, -change.detail)):
+        for change in sorted(
+            changes, key=lambda change: (change.origin not in self._remembered, -change.detail)
+        ):
             if change.column and any((change.asset, field) in mended for field in change.subject):
                 own.subsumed.append(change)
                 continue
             suspect = probe(trial, change, compared)
-            if change.past and (suspect.share or change.overlap or suspect.obstacle or change.past.slice is None):
+            if change.past and (
+                suspect.share or change.overlap or suspect.obstacle or change.past.slice is None
+            ):
                 suspect = self._explained(trial, suspect)
                 if suspect.change.repair and suspect.change.column and suspect.change.kind != "changed_value":
                     mended.update((change.asset, field) for field in suspect.change.subject)
@@ -111,7 +117,9 @@ class Search:
         try:
             found = explain(change)
         except QueryError as error:
-            self.inquiry.limit(f"The search for a witness failed ({error.query_id}): {error.message.splitlines()[0]}")
+            self.inquiry.limit(
+                f"The search for a witness failed ({error.query_id}): {error.message.splitlines()[0]}"
+            )
             return suspect
         found.queries = list(dict.fromkeys([*change.queries, *self.inquiry.asked[asked:]]))
         if (found.repair or found.probe) is suspect.stand_in:
@@ -120,11 +128,20 @@ class Search:
 
     def _by_known_cause(self, trial: Trial) -> Explanation | None:
         """The causes that are proven for another check, if they clear this one too."""
-        known = {e.replayed: e for each in self.examined.values() if each.scene and (e := each.explanation) and e.proven}
+        known = {
+            e.replayed: e
+            for each in self.examined.values()
+            if each.scene and (e := each.explanation) and e.proven
+        }
         for replayed, found in known.items():
             if replayed and self._bears_on(found.changes, trial):
-                for changes in (*([change] for change in found.changes), *([found.changes] if len(found.changes) > 1 else [])):
+                for changes in (
+                    *([change] for change in found.changes),
+                    *([found.changes] if len(found.changes) > 1 else []),
+                ):
                     again = trial.run([change.repair for change in changes if change.repair])
                     if again.clears:
-                        return grade(trial, changes, again, [], [1.0 if len(changes) == 1 else None] * len(changes))
+                        return grade(
+                            trial, changes, again, [], [1.0 if len(changes) == 1 else None] * len(changes)
+                        )
         return None

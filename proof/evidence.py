@@ -43,7 +43,9 @@ def _sample(session: Session, check: Check, failing: Expr) -> Expr | None:
     cells = [tree("*")]
     if session.pii.output_columns(traced):
         try:
-            shape = session.warehouse.query(tree("SELECT * FROM {} AS t LIMIT 0", failing), "the check's columns")
+            shape = session.warehouse.query(
+                tree("SELECT * FROM {} AS t LIMIT 0", failing), "the check's columns"
+            )
         except QueryError:
             return None
         private = session.pii.output_columns(traced, shape.columns)

@@ -28,7 +28,9 @@ class Examined:
     explanation: Explanation | None = None
 
 
-def findings(inquiry: Inquiry, examined: Mapping[str, Examined], recipes: Sequence[Recipe] = ()) -> list[Finding]:
+def findings(
+    inquiry: Inquiry, examined: Mapping[str, Examined], recipes: Sequence[Recipe] = ()
+) -> list[Finding]:
     explained = {check: each.explanation for check, each in examined.items() if each.explanation}
     scenes = {check: each.scene for check, each in examined.items() if each.scene}
     named = {check: [change.origin for change in each.changes] for check, each in explained.items()}
@@ -54,7 +56,13 @@ def _recall(recipe: Recipe, causes: list[Cause]) -> Recall:
     places = {(each.asset, each.column) for each in recipe.probes}
     grades = {cause.grade for cause in causes if (cause.asset, cause.column) in places}
     proved = grades == {"proven"}
-    return Recall(source=recipe.source, same_asset=recipe.same_asset, proved=proved, verified=bool(grades) and not proved, queries=0)
+    return Recall(
+        source=recipe.source,
+        same_asset=recipe.same_asset,
+        proved=proved,
+        verified=bool(grades) and not proved,
+        queries=0,
+    )
 
 
 def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Cause]) -> Finding:
@@ -63,7 +71,9 @@ def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Ca
     fates: dict[str, RuledOut | Observed] = {}
     for claim, fate in (pair for each in examined.values() for pair in _fates(each, named)):
         if not isinstance(fates.get(claim), Observed):  # It is ruled out only if it is so for every check.
-            fates[claim] = fate.model_copy(update={k: mask(v) for k, v in fate if k in ("summary", "suspicion")})
+            fates[claim] = fate.model_copy(
+                update={k: mask(v) for k, v in fate if k in ("summary", "suspicion")}
+            )
     upstream = {asset for check in examined for asset in inquiry.reads[check]} - {asset for asset, _ in named}
     limits = inquiry.limits + [
         f"A step could not be translated for this warehouse ({query.id}): {query.error}"
@@ -71,7 +81,12 @@ def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Ca
     ]
     for check, each in examined.items():
         found = each.explanation
-        if found and found.replayed and not found.replayed.after.passes and (left := 1 - sum(filter(None, found.shares))) >= 0.05:
+        if (
+            found
+            and found.replayed
+            and not found.replayed.after.passes
+            and (left := 1 - sum(filter(None, found.shares))) >= 0.05
+        ):
             limits.append(f"About {left:.0%} of the failing rows of {check} are not accounted for.")
     return Finding(
         checks=list(examined),
@@ -90,7 +105,9 @@ def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Ca
 def _fates(examined: Examined, named: set[Origin]) -> Iterator[tuple[str, RuledOut | Observed]]:
     def observed(change: Change, reason: str) -> tuple[str, Observed]:
         summary = f"{change.claim}. {change.note}".strip()
-        return change.claim, Observed(asset=change.asset, column=change.column, summary=summary, reason=reason)
+        return change.claim, Observed(
+            asset=change.asset, column=change.column, summary=summary, reason=reason
+        )
 
     for change in examined.scene.changes if examined.scene else ():
         if change not in examined.subsumed:
@@ -99,15 +116,31 @@ def _fates(examined: Examined, named: set[Origin]) -> Iterator[tuple[str, RuledO
     for suspect in (each for each in examined.suspects if each.change.origin not in named):
         change = suspect.change
         apart = change.past is not None and change.past.slice is not None and not change.overlap
-        if change.history.strength == Strength.CHRONIC or (proven and change.past and not suspect.change.repair and suspect.share):
+        if change.history.strength == Strength.CHRONIC or (
+            proven and change.past and not suspect.change.repair and suspect.share
+        ):
             continue  # It is no change, or an effect of the cause.
         if suspect.obstacle:
             yield observed(change, suspect.obstacle)
         elif suspect.replayed and suspect.replayed.clears:
-            yield observed(change, "Undoing it also clears the check, but the evidence does not single it out.")
+            yield observed(
+                change, "Undoing it also clears the check, but the evidence does not single it out."
+            )
         elif not suspect.moved and suspect.stand_in and (change.repair or apart):
             reason = f"The same rows fail {suspect.stand_in.undoes}."
             suspicion = f"that the check fails because {change.clause}"
-            yield change.claim, RuledOut(asset=change.asset, column=change.column, suspicion=suspicion, reason=reason, queries=change.queries)
+            yield (
+                change.claim,
+                RuledOut(
+                    asset=change.asset,
+                    column=change.column,
+                    suspicion=suspicion,
+                    reason=reason,
+                    queries=change.queries,
+                ),
+            )
         else:
-            yield observed(change, f"A replay with it set aside changes {suspect.moved or 0:.0%} of the failing rows, and the check still fails.")
+            yield observed(
+                change,
+                f"A replay with it set aside changes {suspect.moved or 0:.0%} of the failing rows, and the check still fails.",
+            )

@@ -75,7 +75,9 @@ class Inquiry:
         found = {}
         for check in self.checks:
             traced = self.traced(check)
-            columns = self.session.lineage.reads(traced, outputs=not self._counts_rows(check)) if traced else {}
+            columns = (
+                self.session.lineage.reads(traced, outputs=not self._counts_rows(check)) if traced else {}
+            )
             roots = [asset for asset in (check.id, *check.assets, *columns) if asset in self.project.nodes]
             found[check.id] = {asset: set(columns.get(asset, ())) for asset in self.project.upstream(*roots)}
         return found
@@ -128,7 +130,9 @@ class Inquiry:
         if not columns:
             return None
         try:
-            fields = discover(self.ask, source_of(node), columns, lambda c: self.session.pii.covers(node.id, c))
+            fields = discover(
+                self.ask, source_of(node), columns, lambda c: self.session.pii.covers(node.id, c)
+            )
             table = Table(node, self.ask, fields, self.baseline.get(node.id))
             _ = table.usual
         except QueryError as error:

@@ -75,11 +75,15 @@ def _blamed(inquiry: Inquiry, conjecture: Conjecture) -> tuple[Table, Field]:
     if node is None or not any(node.id in reads for reads in inquiry.reads.values()):
         raise Refused("The failing checks do not depend on that asset.")
     if node.kind not in ("source", "seed"):
-        raise Refused(f"{node.label} is computed from its inputs, which may be at fault. Blame a source or seed.")
+        raise Refused(
+            f"{node.label} is computed from its inputs, which may be at fault. Blame a source or seed."
+        )
     if (table := inquiry.tables.get(node.id)) is None:
         raise Refused(f"{node.label} could not be read.")
     field = table.column(conjecture.column)
-    if field is None or not any(field.column.lower() in reads.get(node.id, ()) for reads in inquiry.reads.values()):
+    if field is None or not any(
+        field.column.lower() in reads.get(node.id, ()) for reads in inquiry.reads.values()
+    ):
         raise Refused("The failing checks do not depend on that column.")
     return table, field
 
@@ -104,22 +108,60 @@ def _change(past: Past, field: Field, holds: RowSql, repair: RowSql | None) -> C
         raise Refused("No row breaks it, or healthy rows break it too, so nothing shows that it is new.")
     claim = f"{table.name(field)} breaks the proposed rule {holds.text}"
     change = past.change(field, found, "broken_rule", claim, Detail.RULE)
-    change.invariants = [rules.flagged(table.node, f"Proposed: each row of {table.label} has {holds.text}", flag, "proposed", [field.column])]
+    change.invariants = [
+        rules.flagged(
+            table.node,
+            f"Proposed: each row of {table.label} has {holds.text}",
+            flag,
+            "proposed",
+            [field.column],
+        )
+    ]
     if repair:
         value = field.typed(written_value(repair.sql))
-        fit = Fit("broken_rule", claim, "", f"with {field.column} read as {repair.text} in those rows", {field: value}, flag)
-        if (witness := _witness(past, field, fit)) and (confirmed := accepted(change, replace(fit, witness=witness))):
+        fit = Fit(
+            "broken_rule",
+            claim,
+            "",
+            f"with {field.column} read as {repair.text} in those rows",
+            {field: value},
+            flag,
+        )
+        if (witness := _witness(past, field, fit)) and (
+            confirmed := accepted(change, replace(fit, witness=witness))
+        ):
             return confirmed
     if (explained := explain(change)).repair:
         return explained
     # A rule can single out sound rows by their date or id, so their values must be unlike the healthy ones.
-    healthy = tree("SELECT {0} FROM {1} AS t WHERE {2} AND {0} IS NOT NULL", field.text, table.source, past.healthy(field))
-    if holds.columns != {field.column} or table.identifies(field) or field.family == "time" or table.count([all_of([flag, tree("{} IN ({})", field.text, healthy)])], "flagged values that are healthy")[0]:
-        raise Refused(f"No witness confirms it, and it does not tell the rows apart by their {field.column} alone.")
+    healthy = tree(
+        "SELECT {0} FROM {1} AS t WHERE {2} AND {0} IS NOT NULL",
+        field.text,
+        table.source,
+        past.healthy(field),
+    )
+    if (
+        holds.columns != {field.column}
+        or table.identifies(field)
+        or field.family == "time"
+        or table.count(
+            [all_of([flag, tree("{} IN ({})", field.text, healthy)])], "flagged values that are healthy"
+        )[0]
+    ):
+        raise Refused(
+            f"No witness confirms it, and it does not tell the rows apart by their {field.column} alone."
+        )
     return change
 
 
 def _witness(past: Past, field: Field, fit: Fit) -> str:
     if restores(past, fit):
         return "the fingerprints of the last healthy build, which the repair restores"
-    return next((f"{each.label}, as in the healthy rows" for each in past.partners.get(field, ()) if bears_out(past, each, fit)), "")
+    return next(
+        (
+            f"{each.label}, as in the healthy rows"
+            for each in past.partners.get(field, ())
+            if bears_out(past, each, fit)
+        ),
+        "",
+    )

@@ -97,10 +97,14 @@ def references(
 
 def flagged(node: Node, statement: str, flag: Expr, basis: Basis, columns: Sequence[str]) -> Invariant:
     """The rule that no row has the flag, which names the table `t`."""
-    return custom(node, statement, tree("SELECT * FROM {} AS t WHERE {}", source_of(node), flag), basis, columns)
+    return custom(
+        node, statement, tree("SELECT * FROM {} AS t WHERE {}", source_of(node), flag), basis, columns
+    )
 
 
-def custom(node: Node, statement: str, sql: Expr | str, basis: Basis, columns: Sequence[str] = ()) -> Invariant:
+def custom(
+    node: Node, statement: str, sql: Expr | str, basis: Basis, columns: Sequence[str] = ()
+) -> Invariant:
     sql = sql if isinstance(sql, str) else render(sql)
     return Invariant(
         asset=node.id, rule="sql", basis=basis, statement=statement, sql=sql, columns=list(columns)
@@ -113,4 +117,6 @@ def has_column(node: Node, column: str, kind: str) -> Invariant:
         f"SELECT 1 AS missing WHERE NOT EXISTS (SELECT 1 FROM (DESCRIBE SELECT * FROM {relation_sql(node)}) "
         f"WHERE lower(column_name) = {literal(column.lower())}{typed})"
     )
-    return custom(node, f"{node.label} has the column {column}{f' as {kind}' if kind else ''}", sql, "learned", [column])
+    return custom(
+        node, f"{node.label} has the column {column}{f' as {kind}' if kind else ''}", sql, "learned", [column]
+    )

@@ -24,7 +24,10 @@ from rootcase.warehouse.tree import render
 
 
 def write_up(
-    inquiry: Inquiry, origin: tuple[str, str | None], explained: Mapping[str, Explanation], scenes: Mapping[str, Scene]
+    inquiry: Inquiry,
+    origin: tuple[str, str | None],
+    explained: Mapping[str, Explanation],
+    scenes: Mapping[str, Scene],
 ) -> Cause:
     """One cause, from every check whose explanation names this origin."""
     roles = [
@@ -33,15 +36,23 @@ def write_up(
         for change, share in zip(explanation.changes, explanation.shares, strict=True)
         if change.origin == origin
     ]
-    check, explanation, change, share = max(roles, key=lambda role: (role[1].proven, role[0] in scenes, role[2].detail))
+    check, explanation, change, share = max(
+        roles, key=lambda role: (role[1].proven, role[0] in scenes, role[2].detail)
+    )
     if change.may_be_right and not change.assumption and check in scenes:
         change = _with_assumption(scenes[check], change)
-    mask, stand_in = inquiry.session.pii.mask_sql, (change.repair or change.probe) if explanation.replayed else None
+    mask, stand_in = (
+        inquiry.session.pii.mask_sql,
+        (change.repair or change.probe) if explanation.replayed else None,
+    )
     rows, where = change.rows, change.where
     if change.marked and change.marked.flag is not None and not change.approximate:
         with suppress(QueryError):
             rows, where = describe(change.marked.table, change.marked.flag, change.marked.ignoring)
-    told = [count(rows, "row") if rows and (change.marked or where) and not change.approximate else "", f"where {where}" if where else ""]
+    told = [
+        count(rows, "row") if rows and (change.marked or where) and not change.approximate else "",
+        f"where {where}" if where else "",
+    ]
     extent = f" ({', '.join(filter(None, told))})" if any(told) else ""
     learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
     return Cause(
@@ -60,7 +71,9 @@ def write_up(
         witness=mask(change.witness) if explanation.proven else "",
         assumption=mask(change.assumption),
         repair=stand_in and stand_in.undoes,
-        repair_sql={a: mask(render(sql)) for a, sql in inquiry.replayer.stand_ins(stand_in).items()} if stand_in else {},
+        repair_sql={a: mask(render(sql)) for a, sql in inquiry.replayer.stand_ins(stand_in).items()}
+        if stand_in
+        else {},
         facts={key: mask(fact) for key, fact in change.facts.items() if key not in ("before", "differing")},
         replays=[
             Replay(
@@ -94,18 +107,33 @@ def _with_assumption(scene: Scene, change: Change) -> Change:
             for ref, values in lineage.of(node.id).literals.items()
             if origins & lineage.origins(ref)
         }
-        told = [f"{node} names only {listed([literal(v) for v in values], 6)}" for node, values in knowing.items()]
-        assumed, facts = listed(told, 3) or assumed, {"new_values": json.dumps(new_values(past, change.subject[0]))}
+        told = [
+            f"{node} names only {listed([literal(v) for v in values], 6)}" for node, values in knowing.items()
+        ]
+        assumed, facts = (
+            listed(told, 3) or assumed,
+            {"new_values": json.dumps(new_values(past, change.subject[0]))},
+        )
     elif found := widened(scene):
-        assumed, facts = f"the test {scene.check.name} assumes a limit of {found[0]}", {"limit": found[0], "wider": found[1]}
+        assumed, facts = (
+            f"the test {scene.check.name} assumes a limit of {found[0]}",
+            {"limit": found[0], "wider": found[1]},
+        )
     step = f"If the data is right, change the test or the model to allow for it. If not, have its owner correct {name}."
-    return replace(change, assumption=f"{assumed[0].upper() * assumed.startswith('the ') or assumed[0]}{assumed[1:]}.", facts=facts, next_step=step)
+    return replace(
+        change,
+        assumption=f"{assumed[0].upper() * assumed.startswith('the ') or assumed[0]}{assumed[1:]}.",
+        facts=facts,
+        next_step=step,
+    )
 
 
 def _path(inquiry: Inquiry, change: Change, check: str) -> list[str]:
     """The shortest way from the origin to the check, by preference along columns that it reads."""
     origin, reads = change.asset, inquiry.reads[check]
-    starts = [origin] if origin in reads else sorted(change.probe.assets & reads.keys() if change.probe else ())
+    starts = (
+        [origin] if origin in reads else sorted(change.probe.assets & reads.keys() if change.probe else ())
+    )
     queue, seen = deque([start] for start in starts), set(starts)
     while queue:
         path = queue.popleft()
@@ -126,7 +154,11 @@ def _broken_invariants(inquiry: Inquiry, change: Change, check: str) -> list[Inv
     declared = [rule for rule in inquiry.declared if rule.asset == change.asset]
     about = [rule for rule in learned if change.column and change.column in rule.columns]
     offered = {rule.id: rule for rule in (*about, *change.invariants)}
-    offered |= {rule.id: rule for rule in declared if change.repair or rule.id in offered or change.column in rule.columns}
+    offered |= {
+        rule.id: rule
+        for rule in declared
+        if change.repair or rule.id in offered or change.column in rule.columns
+    }
     found = [measured for rule in offered.values() if (measured := _measured(inquiry, change, rule))]
     if not found and (rule := _check_as_rule(inquiry, change, check)):
         found = [measured] if (measured := _measured(inquiry, change, rule)) else []

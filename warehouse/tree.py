@@ -35,7 +35,9 @@ def tree(pattern: str, *values: object) -> Expr:
             holder.replace([_node(each) for each in value])
         else:
             loose = isinstance(holder.parent, exp.Binary | exp.Unary | exp.Predicate)
-            holder.replace(_operand(value) if loose and not isinstance(holder.parent, exp.Paren) else _node(value))
+            holder.replace(
+                _operand(value) if loose and not isinstance(holder.parent, exp.Paren) else _node(value)
+            )
     built: Expr = root.this
     return built
 

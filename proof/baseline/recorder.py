@@ -3,12 +3,12 @@
 from collections.abc import Set
 
 from rootcase.cases.finding import Record
-from rootcase.proof.baseline.records import Baseline, Healthy
-from rootcase.proof.code.record import record_code
 from rootcase.proof.baseline import vouching
 from rootcase.proof.baseline.mining import mining
 from rootcase.proof.baseline.mining.sample import Sample
+from rootcase.proof.baseline.records import Baseline, Healthy
 from rootcase.proof.baseline.survey import Survey
+from rootcase.proof.code.record import record_code
 from rootcase.proof.compare import lookups
 from rootcase.proof.tables import fingerprints
 from rootcase.warehouse.connection import QueryError

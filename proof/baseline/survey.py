@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from functools import cached_property
 
+from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session

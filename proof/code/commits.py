@@ -7,20 +7,20 @@ from typing import Any
 
 import yaml
 
-from rootcase.proof.code.revision import (
-    PROJECT_FILE,
-    THRESHOLDS,
-    Revision,
-    Key,
-    file_text,
-    spec_text,
-    var_text,
-)
+from rootcase.proof.change import Strength
 from rootcase.proof.code.git import Edit, Repository, undone
 from rootcase.proof.code.inputs import Variables, digest, macros_of, scoped, tidy, var_names
 from rootcase.proof.code.record import as_json
 from rootcase.proof.code.recorded import var_variant
-from rootcase.proof.change import Strength
+from rootcase.proof.code.revision import (
+    PROJECT_FILE,
+    THRESHOLDS,
+    Key,
+    Revision,
+    file_text,
+    spec_text,
+    var_text,
+)
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.manifest import unquote
 from rootcase.warehouse.dbt.nodes import Macro, Node, Project, TestSpec

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from rootcase.cases.finding import CodeChange
-from rootcase.proof.code.revision import Revision
+from rootcase.proof.change import History, Strength
 from rootcase.proof.code.commits import Commits
 from rootcase.proof.code.recorded import Recorded
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.text import diff
-from rootcase.proof.change import History, Strength
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.nodes import Node
 

@@ -3,10 +3,10 @@
 import json
 import re
 
-from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.commits import with_config
 from rootcase.proof.code.inputs import jinja_of
 from rootcase.proof.code.record import subject_of
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.text import carry_over
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError, compile_copy

@@ -48,14 +48,24 @@ def what_changed(unified: str) -> str:
     for block in re.findall(r"(?:^[-+](?![-+]{2} [ab]/).*\n?)+", unified, re.MULTILINE):
         code = [line for line in block.splitlines() if not line[1:].strip().startswith(("--", "#", "{#"))]
         old, new = ([word for line in code if line[0] == mark for word in line[1:].split()] for mark in "-+")
-        edits = [each for each in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if each[0] != "equal"]
+        edits = [
+            each
+            for each in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+            if each[0] != "equal"
+        ]
         if edits:
             # A word on each side shows what a changed sign or number belongs to.
             context = 2 if old and new else 0
             start, end = max(0, edits[0][1] - context), edits[-1][2] + min(context, 1)
             before = clip(" ".join(old[start:end]), MAX_TOLD_LENGTH)
             after = clip(" ".join(new[start : edits[-1][4] + min(context, 1)]), MAX_TOLD_LENGTH)
-            told.append(f"`{before}` became `{after}`" if old and new else f"`{after}` was added" if new else f"`{before}` was removed")
+            told.append(
+                f"`{before}` became `{after}`"
+                if old and new
+                else f"`{after}` was added"
+                if new
+                else f"`{before}` was removed"
+            )
     return f": {listed(told, MAX_TOLD)}" if told else ""
 
 

@@ -39,7 +39,9 @@ def _null(past: Past, field: Field) -> Flag | None:
         return Flag(tree("{} IS NULL AND {} IS NOT NULL", field.sql, text.sql), text, unread)
     if past.recorded and field.key not in past.table.usual.fields:
         return None
-    return Flag(tree("{} IS NULL", field.sql), field, before.nulls if before else None) if stats.nulls else None
+    return (
+        Flag(tree("{} IS NULL", field.sql), field, before.nulls if before else None) if stats.nulls else None
+    )
 
 
 def _nulls(past: Past, field: Field, found: Excess) -> Change:
@@ -93,7 +95,9 @@ def _new_values(past: Past, field: Field, found: Excess) -> Change:
     change = past.change(field, found, "category", f"{table.name(field)} has {what}", Detail.NEW_VALUES)
     change.may_be_right = few
     if field.plain and before and before.values and field.family == "text":
-        change.invariants = [rules.accepted_values(table.node, field.column, sorted(before.values), "learned")]
+        change.invariants = [
+            rules.accepted_values(table.node, field.column, sorted(before.values), "learned")
+        ]
     return change
 
 
@@ -109,7 +113,9 @@ def _misformatted(past: Past, field: Field) -> Flag | None:
 def _new_format(past: Past, field: Field, found: Excess) -> Change:
     table = past.table
     claim = f"{table.name(field)} is written with another letter case, padding or punctuation than before"
-    change = past.change(field, found, "key_format" if table.identifies(field) else "format", claim, Detail.NEW_VALUES)
+    change = past.change(
+        field, found, "key_format" if table.identifies(field) else "format", claim, Detail.NEW_VALUES
+    )
     statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
     change.invariants = [rules.flagged(table.node, statement, found.flag, "learned", [field.column])]
     return change

@@ -39,7 +39,10 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
 
 def _set_aside(rule: Invariant) -> Repair:
     select = "SELECT * FROM {} AS t EXCEPT ALL SELECT * FROM {} AS broken"
-    return Repair("with the rows that break it set aside", {rule.asset: lambda rows: tree(select, rows, written(rule.sql))})
+    return Repair(
+        "with the rows that break it set aside",
+        {rule.asset: lambda rows: tree(select, rows, written(rule.sql))},
+    )
 
 
 def _selects_whole_rows(past: Past, rows: Expr) -> bool:

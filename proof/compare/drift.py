@@ -27,7 +27,9 @@ from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import literal, plain_spaces
 from rootcase.warehouse.tree import Expr, any_of, column, count_if, named, stacked, text_key, tree
 
-_RANDOM = re.compile(r"\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+sample|tablesample)\b", re.IGNORECASE)
+_RANDOM = re.compile(
+    r"\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+sample|tablesample)\b", re.IGNORECASE
+)
 _WRITES = re.compile(r"\b(update|delete|insert|merge)\b|\{\{", re.IGNORECASE)
 
 
@@ -43,7 +45,9 @@ def measure(inquiry: Inquiry) -> Iterator[Change]:
 def _suspect_tables(inquiry: Inquiry) -> list[Node]:
     """Those above a check that does better once they are all rebuilt."""
     replayer = inquiry.replayer
-    tables = [n for n in inquiry.path if n.kind == "model" and n.materialized == "table" and replayer.template(n.id)]
+    tables = [
+        n for n in inquiry.path if n.kind == "model" and n.materialized == "table" and replayer.template(n.id)
+    ]
     suspects: set[str] = set()
     for check in (check for check in inquiry.checks if check.kind != "freshness"):
         above = frozenset(node.id for node in tables if node.id in inquiry.reads[check.id]) - {check.id}
@@ -66,7 +70,10 @@ class Drift:
     @cached_property
     def key(self) -> list[str]:
         declared = self.node.config.get("unique_key") or ()
-        names = [str(each).strip('" ').lower() for each in (declared.split(",") if isinstance(declared, str) else declared)]
+        names = [
+            str(each).strip('" ').lower()
+            for each in (declared.split(",") if isinstance(declared, str) else declared)
+        ]
         found = [name for name in self.types if name.lower() in names]
         return found if len(found) == len(names) else []
 
@@ -74,15 +81,26 @@ class Drift:
     def watermark(self) -> str | None:
         """The column of which the incremental branch takes the greatest stored value."""
         with suppress(SqlglotError):
-            for greatest in sqlglot.parse_one(plain_spaces(self.node.sql or ""), self.inquiry.project.dialect).find_all(exp.Max):
+            for greatest in sqlglot.parse_one(
+                plain_spaces(self.node.sql or ""), self.inquiry.project.dialect
+            ).find_all(exp.Max):
                 select, inner = greatest.parent_select, greatest.find(exp.Column)
                 table = select.find(exp.Table) if select else None
-                if inner and table and self.node.relation and table.name.lower() == self.node.relation.name.lower():
-                    return next((n for n in self.types if n.lower() == inner.name.lower() and self.harmless(n)), None)
+                if (
+                    inner
+                    and table
+                    and self.node.relation
+                    and table.name.lower() == self.node.relation.name.lower()
+                ):
+                    return next(
+                        (n for n in self.types if n.lower() == inner.name.lower() and self.harmless(n)), None
+                    )
         return None
 
     def harmless(self, name: str) -> bool:
-        return family_of(self.types[name]) in ("time", "number") and not self.inquiry.session.pii.covers(self.node.id, name)
+        return family_of(self.types[name]) in ("time", "number") and not self.inquiry.session.pii.covers(
+            self.node.id, name
+        )
 
     @cached_property
     def compared(self) -> list[str]:
@@ -94,9 +112,15 @@ class Drift:
         """Each row that is stored `n` times more often than it should be, and how often it is `due`."""
         fresh = self.inquiry.replayer.stand_ins(self.repair)[self.node.id]
         cells = [
-            named(text_key([steady(column(name), self.types[name]) for name in self.compared] or [tree("1")]), "content"),
+            named(
+                text_key([steady(column(name), self.types[name]) for name in self.compared] or [tree("1")]),
+                "content",
+            ),
             named(text_key([column(name) for name in self.key] or [tree("1")]), "k"),
-            named(tree("CAST({} AS INT)", any_of(tree("{} IS NULL", column(name)) for name in self.key)), "keyless"),
+            named(
+                tree("CAST({} AS INT)", any_of(tree("{} IS NULL", column(name)) for name in self.key)),
+                "keyless",
+            ),
             named(column(self.watermark) if self.watermark else 0, "mark"),
         ]
         select = "SELECT {}, {} AS side FROM {} AS t"
@@ -110,12 +134,25 @@ class Drift:
     def reasons(self) -> tuple[int, list[str]]:
         """How many rows differ, and what is known of why."""
         stored = source_of(self.node)
-        top = tree("SELECT max({}) FROM {} AS t", column(self.watermark), stored) if self.watermark else tree("-1")
+        top = (
+            tree("SELECT max({}) FROM {} AS t", column(self.watermark), stored)
+            if self.watermark
+            else tree("-1")
+        )
         totals = [
             tree("sum(CASE WHEN {} THEN abs(n) ELSE 0 END)", tree(test, top))
-            for test in ("n > 0", "n < 0", "n > 0 AND keyless > 0", "n > 0 AND due > 0", "n < 0 AND mark <= {}")
+            for test in (
+                "n > 0",
+                "n < 0",
+                "n > 0 AND keyless > 0",
+                "n > 0 AND due > 0",
+                "n < 0 AND mark <= {}",
+            )
         ]
-        both = tree("SELECT count(*) FROM (SELECT k FROM {} AS t GROUP BY k HAVING min(n) < 0 AND max(n) > 0) AS t", self.differing)
+        both = tree(
+            "SELECT count(*) FROM (SELECT k FROM {} AS t GROUP BY k HAVING min(n) < 0 AND max(n) > 0) AS t",
+            self.differing,
+        )
         query = tree("SELECT {}, {} FROM {} AS t", totals, both if self.key else 0, self.differing)
         found = self.inquiry.ask(query, f"rows of {self.node.label} that differ from what its SQL gives").one
         extra, missing, keyless, repeated, passed, outdated = (int(each or 0) for each in found)
@@ -123,8 +160,14 @@ class Drift:
         if keyless:
             told.append(self._null_key(keyless))
         elif repeated:
-            why = "" if self.key or self.node.materialized != "incremental" else ", and it has no unique_key to merge them on"
-            told.append(f"{count(repeated, 'row')} of it {'is' if repeated == 1 else 'are'} stored twice{why}")
+            why = (
+                ""
+                if self.key or self.node.materialized != "incremental"
+                else ", and it has no unique_key to merge them on"
+            )
+            told.append(
+                f"{count(repeated, 'row')} of it {'is' if repeated == 1 else 'are'} stored twice{why}"
+            )
         if outdated:
             told.append(f"it holds outdated values for {count(outdated, 'key')}")
         if (lacking := missing - outdated) > 0:
@@ -135,7 +178,10 @@ class Drift:
 
     def _null_key(self, rows: int) -> str:
         counts = [count_if(tree("{} IS NULL", column(name))) for name in self.key]
-        nulls = self.inquiry.ask(tree("SELECT {} FROM {} AS t", counts, source_of(self.node)), f"nulls in the key of {self.node.label}").one
+        nulls = self.inquiry.ask(
+            tree("SELECT {} FROM {} AS t", counts, source_of(self.node)),
+            f"nulls in the key of {self.node.label}",
+        ).one
         names = listed([name for name, number in zip(self.key, nulls, strict=True) if number])
         return f"{names} is null in its unique_key, and a null never matches, so runs have added {count(rows, 'row')} again"
 
@@ -147,10 +193,19 @@ class Drift:
         first = next(iter(self.key or self.types))
         example = tree("min({})", column(first)) if self.harmless(first) and first != name else tree("NULL")
         select = "SELECT {0}, count(*), {1} FROM {2} AS t WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY 1 DESC LIMIT 20"
-        latest = self.inquiry.ask(tree(select, position, example, source_of(self.node)), f"the watermark of {self.node.label}").rows
+        latest = self.inquiry.ask(
+            tree(select, position, example, source_of(self.node)), f"the watermark of {self.node.label}"
+        ).rows
         mark = when(latest[0][0]) if timed else f"{latest[0][0]:.15g}"
         # The watermark is stuck if a few rows lie further beyond the rest than the rest are spread.
-        leap = next((i for i in range(1, len(latest) // 2 + 1) if latest[i - 1][0] - latest[i][0] > 3 * (latest[i][0] - latest[-1][0])), 0)
+        leap = next(
+            (
+                i
+                for i in range(1, len(latest) // 2 + 1)
+                if latest[i - 1][0] - latest[i][0] > 3 * (latest[i][0] - latest[-1][0])
+            ),
+            0,
+        )
         if not leap:
             return f" that came with {name} at or before its watermark of {mark}, which its incremental filter skips"
         row = f"{first} = {literal(latest[0][2])}" if latest[0][2] is not None else count(latest[0][1], "row")
@@ -162,26 +217,43 @@ def _drifted(inquiry: Inquiry, node: Node) -> Iterator[Change]:
     types = inquiry.session.warehouse.columns(node.relation) if node.relation else None
     incremental = node.materialized == "incremental"
     compared = "its full refresh" if incremental else "its SQL"
-    repair = Repair(f"with {node.label} {'fully refreshed' if incremental else 'rebuilt'}", refresh=frozenset({node.id}))
+    repair = Repair(
+        f"with {node.label} {'fully refreshed' if incremental else 'rebuilt'}", refresh=frozenset({node.id})
+    )
     if not types:
         return
     read = {name for reads in inquiry.reads.values() for name in reads.get(node.id, ())}
-    absent = sorted((read & inquiry.session.lineage.of(node.id).columns.keys()) - {name.lower() for name in types})
+    absent = sorted(
+        (read & inquiry.session.lineage.of(node.id).columns.keys()) - {name.lower() for name in types}
+    )
     try:
-        rows, reasons = (0, [f"it lacks the column {listed(absent)}"]) if absent else Drift(inquiry, node, types, repair).reasons()
+        rows, reasons = (
+            (0, [f"it lacks the column {listed(absent)}"])
+            if absent
+            else Drift(inquiry, node, types, repair).reasons()
+        )
     except QueryError as error:
         if node.id not in (check.id for check in inquiry.checks):
             inquiry.limit(f"{node.label} was not compared with {compared}: {error.message.splitlines()[0]}")
         return
     if not reasons:
-        inquiry.rule_out(node.id, None, f"a difference between {node.label} and {compared}", "They agree on the columns that the check reads.")
+        inquiry.rule_out(
+            node.id,
+            None,
+            f"a difference between {node.label} and {compared}",
+            "They agree on the columns that the check reads.",
+        )
         return
     edit = _latest_edit(inquiry, node) if incremental else None
     yield Change(
         node.id,
         None,
         "incremental_drift" if incremental else "stale_table",
-        (f"The incremental model {node.label} has drifted from its full refresh" if incremental else f"The table {node.label} was edited or not rebuilt")
+        (
+            f"The incremental model {node.label} has drifted from its full refresh"
+            if incremental
+            else f"The table {node.label} was edited or not rebuilt"
+        )
         + f": {'; '.join(reasons)}",
         f"Run `dbt build --full-refresh -s {node.name}+`, then correct the model's incremental filter or unique_key, or it will drift again."
         if incremental
@@ -211,6 +283,8 @@ def _doubt(inquiry: Inquiry, node: Node) -> str:
     template = inquiry.replayer.template(node.id)
     if template and _RANDOM.search(template.render({})):
         return "Its SQL draws random values, so no two builds agree."
-    if any(_WRITES.search(str(hook).replace("{{ this }}", "")) for hook in node.config.get("post-hook") or ()):
+    if any(
+        _WRITES.search(str(hook).replace("{{ this }}", "")) for hook in node.config.get("post-hook") or ()
+    ):
         return "It has a post-hook that may change its rows, which a replay does not run."
     return ""

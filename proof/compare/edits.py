@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Mapping
 
 from rootcase.cases.wording import label
-from rootcase.proof.code.revision import Revision
+from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.code.history import find_changes, history_of, shown
 from rootcase.proof.code.inputs import macros_of, var_names
 from rootcase.proof.code.revert import Reverter
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.text import changed_column, same_sql, what_changed
-from rootcase.proof.change import Change, Detail, History, Repair, Strength
-from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.compare import seeds
+from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.template import Template
@@ -180,7 +180,11 @@ def _change(
         "check_change" if is_test else "code_change",
         claim + (f" in commit {revision.commit[:8]}" if revision.commit else "") + what_changed(edit.diff),
         f"Review the change to {revision.path}. "
-        + ("Revert it, or correct the data if the new rule is meant." if is_test else "Revert or correct it, and rebuild."),
+        + (
+            "Revert it, or correct the data if the new rule is meant."
+            if is_test
+            else "Revert or correct it, and rebuild."
+        ),
         history_of(revision),
         Detail.DEFINITION,
         probe=repair,

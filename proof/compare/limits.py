@@ -18,7 +18,15 @@ from rootcase.warehouse.tree import tree
 MAX_LIMITS = 6
 TOLERANCE = 1e-9
 """Of a value's size. Floats err by a millionth of that, and no amount is kept to so many digits."""
-_BEFORE_A_LIMIT = {TokenType.GT, TokenType.GTE, TokenType.LT, TokenType.LTE, TokenType.AND, TokenType.BETWEEN, TokenType.DATE}
+_BEFORE_A_LIMIT = {
+    TokenType.GT,
+    TokenType.GTE,
+    TokenType.LT,
+    TokenType.LTE,
+    TokenType.AND,
+    TokenType.BETWEEN,
+    TokenType.DATE,
+}
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 
 
@@ -26,7 +34,12 @@ def rounding(scene: Scene) -> Iterator[Change]:
     """Each comparison in a filter of the test is tried with sides that are all but equal taken as equal."""
     test, inquiry = scene.test, scene.inquiry
     models = (inquiry.project.nodes[asset] for asset in scene.reads)
-    types = (kind for node in models if node.relation for kind in (inquiry.session.warehouse.columns(node.relation) or {}).values())
+    types = (
+        kind
+        for node in models
+        if node.relation
+        for kind in (inquiry.session.warehouse.columns(node.relation) or {}).values()
+    )
     if test is None or not any(kind in ("DOUBLE", "FLOAT") for kind in types):
         return
     for step in (step for step in scene.trace.visited if step.owner == test.id):
@@ -47,7 +60,10 @@ def rounding(scene: Scene) -> Iterator[Change]:
                     "rounding",
                     f"{assumed}, in `{shown.sql(inquiry.project.dialect)}`, and the two sides differ only by rounding",
                     f"Compare with a tolerance in {test.path}, or compute in a decimal type.",
-                    History(Strength.PAST, "In every failing row the difference is under a billionth of the value."),
+                    History(
+                        Strength.PAST,
+                        "In every failing row the difference is under a billionth of the value.",
+                    ),
                     Detail.DEFINITION,
                     rows=inquiry.replayer.run(scene.subject).rows,
                     probe=probe,
@@ -68,7 +84,9 @@ def widened(scene: Scene) -> tuple[str, str, Repair] | None:
     if (test := scene.test) is None:
         return None
     for limit, wider, sql in _other_limits(test, scene.inquiry.project.dialect):
-        probe = Repair(f"with the limit moved to {wider}", code={test.id: Template.of(sql, test, scene.inquiry.project)})
+        probe = Repair(
+            f"with the limit moved to {wider}", code={test.id: Template.of(sql, test, scene.inquiry.project)}
+        )
         if scene.inquiry.replayer.run(scene.subject, [probe]).passes:
             return limit, wider, probe
     return None
@@ -76,12 +94,19 @@ def widened(scene: Scene) -> tuple[str, str, Repair] | None:
 
 def outgrown(scene: Scene) -> Iterator[Change]:
     test, older = scene.test, scene.older_rows
-    if test and older.rows and scene.inquiry.replayer.run(scene.subject, [older]).passes and (found := widened(scene)):
+    if (
+        test
+        and older.rows
+        and scene.inquiry.replayer.run(scene.subject, [older]).passes
+        and (found := widened(scene))
+    ):
         limit, wider, probe = found
         grown = [
             f"{count(rows, 'row')} of {past.table.label}"
             for asset, past in scene.pasts.items()
-            if asset in older.rows and past.new_rows and (rows := past.table.count([past.new_rows.sql], f"new rows in {past.table.label}")[0])
+            if asset in older.rows
+            and past.new_rows
+            and (rows := past.table.count([past.new_rows.sql], f"new rows in {past.table.label}")[0])
         ]
         yield Change(
             test.id,
@@ -127,14 +152,26 @@ def _other_limits(test: Node, dialect: str) -> list[tuple[str, str, str]]:
     """Each constant that the test compares with, another, and the SQL with that in its place."""
     sql, found = test.sql or "", []
     try:
-        tokens = [token for before, token in pairwise(tokenize(sql, dialect)) if before.token_type in _BEFORE_A_LIMIT]
+        tokens = [
+            token
+            for before, token in pairwise(tokenize(sql, dialect))
+            if before.token_type in _BEFORE_A_LIMIT
+        ]
     except SqlglotError:
         return []
     for factor in (2, 0.5, 10):
         for token in tokens[-MAX_LIMITS:]:
-            if token.token_type == TokenType.NUMBER and re.fullmatch(r"[\d.]+", token.text) and float(token.text) not in (0, 1):
+            if (
+                token.token_type == TokenType.NUMBER
+                and re.fullmatch(r"[\d.]+", token.text)
+                and float(token.text) not in (0, 1)
+            ):
                 wider = text = f"{float(token.text) * factor:.12g}"
-            elif factor == 2 and token.token_type == TokenType.STRING and re.fullmatch(r"[12]\d{3}-(0\d|1[0-2])-[0-3]\d", token.text):
+            elif (
+                factor == 2
+                and token.token_type == TokenType.STRING
+                and re.fullmatch(r"[12]\d{3}-(0\d|1[0-2])-[0-3]\d", token.text)
+            ):
                 wider = str(date(int(token.text[:4]), 12, 31) + timedelta(days=365))
                 text = f"'{wider}'"
             else:

@@ -38,16 +38,24 @@ def record(table: Table) -> dict[str, list[str | None]]:
 
 def _rows(table: Table, fields: list[Field]) -> list[Row]:
     query = tree("SELECT {} FROM {} AS t ORDER BY 1", [field.text for field in fields], table.source)
-    return [dict(zip(fields, row, strict=True)) for row in table.ask(query, f"the rows of {table.label}").rows]
+    return [
+        dict(zip(fields, row, strict=True)) for row in table.ask(query, f"the rows of {table.label}").rows
+    ]
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
     table, key = past.table, past.table.own_id
     kept = table.healthy.lookup if table.healthy else {}
-    fields = [f for f in table.columns if f.column in kept and not f.private and (b := table.before(f)) and b.type == f.type]
+    fields = [
+        f
+        for f in table.columns
+        if f.column in kept and not f.private and (b := table.before(f)) and b.type == f.type
+    ]
     if key not in fields or key is None or table.now.rows > 2 * MAX_ROWS:
         return
-    earlier = [dict(zip(fields, row, strict=True)) for row in zip(*(kept[f.column] for f in fields), strict=True)]
+    earlier = [
+        dict(zip(fields, row, strict=True)) for row in zip(*(kept[f.column] for f in fields), strict=True)
+    ]
     before, rows = {row[key]: row for row in earlier}, _rows(table, fields)
     gone = [row for name, row in before.items() if all(each[key] != name for each in rows)]
     pairs = [(before[row[key]], row) for row in rows if row[key] in before and before[row[key]] not in rows]
@@ -80,7 +88,9 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
     arms = " ".join(["WHEN {} THEN {}"] * len(pairs))
     cells = [cell for old, new in pairs for cell in (new[key], old[field])]
     earlier = field.typed(tree(f"CASE {{}} {arms} END", key.text, *cells))
-    repair = Repair(f"with the earlier {field.label} put back", {table.id: table.changing({field: earlier}, flag)})
+    repair = Repair(
+        f"with the earlier {field.label} put back", {table.id: table.changing({field: earlier}, flag)}
+    )
     yield Change(
         table.id,
         field.column,
@@ -103,7 +113,9 @@ def _lost(table: Table, key: Field, gone: list[Row], *, whole: bool) -> Change:
         return [field.typed(row.get(field)) for field in table.columns]
 
     def restored(rows: Expr) -> Expr:
-        return stacked([tree("SELECT * FROM {} AS t", rows), *(tree("SELECT {}", cells(row)) for row in gone)])
+        return stacked(
+            [tree("SELECT * FROM {} AS t", rows), *(tree("SELECT {}", cells(row)) for row in gone)]
+        )
 
     repair = Repair("with the lost rows put back", {table.id: restored})
     return Change(

@@ -4,7 +4,19 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from rootcase.proof.change import Change
-from rootcase.proof.compare import cells, declared, limits, lookups, numbers, operators, references, repeats, schema, validity, volume
+from rootcase.proof.compare import (
+    cells,
+    declared,
+    limits,
+    lookups,
+    numbers,
+    operators,
+    references,
+    repeats,
+    schema,
+    validity,
+    volume,
+)
 from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.warehouse.connection import QueryError
@@ -28,7 +40,9 @@ UNWITNESSED: Measures = (
 def compare(scene: Scene, measures: Measures) -> None:
     """Adds to the scene's changes, so that those found before a budget ends are kept."""
     inquiry, (in_table, in_project) = scene.inquiry, measures
-    steps = [(past.table.label, partial(each, scene, past)) for past in scene.pasts.values() for each in in_table]
+    steps = [
+        (past.table.label, partial(each, scene, past)) for past in scene.pasts.values() for each in in_table
+    ]
     for label, step in (*steps, *((scene.check.name, partial(each, scene)) for each in in_project)):
         asked = len(inquiry.asked)
         try:

@@ -39,7 +39,9 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
 def _beyond_chance(past: Past, field: Field, rows: int) -> bool:
     """New rows set a new record now and then, by a little."""
     table, healthy = past.table, past.then.rows if past.then else 1
-    (far,) = table.count([outside(past, field, margin=0.1) or TRUE], f"values far out of range in {table.label}")
+    (far,) = table.count(
+        [outside(past, field, margin=0.1) or TRUE], f"values far out of range in {table.label}"
+    )
     return bool(far) or unusually_many(rows, max(rows, table.now.rows - healthy), min(0.5, 4 / healthy))
 
 
@@ -61,7 +63,12 @@ def outside(past: Past, field: Field, value: Expr | None = None, margin: float =
     room = margin * (ends[1] - ends[0])
     low = max(0.0, ends[0] - room) if ends[0] >= 0 else ends[0] - room
     position = field.position if value is None else field.position_of(value)
-    return tree("{} NOT BETWEEN {} AND {}", position, low if margin else ends[0], ends[1] + room if margin else ends[1])
+    return tree(
+        "{} NOT BETWEEN {} AND {}",
+        position,
+        low if margin else ends[0],
+        ends[1] + room if margin else ends[1],
+    )
 
 
 def agreeing(past: Past, field: Field, rows: Expr) -> list[Partner]:
@@ -77,15 +84,26 @@ def agreeing(past: Past, field: Field, rows: Expr) -> list[Partner]:
 
 def _altered(past: Past, field: Field) -> Iterator[Change]:
     table, prints = past.table, past.table.fingerprints
-    if field.parsed or not prints or not (parts := past.altered(field)) or any(f.path for f in table.fields if f.column == field.label):
+    if (
+        field.parsed
+        or not prints
+        or not (parts := past.altered(field))
+        or any(f.path for f in table.fields if f.column == field.label)
+    ):
         return
     flag = all_of([prints.flag(parts), past.slice])
     (rows,) = table.count([flag], f"rows of {table.label} in altered partitions")
     if rows:
-        share = 0.0 if past.slice is None else min(1.0, rows / max(1, min(past.failing, past.size.rows if past.size else 1)))
+        share = (
+            0.0
+            if past.slice is None
+            else min(1.0, rows / max(1, min(past.failing, past.size.rows if past.size else 1)))
+        )
         history = History(Strength.BASELINE, "Its fingerprints differ from the last healthy build's.")
         claim = f"{table.name(field)} was altered in rows that the last healthy build already had"
-        change = past.change(field, Excess(flag, history, share, rows, 0), "wrong_values", claim, Detail.VOLUME)
+        change = past.change(
+            field, Excess(flag, history, share, rows, 0), "wrong_values", claim, Detail.VOLUME
+        )
         # The fingerprints say in which partitions, and not in which of their rows.
         yield replace(change, where=prints.span(parts).text or None, blunt=True, approximate=True)
 
@@ -96,13 +114,21 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
     for partner, found in zip(partners, past.excesses(flags, "disagreements"), strict=True):
         if found and (field.family == "time" or not agreeing(past, field, found.flag)):
             verb = "keeps its usual distance from" if field.family == "time" else "agrees with"
-            change = past.change(field, found, "wrong_values", f"{table.name(field)} no longer {verb} {partner.label}", Detail.DISAGREEMENT)
+            change = past.change(
+                field,
+                found,
+                "wrong_values",
+                f"{table.name(field)} no longer {verb} {partner.label}",
+                Detail.DISAGREEMENT,
+            )
             if field.family == "number":
                 matched = table.changing({field: field.typed(partner.expected)}, found.flag)
                 change.probe = Repair(f"with {field.label} made to agree in these rows", {table.id: matched})
                 statement = f"{table.name(field)} agrees with {partner.label}"
                 if not partner.term.from_model:
-                    change.invariants = [rules.flagged(table.node, statement, partner.disagrees(), "learned", [field.column])]
+                    change.invariants = [
+                        rules.flagged(table.node, statement, partner.disagrees(), "learned", [field.column])
+                    ]
             yield replace(change, blunt=True)
 
 
@@ -126,5 +152,7 @@ def _shifts(past: Past, field: Field) -> Iterator[Change]:
             what = "at other times of day" if field.family == "time" else "distributed otherwise"
             history = past.history("another distribution")
             found = Excess(rows, history._replace(strength=min(history.strength, Strength.PAST)), 0.0, 0, 0)
-            yield past.change(field, found, "moved", f"{past.table.name(field)} is {what} than before", Detail.DISTRIBUTION)
+            yield past.change(
+                field, found, "moved", f"{past.table.name(field)} is {what} than before", Detail.DISTRIBUTION
+            )
             return

@@ -72,7 +72,15 @@ class Partner:
     def totals(self) -> list[Expr]:
         """Where it is summed: what the rows add up to, what they should, and how many they are."""
         key, own = self.term.shared_by, self.field.position
-        return [_siblings(self.table, key, own, self.weight), self.term.sql, _siblings(self.table, key, tree("1"), self.weight)] if self.summed else []
+        return (
+            [
+                _siblings(self.table, key, own, self.weight),
+                self.term.sql,
+                _siblings(self.table, key, tree("1"), self.weight),
+            ]
+            if self.summed
+            else []
+        )
 
     def rounded(self, past: Past) -> Expr:
         """The value that would agree, to the field's usual places."""
@@ -97,7 +105,11 @@ def find_partners(inquiry: Inquiry, past: Past) -> dict[Field, list[Partner]]:
     table, found = past.table, {}
     numbers = [field for field in table.quantities if field in past.fields]
     if numbers and table.now.rows >= MIN_SAMPLE:
-        terms = [*(_own(table, f) for f in _first(table.quantities, numbers)), *_across(table), *_in_models(inquiry, table)]
+        terms = [
+            *(_own(table, f) for f in _first(table.quantities, numbers)),
+            *_across(table),
+            *_in_models(inquiry, table),
+        ]
         found = {field: _equalities(past, field, terms) for field in numbers}
     for field in (field for field in table.times if field in past.fields):
         found[field] = list(_lags(past, field))
@@ -117,7 +129,11 @@ def _own(table: Table, field: Field) -> Term:
 
 
 def _linked(table: Table) -> list[Edge]:
-    return [e for e in table.edges if e.far.table is not table and (e.near.is_key or e.far.is_key) and e.near.fields[0].family != "time"]
+    return [
+        e
+        for e in table.edges
+        if e.far.table is not table and (e.near.is_key or e.far.is_key) and e.near.fields[0].family != "time"
+    ]
 
 
 def _across(table: Table) -> Iterator[Term]:
@@ -141,15 +157,23 @@ def _in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
     for node in (node for node in inquiry.path if node.kind == "model" and node.relation and node.sql):
         columns = inquiry.session.warehouse.columns(node.relation) if node.relation else None
         refs = {name: ColumnRef(node.id, name.lower()) for name in columns or ()}
-        key = next(((n, keys[o]) for n, ref in refs.items() for o in sorted(lineage.origins(ref)) if o in keys), None)
+        key = next(
+            ((n, keys[o]) for n, ref in refs.items() for o in sorted(lineage.origins(ref)) if o in keys), None
+        )
         for name, ref in refs.items():
             if not (key and columns) or family_of(columns[name]) != "number" or lineage.origins(ref):
                 continue
             feeds = _feeds(inquiry, ref)
-            if feeds and all(each.asset != table.id for each in feeds) and not inquiry.session.pii.covers(*ref):
+            if (
+                feeds
+                and all(each.asset != table.id for each in feeds)
+                and not inquiry.session.pii.covers(*ref)
+            ):
                 pair = (key[1].text, cast(column(key[0]), "VARCHAR"))
                 value = lookup(source_of(node), [pair], tree("min(CAST({} AS DOUBLE))", column(name)))
-                yield Term(value, f"{node.label}.{name}", feeds, () if table.is_key(key[1]) else (key[1],), True)
+                yield Term(
+                    value, f"{node.label}.{name}", feeds, () if table.is_key(key[1]) else (key[1],), True
+                )
                 if (found := found + 1) == MAX_COLUMNS:
                     return
 
@@ -157,7 +181,9 @@ def _in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
 def _feeds(inquiry: Inquiry, ref: ColumnRef) -> frozenset[ColumnRef]:
     if ref.asset in inquiry.tables:
         return frozenset([ref])
-    return frozenset().union(*(_feeds(inquiry, each) for each in inquiry.session.lineage.derivation(ref).feeds))
+    return frozenset().union(
+        *(_feeds(inquiry, each) for each in inquiry.session.lineage.derivation(ref).feeds)
+    )
 
 
 def _reference(past: Past, field: Field) -> Expr:
@@ -169,9 +195,19 @@ def _equalities(past: Past, field: Field, terms: list[Term]) -> list[Partner]:
     table, itself = past.table, _origins(past.table, field)
     terms = [term for term in terms if not term.origins & itself]
     weights = [None, *(each for each in table.quantities[:4] if each != field)]
-    sums = [(key, weight) for key in dict.fromkeys(t.shared_by for t in terms if t.shared_by) for weight in weights]
-    cells = [field.position, *(term.sql for term in terms), *(_siblings(table, k, field.position, w) for k, w in sums)]
-    rows = table.sample(cells, _reference(past, field), f"what {table.name(field)} agrees with") if terms else []
+    sums = [
+        (key, weight)
+        for key in dict.fromkeys(t.shared_by for t in terms if t.shared_by)
+        for weight in weights
+    ]
+    cells = [
+        field.position,
+        *(term.sql for term in terms),
+        *(_siblings(table, k, field.position, w) for k, w in sums),
+    ]
+    rows = (
+        table.sample(cells, _reference(past, field), f"what {table.name(field)} agrees with") if terms else []
+    )
     rows = [row for row in rows if row[0] and all(abs(each or 0) < 1e300 for each in row)]
     if len(rows) < MIN_SAMPLE:
         return []
@@ -181,10 +217,16 @@ def _equalities(past: Past, field: Field, terms: list[Term]) -> list[Partner]:
     tolerance = 0.501 * 10.0**-digits if digits is not None else 1e-9 * max(map(abs, own))
     found: list[Partner] = []
 
-    def consider(term: Term, left: Sequence[float | None], right: Sequence[float | None], **how: object) -> None:
+    def consider(
+        term: Term, left: Sequence[float | None], right: Sequence[float | None], **how: object
+    ) -> None:
         if len(found) < MAX_PARTNERS and (ratio := _ratio(left, right, tolerance)):
             if ratio != 1:
-                term = replace(term, sql=tree("{} * {}", cast(term.sql, "DOUBLE"), ratio), label=f"{shown(ratio)} times {term.label}")
+                term = replace(
+                    term,
+                    sql=tree("{} * {}", cast(term.sql, "DOUBLE"), ratio),
+                    label=f"{shown(ratio)} times {term.label}",
+                )
             found.append(replace(Partner(table, field, term, (-tolerance, tolerance)), **how))  # type: ignore[arg-type]
 
     def unused(*some: Term) -> bool:
@@ -198,12 +240,29 @@ def _equalities(past: Past, field: Field, terms: list[Term]) -> list[Partner]:
             consider(term, own, values[term])
     for a, b in permutations(terms, 2):
         for sign, (word, operation) in _OPERATIONS.items():
-            if unused(a, b) and not a.origins & b.origins and (sign in "/-" or terms.index(a) < terms.index(b)):
+            if (
+                unused(a, b)
+                and not a.origins & b.origins
+                and (sign in "/-" or terms.index(a) < terms.index(b))
+            ):
                 pairs = zip(values[a], values[b], strict=True)
-                first = [None if x is None or y is None or (sign == "/" and not y) else operation(x, y) for x, y in pairs]
+                first = [
+                    None if x is None or y is None or (sign == "/" and not y) else operation(x, y)
+                    for x, y in pairs
+                ]
                 right = tree("nullif({}, 0)", b.sql) if sign == "/" else b.sql
                 sql = tree(f"CAST({{}} AS DOUBLE) {sign} {{}}", a.sql, right)
-                consider(Term(sql, f"{a.label} {word} {b.label}", a.origins | b.origins, (), a.from_model or b.from_model), own, first)
+                consider(
+                    Term(
+                        sql,
+                        f"{a.label} {word} {b.label}",
+                        a.origins | b.origins,
+                        (),
+                        a.from_model or b.from_model,
+                    ),
+                    own,
+                    first,
+                )
     return found
 
 

@@ -72,7 +72,9 @@ class Past:
         low, high = axis.bulk
         first = None
         if self.slice is not None:
-            (first,) = table.aggregate([tree("min({})", axis.position)], f"where the slice of {table.label} starts", self.slice)
+            (first,) = table.aggregate(
+                [tree("min({})", axis.position)], f"where the slice of {table.label} starts", self.slice
+            )
         if first is not None and first - low >= 0.25 * (high - low):
             # A fault may begin a little before the first row that it makes fail.
             return axis.within(int(min(first, high) - 0.05 * (high - low)))
@@ -107,7 +109,13 @@ class Past:
     @property
     def words(self) -> str:
         """What the healthy rows are, as the subject of a sentence."""
-        return "the last healthy build" if self.recorded else "the earlier rows" if self.new_rows else "the other rows"
+        return (
+            "the last healthy build"
+            if self.recorded
+            else "the earlier rows"
+            if self.new_rows
+            else "the other rows"
+        )
 
     def history(self, what: str) -> History:
         strength = Strength.BASELINE if self.recorded else Strength.PAST if self.new_rows else Strength.FAINT
@@ -133,7 +141,9 @@ class Past:
     def values(self, field: Field, where: Expr, value: Expr | None = None) -> list[float]:
         """A sorted sample of the field, or of another value in its place."""
         number = field.position_of(field.sql if value is None else value)
-        rows = self.table.sample([number], all_of([where, tree("{} IS NOT NULL", number)]), f"a sample of {self.table.name(field)}")
+        rows = self.table.sample(
+            [number], all_of([where, tree("{} IS NOT NULL", number)]), f"a sample of {self.table.name(field)}"
+        )
         return sorted(row[0] for row in rows if abs(row[0]) < 1e300)
 
     def usual(self, field: Field, segment: Region = EVERYWHERE) -> list[float]:
@@ -156,7 +166,12 @@ class Past:
             middle = stats.quantiles[len(stats.quantiles) // 2]
             return field.typed(int(middle) if field.integer else middle)
         healthy = all_of([None if self.old is FALSE else self.old, tree("{} IS NOT NULL", field.sql)])
-        return tree("SELECT {0} FROM {1} AS t WHERE {2} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1", field.sql, self.table.source, healthy)
+        return tree(
+            "SELECT {0} FROM {1} AS t WHERE {2} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1",
+            field.sql,
+            self.table.source,
+            healthy,
+        )
 
     def change(self, field: Field, found: Excess, kind: str, claim: str, detail: Detail) -> Change:
         """A change in one field of some rows, which is probed with a placeholder."""
@@ -182,25 +197,47 @@ class Past:
         """None for a flag that marks no row, or none that is new or in the slice."""
         table, purpose = self.table, f"{what} in {self.table.label}"
         totals = table.count([flag.sql for flag in flags], purpose)
-        return [self._excess(flag, total, purpose) if total else None for flag, total in zip(flags, totals, strict=True)]
+        return [
+            self._excess(flag, total, purpose) if total else None
+            for flag, total in zip(flags, totals, strict=True)
+        ]
 
     def _excess(self, flag: Flag, total: int, purpose: str) -> Excess | None:
         table, healthy = self.table, self.healthy(flag.field)
         inside = TRUE if self.slice is None else self.slice
-        sound, old, sliced = table.count([healthy, all_of([flag.sql, healthy]), all_of([flag.sql, inside])], purpose)
+        sound, old, sliced = table.count(
+            [healthy, all_of([flag.sql, healthy]), all_of([flag.sql, inside])], purpose
+        )
         size = self.size.rows if self.size and self.slice is not None else table.now.rows
         overlap = 0.0 if self.slice is None else min(1.0, sliced / max(1, min(self.failing, size)))
-        before, among = (old, sound) if flag.before is None or not self.then else (flag.before, self.then.rows)
+        before, among = (
+            (old, sound) if flag.before is None or not self.then else (flag.before, self.then.rows)
+        )
         if not among:
-            return Excess(flag.sql, History(Strength.NONE), overlap, total, 0) if 2 * total <= table.now.rows or size < MIN_SAMPLE else None
+            return (
+                Excess(flag.sql, History(Strength.NONE), overlap, total, 0)
+                if 2 * total <= table.now.rows or size < MIN_SAMPLE
+                else None
+            )
         if not before:
             return Excess(flag.sql, self.history("none"), overlap, total, 0, sliced / total)
         rate, later = before / among, all_of([flag.sql, unless(healthy)])
         history = self.history(f"{before:,} in {among:,} rows")
-        if unusually_many(total - old, table.now.rows - sound, rate) or (table.now.rows <= among and total > before):
+        if unusually_many(total - old, table.now.rows - sound, rate) or (
+            table.now.rows <= among and total > before
+        ):
             history = history._replace(strength=min(history.strength, Strength.PAST))
-            return Excess(later if rate < RARE else all_of([later, inside]), history, overlap, total - old, before, min(1.0, sliced / max(1, total - old)))
+            return Excess(
+                later if rate < RARE else all_of([later, inside]),
+                history,
+                overlap,
+                total - old,
+                before,
+                min(1.0, sliced / max(1, total - old)),
+            )
         if not sliced or self.slice is None:
             return None
         strength = Strength.FAINT if unusually_many(sliced, size, rate) else Strength.CHRONIC
-        return Excess(all_of([flag.sql, inside]), history._replace(strength=strength), overlap, sliced, before)
+        return Excess(
+            all_of([flag.sql, inside]), history._replace(strength=strength), overlap, sliced, before
+        )

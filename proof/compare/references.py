@@ -32,7 +32,11 @@ def measure(scene: Scene) -> Iterator[Change]:
     for past, edge in _edges(scene):
         table, far = past.table, edge.far.table
         before = table.healthy.unmatched.get(edge.id) if table.healthy and past.recorded else None
-        if not (found := past.excesses([Flag(edge.unmatched, None, before)], f"rows with no partner in {far.label}")[0]):
+        if not (
+            found := past.excesses(
+                [Flag(edge.unmatched, None, before)], f"rows with no partner in {far.label}"
+            )[0]
+        ):
             continue
         probe = _placeholders(edge, found.flag)
         # Keys that were blanked or rewritten account for the lost partners, and share their probe.
@@ -43,7 +47,10 @@ def measure(scene: Scene) -> Iterator[Change]:
             if change.asset == side.table.id
             and change.column in side.columns
             and change.history.strength >= Strength.FAINT
-            and change.kind in (("key_format",) if side is edge.near else ("nulls", "key_format", "bad_reference", "category"))
+            and change.kind
+            in (
+                ("key_format",) if side is edge.near else ("nulls", "key_format", "bad_reference", "category")
+            )
             and not (change.kind == "category" and edge.points_to_parent)
         ]
         if spoiled:
@@ -57,7 +64,9 @@ def measure(scene: Scene) -> Iterator[Change]:
 def _placeholders(edge: Edge, flag: Expr) -> Repair:
     """One ordinary row for each key that was looked for."""
     near, far = edge.near.table, edge.far.table
-    keys = numbered((theirs.typed(ours.sql) for ours, theirs in zip(edge.near.fields, edge.far.fields, strict=True)), "k")
+    keys = numbered(
+        (theirs.typed(ours.sql) for ours, theirs in zip(edge.near.fields, edge.far.fields, strict=True)), "k"
+    )
     sought = tree("SELECT DISTINCT {} FROM {} AS t WHERE {}", keys, near.source, flag)
     example = tree("SELECT * FROM {} AS t ORDER BY {} LIMIT 1", far.source, row_hash(far.fields))
     values = {field: column(f"k{index}", "sought") for index, field in enumerate(edge.far.fields)}
@@ -77,7 +86,10 @@ def _lost(past: Past) -> int:
     if not table.then:
         return 0
     new = table.arrivals[1] if table.arrivals else 0
-    return max(table.then.rows + new - table.now.rows, sum(table.fingerprints.lost.values()) if table.fingerprints else 0)
+    return max(
+        table.then.rows + new - table.now.rows,
+        sum(table.fingerprints.lost.values()) if table.fingerprints else 0,
+    )
 
 
 def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
@@ -87,8 +99,17 @@ def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
         return False
     tests = [past.table.fingerprints.flag(past.altered(field))] if past.table.fingerprints else []
     if field.integer and not field.private and theirs.low is not None and theirs.high is not None:
-        tests.append(tree("{} NOT BETWEEN {} AND {}", field.sql, min(theirs.low, 1), theirs.high + max(10 * (theirs.high - theirs.low), 1000)))
-    counts = past.table.count([all_of([found.flag, each]) for each in tests], f"keys of {past.table.label} that point nowhere")
+        tests.append(
+            tree(
+                "{} NOT BETWEEN {} AND {}",
+                field.sql,
+                min(theirs.low, 1),
+                theirs.high + max(10 * (theirs.high - theirs.low), 1000),
+            )
+        )
+    counts = past.table.count(
+        [all_of([found.flag, each]) for each in tests], f"keys of {past.table.label} that point nowhere"
+    )
     return 2 * max(counts, default=0) > found.rows
 
 
@@ -96,11 +117,16 @@ def _sought(past: Past, edge: Edge, flag: Expr) -> tuple[int, str]:
     """How many keys were looked for in vain, and those keys in words if they are few and harmless."""
     table, keys = past.table, [field.text for field in edge.near.fields]
     distinct = tree("SELECT DISTINCT {} FROM {} AS t WHERE {}", numbered(keys), table.source, flag)
-    number = table.ask(tree("SELECT count(*) FROM {} AS t", distinct), f"keys that {edge.far.table.label} lacks").value
+    number = table.ask(
+        tree("SELECT count(*) FROM {} AS t", distinct), f"keys that {edge.far.table.label} lacks"
+    ).value
     if number > MAX_TOLD or any(field.private for field in (*edge.near.fields, *edge.far.fields)):
         return number, count(number, "value")
     rows = sorted(table.ask(distinct, f"the keys that {edge.far.table.label} lacks").rows)
-    cells = [[v if f.family == "number" else literal(v) for f, v in zip(edge.near.fields, row, strict=True)] for row in rows]
+    cells = [
+        [v if f.family == "number" else literal(v) for f, v in zip(edge.near.fields, row, strict=True)]
+        for row in rows
+    ]
     return number, listed([each[0] if len(each) == 1 else f"({', '.join(each)})" for each in cells])
 
 
@@ -108,7 +134,11 @@ def _reference(past: Past, edge: Edge, found: Excess) -> list[rules.Invariant]:
     near, far = edge.near, edge.far
     alike = all(a.family == b.family != "time" for a, b in zip(near.fields, far.fields, strict=True))
     basis: rules.Basis = "learned" if past.recorded else "structural"
-    return [rules.references(near.table.node, near.columns, far.table.node, far.columns, basis)] if alike and not found.before else []
+    return (
+        [rules.references(near.table.node, near.columns, far.table.node, far.columns, basis)]
+        if alike and not found.before
+        else []
+    )
 
 
 def _bad_keys(past: Past, edge: Edge, found: Excess, probe: Repair) -> Change:
@@ -133,7 +163,8 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
         f"Find out why the rows did not reach {far.label}, and backfill them. If none is due, the check must allow for that.",
         found.history,
         Detail.PARTNERS,
-        note=note + (f" {far.label} has lost {count(lost, 'row')} since the last healthy build." if lost else ""),
+        note=note
+        + (f" {far.label} has lost {count(lost, 'row')} since the last healthy build." if lost else ""),
         marked=Marked(near, found.flag, tuple(edge.near.columns)),
         approximate=True,
         rows=max(lost, number) if edge.far.is_key else None,
@@ -152,13 +183,20 @@ def children(scene: Scene) -> Iterator[Change]:
         number = tree("coalesce({}, 0)", edge.lookup(tree("1"), "count"))
         cells = [tree(f"{each}({{}})", number) for each in ("count", "avg", "var_pop")]
         purpose, place = f"rows of {far.label} for each of {table.label}", past.place
-        for rows, segment, strength in ((place.region.sql, place.segment.sql, Strength.PAST), (past.slice, TRUE, Strength.FAINT)):
-            usual_rows, usual, variance = table.aggregate(cells, purpose, all_of([past.old, segment, unless(rows)]))
+        for rows, segment, strength in (
+            (place.region.sql, place.segment.sql, Strength.PAST),
+            (past.slice, TRUE, Strength.FAINT),
+        ):
+            usual_rows, usual, variance = table.aggregate(
+                cells, purpose, all_of([past.old, segment, unless(rows)])
+            )
             parents, mean, _ = table.aggregate(cells, purpose, rows)
             if usual_rows < MIN_SAMPLE or not parents:
                 continue
             if usual - mean > MIN_Z * math.sqrt(variance * (1 / parents + 1 / usual_rows)) + 1e-9:
-                where = f"where {place.region.text}" if strength == Strength.PAST else "behind the failing rows"
+                where = (
+                    f"where {place.region.text}" if strength == Strength.PAST else "behind the failing rows"
+                )
                 yield Change(
                     far.id,
                     None,

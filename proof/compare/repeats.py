@@ -21,7 +21,9 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     keys = _keys(past)
     found = [*_copies(past, keys), *(c for key in keys for c in _shared_key(past, key)), *_new_ids(past)]
     if not found:
-        scene.inquiry.rule_out(past.table.id, None, f"new copies of rows in {past.table.label}", "Counted, and none is found.")
+        scene.inquiry.rule_out(
+            past.table.id, None, f"new copies of rows in {past.table.label}", "Counted, and none is found."
+        )
     yield from found
 
 
@@ -30,7 +32,9 @@ def extra(same: Sequence[Expr], order: Sequence[Expr]) -> Expr:
     return tree("row_number() OVER (PARTITION BY {} ORDER BY {}) > 1", same, order)
 
 
-def differences(ask: Ask, rows: Expr, key: Expr, columns: Mapping[str, Expr], where: Expr = TRUE) -> list[str]:
+def differences(
+    ask: Ask, rows: Expr, key: Expr, columns: Mapping[str, Expr], where: Expr = TRUE
+) -> list[str]:
     """The columns in which rows that share a key differ. `where` picks the keys, by any of their rows."""
     found = []
     for names in batches(list(columns)):
@@ -43,7 +47,9 @@ def differences(ask: Ask, rows: Expr, key: Expr, columns: Mapping[str, Expr], wh
             where,
         )
         most = [tree("max({})", column(f"c{index}")) for index in range(len(names))]
-        row = ask(tree("SELECT {} FROM {} AS t", most, groups), "in which columns rows that share a key differ").one
+        row = ask(
+            tree("SELECT {} FROM {} AS t", most, groups), "in which columns rows that share a key differ"
+        ).one
         found += [name for name, values in zip(names, row, strict=True) if (values or 0) > 1]
     return found
 
@@ -58,9 +64,16 @@ def _keys(past: Past) -> list[tuple[Field, ...]]:
     found: list[tuple[Field, ...]] = [(table.own_id,)] if table.own_id else []
     then = past.then
     for field in past.fields if then else ():
-        if then and field.plain and past.before(field) and (field.family == "text" or table.identifies(field)):
+        if (
+            then
+            and field.plain
+            and past.before(field)
+            and (field.family == "text" or table.identifies(field))
+        ):
             filled = then.rows - then.fields[field.key].nulls
-            if then.repeats(field.key) <= NEARLY_UNIQUE * filled and (filled >= MIN_SAMPLE or field == table.fields[0]):
+            if then.repeats(field.key) <= NEARLY_UNIQUE * filled and (
+                filled >= MIN_SAMPLE or field == table.fields[0]
+            ):
                 found.append((field,))
     for rule in table.healthy.invariants if table.healthy else ():
         fields = tuple(field for name in rule.columns if (field := table.column(name)))
@@ -73,7 +86,9 @@ def _basis(past: Past) -> Basis:
     return "learned" if past.recorded else "structural"
 
 
-def _change(past: Past, found: Excess, kind: str, claim: str, same: Sequence[Field], broken: list[Invariant]) -> Change:
+def _change(
+    past: Past, found: Excess, kind: str, claim: str, same: Sequence[Field], broken: list[Invariant]
+) -> Change:
     table = past.table
     return Change(
         table.id,
@@ -98,11 +113,17 @@ def _copies(past: Past, keys: list[tuple[Field, ...]]) -> Iterator[Change]:
     table = past.table
     if not table.now.copies:
         return
-    flag = Flag(extra([row_hash(table.fields)], [table.columns[0].text]), None, past.then.copies if past.then else None)
+    flag = Flag(
+        extra([row_hash(table.fields)], [table.columns[0].text]),
+        None,
+        past.then.copies if past.then else None,
+    )
     if found := past.excesses([flag], "exact copies")[0]:
         key = keys[0] if keys else table.columns
         broken = [rules.unique(table.node, [field.column for field in key], _basis(past))]
-        yield _change(past, found, "duplicates", f"{table.label} holds exact copies of rows", table.columns, broken)
+        yield _change(
+            past, found, "duplicates", f"{table.label} holds exact copies of rows", table.columns, broken
+        )
 
 
 def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
@@ -118,21 +139,37 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
     whole = row_hash(table.fields)
     order = [*(field.sql for field in (table.counter, *table.times) if field), whole]
     for how, same in ways.items():
-        unlike = [tree("min({0}) OVER (PARTITION BY {1}) <> max({0}) OVER (PARTITION BY {1})", whole, same)] if table.now.copies else []
+        unlike = (
+            [tree("min({0}) OVER (PARTITION BY {1}) <> max({0}) OVER (PARTITION BY {1})", whole, same)]
+            if table.now.copies
+            else []
+        )
         flag = all_of([*filled, *unlike, extra(same, order)])
         if not (found := past.excesses([Flag(flag)], "repeated keys")[0]):
             continue
         others = {field.column: field.sql for field in table.columns if how or field not in key}
-        differing = differences(table.ask, table.source, text_key(same), others, all_of([*filled, unless_healthy(past)]))
+        differing = differences(
+            table.ask, table.source, text_key(same), others, all_of([*filled, unless_healthy(past)])
+        )
         what = "current rows" if end else "rows"
         claim = f"{table.label} has several {what} for one {', '.join(names)}{how}, which differ in {listed(differing, 6)}"
         rule = rules.unique(table.node, names, _basis(past))
         if how or end:
             several = tree("count(*) OVER (PARTITION BY {}) > 1", same)
-            sql = render(tree("SELECT * FROM {} AS t WHERE {} QUALIFY {}", table.source, all_of(filled), several))
-            rule = rules.custom(table.node, f"{table.label} has one {what[:-1]} for each {', '.join(names)}{how}", sql, _basis(past), names)
+            sql = render(
+                tree("SELECT * FROM {} AS t WHERE {} QUALIFY {}", table.source, all_of(filled), several)
+            )
+            rule = rules.custom(
+                table.node,
+                f"{table.label} has one {what[:-1]} for each {', '.join(names)}{how}",
+                sql,
+                _basis(past),
+                names,
+            )
         change = _change(past, found, "conflicting_rows", claim, key, [rule])
-        change.next_step = f"Ask the owner of {table.label} which of the rows is right. Nothing in the data says."
+        change.next_step = (
+            f"Ask the owner of {table.label} which of the rows is right. Nothing in the data says."
+        )
         change.facts["differing"] = "\n".join(differing)
         yield change
         return
@@ -158,10 +195,27 @@ def _new_ids(past: Past) -> Iterator[Change]:
         content = [field for field in table.columns if field != own and field not in stamped]
         same = [row_hash(content)]
         several = tree("min({0}) OVER (PARTITION BY {1}) <> max({0}) OVER (PARTITION BY {1})", own.text, same)
-        order = [*(field.sql for field in stamped), own.sql if own.integer else tree("length({})", own.text), own.text]
-        found = past.excesses([Flag(all_of([several, extra(same, order)]))], "rows sent again under new ids")[0]
+        order = [
+            *(field.sql for field in stamped),
+            own.sql if own.integer else tree("length({})", own.text),
+            own.text,
+        ]
+        found = past.excesses([Flag(all_of([several, extra(same, order)]))], "rows sent again under new ids")[
+            0
+        ]
         if found and found.before <= NEARLY_UNIQUE * table.now.rows:
             but = listed([field.column for field in (own, *stamped)])
-            broken = [] if found.before else [rules.unique(table.node, [field.column for field in content], _basis(past))]
-            yield _change(past, found, "duplicates", f"{table.label} has rows that repeat another in all but {but}", content, broken)
+            broken = (
+                []
+                if found.before
+                else [rules.unique(table.node, [field.column for field in content], _basis(past))]
+            )
+            yield _change(
+                past,
+                found,
+                "duplicates",
+                f"{table.label} has rows that repeat another in all but {but}",
+                content,
+                broken,
+            )
             return

@@ -36,7 +36,9 @@ class Scene:
     def pasts(self) -> dict[str, Past]:
         failing = self.inquiry.replayer.run(self.subject).rows or 1
         return {
-            asset: Past(table, self.reads[asset], self.trace.slices.get(asset), self.trace.flag(asset), failing)
+            asset: Past(
+                table, self.reads[asset], self.trace.slices.get(asset), self.trace.flag(asset), failing
+            )
             for asset, table in self.inquiry.tables.items()
             if asset in self.reads and asset != self.check.id
         }
@@ -46,5 +48,9 @@ class Scene:
         """A probe that takes the tables back in time."""
         return Repair(
             "with only the older rows",
-            {a: past.table.without(past.new_rows.sql) for a, past in self.pasts.items() if past.new_rows and (past.recorded or past.table.axes[0].timed)},
+            {
+                a: past.table.without(past.new_rows.sql)
+                for a, past in self.pasts.items()
+                if past.new_rows and (past.recorded or past.table.axes[0].timed)
+            },
         )

@@ -20,7 +20,10 @@ _JSON_PATH = re.compile(r"'\$\.([\w.]+)'|->>?\s*'(\w+)'")
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
     code = _recompiled(scene, past.table)
-    found = [*(_gone(past, field, code) for field in _missing(scene, past, bool(code))), *_retyped(scene, past)]
+    found = [
+        *(_gone(past, field, code) for field in _missing(scene, past, bool(code))),
+        *_retyped(scene, past),
+    ]
     if past.fields and past.recorded and not found:
         reason = "The columns that the check depends on have the names and types of the last healthy build."
         scene.inquiry.rule_out(past.table.id, None, f"a changed column in {past.table.label}", reason)
@@ -59,7 +62,11 @@ def _missing(scene: Scene, past: Past, recompiled: bool) -> Iterator[Field]:
     for document in documents.values() if len(documents) == 1 else ():
         texts = (node.sql for node in scene.inquiry.path if node.sql and document.column in node.sql)
         paths = (tuple((a or b).split(".")) for sql in texts for a, b in _JSON_PATH.findall(sql))
-        yield from (replace(document, path=path, type="VARCHAR") for path in dict.fromkeys(paths) if not keys.issuperset(path))
+        yield from (
+            replace(document, path=path, type="VARCHAR")
+            for path in dict.fromkeys(paths)
+            if not keys.issuperset(path)
+        )
 
 
 def restoring(table: Table, old: Field, value: Expr) -> Rewrite:
@@ -81,18 +88,24 @@ def _gone(past: Past, old: Field, code: dict[str, Template]) -> Change:
     before = table.then.fields.get(old.key) if table.then else None
     stand_in: Expr = tree("NULL")
     if before and (before.values or old.family != "time"):
-        stand_in = cast(max(before.values, key=before.values.__getitem__) if before.values else "1", "VARCHAR")
+        stand_in = cast(
+            max(before.values, key=before.values.__getitem__) if before.values else "1", "VARCHAR"
+        )
     elif old.path:
         stand_in = cast("1", "VARCHAR")
     return Change(
         table.id,
         old.column,
         "dropped",
-        f"{table.name(old)} is gone" if before else f"{table.label} has no {old.label}, which the SQL below it reads",
+        f"{table.name(old)} is gone"
+        if before
+        else f"{table.label} has no {old.label}, which the SQL below it reads",
         f"Stop reading {old.label} in the first model that reads {table.label}, or have its owner restore it.",
         History(Strength.BASELINE, "The last healthy build had it.") if before else History(Strength.NONE),
         Detail.DEFINITION,
-        probe=Repair(f"with a placeholder for {old.label}", {table.id: restoring(table, old, stand_in)}, code),
+        probe=Repair(
+            f"with a placeholder for {old.label}", {table.id: restoring(table, old, stand_in)}, code
+        ),
         overlap=1.0,
         invariants=[_has_column(table, old)],
         past=past,
@@ -107,23 +120,35 @@ def _retyped(scene: Scene, past: Past) -> Iterator[Change]:
         before = table.then.fields.get(field.key) if table.then else None
         if before and before.type != field.type and not field.parsed and field.family != "other":
             if field.plain or before.field().family != field.family:
-                yield _conversion(past, field, before.type, History(Strength.BASELINE, f"The last healthy build had it as {before.type}."))
+                yield _conversion(
+                    past,
+                    field,
+                    before.type,
+                    History(Strength.BASELINE, f"The last healthy build had it as {before.type}."),
+                )
         elif errs and not table.then and field.parsed and (text := table.column(field.column)):
             yield _conversion(past, text, field.type, History(Strength.NONE))
 
 
 def _conversion(past: Past, field: Field, target: str, history: History) -> Change:
-    table, old = past.table, replace(field, type=target, column_type=field.column_type if field.path else target)
+    table, old = (
+        past.table,
+        replace(field, type=target, column_type=field.column_type if field.path else target),
+    )
     known = history.strength == Strength.BASELINE
     return Change(
         table.id,
         field.column,
         "retyped",
-        f"{table.name(field)} is now {field.type}, not {target}" if known else f"{table.name(field)} is {field.type}, where the SQL below it needs a {old.family}",
+        f"{table.name(field)} is now {field.type}, not {target}"
+        if known
+        else f"{table.name(field)} is {field.type}, where the SQL below it needs a {old.family}",
         f"Cast {field.label} in the first model that reads {table.label}, or have its owner restore the type.",
         history,
         Detail.DEFINITION,
-        probe=Repair(f"with {field.label} cast to {target}", {table.id: table.changing({old: old.typed(field.text)})}),
+        probe=Repair(
+            f"with {field.label} cast to {target}", {table.id: table.changing({old: old.typed(field.text)})}
+        ),
         overlap=1.0 if known else 0.0,
         invariants=[_has_column(table, old)] if known and field.plain else [],
         past=past,

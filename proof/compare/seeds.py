@@ -3,16 +3,16 @@
 import csv
 from collections.abc import Iterator
 
-from rootcase.proof.code.revision import Revision
+from rootcase.proof.change import Change, Detail, Repair
 from rootcase.proof.code.history import history_of, shown
 from rootcase.proof.code.record import is_private, row_marks
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.seeds import Sheet, as_select, changed_cells, changed_rows, withheld_diff
-from rootcase.proof.change import Change, Detail, Repair
 from rootcase.proof.code.text import what_changed
-from rootcase.warehouse.tree import tree, written
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.tables.locate import FEW_ROWS
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.tree import tree, written
 
 
 def from_change(inquiry: Inquiry, seed: Node, revision: Revision) -> Iterator[Change]:
@@ -45,12 +45,18 @@ def from_change(inquiry: Inquiry, seed: Node, revision: Revision) -> Iterator[Ch
         inquiry.rule_out(seed.id, None, f"an edit to {revision.path}", "It has the same rows.")
         return
     select = written(as_select(before, after, types or {}))
-    change.column, change.edit, change.rows = changed_cells(before, after), shown(inquiry, revision), rows or None
+    change.column, change.edit, change.rows = (
+        changed_cells(before, after),
+        shown(inquiry, revision),
+        rows or None,
+    )
     change.claim += what_changed(change.edit.diff)
     change.probe = Repair("with the seed's earlier rows", {seed.id: lambda _: select})
     if before.header == after.header and not before.without() - after.without():
         # The seed only grew, as raw data does. Taking new rows away clears most checks and proves nothing.
-        change.claim = f"The seed {seed.label} gained rows{what_changed(change.edit.diff) if rows <= FEW_ROWS else ''}"
+        change.claim = (
+            f"The seed {seed.label} gained rows{what_changed(change.edit.diff) if rows <= FEW_ROWS else ''}"
+        )
         change.detail, change.blunt = Detail.CHECK if rows > FEW_ROWS else Detail.VOLUME, True
     else:
         change.repair, change.witness = change.probe, f"the seed's rows in {revision.compared_with}"
@@ -68,5 +74,7 @@ def _withheld(inquiry: Inquiry, seed: Node, revision: Revision, change: Change) 
     if rows and revision.shown[1] in ("", seed.source_code.strip()):
         select = "SELECT * FROM {} AS t QUALIFY row_number() OVER () NOT IN ({})"
         change.rows = len(rows)
-        change.probe = Repair("with the edited rows set aside", {seed.id: lambda stored: tree(select, stored, rows)})
+        change.probe = Repair(
+            "with the edited rows set aside", {seed.id: lambda stored: tree(select, stored, rows)}
+        )
     return change

@@ -34,12 +34,22 @@ def _lost(past: Past) -> Iterator[Change]:
     table, prints = past.table, past.table.fingerprints
     lost = prints.lost if prints else {}
     # Rows whose position on the axis was altered have only moved to another partition.
-    rows = max(0, table.then.rows - table.now.rows + (table.arrivals[1] if table.arrivals else 0)) if table.then else 0
+    rows = (
+        max(0, table.then.rows - table.now.rows + (table.arrivals[1] if table.arrivals else 0))
+        if table.then
+        else 0
+    )
     if not rows:
         return
     near = past.slice is None or not (past.size and past.size.rows) or not (prints and lost)
     if not near and prints:
-        near = table.count([all_of([prints.flag(list(lost)), past.slice])], f"the slice of {table.label} beside lost rows")[0] > 0
+        near = (
+            table.count(
+                [all_of([prints.flag(list(lost)), past.slice])],
+                f"the slice of {table.label} beside lost rows",
+            )[0]
+            > 0
+        )
     yield Change(
         table.id,
         None,
@@ -54,7 +64,9 @@ def _lost(past: Past) -> Iterator[Change]:
     )
 
 
-def _gaps(past: Past, axis: Axis, segment: Segment | None) -> Iterator[tuple[float, int, int, Region, int, float]]:
+def _gaps(
+    past: Past, axis: Axis, segment: Segment | None
+) -> Iterator[tuple[float, int, int, Region, int, float]]:
     """Each with a rank, its start and end, its segment, and the rows that it has and would usually have."""
     table, (low, high) = past.table, axis.bulk
     step = DAY if table.now.rows * DAY >= 5 * (high - low) else 7 * DAY
@@ -62,7 +74,14 @@ def _gaps(past: Past, axis: Axis, segment: Segment | None) -> Iterator[tuple[flo
         return
     inside = tree("{} BETWEEN {} AND {}", axis.position, max(0, int(low)), int(high + (high - low) / 10))
     select = "SELECT {}, {} // {}, count(*) FROM {} AS t WHERE {} GROUP BY 1, 2"
-    query = tree(select, segment.sql if segment else tree("CAST('' AS TEXT)"), axis.position, step, table.source, inside)
+    query = tree(
+        select,
+        segment.sql if segment else tree("CAST('' AS TEXT)"),
+        axis.position,
+        step,
+        table.source,
+        inside,
+    )
     series: dict[str, dict[int, int]] = defaultdict(dict)
     for value, period, rows in table.ask(query, f"the rows of {table.label} in each period").rows:
         series[value][period] = rows
@@ -74,15 +93,21 @@ def _gaps(past: Past, axis: Axis, segment: Segment | None) -> Iterator[tuple[flo
         # A flow that pauses every weekend is not steady.
         for run in runs if value is not None and len(runs) <= 1 + len(span) // 30 else ():
             seen, expected = sum(counts.get(period, 0) for period in run), usual * len(run)
-            if (1 - LOW) ** ((expected - seen) * 2) < ERROR_RATE or all(counts.get(p) == usual for p in span if p not in run):
+            if (1 - LOW) ** ((expected - seen) * 2) < ERROR_RATE or all(
+                counts.get(p) == usual for p in span if p not in run
+            ):
                 part = segment.among([value]) if segment else EVERYWHERE
                 yield seen - expected, run[0] * step, (run[-1] + 1) * step, part, seen, expected
 
 
-def _gap(scene: Scene, past: Past, axis: Axis, span: tuple[int, int], part: Region, seen: int, usual: float) -> Change:
+def _gap(
+    scene: Scene, past: Past, axis: Axis, span: tuple[int, int], part: Region, seen: int, usual: float
+) -> Change:
     table, (start, end) = past.table, span
     later = {f: f.typed(tree("{} + to_microseconds({})", f.sql, end - start)) for f in table.times if f.plain}
-    earlier = tree("SELECT * FROM {} AS t WHERE {}", table.source, (part & axis.within(2 * start - end, start)).sql)
+    earlier = tree(
+        "SELECT * FROM {} AS t WHERE {}", table.source, (part & axis.within(2 * start - end, start)).sql
+    )
     added = table.changing(later)(earlier)
     return Change(
         table.id,
@@ -113,4 +138,8 @@ def _dated_within(scene: Scene, start: int, end: int) -> float:
         if kind.startswith(("DATE", "TIMESTAMP")) and not kind.endswith("]")
     ]
     query = tree("SELECT {} / count(*) FROM {} AS t", count_if(any_of(dated)), rows)
-    return float(scene.inquiry.ask(query, f"failing rows of {scene.check.id} dated within the gap").value) if dated else 0.0
+    return (
+        float(scene.inquiry.ask(query, f"failing rows of {scene.check.id} dated within the gap").value)
+        if dated
+        else 0.0
+    )

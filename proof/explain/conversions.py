@@ -22,10 +22,17 @@ def conversions(text: Expr, target: str) -> dict[str, Expr]:
         )
     elif family == "time":
         for name, dates in _DATES.items():
-            found[f", {name}"] = tree("try_strptime(trim({}), [{}])", text, [d + t for d in dates for t in _TIMES])
-        micros = tree("{0} * CASE WHEN {0} < 1e11 THEN 1e6 WHEN {0} < 1e14 THEN 1e3 ELSE 1 END", cast(text, "DOUBLE", safe=True))
+            found[f", {name}"] = tree(
+                "try_strptime(trim({}), [{}])", text, [d + t for d in dates for t in _TIMES]
+            )
+        micros = tree(
+            "{0} * CASE WHEN {0} < 1e11 THEN 1e6 WHEN {0} < 1e14 THEN 1e3 ELSE 1 END",
+            cast(text, "DOUBLE", safe=True),
+        )
         found[" from an epoch"] = tree("TRY(make_timestamp(TRY_CAST({} AS BIGINT)))", micros)
     elif family == "flag":
         found[" from its words"] = tree("lower(trim({})) IN ('y', 'yes', 'on')", text)
     direct = cast(text, target, safe=True)
-    return {"": direct} | {w: tree("coalesce({}, {})", direct, cast(v, target, safe=True)) for w, v in found.items()}
+    return {"": direct} | {
+        w: tree("coalesce({}, {})", direct, cast(v, target, safe=True)) for w, v in found.items()
+    }

@@ -58,7 +58,11 @@ def explain(change: Change) -> Change | None:
 
 def _whole_region(past: Past, field: Field, flag: Expr) -> Expr:
     """Values that run on from the healthy range are the tail of a shift in all the rows around them."""
-    place, ends, values = locate(past.table, flag, (field.label,)), bounds(past, field), past.values(field, flag)
+    place, ends, values = (
+        locate(past.table, flag, (field.label,)),
+        bounds(past, field),
+        past.values(field, flag),
+    )
     if not ends or not place.region.text or len(set(values)) < 2:
         return flag
     adjoins = min(max(each - ends[1], ends[0] - each) for each in values) <= MARGIN * (ends[1] - ends[0])
@@ -72,14 +76,20 @@ def _like(values: list[float], usual: list[float]) -> str:
     told = f"Its median is {shown(now)}, against {shown(before)}"
     offset = sum(values) / len(values) - sum(usual) / len(usual)
     for rounded in list(roundings(offset))[:3] if abs(offset) > usual[-1] - usual[0] else ():
-        if distance([each - rounded for each in values], usual) <= 1 and abs(rounded - offset) < 0.05 * (usual[-1] - usual[0]):
+        if distance([each - rounded for each in values], usual) <= 1 and abs(rounded - offset) < 0.05 * (
+            usual[-1] - usual[0]
+        ):
             return f"{told}: about {shown(abs(rounded))} {'higher' if rounded > 0 else 'lower'}, with the same spread."
     return f"{told}."
 
 
 def _disagreement(past: Past, partner: Partner, rows: Expr) -> str:
     table, field = past.table, partner.field
-    found = table.sample([field.position, partner.gap()], all_of([rows, partner.disagrees()]), f"{table.name(field)} beside {partner.label}")
+    found = table.sample(
+        [field.position, partner.gap()],
+        all_of([rows, partner.disagrees()]),
+        f"{table.name(field)} beside {partner.label}",
+    )
     if not found or len(found) < 0.25 * len(past.values(field, rows)):
         return ""
     gap = middle([gap for _, gap in found])

@@ -25,8 +25,12 @@ def explain(change: Change) -> Change | None:
         return None
     cells = [tree("count({})", field.sql), tree("sum(CAST({} AS DOUBLE))", field.position)]
     for rows in _candidates(change, past, field, prints.flag(parts)):
-        number, total = past.table.aggregate(cells, f"the sum of {past.table.name(field)}", all_of([rows, prints.flag(prints.kept)]))
-        for transform in islice(_solved(past, field, number, total, prints.excess(field)), 3) if number else ():
+        number, total = past.table.aggregate(
+            cells, f"the sum of {past.table.name(field)}", all_of([rows, prints.flag(prints.kept)])
+        )
+        for transform in (
+            islice(_solved(past, field, number, total, prints.excess(field)), 3) if number else ()
+        ):
             fit = transform.fit(past, field, rows, WITNESS)
             if not prints.altered(field, fit.repaired(field)) and restores(past, fit):
                 return accepted(change, _without_sound_new_rows(past, field, transform, fit))
@@ -47,7 +51,9 @@ def _candidates(change: Change, past: Past, field: Field, altered: Expr) -> Iter
 def _solved(past: Past, field: Field, rows: int, total: float, excess: float) -> Iterator[Transform]:
     if field.family == "time":
         length = UNITS["minute"]
-        yield from [Transform("plus", float(shift * length))] if (shift := round(excess / rows / length)) else []
+        yield from (
+            [Transform("plus", float(shift * length))] if (shift := round(excess / rows / length)) else []
+        )
         return
     error = resolution(field, past.usual(field)) * rows**0.5 * 2 + 1e-9 * abs(total)
     for each in near(total / (total - excess) if total != excess else None, excess / rows):
@@ -64,5 +70,7 @@ def _without_sound_new_rows(past: Past, field: Field, transform: Transform, fit:
     new = all_of([fit.rows, past.new_rows.sql])
     old = all_of([fit.rows, unless(past.new_rows.sql)])
     usual = of_day(field, past.values(field, old, fit.values[field]))
-    before, after = (distance(of_day(field, past.values(field, new, value)), usual) for value in (None, fit.values[field]))
+    before, after = (
+        distance(of_day(field, past.values(field, new, value)), usual) for value in (None, fit.values[field])
+    )
     return fit if after <= before else transform.fit(past, field, old, fit.witness)

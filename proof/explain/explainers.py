@@ -24,10 +24,18 @@ EXPLAINERS: tuple[Callable[[Change], Change | None], ...] = (
 
 def explain(change: Change) -> Change:
     """At most one repair is ever offered for a change, so that no check can choose among several."""
-    found = next((each for explainer in EXPLAINERS if (each := explainer(change))), change) if change.past else change
+    found = (
+        next((each for explainer in EXPLAINERS if (each := explainer(change))), change)
+        if change.past
+        else change
+    )
     if change.echo and found.repair:
         # A replay cannot pass through a snapshot, so its copy of the fault is repaired as well.
         copied = explain(change.echo).repair
-        both = copied and replace(found.repair, undoes=f"{found.repair.undoes}, in the snapshot too", rows={**found.repair.rows, **copied.rows})
+        both = copied and replace(
+            found.repair,
+            undoes=f"{found.repair.undoes}, in the snapshot too",
+            rows={**found.repair.rows, **copied.rows},
+        )
         return replace(found, repair=both)
     return found

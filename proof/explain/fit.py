@@ -35,7 +35,13 @@ class Fit:
 def measured(change: Change) -> tuple[Past, Field] | None:
     """The number or time that a change is about, if its values may be read."""
     past, field = change.past, next(iter(change.subject), None)
-    if past and field and len(change.subject) == 1 and change.kind not in ("dropped", "retyped") and change.column:
+    if (
+        past
+        and field
+        and len(change.subject) == 1
+        and change.kind not in ("dropped", "retyped")
+        and change.column
+    ):
         return (past, field) if field in (*past.table.quantities, *past.table.times) else None
     return None
 
@@ -47,7 +53,9 @@ def restores(past: Past, fit: Fit) -> bool | None:
     for field in (field for field in fit.values if prints and prints.knows(field)):
         assert prints
         before, after = set(prints.altered(field)), set(prints.altered(field, fit.repaired(field)))
-        (touched,) = past.table.count([all_of([fit.rows, prints.flag(sorted(after))])], "repaired rows that still differ")
+        (touched,) = past.table.count(
+            [all_of([fit.rows, prints.flag(sorted(after))])], "repaired rows that still differ"
+        )
         if after - before or (touched and after == before):
             return False
         mended = True if before > after else mended
@@ -61,7 +69,11 @@ def accepted(change: Change, fit: Fit) -> Change | None:
     table, restored = past.table, restores(past, fit)
     flags = [fit.rows]
     for field, value in fit.values.items() if not restored else ():
-        spoils = (all_of([unless(p.disagrees()), p.disagrees(fit.repaired(field))]) for p in past.partners.get(field, ()) if not p.term.origins & _origins(past, fit))
+        spoils = (
+            all_of([unless(p.disagrees()), p.disagrees(fit.repaired(field))])
+            for p in past.partners.get(field, ())
+            if not p.term.origins & _origins(past, fit)
+        )
         flags += [*spoils, all_of([fit.rows, tree("{} IS NULL", value), tree("{} IS NOT NULL", field.sql)])]
         if (far := outside(past, field, value, MARGIN)) is not None:
             flags.append(all_of([fit.rows, far]))
@@ -97,10 +109,17 @@ def _origins(past: Past, fit: Fit) -> set[tuple[str, str]]:
 def _range(past: Past, field: Field) -> list[rules.Invariant]:
     """With no learned rule to offer, the healthy range, twice as wide."""
     stats = past.before(field)
-    if past.recorded or not (stats and field.plain and field.family == "number") or stats.low is None or stats.high is None:
+    if (
+        past.recorded
+        or not (stats and field.plain and field.family == "number")
+        or stats.low is None
+        or stats.high is None
+    ):
         return []
     low = 0 if stats.low >= 0 else float(f"{2 * stats.low:.1g}")
-    return [rules.between(past.table.node, field.column, low, float(f"{2 * max(stats.high, 0):.1g}"), "learned")]
+    return [
+        rules.between(past.table.node, field.column, low, float(f"{2 * max(stats.high, 0):.1g}"), "learned")
+    ]
 
 
 def _new_kind_of_row(past: Past, fit: Fit, rows: int) -> str:
@@ -113,7 +132,9 @@ def _new_kind_of_row(past: Past, fit: Fit, rows: int) -> str:
     ]
     for field, values in novel:
         flag = tree("{} IN ({})", field.text, values)
-        theirs, both = table.count([flag, all_of([flag, fit.rows])], f"whether the rows have a new {field.label}")
+        theirs, both = table.count(
+            [flag, all_of([flag, fit.rows])], f"whether the rows have a new {field.label}"
+        )
         if both >= NEARLY_ALL * rows and both >= 0.7 * theirs:
             return f"These are the rows with a new {field.label} ({literals(values[:3])}), for which such values may be right."
     return ""

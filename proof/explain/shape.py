@@ -33,22 +33,39 @@ def explain(change: Change) -> Change | None:
     for region in (place.segment, *regions, place.region) if usual and place.rows else ():
         values = past.values(field, region.sql)
         if len(values) >= place.rows / 2 or len(values) > 500:
-            if (transform := _factor(field, values, usual, whole=True)) and (fit := _exact(change, past, field, transform, region, usual)):
+            if (transform := _factor(field, values, usual, whole=True)) and (
+                fit := _exact(change, past, field, transform, region, usual)
+            ):
                 return fit
     # Scattered rows can be told only where they stand out.
-    if usual and far is not None and (transform := _factor(field, past.values(field, far), usual, whole=False)):
+    if (
+        usual
+        and far is not None
+        and (transform := _factor(field, past.values(field, far), usual, whole=False))
+    ):
         inside = unless(outside(past, field, transform.undo(past, field), 0.05) or far)
         return _exact(change, past, field, transform, Region(all_of([far, inside])), usual)
     return None
 
 
-def _exact(change: Change, past: Past, field: Field, transform: Transform, rows: Region, usual: list[float]) -> Change | None:
+def _exact(
+    change: Change, past: Past, field: Field, transform: Transform, rows: Region, usual: list[float]
+) -> Change | None:
     """The factor was fitted on a sample, and must hold in every row."""
-    fit = transform.fit(past, field, rows.sql, "the shape of the healthy rows: one factor restores their grid of values and their quantiles")
+    fit = transform.fit(
+        past,
+        field,
+        rows.sql,
+        "the shape of the healthy rows: one factor restores their grid of values and their quantiles",
+    )
     step = resolution(field, past.values(field, rows.sql))
     again: Expr = tree("CAST({} AS DOUBLE) * {}", fit.values[field], transform.applied(1))
     off = all_of([fit.rows, tree("abs({} - {}) > {}", field.position, again, 0.501 * step)])
-    return None if past.table.count([off], f"rows of {past.table.label} that the factor does not give")[0] else accepted(change, fit)
+    return (
+        None
+        if past.table.count([off], f"rows of {past.table.label} that the factor does not give")[0]
+        else accepted(change, fit)
+    )
 
 
 def _factor(field: Field, values: list[float], usual: list[float], *, whole: bool) -> Transform | None:
@@ -70,10 +87,21 @@ def _factor(field: Field, values: list[float], usual: list[float], *, whole: boo
         right = [round(round(each / factor / step) * step, 9) for each in values]
         # By chance a value lies on the coarser grid as often as the stored step goes into it. A grid that
         # became finer by just the factor is no chance at all, unless the column cannot hold more digits.
-        finer = (places(values) or 0) > (places(usual) or 0) and math.isclose(stored, factor * step) and transform.is_round
-        chance = 0.0 if finer else min(1.0, stored / (factor * step)) ** min(len(values), 3 * len(set(values)))
+        finer = (
+            (places(values) or 0) > (places(usual) or 0)
+            and math.isclose(stored, factor * step)
+            and transform.is_round
+        )
+        chance = (
+            0.0 if finer else min(1.0, stored / (factor * step)) ** min(len(values), 3 * len(set(values)))
+        )
         spread = len(set(right)) < 6 or grid(right) == step
-        if chance * rivals < ERROR_RATE and spread and distance(right, usual) <= 1 and usual[0] / 2 <= middle(right) <= usual[-1]:
+        if (
+            chance * rivals < ERROR_RATE
+            and spread
+            and distance(right, usual) <= 1
+            and usual[0] / 2 <= middle(right) <= usual[-1]
+        ):
             found.setdefault(tuple(right), transform)
     return next(iter(found.values())) if len(found) == 1 else None
 
@@ -83,6 +111,12 @@ def _candidates(estimate: float) -> Iterator[tuple[Transform, int]]:
     for digits in (1, 2, 3):
         for how, size in (("times", estimate), ("over", 1 / estimate))[:: 1 if estimate > 1 else -1]:
             for power in range(math.floor(math.log10(size / 3)), math.floor(math.log10(size * 3)) + 1):
-                amounts = [float(f"{n}e{power - digits + 1}") for n in range(10 ** (digits - 1), 10**digits) if n % 10]
+                amounts = [
+                    float(f"{n}e{power - digits + 1}")
+                    for n in range(10 ** (digits - 1), 10**digits)
+                    if n % 10
+                ]
                 amounts += UNIT_FACTORS if digits == 2 else ()
-                yield from ((Transform(how, each), 10**digits) for each in amounts if size / 3 <= each <= size * 3)  # type: ignore[arg-type]
+                yield from (
+                    (Transform(how, each), 10**digits) for each in amounts if size / 3 <= each <= size * 3
+                )  # type: ignore[arg-type]

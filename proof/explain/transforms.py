@@ -28,10 +28,18 @@ class Transform:
     amount: float
 
     def applied(self, right: float) -> float:
-        return {"times": right * self.amount, "over": right / (self.amount or 1), "plus": right + self.amount}[self.how]
+        return {
+            "times": right * self.amount,
+            "over": right / (self.amount or 1),
+            "plus": right + self.amount,
+        }[self.how]
 
     def undone(self, present: float) -> float:
-        return {"times": present / (self.amount or 1), "over": present * self.amount, "plus": present - self.amount}[self.how]
+        return {
+            "times": present / (self.amount or 1),
+            "over": present * self.amount,
+            "plus": present - self.amount,
+        }[self.how]
 
     @property
     def is_round(self) -> bool:
@@ -50,18 +58,39 @@ class Transform:
         if field.family == "time":
             unit = next((unit for unit, length in UNITS.items() if self.amount % length == 0), "second")
             span = count(round(abs(self.amount) / UNITS[unit]), unit)
-            kind, claim, undoes = "clock_shift", f"is {span} too {'late' if self.amount > 0 else 'early'}", "moved back"
+            kind, claim, undoes = (
+                "clock_shift",
+                f"is {span} too {'late' if self.amount > 0 else 'early'}",
+                "moved back",
+            )
         elif self.how == "plus":
             kind, claim = "offset", f"is {size} too {'high' if self.amount > 0 else 'low'}"
             undoes = f"{'lowered' if self.amount > 0 else 'raised'} by {size}"
         elif self.amount == -1:
             kind, claim, undoes = "sign", "has the wrong sign", "flipped back"
         else:
-            kind, undoes = "scale", f"{'divided' if self.how == 'times' else 'multiplied'} by {shown(self.amount)}"
-            claim = f"is {size} times too {'large' if self.how == 'times' else 'small'}" if self.amount > 1 else f"is {shown(self.applied(1))} times its right value"
+            kind, undoes = (
+                "scale",
+                f"{'divided' if self.how == 'times' else 'multiplied'} by {shown(self.amount)}",
+            )
+            claim = (
+                f"is {size} times too {'large' if self.how == 'times' else 'small'}"
+                if self.amount > 1
+                else f"is {shown(self.applied(1))} times its right value"
+            )
         value = self.undo(past, field)
-        rows = all_of([rows, tree("{} <> 0", field.sql) if self.how != "plus" else tree("{} IS NOT NULL", field.sql)])
-        return Fit(kind, f"{name} {claim}", witness, f"with {field.label} {undoes}", {field: value}, rows, f"Convert {name} back")
+        rows = all_of(
+            [rows, tree("{} <> 0", field.sql) if self.how != "plus" else tree("{} IS NOT NULL", field.sql)]
+        )
+        return Fit(
+            kind,
+            f"{name} {claim}",
+            witness,
+            f"with {field.label} {undoes}",
+            {field: value},
+            rows,
+            f"Convert {name} back",
+        )
 
 
 def near(factor: float | None, offset: float | None) -> Iterator[Transform]:
@@ -84,13 +113,21 @@ def resolution(field: Field, values: Sequence[float]) -> float:
 
 def from_pairs(field: Field, pairs: Pairs) -> Transform | None:
     """The simplest transform that gives most of the present values to their last digit, and none gives more."""
-    if not (ratios := [a / b for a, b in sorted(pairs, key=lambda pair: -abs(pair[1]))[: len(pairs) // 4 + 1] if b]):
+    if not (
+        ratios := [
+            a / b for a, b in sorted(pairs, key=lambda pair: -abs(pair[1]))[: len(pairs) // 4 + 1] if b
+        ]
+    ):
         return None
     step = resolution(field, [a for a, _ in pairs])
     best, most = None, MOST * len(pairs)
     for each in near(middle(ratios), middle([a - b for a, b in pairs])):
         # The right value may have been rounded too, before the transform.
-        agreeing = [a for a, b in pairs if any(abs(a - each.applied(v)) <= 0.501 * step for v in (b, round(b / step) * step))]
+        agreeing = [
+            a
+            for a, b in pairs
+            if any(abs(a - each.applied(v)) <= 0.501 * step for v in (b, round(b / step) * step))
+        ]
         if len(agreeing) > most and (len(set(agreeing)) >= MIN_DISTINCT or (each.is_round and any(agreeing))):
             best, most = each, len(agreeing)
     return best

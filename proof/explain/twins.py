@@ -31,9 +31,16 @@ def explain(change: Change) -> Change | None:
         witness = f"the row's twin, equal in all but {listed(differing)}"
     elif list(change.subject) == table.columns:
         witness = "the row's exact copy"
-        doubt = "Healthy rows have exact copies too, so some of these may be real." if natural and not table.own_id else ""
+        doubt = (
+            "Healthy rows have exact copies too, so some of these may be real."
+            if natural and not table.own_id
+            else ""
+        )
     else:
-        witness, doubt = "the row's twin under an earlier id", _real_repeats(past, change.subject, flag, natural)
+        witness, doubt = (
+            "the row's twin under an earlier id",
+            _real_repeats(past, change.subject, flag, natural),
+        )
     return replace(
         change,
         kind="duplicates",
@@ -42,14 +49,18 @@ def explain(change: Change) -> Change | None:
         repair=Repair("with the extra copies removed", {table.id: table.without(flag)}),
         witness=witness,
         doubt=doubt,
-        facts={"patch": f"Deduplicate {table.label}"} | ({"distinct": ""} if list(change.subject) == table.columns else {}),
+        facts={"patch": f"Deduplicate {table.label}"}
+        | ({"distinct": ""} if list(change.subject) == table.columns else {}),
     )
 
 
 def _real_repeats(past: Past, content: tuple[Field, ...], flag: Expr, natural: bool) -> str:
     table, own = past.table, past.table.own_id
     assert own
-    order = [*(field.sql for field in table.columns if field != own and field not in content), tree("length({})", own.text)]
+    order = [
+        *(field.sql for field in table.columns if field != own and field not in content),
+        tree("length({})", own.text),
+    ]
     tied = tree("count(*) OVER (PARTITION BY {}, {}) > 1", row_hash(content), order)
     rows, undecided = table.count([flag, all_of([flag, tied])], f"twins in {table.label}")
     if natural:
@@ -65,20 +76,37 @@ def history(change: Change) -> Change | None:
     if not past or change.kind != "conflicting_rows" or past.table.node.kind == "snapshot":
         return None
     table, key = past.table, [field.sql for field in change.subject]
-    for field in (f for f in table.columns if f.column in change.facts["differing"].split("\n") and not f.private):
+    for field in (
+        f for f in table.columns if f.column in change.facts["differing"].split("\n") and not f.private
+    ):
         values = table.stats(field).values or {}
         if field.family == "flag" or (len(values) == 2 and past.recorded and not table.before(field)):
             value = max(values, key=values.__getitem__)
-            current = tree("{} = {}", field.sql, value == "true" if field.family == "flag" else int(value) if field.integer else value)
+            current = tree(
+                "{} = {}",
+                field.sql,
+                value == "true" if field.family == "flag" else int(value) if field.integer else value,
+            )
         elif field.family == "time":
             stats = table.stats(field)
             last = tree("SELECT max({}) FROM {} AS t", field.sql, table.source)
             current = tree("{} IS NULL", field.sql) if stats.nulls else tree("{} = {}", field.sql, last)
         else:
             continue
-        groups = tree("SELECT count(*) AS n, {} AS current_rows FROM {} AS t GROUP BY {}", count_if(current), table.source, key)
-        counts = [tree("count(*)"), count_if(tree("current_rows = 1")), count_if(tree("n > 1 AND current_rows <> 1"))]
-        keys, picked, unclear = table.ask(tree("SELECT {} FROM {} AS t", counts, groups), f"whether {table.name(field)} picks one version").one
+        groups = tree(
+            "SELECT count(*) AS n, {} AS current_rows FROM {} AS t GROUP BY {}",
+            count_if(current),
+            table.source,
+            key,
+        )
+        counts = [
+            tree("count(*)"),
+            count_if(tree("current_rows = 1")),
+            count_if(tree("n > 1 AND current_rows <> 1")),
+        ]
+        keys, picked, unclear = table.ask(
+            tree("SELECT {} FROM {} AS t", counts, groups), f"whether {table.name(field)} picks one version"
+        ).one
         if not unclear and picked >= 0.9 * keys:
             names = ", ".join(each.column for each in change.subject)
             return replace(
@@ -102,10 +130,19 @@ def closed_ranges(change: Change) -> Change | None:
     table, (*key, start, end) = past.table, change.subject
     following = next_start(key, start)
     lag = tree("{} - {}", end.position, start.position_of(following))
-    query = tree("SELECT count(lag), min(lag), max(lag) FROM (SELECT {} AS lag, {} AS wrong FROM {} AS t) AS t WHERE NOT coalesce(wrong, FALSE)", lag, flag, table.source)
+    query = tree(
+        "SELECT count(lag), min(lag), max(lag) FROM (SELECT {} AS lag, {} AS wrong FROM {} AS t) AS t WHERE NOT coalesce(wrong, FALSE)",
+        lag,
+        flag,
+        table.source,
+    )
     rows, least, most = table.ask(query, f"where the healthy ranges of {table.label} end").one
     if rows < 2 or least != most or end.family != "time" or past.altered(start):
         return None
     closed = end.typed(tree("{} + to_microseconds({})", following, least))
-    repair = Repair("with each range closed where the next one starts", {table.id: table.changing({end: closed}, flag)})
-    return replace(change, repair=repair, witness=f"the next {start.label}, at which every healthy range ends")
+    repair = Repair(
+        "with each range closed where the next one starts", {table.id: table.changing({end: closed}, flag)}
+    )
+    return replace(
+        change, repair=repair, witness=f"the next {start.label}, at which every healthy range ends"
+    )

@@ -38,7 +38,11 @@ class Suspect:
 
     @property
     def helps(self) -> bool:
-        return bool(self.replayed and self.replayed.reproduces and self.replayed.after.better_than(self.replayed.before))
+        return bool(
+            self.replayed
+            and self.replayed.reproduces
+            and self.replayed.after.better_than(self.replayed.before)
+        )
 
     @property
     def traced(self) -> bool:
@@ -57,12 +61,24 @@ class Suspect:
         change, strength = self.change, self.change.history.strength
         fresh = strength >= Strength.FAINT or change.detail >= Detail.PARTNERS
         most = self.share >= 0.6
-        return most and strength > Strength.CHRONIC, bool(change.repair) and self.helps, self.clears, fresh, change.focus >= 0.5, bool(self.moved), change.detail, strength, self.share
+        return (
+            most and strength > Strength.CHRONIC,
+            bool(change.repair) and self.helps,
+            self.clears,
+            fresh,
+            change.focus >= 0.5,
+            bool(self.moved),
+            change.detail,
+            strength,
+            self.share,
+        )
 
 
 def probe(trial: Trial, change: Change, compared: set[ColumnRef]) -> Suspect:
     """With its repair, if it has one already."""
-    suspect = Suspect(change, change.column is None or ColumnRef(change.asset, change.column.lower()) in compared)
+    suspect = Suspect(
+        change, change.column is None or ColumnRef(change.asset, change.column.lower()) in compared
+    )
     if (stand_in := suspect.stand_in) is None:
         suspect.obstacle = change.doubt or "It could not be tested: no replay can undo it."
         return suspect
@@ -84,7 +100,13 @@ def moved(trial: Trial, replayed: Replayed) -> float | None:
     if after.passes:
         return 1.0
     if before.rows is None:  # The next error may be another fault's.
-        return float(after.rows is not None or (before.error or "").split("\n")[0] != (after.error or "").split("\n")[0]) / 2
+        return (
+            float(
+                after.rows is not None
+                or (before.error or "").split("\n")[0] != (after.error or "").split("\n")[0]
+            )
+            / 2
+        )
     try:
         return None if after.rows is None else trial.replayer.moved(trial.subject, replayed.repairs)
     except QueryError:
@@ -96,10 +118,22 @@ def past_snapshots(trial: Trial, changes: list[Change]) -> list[Change]:
     nodes, kept = trial.inquiry.project.nodes, list(changes)
     for copy in (each for each in changes if each.past and nodes[each.asset].kind == "snapshot"):
         for source in changes:
-            alike = (source.detail, (source.column or "").lower()) == (copy.detail, (copy.column or "").lower())
-            if alike and source.past and source.probe and copy.probe and copy.asset in trial.between(source.asset) and source in kept:
+            alike = (source.detail, (source.column or "").lower()) == (
+                copy.detail,
+                (copy.column or "").lower(),
+            )
+            if (
+                alike
+                and source.past
+                and source.probe
+                and copy.probe
+                and copy.asset in trial.between(source.asset)
+                and source in kept
+            ):
                 both = replace(merged(source.probe, copy.probe), undoes=source.probe.undoes)
-                kept[kept.index(source)] = replace(source, probe=both, echo=copy, overlap=max(source.overlap, copy.overlap))
+                kept[kept.index(source)] = replace(
+                    source, probe=both, echo=copy, overlap=max(source.overlap, copy.overlap)
+                )
                 kept.remove(copy)
                 break
     return kept

@@ -7,8 +7,8 @@ from datetime import UTC, date, datetime, timedelta
 
 from rootcase.cases.patrol import Unchecked
 from rootcase.cases.patrol_series import Clock, Series, Sla
-from rootcase.proof.tables.fields import Field
 from rootcase.proof.patrol.freshness import MIN_WRITES
+from rootcase.proof.tables.fields import Field
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Node

@@ -10,9 +10,9 @@ from rootcase.cases.patrol_series import Profiled, Series
 from rootcase.cases.patrol_settings import DEFAULTS
 from rootcase.cases.scrub import scrub
 from rootcase.proof import rules
-from rootcase.proof.tables.fields import Field
 from rootcase.proof.metadata.suspect import when
 from rootcase.proof.patrol.divergence import Bins, by_chance, common_bins
+from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident, literal
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from rootcase.cases.finding import Cause
-from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.history import find_changes, shown
 from rootcase.proof.code.inputs import tidy
 from rootcase.proof.code.record import is_private
+from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.seeds import Sheet, as_select
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies import files, properties

@@ -21,7 +21,13 @@ class Explanation:
         return not self.caveat
 
 
-def grade(trial: Trial, changes: list[Change], replayed: Replayed | None, rivals: list[Change], shares: list[float | None]) -> Explanation:
+def grade(
+    trial: Trial,
+    changes: list[Change],
+    replayed: Replayed | None,
+    rivals: list[Change],
+    shares: list[float | None],
+) -> Explanation:
     return Explanation(changes, replayed, shares, _caveat(trial, changes, replayed, rivals))
 
 
@@ -39,7 +45,9 @@ def _caveat(trial: Trial, changes: list[Change], replayed: Replayed | None, riva
     if any(change.history.strength == Strength.CHRONIC for change in changes):
         return "The healthy rows have as much of it, so something else may have changed."
     if rivals:
-        return f"A rival clears the check as well ({rivals[0].clause}), and history does not show which changed."
+        return (
+            f"A rival clears the check as well ({rivals[0].clause}), and history does not show which changed."
+        )
     if broken := _broken(trial, replayed):
         return f"The repair clears the check, but breaks {listed(broken)}."
     if trial.inquiry.session.warehouse.untranslated:  # What was not asked may have shown a rival.
@@ -49,7 +57,9 @@ def _caveat(trial: Trial, changes: list[Change], replayed: Replayed | None, riva
 
 def _broken(trial: Trial, replayed: Replayed) -> list[str]:
     replayer, inquiry = trial.replayer, trial.inquiry
-    broken = [label(test) for test in replayer.broken_by(replayed.repairs, [check.id for check in inquiry.checks])]
+    broken = [
+        label(test) for test in replayer.broken_by(replayed.repairs, [check.id for check in inquiry.checks])
+    ]
     touched = {asset for repair in replayed.repairs for asset in repair.assets}
     for rule in (rule for rule in inquiry.declared if rule.asset in touched):
         subject = replayer.rule(rule.statement, rule.sql, rule.tolerated)

@@ -7,16 +7,26 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from rootcase.cases.finding import Check
-from rootcase.proof.tables.fields import Ask
 from rootcase.proof.change import Repair
 from rootcase.proof.replay.refresh import FullRefresh
+from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 from rootcase.warehouse.session import Session
 from rootcase.warehouse.sql import ident
 from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import Expr, column, numbered, relation, render, stacked, tree, with_ctes, written, written_value
+from rootcase.warehouse.tree import (
+    Expr,
+    column,
+    numbered,
+    relation,
+    stacked,
+    tree,
+    with_ctes,
+    written,
+    written_value,
+)
 
 MIN_TOGETHER = 5
 """Fewer tests than this get a statement each, which is easier to read in a case."""
@@ -83,7 +93,9 @@ class Replayer:
         fails_if = spec.warn_if if spec.severity == "warn" else spec.error_if
         return Subject(node_id, self.template(node_id), spec, fails_if)
 
-    def failing_rows(self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False) -> Expr:
+    def failing_rows(
+        self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False
+    ) -> Expr:
         """The SELECT of the check's failing rows. The control recomputes the same models, unrepaired."""
         plan = _Plan(self, self._nodes, repairs, control)
         return plan.around(plan.body(subject))
@@ -128,7 +140,9 @@ class Replayer:
         # A test's own `fail_calc` can make its verdict several rows, or none.
         if sorted(row[0] for row in found.rows) == list(range(1, len(tests) + 1)):
             for number, rows, fails in found.rows:
-                self._outcomes[tests[number - 1], tuple(repairs), control] = Outcome(not fails, rows, found.id)
+                self._outcomes[tests[number - 1], tuple(repairs), control] = Outcome(
+                    not fails, rows, found.id
+                )
 
     def shape(self, rows: Expr, name: str) -> tuple[Expr, list[str]]:
         """The rows as `t` with the columns c0, c1 and so on, whatever their names were, and their types."""
@@ -180,7 +194,9 @@ class Replayer:
         plan = _Plan(self, self._nodes, repairs, control=False)
         verdicts = numbered(tree("SELECT fails FROM {} AS verdict", plan.verdict(test)) for test in tests)
         try:
-            fails = self._ask(plan.around(tree("SELECT {}", verdicts)), "every other check, with the repair").one
+            fails = self._ask(
+                plan.around(tree("SELECT {}", verdicts)), "every other check, with the repair"
+            ).one
         except QueryError:
             fails = tuple(not self.run(test, repairs).passes for test in tests)
         return [

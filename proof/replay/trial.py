@@ -41,7 +41,11 @@ class Trial:
 
     def barriers(self, *assets: str) -> list[str]:
         """Those of them that no replay can pass through: snapshots and Python models."""
-        return [asset for asset in self.between(*assets) if self.inquiry.holds_data(self.inquiry.project.nodes[asset])]
+        return [
+            asset
+            for asset in self.between(*assets)
+            if self.inquiry.holds_data(self.inquiry.project.nodes[asset])
+        ]
 
     def run(self, repairs: Sequence[Repair], *, as_stored: bool = False) -> Replayed:
         """Incremental models are computed afresh, unless that alone would lose the failure."""

@@ -57,5 +57,10 @@ def _named_alike(tables: list[Table]) -> Iterator[Edge]:
     """A column points to the table whose own id has its name."""
     for parent, child in product(tables, tables):
         key = parent.own_id
-        if key and (pointer := child.column(key.column)) and pointer != child.own_id and child.node.kind != "snapshot":
+        if (
+            key
+            and (pointer := child.column(key.column))
+            and pointer != child.own_id
+            and child.node.kind != "snapshot"
+        ):
             yield Edge(Side(child, (pointer,)), Side(parent, (key,)), in_sql=False)

@@ -133,7 +133,10 @@ def discover(ask: Ask, source: Expr, columns: dict[str, str], private: Callable[
     """The table's columns, then what they hold. Emails, phone and card numbers make a field private."""
     first = tree("SELECT * FROM {} AS t LIMIT 20000", source)
     fields = [Field(name, kind, kind, private=private(name)) for name, kind in columns.items()]
-    fields += [*(member for field in fields for member in _struct_members(field)), *_held(ask, source, first, fields)]
+    fields += [
+        *(member for field in fields for member in _struct_members(field)),
+        *_held(ask, source, first, fields),
+    ]
     holders = {field.column for field in fields if field.path}
     doubted = [
         field

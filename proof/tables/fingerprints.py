@@ -52,7 +52,9 @@ def _part(table: "Table", cut: Partitions) -> Expr:
     )
 
 
-def _measure(table: "Table", cut: Partitions, values: Mapping[Field, Expr]) -> tuple[dict[int, Partition], int]:
+def _measure(
+    table: "Table", cut: Partitions, values: Mapping[Field, Expr]
+) -> tuple[dict[int, Partition], int]:
     parts: dict[int, Partition] = defaultdict(Partition)
     salt = 0
     for batch in batches(list(values)) if values else [[]]:
@@ -113,11 +115,15 @@ class Fingerprints:
     def altered(self, field: Field, value: Expr | None = None, *, was: str = "") -> list[int]:
         """The kept partitions in which the field differs, or would with this value, from the recorded one."""
         now = self.now if value is None else _measure(self.table, self.cut, {field: value})[0]
-        return [i for i in self.kept if now[i].hashes[field.key] != self.cut.parts[i].hashes.get(was or field.key)]
+        return [
+            i for i in self.kept if now[i].hashes[field.key] != self.cut.parts[i].hashes.get(was or field.key)
+        ]
 
     def excess(self, field: Field) -> float:
         """By how much the field's sum over the kept partitions has risen."""
-        return sum(self.now[i].sums.get(field.key, 0) - self.cut.parts[i].sums.get(field.key, 0) for i in self.kept)
+        return sum(
+            self.now[i].sums.get(field.key, 0) - self.cut.parts[i].sums.get(field.key, 0) for i in self.kept
+        )
 
     def rows(self, parts: list[int]) -> int:
         return sum(self.cut.parts[index].rows for index in parts)

@@ -61,7 +61,9 @@ def _segment(table: Table, flag: Expr, rows: int, within: Region, ignoring: tupl
     if not segments or rows < FEW_ROWS:
         return None
     cells = numbered(each.sql for each in segments)
-    marked = tree("SELECT {} AS flagged, {} AS inside, {} FROM {} AS t", flag, within.sql, cells, table.source)
+    marked = tree(
+        "SELECT {} AS flagged, {} AS inside, {} FROM {} AS t", flag, within.sql, cells, table.source
+    )
     select = "SELECT {}, {}, count(*), count(CASE WHEN flagged THEN 1 END) FROM marked AS t WHERE inside GROUP BY 2"
     parts = stacked([tree(select, index, column(f"c{index}")) for index in range(len(segments))])
     counted: dict[int, list[tuple[str, int, int]]] = defaultdict(list)
@@ -85,5 +87,7 @@ def describe(table: Table, flag: Expr, ignoring: tuple[str, ...] = ()) -> tuple[
         select = "SELECT DISTINCT k FROM (SELECT {} AS k, {} AS flagged FROM {} AS t) AS t WHERE flagged ORDER BY 1"
         found = table.ask(tree(select, key.sql, flag, table.source), f"the suspect rows of {table.label}")
         if None not in (ids := [row[0] for row in found.rows]):
-            return place.rows, f"{key.label} " + (f"= {literals(ids)}" if len(ids) == 1 else f"in ({literals(ids)})")
+            return place.rows, f"{key.label} " + (
+                f"= {literals(ids)}" if len(ids) == 1 else f"in ({literals(ids)})"
+            )
     return place.rows, place.region.text or None

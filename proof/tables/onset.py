@@ -7,10 +7,22 @@ from typing import Literal
 
 from rootcase.cases.finding import Onset, Point
 from rootcase.cases.scrub import scrub
-from rootcase.proof.tables.regions import DAY, HOUR, Axis, Segment, moment
 from rootcase.proof.change import Marked
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, cast, column, numbered, render, stacked, tree, unless, with_ctes
+from rootcase.proof.tables.regions import DAY, HOUR, Axis, Segment, moment
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.tree import (
+    FALSE,
+    TRUE,
+    Expr,
+    cast,
+    column,
+    numbered,
+    render,
+    stacked,
+    tree,
+    unless,
+    with_ctes,
+)
 
 MAX_POINTS = 70
 MAX_SEGMENT_POINTS = 12
@@ -93,7 +105,13 @@ def _bucket(axis: Axis, step: int) -> Expr:
 def _counts(marked: Marked, bucket: Expr, segments: Sequence[Segment]) -> Expr:
     """Segments are counted from the fault's start on, since the rows before it say nothing of where it is."""
     cells = numbered(each.sql for each in segments)
-    rows = tree("SELECT {} AS faulty, {} AS bucket, {} FROM {} AS t", marked.flag or FALSE, bucket, cells, marked.table.source)
+    rows = tree(
+        "SELECT {} AS faulty, {} AS bucket, {} FROM {} AS t",
+        marked.flag or FALSE,
+        bucket,
+        cells,
+        marked.table.source,
+    )
     select = "SELECT {}, {}, {}, count(*), count(CASE WHEN faulty THEN 1 END) FROM marked AS t WHERE {} GROUP BY {}"
     since = unless(tree("bucket < (SELECT min(bucket) FROM marked WHERE faulty)"))
     parts = [

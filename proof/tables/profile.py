@@ -85,7 +85,11 @@ def measure(ask: Ask, source: Expr, label: str, fields: list[Field]) -> Profile:
     discrete = [f for f in short if f.family in ("text", "flag") or f.integer or f.type == "DATE"]
     exact = {f: {"distinct": tree("count(DISTINCT {})", f.sql)} for f in discrete}
     _scan(ask, source, exact, stats, f"distinct values in {label}")
-    some = tree("SELECT * FROM {} AS t WHERE random() < {}", source, MANY_ROWS / rows) if rows > MANY_ROWS else source
+    some = (
+        tree("SELECT * FROM {} AS t WHERE random() < {}", source, MANY_ROWS / rows)
+        if rows > MANY_ROWS
+        else source
+    )
     quantiles = {
         f: {"quantiles": tree("quantile_disc(CAST({} AS DOUBLE), [{}])", f.position, LEVELS)}
         for f in fields
@@ -136,7 +140,12 @@ def _tally(ask: Ask, source: Expr, fields: list[Field], stats: Stats, purpose: s
             slots.append((field.key, "formats", format_of(tree("v")), groups))
     for batch in batches(slots):
         parts = [
-            tree("SELECT {} AS slot, {} AS v, sum(n) AS n FROM {} AS g WHERE v IS NOT NULL GROUP BY 2", index, value, groups)
+            tree(
+                "SELECT {} AS slot, {} AS v, sum(n) AS n FROM {} AS g WHERE v IS NOT NULL GROUP BY 2",
+                index,
+                value,
+                groups,
+            )
             for index, (_, _, value, groups) in enumerate(batch)
         ]
         for index, value, rows in sorted(ask(stacked(parts), purpose).rows):
@@ -162,6 +171,10 @@ def _own_ids(profile: Profile, fields: list[Field], discrete: list[Field]) -> li
     for field in (f for f in discrete if f.plain and (f.integer or f.family == "text")):
         stats = profile.fields[field.key]
         dense = (stats.high or 0) - (stats.low or 0) < 3 * rows
-        if stats.distinct >= 0.9 * rows if field == fields[0] else stats.distinct >= 0.99 * rows >= 50 and dense:
+        if (
+            stats.distinct >= 0.9 * rows
+            if field == fields[0]
+            else stats.distinct >= 0.99 * rows >= 50 and dense
+        ):
             return [field.key]
     return []

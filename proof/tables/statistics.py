@@ -37,7 +37,11 @@ def middle(values: Sequence[float]) -> float:
 
 def places(values: Sequence[float]) -> int | None:
     """The decimal places that the values are written to. None if they are not rounded."""
-    fits = (n for n in range(MAX_PLACES + 1) if all(abs(round(v, n) - v) <= 1e-13 * max(1, abs(v)) for v in values))
+    fits = (
+        n
+        for n in range(MAX_PLACES + 1)
+        if all(abs(round(v, n) - v) <= 1e-13 * max(1, abs(v)) for v in values)
+    )
     return next(fits, None)
 
 

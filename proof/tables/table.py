@@ -121,7 +121,9 @@ class Table:
         times = [
             field
             for field in self.times
-            if (stats := self.stats(field)).bulk and stats.nulls <= 0.2 * self.now.rows and stats.distinct >= 3
+            if (stats := self.stats(field)).bulk
+            and stats.nulls <= 0.2 * self.now.rows
+            and stats.distinct >= 3
         ]
         if len(times) > 1 and self.counter:
             cells = [tree("corr({}, {})", field.position, self.counter.sql) for field in times]
@@ -148,7 +150,11 @@ class Table:
             for edge in self.edges
             if edge.far.is_key and edge.far.table is not self and edge.near.fields[0].family != "time"
         ]
-        found = [edge for edge in found if edge.near.fields != (self.own_id,) or edge.far.fields == (edge.far.table.own_id,)]
+        found = [
+            edge
+            for edge in found
+            if edge.near.fields != (self.own_id,) or edge.far.fields == (edge.far.table.own_id,)
+        ]
         return sorted(found, key=lambda edge: -edge.far.table.usual.rows)[:3]
 
     @cached_property
@@ -159,7 +165,9 @@ class Table:
             parent = edge.far.table
             if parent.clock and parent.usual.rows * 12 >= self.usual.rows:
                 own = parent.axis(parent.clock)
-                found.append(Axis(parent.name(parent.clock), edge.lookup(own.sql), True, own.bulk, own.watermark))
+                found.append(
+                    Axis(parent.name(parent.clock), edge.lookup(own.sql), True, own.bulk, own.watermark)
+                )
         return found + ([self.axis(self.counter)] if self.counter else [])
 
     @cached_property
@@ -172,7 +180,9 @@ class Table:
         counts = self.count([region.sql for region in regions], f"new rows in {self.label}")
         growth = self.now.rows - self.then.rows
         # More than the growth can be new, where rows were lost. Fewer cannot.
-        best = min(zip(regions, counts, strict=True), key=lambda each: max(each[1] - growth, 2 * (growth - each[1])))
+        best = min(
+            zip(regions, counts, strict=True), key=lambda each: max(each[1] - growth, 2 * (growth - each[1]))
+        )
         return best if best[1] >= growth / 2 else None
 
     @cached_property
@@ -199,7 +209,11 @@ class Table:
 
     def aggregate(self, cells: Sequence[Expr], purpose: str, where: Expr = TRUE) -> list[Any]:
         select = "SELECT {} FROM {} AS t WHERE {}"
-        return [v for some in batches(cells) for v in self.ask(tree(select, some, self.source, where), purpose).one]
+        return [
+            v
+            for some in batches(cells)
+            for v in self.ask(tree(select, some, self.source, where), purpose).one
+        ]
 
     def count(self, flags: Sequence[Expr], purpose: str) -> list[int]:
         """How many rows each flag marks. A flag may hold a window."""
@@ -214,7 +228,9 @@ class Table:
         """The same rows each time, spread over all that the predicate covers. Never of a private field."""
         cells = numbered(cast(number, "DOUBLE") for number in numbers)
         select = "SELECT {} FROM {} AS t WHERE {} ORDER BY {} LIMIT {}"
-        return self.ask(tree(select, cells, self.source, where, row_hash(self.fields), SAMPLE_ROWS), purpose).rows
+        return self.ask(
+            tree(select, cells, self.source, where, row_hash(self.fields), SAMPLE_ROWS), purpose
+        ).rows
 
     def changing(self, values: Mapping[Field, Expr], where: Expr = TRUE) -> Rewrite:
         """Sets fields to new values in some rows. Each field must be in a column of its own."""
@@ -222,7 +238,9 @@ class Table:
             named(
                 field.holding(value)
                 if where is TRUE
-                else tree("CASE WHEN {} THEN {} ELSE {} END", where, field.holding(value), column(field.column)),
+                else tree(
+                    "CASE WHEN {} THEN {} ELSE {} END", where, field.holding(value), column(field.column)
+                ),
                 field.column,
             )
             for field, value in values.items()

@@ -14,7 +14,18 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.trace.steps import Source, Step, Steps, Stored, aliases, conjuncts, equalities, per_row
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.tree import Expr, all_of, any_of, column, count_if, numbered, stacked, text_key, tree, written
+from rootcase.warehouse.tree import (
+    Expr,
+    all_of,
+    any_of,
+    column,
+    count_if,
+    numbered,
+    stacked,
+    text_key,
+    tree,
+    written,
+)
 
 MAX_KEY_COLUMNS = 6
 
@@ -43,18 +54,28 @@ class Trace:
         self.slices: dict[str, Slice] = {}
         self._inquiry = inquiry
         self._wants: dict[Source, list[Want]] = defaultdict(list)
-        above = [node for node in reversed(inquiry.path) if node.id in inquiry.reads[check.id] and node.id != check.id]
+        above = [
+            node
+            for node in reversed(inquiry.path)
+            if node.id in inquiry.reads[check.id] and node.id != check.id
+        ]
         subject = inquiry.replayer.subject(check)
         if subject.spec and inquiry.replayer.run(subject).rows:
             self._follow(steps.of(check.id, subject.template))
         for node in above:
             own, source = steps.of(node.id), steps.source(node.id)
             if own and isinstance(source, Stored):
-                self._pass(source, own[-1], {name: name for name in own[-1].outputs if self._lasts(source, name)})
+                self._pass(
+                    source, own[-1], {name: name for name in own[-1].outputs if self._lasts(source, name)}
+                )
             elif node.parents and not own:
-                inquiry.limit(f"Rows cannot be followed through {node.label}, so all of its input is suspected.")
+                inquiry.limit(
+                    f"Rows cannot be followed through {node.label}, so all of its input is suspected."
+                )
             self._follow(own)
-        self._measure([each for node in above if isinstance(each := steps.source(node.id), Stored) and each.traits])
+        self._measure(
+            [each for node in above if isinstance(each := steps.source(node.id), Stored) and each.traits]
+        )
 
     def flag(self, asset: str) -> Expr | None:
         """Marks the slice among the asset's rows, named `t`. None when the slice is the whole asset."""
@@ -94,19 +115,28 @@ class Trace:
         reached = set(steps[-1:])
         for step in (step for step in reversed(steps) if step in reached):
             self.visited.append(step)
-            reached.update(step.branches, step.inner, (s for s in step.sources.values() if isinstance(s, Step)))
+            reached.update(
+                step.branches, step.inner, (s for s in step.sources.values() if isinstance(s, Step))
+            )
             for branch in step.branches:
                 by_name = step.query.args.get("by_name")
                 names = zip(branch.outputs if by_name else step.outputs, branch.outputs, strict=False)
                 self._pass(step, branch, dict(names))
-            outside = aliases(step.query) - {t.alias_or_name for t in step.query.find_all(exp.Table, exp.Subquery, exp.Lateral, exp.Unnest, exp.Values)}
+            outside = aliases(step.query) - {
+                t.alias_or_name
+                for t in step.query.find_all(exp.Table, exp.Subquery, exp.Lateral, exp.Unnest, exp.Values)
+            }
             if step.query.args.get("from_") and not outside - {""} and (condition := self._condition(step)):
                 self._push(step, condition)
 
     def _condition(self, step: Step) -> Expr | None:
         """Which of the step's joined input rows matter. None if all do."""
         query, wants, own = step.query, self._wants[step], step.owner == self.check.id
-        values = {n: v for n, v in step.outputs.items() if per_row(v) and not query.find(exp.Rollup, exp.Cube, exp.GroupingSets)}
+        values = {
+            n: v
+            for n, v in step.outputs.items()
+            if per_row(v) and not query.find(exp.Rollup, exp.Cube, exp.GroupingSets)
+        }
         picked = _matching(wants, values)
         windows = [each for each in query.find_all(exp.Window) if each.parent_select is query]
         late = own and (query.args.get("having") or query.args.get("qualify"))
@@ -116,13 +146,17 @@ class Trace:
             shared = step.groups or (windows[0].args.get("partition_by") if windows else None)
             if not shared:
                 return None
-            found = _from(query, relaxed=not own).select(exp.alias_(text_key([e.copy() for e in shared]), "k"), copy=False)
+            found = _from(query, relaxed=not own).select(
+                exp.alias_(text_key([e.copy() for e in shared]), "k"), copy=False
+            )
             for part in ("group", "having", "qualify") if late else ():
                 found.set(part, query.args[part].copy() if query.args.get(part) else None)
             if late and step.groups:
                 found.set("group", exp.Group(expressions=[each.copy() for each in step.groups]))
             found.where(all_of([picked, *self._filters(step)]), copy=False)
-            picked = tree("{} IN (SELECT k FROM {})", text_key([e.copy() for e in shared]), self.steps.define(found))
+            picked = tree(
+                "{} IN (SELECT k FROM {})", text_key([e.copy() for e in shared]), self.steps.define(found)
+            )
         if picked is None and not (own and query.args.get("where")):
             return None
         return all_of([picked, *self._filters(step)])
@@ -130,7 +164,9 @@ class Trace:
     def _filters(self, step: Step) -> list[Expr]:
         """A check's own filters say which rows fail. Of a model's, only those that join are kept."""
         found = conjuncts(step.query.args.get("where"))
-        joins = [each for each in found if isinstance(each, exp.EQ) and per_row(each) and len(aliases(each)) > 1]
+        joins = [
+            each for each in found if isinstance(each, exp.EQ) and per_row(each) and len(aliases(each)) > 1
+        ]
         return [each.copy() for each in (found if step.owner == self.check.id else joins)]
 
     def _push(self, step: Step, condition: Expr) -> None:
@@ -139,7 +175,12 @@ class Trace:
         hidden = {join.alias_or_name for join in joins if join.kind in ("SEMI", "ANTI")}
         wanted = [step.outputs[name] for want in wants for name in want.keys if name in step.outputs]
         clauses = [query.args.get(part) for part in ("where", "having", "qualify")]
-        named = [*wanted, *step.groups, *filter(None, clauses), *(j.args["on"] for j in joins if j.args.get("on"))]
+        named = [
+            *wanted,
+            *step.groups,
+            *filter(None, clauses),
+            *(j.args["on"] for j in joins if j.args.get("on")),
+        ]
         used = [each for value in named for each in value.find_all(exp.Column)]
         wide = any(want.wide for want in wants) or any(step.trait_of(each) == "computed" for each in used)
         cells: dict[Expr, Expr] = {}
@@ -155,16 +196,26 @@ class Trace:
             if names and alias not in hidden:
                 found.append((source, {name: cell(_column(name, alias)) for name in names}, None))
             for join in joins:
-                pairs = [p for p in equalities(conjuncts(join.args.get("on")), alias) if isinstance(p[0], exp.Column)]
+                pairs = [
+                    p
+                    for p in equalities(conjuncts(join.args.get("on")), alias)
+                    if isinstance(p[0], exp.Column)
+                ]
                 pairs = [pair for pair in pairs if not aliases(pair[1]) & hidden]
                 if pairs and (join.alias_or_name == alias or join.side in ("RIGHT", "FULL")):
                     absent = None if alias in hidden else tree("{} IS NULL", cell(pairs[0][0]))
                     found.append((source, {own.name: cell(other) for own, other in pairs}, absent))
         for inner in step.inner:
-            found += [(source, {n: cell(v) for n, v in keys.items()}, None) for source, keys in _sought(step, inner)]
+            found += [
+                (source, {n: cell(v) for n, v in keys.items()}, None) for source, keys in _sought(step, inner)
+            ]
         if cells:
             select = _from(query, relaxed=step.owner != self.check.id)
-            rows = self.steps.define(select.select(*numbered(each.copy() for each in cells), copy=False).where(condition, copy=False))
+            rows = self.steps.define(
+                select.select(*numbered(each.copy() for each in cells), copy=False).where(
+                    condition, copy=False
+                )
+            )
             for source, keys, only in found:
                 self._wants[source].append(Want(rows, keys, only, wide))
 
@@ -180,7 +231,9 @@ class Trace:
         except QueryError as error:
             if not any(self._wants.values()):
                 return
-            self._inquiry.limit(f"The failing rows of {self.check.name} could not be followed ({error.query_id}), so whole tables are suspected.")
+            self._inquiry.limit(
+                f"The failing rows of {self.check.name} could not be followed ({error.query_id}), so whole tables are suspected."
+            )
             self._wants.clear()
             self._measure(sources)
             return
@@ -229,6 +282,8 @@ def _sought(step: Step, inner: Step) -> list[tuple[Source, dict[str, Expr]]]:
     for alias, source in inner.sources.items():
         pairs = equalities(conjuncts(inner.query.args.get("where")), alias)
         outer = step.sources.keys() - inner.sources.keys()
-        if keys := {own.name: other for own, other in pairs if isinstance(own, exp.Column) and aliases(other) <= outer}:
+        if keys := {
+            own.name: other for own, other in pairs if isinstance(own, exp.Column) and aliases(other) <= outer
+        }:
             found.append((source, keys))
     return found

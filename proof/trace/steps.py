@@ -132,7 +132,9 @@ class Steps:
             elif node:
                 template = template or self._inquiry.replayer.template(owner)
             if template:
-                sources = {f"__asset_{i}": self.source(asset) for i, asset in enumerate(sorted(template.assets))}
+                sources = {
+                    f"__asset_{i}": self.source(asset) for i, asset in enumerate(sorted(template.assets))
+                }
                 try:
                     self._cut[owner] = self._steps(owner, template, sources)
                 except Exception:  # sqlglot raises more than its own errors, and none may stop a run
@@ -189,12 +191,17 @@ class Steps:
     def rewritten(self, step: Step, query: Expr) -> str:
         """The SQL of the step's owner, with another query in the step's place."""
         own = self._cut[step.owner]
-        holders = [each for each in own if each is not step and any(node is step.query for node in each.query.walk())]
+        holders = [
+            each for each in own if each is not step and any(node is step.query for node in each.query.walk())
+        ]
         kept = dict(self._defined)
         try:
             self.define(query, step.name)
             for holder in holders:  # A branch of a union, or a subquery, is also written inside another step.
-                self.define(holder.query.transform(lambda node: query.copy() if node == step.query else node), holder.name)
+                self.define(
+                    holder.query.transform(lambda node: query.copy() if node == step.query else node),
+                    holder.name,
+                )
             return self.sql(exp.select("*").from_(own[-1].table))
         finally:
             self._defined = kept
@@ -207,13 +214,21 @@ class Steps:
 
     def _steps(self, owner: str, template: Template, assets: dict[str, Source | None]) -> list[Step]:
         known = {name: source for name, source in assets.items() if source and source.traits}
-        root = sqlglot.parse_one(template.render(dict(zip(sorted(template.assets), assets, strict=True))), self.dialect)
+        root = sqlglot.parse_one(
+            template.render(dict(zip(sorted(template.assets), assets, strict=True))), self.dialect
+        )
         if len(known) < len(assets) or any(each.recursive for each in root.find_all(exp.With)):
             return []
-        columns: dict[str, object] = {name: dict.fromkeys(each.traits, "UNKNOWN") for name, each in known.items()}
+        columns: dict[str, object] = {
+            name: dict.fromkeys(each.traits, "UNKNOWN") for name, each in known.items()
+        }
         schema = MappingSchema(columns, dialect=self.dialect, normalize=False)
         root = qualify(root, dialect=self.dialect, schema=schema, validate_qualify_columns=False)
-        scopes = [scope for scope in traverse_scope(root) if isinstance(scope.expression, exp.Select | exp.SetOperation)]
+        scopes = [
+            scope
+            for scope in traverse_scope(root)
+            if isinstance(scope.expression, exp.Select | exp.SetOperation)
+        ]
         steps: dict[int, Step] = {}
         swaps: list[tuple[Expr, Source]] = []
         for scope in scopes:
@@ -221,7 +236,11 @@ class Steps:
             for alias, (place, held) in scope.selected_sources.items():
                 source = steps.get(id(held.expression)) if isinstance(held, Scope) else known.get(held.name)
                 place = place if isinstance(place, exp.Table) else place.parent or place
-                if source and not place.find_ancestor(exp.Lateral) and isinstance(place, exp.Table | exp.Subquery):
+                if (
+                    source
+                    and not place.find_ancestor(exp.Lateral)
+                    and isinstance(place, exp.Table | exp.Subquery)
+                ):
                     swaps.append((place, source))
                     if not place.args.get("pivots"):
                         sources[alias] = source
@@ -229,7 +248,9 @@ class Steps:
             assert isinstance(query, exp.Query)
             sides = (query.this, query.expression) if isinstance(query, exp.SetOperation) else ()
             branches = [steps[id(side.unnest())] for side in sides]
-            inner = [steps[id(each.expression)] for each in scope.subquery_scopes if id(each.expression) in steps]
+            inner = [
+                steps[id(each.expression)] for each in scope.subquery_scopes if id(each.expression) in steps
+            ]
             steps[id(query)] = Step(self._name(), owner, query, sources, branches, inner)
         for place, source in swaps:
             kept = {part: place.args.get(part) for part in ("alias", "pivots", "joins", "sample")}

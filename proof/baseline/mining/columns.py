@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 
 from rootcase.proof import rules
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.tables.profile import format_of
 from rootcase.warehouse.tree import Expr, tree
 
@@ -54,7 +54,10 @@ def formats(sample: Sample) -> Iterator[Learned]:
         regular = 0 < len(seen) <= MAX_FORMATS and min(seen.values()) >= MIN_ROWS
         coded = field in sample.ids or all("9" in each for each in seen)
         if regular and coded and stats.distinct >= MIN_ROWS and not field.private:
-            if known := sample.seen_earlier(tree("CASE WHEN {} IS NOT NULL THEN {} END", field.sql, format_of(field.text)), "the earlier formats"):
+            if known := sample.seen_earlier(
+                tree("CASE WHEN {} IS NOT NULL THEN {} END", field.sql, format_of(field.text)),
+                "the earlier formats",
+            ):
                 statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
                 flag = tree("{} NOT IN ({})", format_of(field.text), known)
                 yield sample.flagged("format", [field], statement, flag)
@@ -63,7 +66,9 @@ def formats(sample: Sample) -> Iterator[Learned]:
 def ranges(sample: Sample) -> Iterator[Learned]:
     table = sample.table
     fields = [field for field in sample.quantities if not field.private and table.stats(field).distinct > 1]
-    found = sample.measure("the earlier ranges", [cell for field in fields for cell in _extent(sample, field)])
+    found = sample.measure(
+        "the earlier ranges", [cell for field in fields for cell in _extent(sample, field)]
+    )
     for index, field in enumerate(fields):
         least, low_tail, most, trend = found[4 * index : 4 * index + 4]
         stats = table.stats(field)

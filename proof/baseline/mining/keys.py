@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from rootcase.proof import rules
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
 from rootcase.warehouse.tree import all_of, tree, unless
 
 NEAR = 0.01
@@ -53,7 +53,9 @@ def _near_key(sample: Sample, field: Field) -> Learned:
     """Repeats that stopped long ago are tolerated as they are. Those that go on will outgrow any count."""
     key, table = _key(sample, [field]), sample.table
     shared = tree("{0} IS NOT NULL AND count(*) OVER (PARTITION BY {0}) > 1", field.sql)
-    rows, later = table.count([shared, all_of([shared, unless(sample.earlier)])], f"the repeats of {table.name(field)}")
+    rows, later = table.count(
+        [shared, all_of([shared, unless(sample.earlier)])], f"the repeats of {table.name(field)}"
+    )
     key.invariant.tolerated = 2 * rows + 10 if later else rows
     key.promotable = not later
     return key

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations, product
 
 from rootcase.proof import rules
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.baseline.records import Learned
+from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.table import Edge
 from rootcase.warehouse.tree import Expr, column, count_if, numbered, tree
-from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 
 MAX_QUANTITIES = 4
 FACTORS = {1: "", 100: " times 100", 0.01: " divided by 100"}
@@ -66,10 +66,17 @@ def _conserved(down: Edge, parent: Sample, child: Sample) -> Iterator[tuple[Fiel
         return
     terms = list(dict.fromkeys(each for _, each, _ in tried))
     (key, pointer), sums = down.pairs[0], numbered(tree("sum({})", _product(each)) for each in terms)
-    differ = [count_if(_differs(total, column(f"c{terms.index(each)}", "c"), factor)) for total, each, factor in tried]
-    select = "SELECT count(*), {} FROM {} AS t JOIN (SELECT {} AS k, {} FROM {} AS t GROUP BY 1) AS c ON c.k = {}"
+    differ = [
+        count_if(_differs(total, column(f"c{terms.index(each)}", "c"), factor))
+        for total, each, factor in tried
+    ]
+    select = (
+        "SELECT count(*), {} FROM {} AS t JOIN (SELECT {} AS k, {} FROM {} AS t GROUP BY 1) AS c ON c.k = {}"
+    )
     query = tree(select, differ, parent.table.source, pointer, sums, child.table.source, key)
-    matched, *broken = parent.table.ask(query, f"the sums of {child.table.label} for each of {parent.table.label}").one
+    matched, *broken = parent.table.ask(
+        query, f"the sums of {child.table.label} for each of {parent.table.label}"
+    ).one
     yield from (each for each, rows in zip(tried, broken, strict=True) if matched >= MIN_ROWS and not rows)
 
 
@@ -98,4 +105,6 @@ def _product(terms: tuple[Field, ...]) -> Expr:
 
 def _differs(total: Field, added: Expr, factor: float) -> Expr:
     """By more than rounding to the total's last place."""
-    return tree("abs(CAST({} AS DOUBLE) - {} * {}) > {}", total.sql, added, factor, 0.51 if total.integer else 0.0051)
+    return tree(
+        "abs(CAST({} AS DOUBLE) - {} * {}) > {}", total.sql, added, factor, 0.51 if total.integer else 0.0051
+    )

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 
-from rootcase.proof.baseline.records import Learned
 from rootcase.proof.baseline.mining import columns, keys, links, order, volume
 from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.baseline.mining.trial import breaks, violations
+from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import QueryError
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import permutations
 
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
 from rootcase.warehouse.tree import Expr, all_of, count_if, tree
 
 MAX_COLUMNS = 6
@@ -21,9 +21,17 @@ def ordered(sample: Sample) -> Iterator[Learned]:
     times = [f for f in sample.columns if f.family == "time" and sample.filled(f) >= MIN_ROWS]
     numbers = [field for field in sample.quantities if table.stats(field).distinct > 2]
     pairs = [pair for group in (times, numbers) for pair in permutations(group[:MAX_COLUMNS], 2)]
-    cells = [count_if(each) for a, b in pairs for each in (all_of([sample.earlier, tree("{} <= {}", a.position, b.position)]), _after(a, b))]
+    cells = [
+        count_if(each)
+        for a, b in pairs
+        for each in (all_of([sample.earlier, tree("{} <= {}", a.position, b.position)]), _after(a, b))
+    ]
     counts = sample.measure("the order of the columns", cells)
-    pairs = [pair for pair, held, broken in zip(pairs, counts[::2], counts[1::2], strict=True) if held >= MIN_ROWS and not broken]
+    pairs = [
+        pair
+        for pair, held, broken in zip(pairs, counts[::2], counts[1::2], strict=True)
+        if held >= MIN_ROWS and not broken
+    ]
     overlaps = sample.measure("the overlap of the columns", [_overlap(sample, *pair) for pair in pairs])
     kept = [pair for pair, share in zip(pairs, overlaps, strict=True) if (share or 0) >= MIN_OVERLAP]
     strict = [(a, b) for a, b in kept if (b, a) not in kept]

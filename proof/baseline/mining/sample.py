@@ -42,20 +42,31 @@ class Sample:
     def earlier(self) -> Expr:
         axis = self.table.clock or self.table.counter
         quantiles = self.table.stats(axis).quantiles if axis else []
-        return tree("{} <= {}", self.position, quantiles[LEVELS.index(EARLIER_SHARE) - 1] if quantiles else 100 * EARLIER_SHARE)
+        return tree(
+            "{} <= {}",
+            self.position,
+            quantiles[LEVELS.index(EARLIER_SHARE) - 1] if quantiles else 100 * EARLIER_SHARE,
+        )
 
     def measure(self, what: str, cells: Sequence[Expr]) -> list[Any]:
         return self.table.aggregate(cells, f"{what} of {self.table.label}")
 
     def seen_earlier(self, text: Expr, what: str) -> list[str]:
         select = "SELECT DISTINCT {0} FROM {1} AS t WHERE {2} AND {0} IS NOT NULL"
-        found = self.table.ask(tree(select, text, self.table.source, self.earlier), f"{what} of {self.table.label}")
+        found = self.table.ask(
+            tree(select, text, self.table.source, self.earlier), f"{what} of {self.table.label}"
+        )
         return sorted(value for (value,) in found.rows)
 
     def flagged(self, shape: Shape, fields: Sequence[Field], statement: str, flag: Expr) -> Learned:
         """A rule that the rows with this flag break."""
         columns = [field.column for field in fields]
-        return learned(shape, ",".join(columns), rules.flagged(self.table.node, statement, flag, "learned", columns), flag)
+        return learned(
+            shape,
+            ",".join(columns),
+            rules.flagged(self.table.node, statement, flag, "learned", columns),
+            flag,
+        )
 
 
 def learned(shape: Shape, subject: str, invariant: rules.Invariant, flag: Expr) -> Learned:

@@ -6,10 +6,10 @@ They are measured against the table's own last period, never against the wall cl
 from collections.abc import Iterator
 
 from rootcase.proof import rules
-from rootcase.proof.baseline.records import Learned
-from rootcase.proof.tables.regions import DAY
-from rootcase.proof.tables.fields import Field
 from rootcase.proof.baseline.mining.sample import EARLIER_SHARE, MIN_ROWS, Sample
+from rootcase.proof.baseline.records import Learned
+from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.sql import literals
 from rootcase.warehouse.tree import Expr, cast, tree
@@ -57,7 +57,12 @@ def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) ->
         AND (median(n) >= {} OR var_pop(n) <= avg(n) / 10)"""
     periods, purpose = _periods(table, clock, period), f"the rows of {table.label} in each {period}"
     return [
-        dict(table.ask(tree(select, periods, EARLIER_SHARE, _counts(table, clock, period, value), MAX_DIP, MIN_RATE), purpose).rows)
+        dict(
+            table.ask(
+                tree(select, periods, EARLIER_SHARE, _counts(table, clock, period, value), MAX_DIP, MIN_RATE),
+                purpose,
+            ).rows
+        )
         for value in (cast("", "VARCHAR"), *(field.text for field in segments))
     ]
 
