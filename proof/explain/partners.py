@@ -10,7 +10,7 @@ from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import MARGIN, NEARLY_ALL, Fit, accepted, measured, restores
 from rootcase.proof.explain.transforms import MIN_DISTINCT, Transform, from_lags, from_pairs
 from rootcase.proof.tables.locate import locate
-from rootcase.proof.tables.regions import Region
+from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import distance, grid, middle, shown, unusually_many
 from rootcase.warehouse.tree import FALSE, Expr, all_of, any_of, tree, unless
 
@@ -169,7 +169,7 @@ def _shifts(past: Past, partner: Partner, witness: str) -> Iterator[Fit]:
     regions = _regions(past, partner, wrong)
     for rows in (
         wrong,
-        *(region.sql for region in regions[:1] if past.new_rows and past.new_rows.text in region.text),
+        *(region.sql for region in regions if past.new_rows and past.new_rows.text in region.text),
     ):
         lags = [
             lag
@@ -193,12 +193,11 @@ def _shifts(past: Past, partner: Partner, witness: str) -> Iterator[Fit]:
 def _regions(past: Past, partner: Partner, rows: Expr) -> list[Region]:
     """The whole regions that the rows may be a part of, the widest first."""
     place = locate(past.table, rows, (partner.field.label,))
-    found = [place.segment, place.region] if place.period.text else [place.region]
-    if (
-        past.new_rows
-        and past.table.count([all_of([rows, past.new_rows.sql])], "new rows among them")[0] == place.rows
-    ):
-        found = [place.segment & past.new_rows, place.region]
+    periods = [EVERYWHERE, place.period]
+    if past.new_rows and past.table.count([all_of([rows, past.new_rows.sql])], "new rows among them")[0] == place.rows:
+        periods[0] = past.new_rows
+    # The segment may only be that of the rows which have a partner.
+    found = [*periods, *(place.segment & period for period in periods if place.segment.text)]
     return found if place.rows else []
 
 
