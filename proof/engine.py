@@ -16,7 +16,7 @@ from rootcase.proof.findings import Examined, findings
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
 from rootcase.proof.isolate.repairs import by_repairs
-from rootcase.proof.isolate.traced import by_probes
+from rootcase.proof.isolate.traced import above_a_barrier, by_probes
 from rootcase.proof.replay.grades import Explanation, grade
 from rootcase.proof.replay.trial import Trial
 from rootcase.proof.trace.slices import Trace
@@ -86,7 +86,7 @@ class Search:
         scene.changes = past_snapshots(trial, scene.changes)
         self._isolate(trial, own, scene.changes)
         if found := by_repairs(trial, own.suspects, scene.older_rows):
-            return found
+            return above_a_barrier(trial, own.suspects, found.changes[0]) or found
         known = len(scene.changes)
         compare(scene, UNWITNESSED)
         self._isolate(trial, own, scene.changes[known:])

@@ -150,8 +150,9 @@ class Inquiry:
         for node in self.project.nodes.values():
             if node.kind in ("source", "seed") and node.relation and node.id not in on_path:
                 first, *rest = self.session.warehouse.columns(node.relation) or [""]
-                if node.id.lower() in linked or first in pointers or ids.intersection(rest):
+                if node.id.lower() in linked or first in pointers or ids & {first, *rest}:
                     found.append(node)
+        found.sort(key=lambda node: node.id.lower() not in linked)
         return found[:MAX_NEIGHBOURS]
 
 

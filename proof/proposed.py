@@ -7,7 +7,6 @@ from rootcase.cases.investigator import Conjecture
 from rootcase.proof import rules
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.change import Change, Detail, Strength
-from rootcase.proof.compare.partners import find_partners
 from rootcase.proof.compare.past import Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.explain.explainers import explain
@@ -58,7 +57,6 @@ def _grade(inquiry: Inquiry, conjecture: Conjecture) -> Finding:
     for check in (c for c in inquiry.checks if field.column.lower() in inquiry.reads[c.id].get(table.id, ())):
         scenes[check.id] = scene = Scene(inquiry, check, Trace(inquiry, steps, check))
         past, trial = scene.pasts[table.id], Trial(inquiry, check)
-        past.partners = find_partners(inquiry, past)
         suspect = probe(trial, _change(past, field, holds, repair), inquiry.compared(check))
         if suspect.clears or (suspect.compared and not suspect.change.repair and suspect.share >= MIN_TRACED):
             explained[check.id] = grades.grade(trial, [suspect.change], suspect.replayed, [], [suspect.share])
@@ -160,7 +158,7 @@ def _witness(past: Past, field: Field, fit: Fit) -> str:
     return next(
         (
             f"{each.label}, as in the healthy rows"
-            for each in past.partners.get(field, ())
+            for each in past.partners(field)
             if bears_out(past, each, fit)
         ),
         "",

@@ -96,7 +96,7 @@ def write_up(
 def _with_assumption(scene: Scene, change: Change) -> Change:
     """Names the filter or test that sound data has outgrown."""
     inquiry, past, name = scene.inquiry, change.past, change.column or "the rows"
-    assumed, facts = f"{scene.check.name} does not allow for that", {}
+    assumed, facts = f"the {scene.check.kind} {scene.check.name} does not allow for that", {}
     if change.kind == "category" and past:
         lineage, origin = inquiry.session.lineage, ColumnRef(change.asset, name.lower())
         origins = {origin, *([ColumnRef(change.echo.asset, name.lower())] if change.echo else [])}
@@ -108,7 +108,8 @@ def _with_assumption(scene: Scene, change: Change) -> Change:
             if origins & lineage.origins(ref)
         }
         told = [
-            f"{node} names only {listed([literal(v) for v in values], 6)}" for node, values in knowing.items()
+            f"{node} compares it only with {listed([literal(v) for v in values], 6)}"
+            for node, values in knowing.items()
         ]
         assumed, facts = (
             listed(told, 3) or assumed,
@@ -122,7 +123,7 @@ def _with_assumption(scene: Scene, change: Change) -> Change:
     step = f"If the data is right, change the test or the model to allow for it. If not, have its owner correct {name}."
     return replace(
         change,
-        assumption=f"{assumed[0].upper() * assumed.startswith('the ') or assumed[0]}{assumed[1:]}.",
+        assumption=f"T{assumed[1:]}.",
         facts=facts,
         next_step=step,
     )

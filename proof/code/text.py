@@ -54,11 +54,12 @@ def what_changed(unified: str) -> str:
             if each[0] != "equal"
         ]
         if edits:
-            # A word on each side shows what a changed sign or number belongs to.
-            context = 2 if old and new else 0
-            start, end = max(0, edits[0][1] - context), edits[-1][2] + min(context, 1)
+            # The words around it show what a changed sign or number belongs to.
+            short = max(len(" ".join(each)) for each in (old, new)) <= MAX_TOLD_LENGTH
+            context = len(old) + len(new) if short else 4
+            start, end = max(0, edits[0][1] - context), edits[-1][2] + context
             before = clip(" ".join(old[start:end]), MAX_TOLD_LENGTH)
-            after = clip(" ".join(new[start : edits[-1][4] + min(context, 1)]), MAX_TOLD_LENGTH)
+            after = clip(" ".join(new[start : edits[-1][4] + context]), MAX_TOLD_LENGTH)
             told.append(
                 f"`{before}` became `{after}`"
                 if old and new

@@ -52,7 +52,7 @@ def _nulls(past: Past, field: Field, found: Excess) -> Change:
         change.subject = (text, field)
         return change
     claim = f"{table.name(field)} is null" + (" more often than it was" if found.before else "")
-    change = past.change(field, found, "nulls", claim, Detail.CELLS)
+    change = past.change(field, found, "nulls", claim, Detail.VOLUME if found.before else Detail.CELLS)
     if not found.before:
         flag = tree("{} IS NULL", field.sql)
         change.invariants = [

@@ -76,7 +76,8 @@ def rounding(scene: Scene) -> Iterator[Change]:
 def _comparisons(query: exp.Query) -> list[exp.Expr]:
     filters = [each for part in ("where", "having") if (each := query.args.get(part))]
     found = (each for part in filters for each in part.find_all(*_COMPARISONS))
-    return [each for each in found if not (each.this.is_string or each.expression.is_string)]
+    own = (each for each in found if each.parent_select is query)
+    return [each for each in own if not (each.this.is_string or each.expression.is_string)]
 
 
 def widened(scene: Scene) -> tuple[str, str, Repair] | None:

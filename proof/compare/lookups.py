@@ -15,9 +15,19 @@ from rootcase.warehouse.tree import Expr, stacked, tree
 MAX_ROWS = 200
 MAX_TOLD = 3
 WITNESS = "the table's rows in the last healthy build"
+MEANT = (
+    "The earlier values clear the check, but such a table is edited on purpose too. Only its owner can say."
+)
 _HISTORY = History(Strength.BASELINE, "The baseline holds the table's earlier rows.")
 
 Row = dict[Field, str | None]
+
+
+def is_lookup(table: Table) -> bool:
+    """Whether it describes things that other tables refer to, and not events."""
+    return table.clock is None or any(
+        edge.near.is_key and edge.far.table.usual.rows > 12 * table.usual.rows for edge in table.edges
+    )
 
 
 def record(table: Table) -> dict[str, list[str | None]]:
@@ -103,6 +113,7 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
         probe=repair,
         repair=repair,
         witness=WITNESS,
+        doubt=MEANT,
         past=past,
         subject=(field,),
     )

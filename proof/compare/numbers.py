@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
-from rootcase.proof.compare.partners import Partner, find_partners
+from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
@@ -19,7 +19,6 @@ MIN_SHIFT = 1.2
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
     table = past.table
-    past.partners = find_partners(scene.inquiry, past)
     fields = [field for field in (*table.quantities, *table.times) if field in past.fields]
     for field in past.fields:
         yield from _altered(past, field)
@@ -74,12 +73,56 @@ def outside(past: Past, field: Field, value: Expr | None = None, margin: float =
 def agreeing(past: Past, field: Field, rows: Expr) -> list[Partner]:
     """The partners that bear out nearly all of these rows that have one."""
     found = []
-    for partner in past.partners.get(field, ()):
+    for partner in past.partners(field):
         flags = [all_of([rows, tree("{} IS NOT NULL", partner.gap())]), all_of([rows, partner.disagrees()])]
         paired, wrong = past.table.count(flags, f"whether {partner.label} agrees")
         if paired and wrong <= 0.05 * paired:
             found.append(partner)
     return found
+
+
+def sides(past: Past, partner: Partner) -> list[tuple[Past, Field]]:
+    """The fields that the partner is computed from."""
+    peers = [
+        (past.peers[each.asset], each.column) for each in partner.term.origins if each.asset in past.peers
+    ]
+    return [
+        (peer, f)
+        for peer, name in peers
+        for f in (*peer.table.quantities, *peer.table.times)
+        if f.label.lower() == name
+    ]
+
+
+def is_outvoted(past: Past, partner: Partner, rows: Expr) -> bool:
+    """Whether a third column takes the partner's side: by contradicting this field too, or by still agreeing
+    with the partner in every row."""
+    field = partner.field
+    others = [each for each in past.partners(field) if not each.term.origins & partner.term.origins]
+    total, *against = past.table.count(
+        [rows, *(all_of([rows, each.disagrees()]) for each in others)], "whether other partners disagree too"
+    )
+    if any(2 * number > total for number in against):
+        return True
+    for peer, theirs in sides(past, partner) if partner.term.single else ():
+        for third in (
+            each
+            for each in peer.partners(theirs)
+            if (past.table.id, field.label.lower()) not in each.term.origins
+        ):
+            flags = [
+                tree("{} IS NOT NULL", theirs.sql),
+                tree("{} IS NOT NULL", third.gap()),
+                third.disagrees(),
+            ]
+            filled, paired, wrong = peer.table.count(flags, f"whether {third.label} still agrees")
+            # A band that is wider than this one's could hide the same shift.
+            tight = (
+                field.family == "number" or third.band[1] - third.band[0] <= partner.band[1] - partner.band[0]
+            )
+            if paired >= 0.9 * filled and not wrong and tight:
+                return True
+    return False
 
 
 def _altered(past: Past, field: Field) -> Iterator[Change]:
@@ -109,7 +152,7 @@ def _altered(past: Past, field: Field) -> Iterator[Change]:
 
 
 def _disagreements(past: Past, field: Field) -> Iterator[Change]:
-    table, partners = past.table, past.partners.get(field, [])
+    table, partners = past.table, past.partners(field)
     flags = [Flag(partner.disagrees(), field) for partner in partners]
     for partner, found in zip(partners, past.excesses(flags, "disagreements"), strict=True):
         if found and (field.family == "time" or not agreeing(past, field, found.flag)):
@@ -129,7 +172,10 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
                     change.invariants = [
                         rules.flagged(table.node, statement, partner.disagrees(), "learned", [field.column])
                     ]
-            yield replace(change, blunt=True)
+            sided = is_outvoted(past, partner, found.flag)
+            yield replace(
+                change, blunt=True, doubt="" if sided else "Nothing shows which of the two changed."
+            )
 
 
 def spread(past: Past, field: Field, where: Expr, value: Expr | None = None) -> list[float]:

@@ -35,7 +35,7 @@ def measure(scene: Scene) -> Iterator[Change]:
         for assumption in (
             *_joins(step),
             *_ranks(step),
-            *(_groups(step) if step.owner == scene.check.id else ()),
+            *((*_groups(step), *_counted_windows(step)) if step.owner == scene.check.id else ()),
         ):
             if change := _broken(scene, assumption):
                 yield change
@@ -131,6 +131,27 @@ def _groups(step: Step) -> Iterator[Assumption]:
         )
 
 
+def _counted_windows(step: Step) -> Iterator[Assumption]:
+    for window in step.query.find_all(exp.Window):
+        keys = window.args.get("partition_by")
+        if (
+            isinstance(window.this, exp.Count | exp.RowNumber)
+            and keys
+            and len(step.sources) == 1
+            and not step.groups
+        ):
+            (alias,) = step.sources
+            filters = _local(step, alias, [])
+            yield Assumption(
+                step,
+                alias,
+                keys,
+                filters,
+                "coarse_grain",
+                _deduplicating(step.sources[alias], alias, keys, filters),
+            )
+
+
 def _words(values: list[Expr]) -> str:
     return listed(
         list(dict.fromkeys(each.name for value in values for each in value.find_all(exp.Column))), 6
@@ -187,6 +208,7 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
     )
     stored = _stored_behind(source)
     origins = {origin.asset for key in made.keys for origin in trace.steps.origins_of(step, key)}
+    origins = {asset for asset in origins if asset not in trace.slices or trace.slices[asset].rows}
     table = inquiry.tables.get(next(iter(origins))) if len(origins) == 1 else None
     what, owner, key = (
         stored.node.label if stored else table.label if table else made.alias,
@@ -201,13 +223,17 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
     how = f"differ in {listed(differing, 6)}" if differing else "are alike in every column that it selects"
     found = f"{count(ours, 'such key')} now {'has' if ours == 1 else 'have'} several rows, which {how}"
     # Rows with no id of their own are the key's rows, so a second one contradicts the first.
-    anonymous = table is not None and table.own_id is None and made.kind == "fan_out"
+    anonymous = (
+        table is not None
+        and table.own_id is None
+        and (made.kind == "fan_out" or all(table.column(name) in table.quantities for name in differing))
+    )
     assumed = f"{operator} assumes one row for each {key}"
     return Change(
         table.id if table and anonymous else step.owner,
         None,
         "conflicting_rows" if anonymous else made.kind,
-        f"{assumed}{', and keeps all that tie' * (made.kind == 'tie')}: {found}",
+        f"{f'{table.label} has rows that contradict each other. ' if table and anonymous else ''}{assumed}{', and keeps all that tie' * (made.kind == 'tie')}: {found}",
         f"If the rows are right, have {owner} choose among them, or add {listed(differing[:3]) or 'a column'} to its key. If not, correct them at their source.",
         History(Strength.PAST, f"{repeated - ours:,} of the other {others:,} keys repeat."),
         Detail.CHECK if made.kind == "coarse_grain" else Detail.OPERATOR,

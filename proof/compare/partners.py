@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, permutations
 from operator import add, mul, sub, truediv
+from typing import TYPE_CHECKING
 
-from rootcase.proof.compare.past import Past
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.rules import source_of
 from rootcase.proof.tables.fields import Field, family_of
@@ -14,6 +14,9 @@ from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundin
 from rootcase.proof.tables.table import Edge, Table, lookup
 from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, cast, column, tree
+
+if TYPE_CHECKING:
+    from rootcase.proof.compare.past import Past
 
 MAX_COLUMNS = 8
 """Of one table, that are tried as terms."""
@@ -32,6 +35,8 @@ class Term:
     shared_by: tuple[Field, ...] = ()
     """The key of this table's rows that all have the same value of it, where several do."""
     from_model: bool = False
+    single: bool = False
+    """It is one value of one row, and no sum, which would change with lost rows too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +87,7 @@ class Partner:
             else []
         )
 
-    def rounded(self, past: Past) -> Expr:
+    def rounded(self, past: "Past") -> Expr:
         """The value that would agree, to the field's usual places."""
         digits = places(past.usual(self.field))
         return self.expected if digits is None else tree("round({}, {})", self.expected, digits)
@@ -100,24 +105,15 @@ def _siblings(table: Table, key: Sequence[Field], value: Expr, weight: Field | N
     return lookup(table.source, [(each.sql, each.sql) for each in key], tree("sum({})", part))
 
 
-def find_partners(inquiry: Inquiry, past: Past) -> dict[Field, list[Partner]]:
-    """For each number and time that the check depends on. They are mined on a sample of the healthy rows."""
-    table, found = past.table, {}
-    numbers = [field for field in table.quantities if field in past.fields]
-    if numbers and table.now.rows >= MIN_SAMPLE:
-        terms = [
-            *(_own(table, f) for f in _first(table.quantities, numbers)),
-            *_across(table),
-            *_in_models(inquiry, table),
-        ]
-        found = {field: _equalities(past, field, terms) for field in numbers}
-    for field in (field for field in table.times if field in past.fields):
-        found[field] = list(_lags(past, field))
-    return found
-
-
-def _first(fields: list[Field], preferred: Sequence[Field] = ()) -> list[Field]:
-    return list(dict.fromkeys([*preferred, *fields]))[: max(MAX_COLUMNS, len(preferred))]
+def find_partners(past: "Past", field: Field) -> list[Partner]:
+    """Of a number or a time. They are mined on a sample of the healthy rows."""
+    table = past.table
+    if field in table.times:
+        return list(_lags(past, field))
+    if field not in table.quantities or table.now.rows < MIN_SAMPLE:
+        return []
+    own = [_own(table, each) for each in table.quantities[:MAX_COLUMNS]]
+    return _equalities(past, field, [*own, *_across(table), *_in_models(past.inquiry, table)])
 
 
 def _origins(table: Table, *fields: Field) -> frozenset[ColumnRef]:
@@ -125,7 +121,7 @@ def _origins(table: Table, *fields: Field) -> frozenset[ColumnRef]:
 
 
 def _own(table: Table, field: Field) -> Term:
-    return Term(field.position, field.label, _origins(table, field))
+    return Term(field.position, field.label, _origins(table, field), single=True)
 
 
 def _linked(table: Table) -> list[Edge]:
@@ -139,10 +135,12 @@ def _linked(table: Table) -> list[Edge]:
 def _across(table: Table) -> Iterator[Term]:
     for edge in _linked(table):
         far, shared = edge.far.table, () if edge.near.is_key else edge.near.fields
-        fields, each = _first(far.quantities), "" if edge.far.is_key else "the sum of "
+        fields, each = far.quantities[:MAX_COLUMNS], "" if edge.far.is_key else "the sum of "
         for field in fields:
             total = edge.lookup(field.position, "min" if far.own_id in edge.far.fields else "sum")
-            yield Term(total, f"{each}{far.name(field)}", _origins(far, field), shared)
+            yield Term(
+                total, f"{each}{far.name(field)}", _origins(far, field), shared, single=edge.far.is_key
+            )
         for a, b in () if edge.far.is_key else combinations(fields[:4], 2):
             product = edge.lookup(tree("CAST({} AS DOUBLE) * {}", a.sql, b.sql), "sum")
             yield Term(product, f"the sum of {far.name(a)} times {b.label}", _origins(far, a, b))
@@ -186,12 +184,12 @@ def _feeds(inquiry: Inquiry, ref: ColumnRef) -> frozenset[ColumnRef]:
     )
 
 
-def _reference(past: Past, field: Field) -> Expr:
+def _reference(past: "Past", field: Field) -> Expr:
     healthy = past.healthy(field)
     return TRUE if healthy is FALSE else healthy
 
 
-def _equalities(past: Past, field: Field, terms: list[Term]) -> list[Partner]:
+def _equalities(past: "Past", field: Field, terms: list[Term]) -> list[Partner]:
     table, itself = past.table, _origins(past.table, field)
     terms = [term for term in terms if not term.origins & itself]
     weights = [None, *(each for each in table.quantities[:4] if each != field)]
@@ -283,13 +281,16 @@ def _ratio(left: Sequence[float | None], right: Sequence[float | None], toleranc
     return best
 
 
-def _lags(past: Past, field: Field) -> Iterator[Partner]:
+def _lags(past: "Past", field: Field) -> Iterator[Partner]:
     """Other times of the same event, which this one kept within a band that is narrow beside its own range."""
     table, stats = past.table, past.before(field)
     terms = [_own(table, each) for each in table.times[:MAX_COLUMNS] if each.label != field.label]
     for edge in _linked(table):
         far = edge.far.table
-        terms += [Term(edge.lookup(f.position), far.name(f), _origins(far, f)) for f in far.times[:4]]
+        terms += [
+            Term(edge.lookup(f.position), far.name(f), _origins(far, f), single=edge.far.is_key)
+            for f in far.times[:4]
+        ]
     if not terms or not stats or not stats.bulk:
         return
     lags = [tree("{} - {}", field.position, term.sql) for term in terms]

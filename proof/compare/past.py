@@ -1,13 +1,15 @@
 """What a table is held against: the baseline, or else its own earlier rows, or else those outside the slice."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rootcase.cases.finding import Slice
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
+from rootcase.proof.compare.partners import Partner, find_partners
+from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import Place, locate
 from rootcase.proof.tables.profile import FieldProfile, Profile, measure
@@ -15,9 +17,6 @@ from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, tree, unless
-
-if TYPE_CHECKING:
-    from rootcase.proof.compare.partners import Partner
 
 RARE = 0.02
 """Where more of the healthy rows than this have a flag, it singles out nothing without the slice."""
@@ -43,6 +42,7 @@ class Excess(NamedTuple):
 
 @dataclass(eq=False)
 class Past:
+    inquiry: Inquiry
     table: Table
     read: set[str]
     """The lower-case columns that the check depends on."""
@@ -50,7 +50,14 @@ class Past:
     slice: Expr | None = None
     """None when it is the whole table."""
     failing: int = 1
-    partners: "Mapping[Field, list[Partner]]" = dataclasses.field(default_factory=dict)
+    peers: "dict[str, Past]" = dataclasses.field(default_factory=dict)
+    """Every table of the inquiry, as the same check sees it."""
+    _partners: dict[Field, list[Partner]] = dataclasses.field(default_factory=dict)
+
+    def partners(self, field: Field) -> list[Partner]:
+        if field not in self._partners:
+            self._partners[field] = find_partners(self, field)
+        return self._partners[field]
 
     @property
     def fields(self) -> list[Field]:

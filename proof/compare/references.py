@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from rootcase.cases.wording import count, listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
-from rootcase.proof.tables.locate import describe
+from rootcase.proof.tables.locate import describe, locate
 from rootcase.proof.tables.profile import row_hash
+from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import Edge
 from rootcase.warehouse.sql import literal
@@ -107,6 +109,20 @@ def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
                 theirs.high + max(10 * (theirs.high - theirs.low), 1000),
             )
         )
+    elif field.family == edge.far.fields[0].family == "text":
+        lengths = tree(
+            "SELECT length({}) FROM {} AS t WHERE {} IS NOT NULL",
+            edge.far.fields[0].text,
+            far.table.source,
+            edge.far.fields[0].sql,
+        )
+        tests += (
+            [tree("length({}) NOT IN ({})", field.text, lengths)]
+            if far.table.now.rows >= MIN_SAMPLE
+            and theirs.formats
+            and all("9" in each for each in theirs.formats)
+            else []
+        )
     counts = past.table.count(
         [all_of([found.flag, each]) for each in tests], f"keys of {past.table.label} that point nowhere"
     )
@@ -175,39 +191,51 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
 
 
 def children(scene: Scene) -> Iterator[Change]:
-    """The rows for each key: in the period and segment of the slice, or else in the slice itself."""
+    """The rows for each key: where the slice lies, where a total stopped adding up, or in the slice itself."""
     for past, edge in _edges(scene):
-        table, far = past.table, edge.far.table
-        if past.slice is None or not edge.near.is_key or edge.far.is_key or far is table:
-            continue
-        number = tree("coalesce({}, 0)", edge.lookup(tree("1"), "count"))
-        cells = [tree(f"{each}({{}})", number) for each in ("count", "avg", "var_pop")]
-        purpose, place = f"rows of {far.label} for each of {table.label}", past.place
-        for rows, segment, strength in (
-            (place.region.sql, place.segment.sql, Strength.PAST),
-            (past.slice, TRUE, Strength.FAINT),
-        ):
-            usual_rows, usual, variance = table.aggregate(
-                cells, purpose, all_of([past.old, segment, unless(rows)])
-            )
-            parents, mean, _ = table.aggregate(cells, purpose, rows)
-            if usual_rows < MIN_SAMPLE or not parents:
-                continue
-            if usual - mean > MIN_Z * math.sqrt(variance * (1 / parents + 1 / usual_rows)) + 1e-9:
-                where = (
-                    f"where {place.region.text}" if strength == Strength.PAST else "behind the failing rows"
-                )
-                yield Change(
-                    far.id,
-                    None,
-                    "missing_rows",
-                    f"{far.label} has fewer rows than usual for the rows of {table.label} {where}",
-                    f"Find out whether a load into {far.label} was cut short, and backfill it.",
-                    History(strength, f"The healthy rows of {table.label} have {usual:.3g} each."),
-                    Detail.VOLUME,
-                    note=f"These {parents:,} have {mean:.3g} each, against {usual:.3g}: about {round((usual - mean) * parents):,} rows are missing.",
-                    marked=Marked(table, rows),
-                    approximate=True,
-                    overlap=1.0,
-                )
-                break
+        if edge.near.is_key and not edge.far.is_key and edge.far.table is not past.table:
+            marks = [
+                c.marked.flag
+                for c in scene.changes
+                if c.asset == past.table.id and c.detail == Detail.DISAGREEMENT and c.marked
+            ]
+            places = [past.place, *(locate(past.table, flag) for flag in marks[:1] if flag is not None)]
+            tried = [
+                (place.region, place.segment.sql, Strength.PAST) for place in places if place.region.text
+            ]
+            tried += [
+                (Region(flag), TRUE, Strength.FAINT) for flag in (past.slice, *marks[:1]) if flag is not None
+            ]
+            yield from islice(filter(None, (_fewer(past, edge, *each) for each in tried)), 1)
+
+
+def _fewer(past: Past, edge: Edge, region: Region, segment: Expr, strength: Strength) -> Change | None:
+    table, far = past.table, edge.far.table
+    number = tree("coalesce({}, 0)", edge.lookup(tree("1"), "count"))
+    cells = [tree(f"{each}({{}})", number) for each in ("count", "avg", "var_pop")]
+    purpose = f"rows of {far.label} for each of {table.label}"
+    healthy, usual, variance = table.aggregate(
+        cells, purpose, all_of([past.old, segment, unless(region.sql)])
+    )
+    parents, mean, _ = table.aggregate(cells, purpose, region.sql)
+    if (
+        healthy < MIN_SAMPLE
+        or not parents
+        or usual - mean <= MIN_Z * math.sqrt(variance * (1 / parents + 1 / healthy)) + 1e-9
+    ):
+        return None
+    where = f"where {region.text}" if region.text else "behind the failing rows"
+    return Change(
+        far.id,
+        None,
+        "missing_rows",
+        f"{far.label} has fewer rows than usual for the rows of {table.label} {where}",
+        f"Find out whether a load into {far.label} was cut short, and backfill it.",
+        History(strength, f"The healthy rows of {table.label} have {usual:.3g} each."),
+        Detail.VOLUME,
+        note=f"These {parents:,} have {mean:.3g} each, against {usual:.3g}: about {round((usual - mean) * parents):,} rows are missing.",
+        marked=Marked(table, region.sql),
+        approximate=True,
+        rows=_lost(past.peers[far.id]) or None,
+        overlap=1.0,
+    )

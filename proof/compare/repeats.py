@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from rootcase.cases.finding import Basis, Invariant
 from rootcase.cases.wording import listed
 from rootcase.proof import rules
-from rootcase.proof.change import Change, Detail, Marked, Repair
+from rootcase.proof.change import Change, Detail, Marked, Repair, Strength
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Ask, Field, batches
@@ -203,7 +203,11 @@ def _new_ids(past: Past) -> Iterator[Change]:
         found = past.excesses([Flag(all_of([several, extra(same, order)]))], "rows sent again under new ids")[
             0
         ]
-        if found and found.before <= NEARLY_UNIQUE * table.now.rows:
+        if (
+            found
+            and found.history.strength > Strength.CHRONIC
+            and found.before <= NEARLY_UNIQUE * table.now.rows
+        ):
             but = listed([field.column for field in (own, *stamped)])
             broken = (
                 []

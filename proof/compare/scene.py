@@ -35,12 +35,14 @@ class Scene:
     @cached_property
     def pasts(self) -> dict[str, Past]:
         failing = self.inquiry.replayer.run(self.subject).rows or 1
-        return {
-            asset: Past(
-                table, self.reads[asset], self.trace.slices.get(asset), self.trace.flag(asset), failing
+        peers: dict[str, Past] = {}
+        for asset, table in self.inquiry.tables.items():
+            size, read = self.trace.slices.get(asset), self.reads.get(asset, set())
+            peers[asset] = Past(
+                self.inquiry, table, read, size, self.trace.flag(asset) if size else None, failing, peers
             )
-            for asset, table in self.inquiry.tables.items()
-            if asset in self.reads and asset != self.check.id
+        return {
+            asset: past for asset, past in peers.items() if asset in self.reads and asset != self.check.id
         }
 
     @cached_property

@@ -1,5 +1,6 @@
 """Rows that are not there: lost since the baseline, or lacking in a period of a steady flow."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
@@ -25,7 +26,9 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     table = past.table
     if table.clock and table.clock.plain:
         axis = table.axes[0]
-        gaps = [gap for segment in (None, *table.own_segments) for gap in _gaps(past, axis, segment)]
+        sizes = {field.label for field in table.quantities}
+        segments = [each for each in table.own_segments if each.label not in sizes]
+        gaps = [gap for segment in (None, *segments) for gap in _gaps(past, axis, segment)]
         for _, start, end, part, seen, usual in sorted(gaps, key=lambda gap: gap[:3])[:MAX_GAPS]:
             yield _gap(scene, past, axis, (start, end), part, seen, usual)
 
@@ -89,13 +92,15 @@ def _gaps(
     for value, counts in series.items():
         span = range(min(counts) + 1, max(periods) + bool(segment))  # The first and last may be partial.
         usual = median(counts.get(period, 0) for period in span) if len(span) >= MIN_PERIODS else 0
-        runs = [list(run) for short, run in groupby(span, lambda p: counts.get(p, 0) < LOW * usual) if short]
+        short = {period for period in span if counts.get(period, 0) < LOW * usual}
+        runs = [list(run) for lacking, run in groupby(span, short.__contains__) if lacking]
         # A flow that pauses every weekend is not steady.
         for run in runs if value is not None and len(runs) <= 1 + len(span) // 30 else ():
             seen, expected = sum(counts.get(period, 0) for period in run), usual * len(run)
-            if (1 - LOW) ** ((expected - seen) * 2) < ERROR_RATE or all(
-                counts.get(p) == usual for p in span if p not in run
-            ):
+            chance = math.exp(
+                seen - expected + (seen and seen * math.log(expected / seen))
+            )  # By Poisson's law.
+            if chance * len(span) < ERROR_RATE or all(counts.get(p) == usual for p in span if p not in run):
                 part = segment.among([value]) if segment else EVERYWHERE
                 yield seen - expected, run[0] * step, (run[-1] + 1) * step, part, seen, expected
 

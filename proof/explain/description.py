@@ -7,7 +7,7 @@ from rootcase.proof.change import Change, Marked
 from rootcase.proof.compare.numbers import agreeing, bounds
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Past
-from rootcase.proof.explain.fit import MARGIN, measured
+from rootcase.proof.explain.fit import MARGIN, measured, new_kind_of_row
 from rootcase.proof.explain.transforms import UNITS, from_pairs
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
@@ -26,11 +26,13 @@ def explain(change: Change) -> Change | None:
     if not values or not usual:
         return None
     agree = agreeing(past, field, rows)
-    differ = [each for each in past.partners.get(field, ()) if each not in agree]
+    differ = [each for each in past.partners(field) if each not in agree]
     notes = [
         *filter(None, (_disagreement(past, partner, rows) for partner in differ[:1])),
         *([f"It still agrees with {listed([each.label for each in agree])}."] if agree else []),
     ]
+    if novel := new_kind_of_row(past, rows, (field,)):
+        notes.append(f"These are the rows with the new {novel}.")
     if change.kind == "wrong_values":
         return replace(change, note=" ".join(notes))
     show = when if field.family == "time" else shown
@@ -44,7 +46,7 @@ def explain(change: Change) -> Change | None:
     else:
         claim = f"{name} runs from {show(values[0])} to {show(values[-1])}, where {was}"
         notes[:0] = [_like(values, usual)] if field.family == "number" and len(values) >= MIN_SAMPLE else []
-    contradicted = any(_disagreement(past, partner, rows) for partner in differ)
+    contradicted = not novel and any(_disagreement(past, partner, rows) for partner in differ)
     may_be_right = not contradicted and not sentinel and (field.family == "number" or bool(agree))
     return replace(
         change,
@@ -75,7 +77,9 @@ def _like(values: list[float], usual: list[float]) -> str:
     now, before = middle(values), middle(usual)
     told = f"Its median is {shown(now)}, against {shown(before)}"
     offset = sum(values) / len(values) - sum(usual) / len(usual)
-    for rounded in list(roundings(offset))[:3] if abs(offset) > usual[-1] - usual[0] else ():
+    for rounded in (
+        list(roundings(offset))[:3] if abs(offset) > usual[-1] - usual[0] and now * before > 0 else ()
+    ):
         if distance([each - rounded for each in values], usual) <= 1 and abs(rounded - offset) < 0.05 * (
             usual[-1] - usual[0]
         ):

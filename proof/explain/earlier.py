@@ -1,16 +1,18 @@
 """The baseline's sums say by how much healthy rows were altered, and its fingerprints confirm the repair."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from rootcase.proof.change import Change
+from rootcase.proof.compare.lookups import MEANT, is_lookup
 from rootcase.proof.compare.numbers import of_day, outside
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import Fit, accepted, measured, restores
-from rootcase.proof.explain.transforms import UNITS, Transform, near, resolution
+from rootcase.proof.explain.transforms import MIN_DISTINCT, MIN_FACTOR, UNITS, Transform, near, resolution
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import locate
-from rootcase.proof.tables.statistics import distance
+from rootcase.proof.tables.statistics import distance, shown
 from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
 
 WITNESS = "the fingerprints of the last healthy build, which the repair restores"
@@ -33,8 +35,31 @@ def explain(change: Change) -> Change | None:
         ):
             fit = transform.fit(past, field, rows, WITNESS)
             if not prints.altered(field, fit.repaired(field)) and restores(past, fit):
-                return accepted(change, _without_sound_new_rows(past, field, transform, fit))
+                return _graded(change, transform, _without_sound_new_rows(past, field, transform, fit))
     return None
+
+
+def _graded(change: Change, transform: Transform, fit: Fit) -> Change | None:
+    """Events are not restated. But a price list is, by a small factor or step, and a single value can be anything."""
+    past, (field,) = change.past, fit.values
+    assert past
+    large = transform.how != "plus" and not 1 / MIN_FACTOR < transform.applied(1) < MIN_FACTOR
+    if len(set(past.values(field, fit.rows))) < MIN_DISTINCT and not transform.is_round:
+        return None
+    found = accepted(change, fit)
+    if found is None or large or not is_lookup(past.table):
+        return found
+    step = (
+        f"multiplied by {shown(transform.applied(1))}"
+        if transform.how != "plus"
+        else f"moved by {shown(transform.amount)}"
+    )
+    claim = (
+        f"{past.table.name(field)} was {step} since the last healthy build"
+        if field.family == "number"
+        else fit.claim
+    )
+    return replace(found, kind="changed_value", claim=claim, doubt=MEANT, facts={}, invariants=[])
 
 
 def _candidates(change: Change, past: Past, field: Field, altered: Expr) -> Iterator[Expr]:

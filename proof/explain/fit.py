@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from rootcase.cases.wording import listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Marked, Repair
 from rootcase.proof.compare.cells import is_category, new_values
-from rootcase.proof.compare.numbers import outside
+from rootcase.proof.compare.numbers import outside, sides
 from rootcase.proof.compare.past import Past
 from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.sql import literals
@@ -68,19 +69,25 @@ def accepted(change: Change, fit: Fit) -> Change | None:
     assert past
     table, restored = past.table, restores(past, fit)
     flags = [fit.rows]
-    for field, value in fit.values.items() if not restored else ():
-        spoils = (
-            all_of([unless(p.disagrees()), p.disagrees(fit.repaired(field))])
-            for p in past.partners.get(field, ())
-            if not p.term.origins & _origins(past, fit)
-        )
-        flags += [*spoils, all_of([fit.rows, tree("{} IS NULL", value), tree("{} IS NOT NULL", field.sql)])]
-        if (far := outside(past, field, value, MARGIN)) is not None:
+    for field, value in fit.values.items():
+        # Where the fingerprints are back, only a partner that was altered along with the field can object.
+        partners = [
+            each
+            for each in past.partners(field)
+            if not each.term.origins & _origins(past, fit)
+            and (not restored or any(peer.altered(f) for peer, f in sides(past, each)))
+        ]
+        flags += [
+            all_of([unless(each.disagrees()), each.disagrees(fit.repaired(field))]) for each in partners
+        ]
+        flags.append(all_of([fit.rows, tree("{} IS NULL AND {} IS NOT NULL", value, field.sql)]))
+        if not restored and (far := outside(past, field, value, MARGIN)) is not None:
             flags.append(all_of([fit.rows, far]))
     rows, *wrong = table.count(flags, f"whether the repair of {table.label} gives healthy rows")
-    if restored is False or not rows or max(wrong, default=0) > (1 - NEARLY_ALL) * rows:
+    if restored is False or not rows or max(wrong) > (1 - NEARLY_ALL) * rows:
         return None
-    doubt = "" if restored else _new_kind_of_row(past, fit, rows)
+    if not restored and new_kind_of_row(past, fit.rows, tuple(fit.values)):
+        return None
     first = next(iter(fit.values))
     return replace(
         change,
@@ -94,7 +101,7 @@ def accepted(change: Change, fit: Fit) -> Change | None:
         where=None,
         repair=Repair(fit.undoes, {table.id: table.changing(fit.values, fit.rows)}),
         witness=fit.witness,
-        doubt=doubt,
+        doubt="",
         may_be_right=False,
         subject=tuple(fit.values),
         facts={"patch": fit.patch} if fit.patch else {},
@@ -122,19 +129,15 @@ def _range(past: Past, field: Field) -> list[rules.Invariant]:
     ]
 
 
-def _new_kind_of_row(past: Past, fit: Fit, rows: int) -> str:
-    """Rows of a new product, currency or type may rightly be unlike all the healthy ones."""
-    table = past.table
-    novel = [
-        (field, values)
-        for field in table.fields
-        if field not in fit.values and is_category(past, field) and (values := new_values(past, field))
-    ]
-    for field, values in novel:
-        flag = tree("{} IN ({})", field.text, values)
-        theirs, both = table.count(
-            [flag, all_of([flag, fit.rows])], f"whether the rows have a new {field.label}"
-        )
-        if both >= NEARLY_ALL * rows and both >= 0.7 * theirs:
-            return f"These are the rows with a new {field.label} ({literals(values[:3])}), for which such values may be right."
-    return ""
+def new_kind_of_row(past: Past, rows: Expr, changed: tuple[Field, ...]) -> str:
+    """The new values that just these rows have. A new product or currency may rightly be unlike all the others."""
+    found = []
+    for field in (field for field in past.table.fields if field not in changed and is_category(past, field)):
+        if values := new_values(past, field):
+            flag = tree("{} IN ({})", field.text, values)
+            total, theirs, both = past.table.count(
+                [rows, flag, all_of([flag, rows])], f"whether the rows have a new {field.label}"
+            )
+            if both >= NEARLY_ALL * total and both >= 0.7 * theirs:
+                found.append(f"{field.label} {literals(values[:3])}")
+    return listed(found)

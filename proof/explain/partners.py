@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rootcase.proof.change import Change
-from rootcase.proof.compare.numbers import bounds, of_day, outside
+from rootcase.proof.compare.numbers import bounds, is_outvoted, of_day, outside
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import MARGIN, NEARLY_ALL, Fit, accepted, measured, restores
@@ -22,7 +22,7 @@ def explain(change: Change) -> Change | None:
     if not (found := measured(change)):
         return None
     past, field = found
-    for partner in past.partners.get(field, ()):
+    for partner in past.partners(field):
         for fit in _fits(past, partner):
             if bears_out(past, partner, fit) and (explained := accepted(change, fit)):
                 return explained
@@ -77,14 +77,7 @@ def _moved(past: Past, partner: Partner, fit: Fit) -> bool:
         and grid(repaired) == grid(usual) != grid(present)
     ):
         return True
-    # Two partners that share no column will not both have moved in the same way.
-    others = [each for each in past.partners[field] if not each.term.origins & partner.term.origins]
-    flags = [
-        all_of([fit.rows, each.disagrees(), unless(each.disagrees(fit.repaired(field)))]) for each in others
-    ]
-    return any(
-        2 * rows > place.rows for rows in table.count(flags, "whether another partner agrees with the repair")
-    )
+    return is_outvoted(past, partner, all_of([fit.rows, partner.disagrees()]))
 
 
 def _fits(past: Past, partner: Partner) -> Iterator[Fit]:
@@ -194,7 +187,10 @@ def _regions(past: Past, partner: Partner, rows: Expr) -> list[Region]:
     """The whole regions that the rows may be a part of, the widest first."""
     place = locate(past.table, rows, (partner.field.label,))
     periods = [EVERYWHERE, place.period]
-    if past.new_rows and past.table.count([all_of([rows, past.new_rows.sql])], "new rows among them")[0] == place.rows:
+    if (
+        past.new_rows
+        and past.table.count([all_of([rows, past.new_rows.sql])], "new rows among them")[0] == place.rows
+    ):
         periods[0] = past.new_rows
     # The segment may only be that of the rows which have a partner.
     found = [*periods, *(place.segment & period for period in periods if place.segment.text)]

@@ -10,14 +10,13 @@ from rootcase.proof.change import Change
 from rootcase.proof.compare.numbers import outside
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import accepted, measured
-from rootcase.proof.explain.transforms import Transform, resolution
+from rootcase.proof.explain.transforms import MIN_FACTOR, Transform, resolution
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import ERROR_RATE, MIN_SAMPLE, distance, grid, middle, places
 from rootcase.warehouse.tree import Expr, all_of, tree, unless
 
-MIN_FACTOR = 2
 UNIT_FACTORS = (2.20462, 1.60934, 3.28084, 3.78541, 28.3495, 1024, 3600, 86400)
 """Those with too many digits to be found by trying."""
 

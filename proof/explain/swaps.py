@@ -79,7 +79,7 @@ def _fits(past: Past, field: Field, swap: dict[Field, Field]) -> Expr:
     elif stats and stats.formats:
         tests.append(tree("{} IN ({})", format_of(value.text), sorted(stats.formats)))
     columns = {a.sql: b.sql for a, b in swap.items()}
-    for partner in past.partners.get(field, ()):
+    for partner in past.partners(field):
         tests.append(
             unless(
                 partner.disagrees().transform(

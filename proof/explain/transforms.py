@@ -15,7 +15,10 @@ from rootcase.warehouse.tree import Expr, all_of, tree
 
 MIN_DISTINCT = 3
 """Fewer values than this fit a factor and an offset alike, so only a power of ten or a sign is believed."""
+MIN_FACTOR = 2
+"""Prices and habits really move by less than this, so only a partner can show such a factor to be a fault."""
 MOST = 0.6
+_INVERSE = {"times": "/", "over": "*", "plus": "-"}
 UNITS = {"day": DAY, "hour": HOUR, "minute": HOUR // 60, "second": HOUR // 3600}
 
 Pairs = Sequence[tuple[float, float]]
@@ -49,7 +52,7 @@ class Transform:
         if field.family == "time":
             return field.typed(tree("{} - to_microseconds({})", field.sql, int(self.amount)))
         amount = int(self.amount) if self.amount.is_integer() else self.amount
-        value = tree(f"{{}} {dict(times='/', over='*', plus='-')[self.how]} {{}}", field.sql, amount)
+        value = tree(f"{{}} {_INVERSE[self.how]} {{}}", field.sql, amount)
         digits = field.places if field.places is not None else places(past.usual(field))
         return field.typed(value if digits is None else tree("round({}, {})", value, digits))
 

@@ -52,7 +52,9 @@ class Suspect:
             return self.clears
         if change.edit or change.detail == Detail.CHECK:  # An edit moves rows whether or not it is to blame.
             return self.helps
-        if change.detail <= Detail.OUTLIERS and not self.compared:
+        if (change.detail <= Detail.OUTLIERS and not self.compared) or (
+            change.detail == Detail.DISAGREEMENT and change.doubt
+        ):
             return False
         return self.share >= MIN_SHARE and (self.helps or change.focus >= MIN_SHARE)
 
@@ -67,7 +69,7 @@ class Suspect:
             self.clears,
             fresh,
             change.focus >= 0.5,
-            bool(self.moved),
+            bool(self.moved) or self.moved is None,
             change.detail,
             strength,
             self.share,

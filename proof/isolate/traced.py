@@ -15,9 +15,9 @@ MAX_CAUSES = 3
 def by_probes(trial: Trial, suspects: list[Suspect]) -> Explanation | None:
     ranked = sorted((each for each in suspects if each.traced), key=lambda each: each.rank, reverse=True)
     first = next(iter(ranked), None)
-    if found := _above_a_barrier(trial, suspects, first):
+    if found := above_a_barrier(trial, suspects, first and first.change):
         return found
-    if first is None or _is_two_sided(first, ranked):
+    if first is None:
         return None
     chosen, replayed, covered = [first], first.replayed, first.share
     shares: list[float | None] = [first.share]
@@ -41,13 +41,7 @@ def by_probes(trial: Trial, suspects: list[Suspect]) -> Explanation | None:
     return grade(trial, [each.change for each in chosen], replayed, [], shares)
 
 
-def _is_two_sided(first: Suspect, ranked: list[Suspect]) -> bool:
-    """Two columns that disagree, with nothing to show which of them changed."""
-    sides = {each.change.origin for each in ranked if each.change.detail == Detail.DISAGREEMENT}
-    return first.change.detail == Detail.DISAGREEMENT and len(sides) > 1
-
-
-def _above_a_barrier(trial: Trial, suspects: list[Suspect], first: Suspect | None) -> Explanation | None:
+def above_a_barrier(trial: Trial, suspects: list[Suspect], first: Change | None) -> Explanation | None:
     """What a Python model gives, or raises, comes from an edit to it or from a change in its input."""
     inquiry, check = trial.inquiry, trial.check
     opaque = [
@@ -56,9 +50,7 @@ def _above_a_barrier(trial: Trial, suspects: list[Suspect], first: Suspect | Non
         if inquiry.project.nodes[a].parents and inquiry.holds_data(inquiry.project.nodes[a])
     ]
     opaque = [
-        a
-        for a in opaque
-        if first is None or (a == first.change.asset and inquiry.project.nodes[a].kind == "model")
+        a for a in opaque if first is None or (a == first.asset and inquiry.project.nodes[a].kind == "model")
     ]
     error = check.message if check.id in opaque else ""
 
@@ -66,7 +58,7 @@ def _above_a_barrier(trial: Trial, suspects: list[Suspect], first: Suspect | Non
         quoted = any(f"'{part}'" in error for part in change.claim.split("'")[1::2]) or bool(
             change.column and f"'{change.column}'" in error
         )
-        echoed = first is not None and (first.change.detail, first.change.column) == (
+        echoed = first is not None and (first.detail, first.column) == (
             change.detail,
             change.column,
         )
@@ -76,7 +68,11 @@ def _above_a_barrier(trial: Trial, suspects: list[Suspect], first: Suspect | Non
         each.change
         for each in suspects
         if each.change.is_new
-        and (not each.change.past if each.change.asset in opaque else _reaches(trial, each, opaque))
+        and (
+            each.change.kind == "code_change"
+            if each.change.asset in opaque
+            else _reaches(trial, each, opaque)
+        )
         and (any(evidence(each.change)) or (error and each.change.detail >= Detail.OUTLIERS))
     ]
     best = max(candidates, key=evidence, default=None)
@@ -88,7 +84,7 @@ def _above_a_barrier(trial: Trial, suspects: list[Suspect], first: Suspect | Non
         best.asset if best.asset in opaque else next(a for a in trial.between(best.asset) if a in opaque)
     )
     effect = (
-        f"Now {first.change.clause}."
+        f"Now {first.clause}."
         if first
         else f"{label(barrier)} then raised {error.strip().splitlines()[-1].strip()}"
         if error

@@ -1,11 +1,15 @@
 """Links the tables whose rows should find each other."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import permutations, product
 
 from rootcase.proof.tables.table import Edge, Side, Table
 from rootcase.warehouse.lineage.graph import ColumnRef, Join
 from rootcase.warehouse.lineage.tracer import Lineage
+
+MAX_SHARING = 3
+"""Tables that describe the same things under the same id."""
 
 
 def link(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Join]) -> None:
@@ -18,9 +22,9 @@ def link(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Join]) -
         for near, far in product(sides(lineage, tables, join.left), sides(lineage, tables, join.right)):
             if near != far:
                 found.setdefault(frozenset((near, far)), Edge(near, far))
-    for edge in (*_recorded(tables), *_named_alike(list(tables.values()))):
+    for edge in (*_recorded(tables), *_named_alike(list(tables.values()), list(found.values()))):
         found.setdefault(frozenset((edge.near, edge.far)), edge)
-    for edge in (each for edge in found.values() for each in (edge, edge.reverse)):
+    for edge in [*found.values(), *(each.reverse for each in found.values())]:
         edge.near.table.edges.append(edge)
         edge.near.table.joined.update(name.lower() for name in edge.near.columns)
 
@@ -53,14 +57,18 @@ def _recorded(tables: Mapping[str, Table]) -> Iterator[Edge]:
                 yield Edge(near, far, in_sql=False)
 
 
-def _named_alike(tables: list[Table]) -> Iterator[Edge]:
-    """A column points to the table whose own id has its name."""
-    for parent, child in product(tables, tables):
+def _named_alike(tables: list[Table], joined: list[Edge]) -> Iterator[Edge]:
+    """A column points to the table whose own id has its name, unless every table gives its own id that name."""
+    ids = Counter(table.own_id.column for table in tables if table.own_id)
+    generic = {
+        name
+        for edge in joined
+        if edge.near.columns != edge.far.columns
+        for name in (*edge.near.columns, *edge.far.columns)
+    }
+    generic |= {name for name, tables_with_it in ids.items() if tables_with_it > MAX_SHARING}
+    for parent, child in permutations(tables, 2):
         key = parent.own_id
-        if (
-            key
-            and (pointer := child.column(key.column))
-            and pointer != child.own_id
-            and child.node.kind != "snapshot"
-        ):
+        pointer = child.column(key.column) if key and child.node.kind != "snapshot" else None
+        if key and pointer and not (pointer == child.own_id and key.column in generic):
             yield Edge(Side(child, (pointer,)), Side(parent, (key,)), in_sql=False)

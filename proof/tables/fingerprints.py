@@ -32,7 +32,7 @@ def record(table: "Table") -> list[Partitions]:
 
 
 def _axis(table: "Table", cut: Partitions) -> Field | None:
-    return next((field for field in table.fields if field.key == cut.axis and table.before(field)), None)
+    return next((field for field in table.fields if field.key == cut.axis), None)
 
 
 def _width(cut: Partitions) -> int:
@@ -89,7 +89,7 @@ class Fingerprints:
         values = {f: f.sql for f in table.fields if not f.private and f.family != "other"}
         found = []
         for cut in table.healthy.partitions if table.healthy else ():
-            if cut.parts and (cut.axis is None or _axis(table, cut)):
+            if cut.parts and (cut.axis is None or ((axis := _axis(table, cut)) and table.before(axis))):
                 now, salt = _measure(table, cut, values)
                 if salt == cut.salt or not now:  # Another version of the warehouse may hash in another way.
                     found.append(cls(table, cut, now))

@@ -153,7 +153,8 @@ class Table:
         found = [
             edge
             for edge in found
-            if edge.near.fields != (self.own_id,) or edge.far.fields == (edge.far.table.own_id,)
+            if edge.near.fields != (self.own_id,)
+            or (edge.in_sql and edge.far.fields == (edge.far.table.own_id,))
         ]
         return sorted(found, key=lambda edge: -edge.far.table.usual.rows)[:3]
 

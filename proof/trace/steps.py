@@ -163,14 +163,19 @@ class Steps:
         """The columns of sources, seeds and snapshots that an output repeats."""
         if isinstance(source, Stored):
             return self._inquiry.session.lineage.origins(ColumnRef(source.node.id, name.lower()))
-        value = source.outputs.get(name)
-        return self.origins_of(source, value) if value and not source.branches else set()
+        if name not in source.outputs:
+            return set()
+        place = list(source.outputs).index(name)
+        found = [
+            self.origins(each, list(each.outputs)[place])
+            for each in source.branches
+            if place < len(each.outputs)
+        ]
+        return set().union(*found) if source.branches else self.origins_of(source, source.outputs[name])
 
     def origins_of(self, step: Step, value: Expr) -> set[ColumnRef]:
-        used = list(value.find_all(exp.Column))
-        if len(used) != 1 or used[0].table not in step.sources:
-            return set()
-        return self.origins(step.sources[used[0].table], used[0].name)
+        used = [each for each in value.find_all(exp.Column) if each.table in step.sources]
+        return set().union(*(self.origins(step.sources[each.table], each.name) for each in used))
 
     def define(self, query: Expr, name: str | None = None) -> Expr:
         """Names a query, and returns it as a relation for others to read."""
