@@ -52,6 +52,8 @@ def _node(value: object) -> Expr:
         return _bracketed(value)
     if isinstance(value, str):
         return exp.Literal.string(value)
+    if type(value) is int and value >= 0:
+        return exp.Literal.number(value)
     return parse_one(literal(value), dialect=DIALECT)
 
 

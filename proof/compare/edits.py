@@ -139,7 +139,7 @@ def _by_var(
         if name in given:
             change.next_step = f"Check the value of {name} that dbt is given with --vars."
             change.history = History(revision.strength, f"It differs from {revision.compared_with}.")
-            if _DATE.search(str(given[name])):
+            if _DATE.search(str(given[name])) and revision.variant and name in revision.variant.variables:
                 change.history = change.history._replace(strength=Strength.FAINT)
                 change.doubt = "A date that is given with --vars is expected to change from run to run."
         yield change

@@ -74,7 +74,12 @@ def rounding(scene: Scene) -> Iterator[Change]:
 
 
 def _comparisons(query: exp.Query) -> list[exp.Expr]:
-    filters = [each for part in ("where", "having") if (each := query.args.get(part))]
+    """Not those of a subquery, which match rows."""
+    filters = (
+        []
+        if query.find_ancestor(exp.Exists, exp.In)
+        else [each for part in ("where", "having") if (each := query.args.get(part))]
+    )
     found = (each for part in filters for each in part.find_all(*_COMPARISONS))
     own = (each for each in found if each.parent_select is query)
     return [each for each in own if not (each.this.is_string or each.expression.is_string)]

@@ -22,17 +22,27 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     fields = [field for field in (*table.quantities, *table.times) if field in past.fields]
     for field in past.fields:
         yield from _altered(past, field)
-    flags = {f: Flag(flag, f, 0) for f in fields if (flag := outside(past, f)) is not None}
+    flags = {
+        f: Flag(flag, f, 0) for f in fields if _strays(past, f) and (flag := outside(past, f)) is not None
+    }
     for field, found in zip(flags, past.excesses(list(flags.values()), "values out of range"), strict=True):
         if found:
             claim = f"{table.name(field)} lies outside the range that {past.words} had"
             if not _beyond_chance(past, field, found.rows):
                 found = found._replace(history=found.history._replace(strength=Strength.CHRONIC))
             yield past.change(field, found, "out_of_range", claim, Detail.OUTLIERS)
-    for field in fields:
+    compared = scene.inquiry.compared(scene.check)
+    for field in (field for field in fields if (table.id, field.column.lower()) in compared):
         yield from _disagreements(past, field)
         if field.family == "number" or field.type != "DATE":
             yield from _shifts(past, field)
+
+
+def _strays(past: Past, field: Field) -> bool:
+    stats, ends = past.table.stats(field), bounds(past, field)
+    return ends is not None and not (
+        stats.low is not None and stats.high is not None and ends[0] <= stats.low <= stats.high <= ends[1]
+    )
 
 
 def _beyond_chance(past: Past, field: Field, rows: int) -> bool:

@@ -1,19 +1,20 @@
 """What a field used to equal, add up to or follow closely: in its own row, across an edge, or in a model."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, permutations
-from operator import add, mul, sub, truediv
+from functools import cached_property
+from itertools import combinations, islice, permutations
 from typing import TYPE_CHECKING
 
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.rules import source_of
 from rootcase.proof.tables.fields import Field, family_of
+from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundings, shown
 from rootcase.proof.tables.table import Edge, Table, lookup
 from rootcase.warehouse.lineage.graph import ColumnRef
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, cast, column, tree
+from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, cast, column, numbered, tree
 
 if TYPE_CHECKING:
     from rootcase.proof.compare.past import Past
@@ -23,13 +24,28 @@ MAX_COLUMNS = 8
 MAX_PARTNERS = 3
 MIN_DISTINCT = 5
 """Columns with fewer values than this can agree by chance."""
-FIRST_ROWS = 24
-_OPERATIONS = {"*": ("times", mul), "/": ("divided by", truediv), "+": ("plus", add), "-": ("minus", sub)}
+SAMPLE_ROWS = 400
+_OPERATIONS = {
+    "*": ("times", operator.mul),
+    "/": ("divided by", operator.truediv),
+    "+": ("plus", operator.add),
+    "-": ("minus", operator.sub),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """How a row finds its partners in a relation: its own keys, each with theirs."""
+
+    source: Expr
+    pairs: Sequence[tuple[Expr, Expr]]
 
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    sql: Expr
+    value: Expr
+    """An aggregate over the partners, where there is a link."""
+    link: Link | None
     label: str
     origins: frozenset[ColumnRef]
     shared_by: tuple[Field, ...] = ()
@@ -37,6 +53,10 @@ class Term:
     from_model: bool = False
     single: bool = False
     """It is one value of one row, and no sum, which would change with lost rows too."""
+
+    @cached_property
+    def sql(self) -> Expr:
+        return lookup(self.link.source, self.link.pairs, self.value) if self.link else self.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +120,12 @@ class Partner:
         return tree("{} - {} BETWEEN {} AND {}", self.field.position_of(value), self.expected, *self.band)
 
 
+def _weighted(value: Expr, weight: Field | None) -> Expr:
+    return tree("sum(CAST({} AS DOUBLE) * {})", value, weight.position) if weight else tree("sum({})", value)
+
+
 def _siblings(table: Table, key: Sequence[Field], value: Expr, weight: Field | None) -> Expr:
-    part = tree("CAST({} AS DOUBLE) * {}", value, weight.position) if weight else value
-    return lookup(table.source, [(each.sql, each.sql) for each in key], tree("sum({})", part))
+    return lookup(table.source, [(each.sql, each.sql) for each in key], _weighted(value, weight))
 
 
 def find_partners(past: "Past", field: Field) -> list[Partner]:
@@ -112,8 +135,8 @@ def find_partners(past: "Past", field: Field) -> list[Partner]:
         return list(_lags(past, field))
     if field not in table.quantities or table.now.rows < MIN_SAMPLE:
         return []
-    own = [_own(table, each) for each in table.quantities[:MAX_COLUMNS]]
-    return _equalities(past, field, [*own, *_across(table), *_in_models(past.inquiry, table)])
+    own = [_own(table, each) for each in dict.fromkeys([*table.quantities[:MAX_COLUMNS], field])]
+    return _equalities(past, field, own, [*own, *_across(table), *_in_models(past.inquiry, table)])
 
 
 def _origins(table: Table, *fields: Field) -> frozenset[ColumnRef]:
@@ -121,7 +144,7 @@ def _origins(table: Table, *fields: Field) -> frozenset[ColumnRef]:
 
 
 def _own(table: Table, field: Field) -> Term:
-    return Term(field.position, field.label, _origins(table, field), single=True)
+    return Term(field.position, None, field.label, _origins(table, field), single=True)
 
 
 def _linked(table: Table) -> list[Edge]:
@@ -134,16 +157,26 @@ def _linked(table: Table) -> list[Edge]:
 
 def _across(table: Table) -> Iterator[Term]:
     for edge in _linked(table):
-        far, shared = edge.far.table, () if edge.near.is_key else edge.near.fields
-        fields, each = far.quantities[:MAX_COLUMNS], "" if edge.far.is_key else "the sum of "
+        far, single = edge.far.table, edge.far.is_key
+        link, shared, fields = (
+            Link(far.source, edge.pairs),
+            () if edge.near.is_key else edge.near.fields,
+            far.quantities[:MAX_COLUMNS],
+        )
         for field in fields:
-            total = edge.lookup(field.position, "min" if far.own_id in edge.far.fields else "sum")
+            total = tree("min({})" if far.own_id in edge.far.fields else "sum({})", field.position)
             yield Term(
-                total, f"{each}{far.name(field)}", _origins(far, field), shared, single=edge.far.is_key
+                total,
+                link,
+                f"{'' if single else 'the sum of '}{far.name(field)}",
+                _origins(far, field),
+                shared,
+                single=single,
             )
-        for a, b in () if edge.far.is_key else combinations(fields[:4], 2):
-            product = edge.lookup(tree("CAST({} AS DOUBLE) * {}", a.sql, b.sql), "sum")
-            yield Term(product, f"the sum of {far.name(a)} times {b.label}", _origins(far, a, b))
+        for a, b in () if single else combinations(fields[:4], 2):
+            yield Term(
+                _weighted(a.sql, b), link, f"the sum of {far.name(a)} times {b.label}", _origins(far, a, b)
+            )
 
 
 def _in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
@@ -158,19 +191,28 @@ def _in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
         key = next(
             ((n, keys[o]) for n, ref in refs.items() for o in sorted(lineage.origins(ref)) if o in keys), None
         )
+        if not (key and columns):
+            continue
+        link = Link(source_of(node), [(key[1].text, cast(column(key[0]), "VARCHAR"))])
         for name, ref in refs.items():
-            if not (key and columns) or family_of(columns[name]) != "number" or lineage.origins(ref):
-                continue
-            feeds = _feeds(inquiry, ref)
+            feeds = (
+                _feeds(inquiry, ref)
+                if family_of(columns[name]) == "number" and not lineage.origins(ref)
+                else None
+            )
             if (
                 feeds
                 and all(each.asset != table.id for each in feeds)
                 and not inquiry.session.pii.covers(*ref)
             ):
-                pair = (key[1].text, cast(column(key[0]), "VARCHAR"))
-                value = lookup(source_of(node), [pair], tree("min(CAST({} AS DOUBLE))", column(name)))
+                value = tree("min(CAST({} AS DOUBLE))", column(name))
                 yield Term(
-                    value, f"{node.label}.{name}", feeds, () if table.is_key(key[1]) else (key[1],), True
+                    value,
+                    link,
+                    f"{node.label}.{name}",
+                    feeds,
+                    () if table.is_key(key[1]) else (key[1],),
+                    from_model=True,
                 )
                 if (found := found + 1) == MAX_COLUMNS:
                     return
@@ -189,89 +231,124 @@ def _reference(past: "Past", field: Field) -> Expr:
     return TRUE if healthy is FALSE else healthy
 
 
-def _equalities(past: "Past", field: Field, terms: list[Term]) -> list[Partner]:
+def _joined(table: Table, rows: Expr, terms: Sequence[Term]) -> tuple[Expr, list[Expr]]:
+    """A SELECT of nothing yet, in which each link is joined once, and each term's value in it."""
+    select, cells = tree("SELECT 1 FROM {} AS t", rows), {term: term.value for term in terms}
+    for number, link in enumerate(dict.fromkeys(term.link for term in terms if term.link)):
+        own, name = [term for term in terms if term.link is link], f"link{number}"
+        keys = [theirs for _, theirs in link.pairs]
+        groups = tree(
+            "SELECT {}, {} FROM {} AS t GROUP BY {}",
+            numbered(keys, "k"),
+            numbered(t.value for t in own),
+            link.source,
+            keys,
+        )
+        on = all_of(
+            tree("{} = {}", column(f"k{index}", name), ours) for index, (ours, _) in enumerate(link.pairs)
+        )
+        select.append(
+            "joins", tree("SELECT 1 FROM t LEFT JOIN {} AS {} ON {}", groups, name, on).args["joins"][0]
+        )
+        cells |= {term: column(f"c{index}", name) for index, term in enumerate(own)}
+    return select, list(cells.values())
+
+
+def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) -> list[Partner]:
+    """The sample does not depend on the field, so that one query serves all the fields of a table."""
     table, itself = past.table, _origins(past.table, field)
-    terms = [term for term in terms if not term.origins & itself]
-    weights = [None, *(each for each in table.quantities[:4] if each != field)]
-    sums = [
-        (key, weight)
-        for key in dict.fromkeys(t.shared_by for t in terms if t.shared_by)
-        for weight in weights
-    ]
-    cells = [
-        field.position,
-        *(term.sql for term in terms),
-        *(_siblings(table, k, field.position, w) for k, w in sums),
-    ]
-    rows = (
-        table.sample(cells, _reference(past, field), f"what {table.name(field)} agrees with") if terms else []
+    sums = {
+        (key, each, weight): Term(_weighted(each.position, weight), link, "", itself)
+        for key in dict.fromkeys(term.shared_by for term in terms if term.shared_by)
+        for link in [Link(table.source, [(each.sql, each.sql) for each in key])]
+        for each in dict.fromkeys([*table.quantities[:MAX_COLUMNS], field])
+        for weight in (None, *table.quantities[:4])
+        if weight != each
+    }
+    some = tree(
+        "SELECT * FROM {} AS t WHERE {} ORDER BY {} LIMIT {}",
+        table.source,
+        _reference(past, field),
+        row_hash(table.fields),
+        SAMPLE_ROWS,
     )
-    rows = [row for row in rows if row[0] and all(abs(each or 0) < 1e300 for each in row)]
+    select, cells = _joined(table, some, [*terms, *sums.values()])
+    select.set("expressions", numbered(cast(cell, "DOUBLE") for cell in cells))
+    place = next(index for index, term in enumerate(own) if term.origins == itself)
+    rows = table.ask(select, f"what the numbers of {table.label} agree with").rows if len(terms) > 1 else []
+    rows = sorted(
+        (row for row in rows if row[place] and all(abs(each or 0) < 1e300 for each in row)),
+        key=lambda row: hash(row[place] + 0.5) % 9973,
+    )
     if len(rows) < MIN_SAMPLE:
         return []
-    own, *others = zip(*rows, strict=True)
-    values = dict(zip(terms, others, strict=False))
-    digits = places(own)
-    tolerance = 0.501 * 10.0**-digits if digits is not None else 1e-9 * max(map(abs, own))
+    values = dict(zip([*terms, *sums.values()], zip(*rows, strict=True), strict=True))
+    left, terms = values[own[place]], [term for term in terms if not term.origins & itself]
+    digits = places(left)
+    tolerance = 0.501 * 10.0**-digits if digits is not None else 1e-9 * max(map(abs, left))
     found: list[Partner] = []
 
-    def consider(
-        term: Term, left: Sequence[float | None], right: Sequence[float | None], **how: object
-    ) -> None:
-        if len(found) < MAX_PARTNERS and (ratio := _ratio(left, right, tolerance)):
-            if ratio != 1:
-                term = replace(
-                    term,
-                    sql=tree("{} * {}", cast(term.sql, "DOUBLE"), ratio),
-                    label=f"{shown(ratio)} times {term.label}",
-                )
-            found.append(replace(Partner(table, field, term, (-tolerance, tolerance)), **how))  # type: ignore[arg-type]
+    def add(term: Term, ratio: float, summed: bool = False, weight: Field | None = None) -> None:
+        if ratio != 1:
+            term = replace(
+                term,
+                value=tree("{} * {}", cast(term.sql, "DOUBLE"), ratio),
+                link=None,
+                label=f"{shown(ratio)} times {term.label}",
+            )
+        found.append(Partner(table, field, term, (-tolerance, tolerance), summed, weight))
 
     def unused(*some: Term) -> bool:
-        return not any(term.origins & each.term.origins for each in found for term in some)
+        return len(found) < MAX_PARTNERS and not any(
+            t.origins & each.term.origins for each in found for t in some
+        )
 
     for term in terms:
-        for (key, weight), totals in zip(sums, others[len(terms) :], strict=True):
-            if key == term.shared_by and unused(term):
-                consider(term, totals, values[term], summed=True, weight=weight)
-        if unused(term):
-            consider(term, own, values[term])
-    for a, b in permutations(terms, 2):
-        for sign, (word, operation) in _OPERATIONS.items():
+        for (key, each, weight), total in sums.items():
             if (
-                unused(a, b)
-                and not a.origins & b.origins
-                and (sign in "/-" or terms.index(a) < terms.index(b))
+                (key, each) == (term.shared_by, field)
+                and unused(term)
+                and (ratio := _ratio(values[total], values[term], tolerance))
             ):
-                pairs = zip(values[a], values[b], strict=True)
-                first = [
-                    None if x is None or y is None or (sign == "/" and not y) else operation(x, y)
-                    for x, y in pairs
-                ]
-                right = tree("nullif({}, 0)", b.sql) if sign == "/" else b.sql
-                sql = tree(f"CAST({{}} AS DOUBLE) {sign} {{}}", a.sql, right)
-                consider(
-                    Term(
-                        sql,
-                        f"{a.label} {word} {b.label}",
-                        a.origins | b.origins,
-                        (),
-                        a.from_model or b.from_model,
-                    ),
-                    own,
-                    first,
+                add(term, ratio, True, weight)
+        if unused(term) and (ratio := _ratio(left, values[term], tolerance)):
+            add(term, ratio)
+    for a, b in (pair for pair in permutations(terms, 2) if not pair[0].origins & pair[1].origins):
+        for sign, (word, operation) in _OPERATIONS.items():
+            if unused(a, b) and (sign in "/-" or terms.index(a) < terms.index(b)):
+                right = (
+                    operation(x, y) if x is not None and y is not None and (y or sign != "/") else None
+                    for x, y in zip(values[a], values[b], strict=True)
                 )
+                if ratio := _ratio(left, right, tolerance):
+                    sql = tree(
+                        f"CAST({{}} AS DOUBLE) {sign} {{}}",
+                        a.sql,
+                        tree("nullif({}, 0)", b.sql) if sign == "/" else b.sql,
+                    )
+                    add(
+                        Term(
+                            sql,
+                            None,
+                            f"{a.label} {word} {b.label}",
+                            a.origins | b.origins,
+                            from_model=a.from_model or b.from_model,
+                        ),
+                        ratio,
+                    )
     return found
 
 
-def _ratio(left: Sequence[float | None], right: Sequence[float | None], tolerance: float) -> float | None:
+def _ratio(left: Iterable[float | None], right: Iterable[float | None], tolerance: float) -> float | None:
     """The simplest constant by which the right side gives the left in most rows, to its last digit."""
-    pairs = [(a, b) for a, b in zip(left, right, strict=True) if a and b]
-    if len(pairs) < MIN_SAMPLE:
+    filled = ((a, b) for a, b in zip(left, right, strict=True) if a and b)
+    first = list(islice(filled, MIN_SAMPLE))
+    estimate = middle([a / b for a, b in first]) if len(first) == MIN_SAMPLE else 0
+    if not estimate or 2 * sum(
+        abs(a - b * estimate) <= 2 * tolerance + 0.01 * abs(a) for a, b in first
+    ) <= len(first):
         return None
-    first = pairs[:FIRST_ROWS]
-    common = Counter(float(f"{a / b:.2g}") for a, b in first).most_common(1)[0][0]
-    estimate = middle([a / b for a, b in first if float(f"{a / b:.2g}") == common])
+    pairs = [*first, *filled]
     best, most = None, 0.0
     for ratio in list(roundings(estimate))[:4]:
         if 2 * sum(abs(a - b * ratio) <= tolerance for a, b in first) > len(first):
@@ -287,15 +364,21 @@ def _lags(past: "Past", field: Field) -> Iterator[Partner]:
     terms = [_own(table, each) for each in table.times[:MAX_COLUMNS] if each.label != field.label]
     for edge in _linked(table):
         far = edge.far.table
+        link = Link(far.source, edge.pairs)
         terms += [
-            Term(edge.lookup(f.position), far.name(f), _origins(far, f), single=edge.far.is_key)
+            Term(tree("min({})", f.position), link, far.name(f), _origins(far, f), single=edge.far.is_key)
             for f in far.times[:4]
         ]
     if not terms or not stats or not stats.bulk:
         return
-    lags = [tree("{} - {}", field.position, term.sql) for term in terms]
-    cells = [tree(f"{each}({{}})", lag) for lag in lags for each in ("count", "min", "max")]
-    found = table.aggregate(cells, f"how {table.name(field)} follows other times", _reference(past, field))
+    select, cells = _joined(
+        table, tree("SELECT * FROM {} AS t WHERE {}", table.source, _reference(past, field)), terms
+    )
+    lags = [tree("{} - {}", field.position, cell) for cell in cells]
+    select.set(
+        "expressions", [tree(f"{each}({{}})", lag) for lag in lags for each in ("count", "min", "max")]
+    )
+    found = table.ask(select, f"how {table.name(field)} follows other times").one
     bands = [
         (high - low, index, low, high)
         for index, (rows, low, high) in enumerate(zip(found[::3], found[1::3], found[2::3], strict=True))

@@ -29,7 +29,12 @@ def explain(change: Change) -> Change | None:
         return None
     table, (field,) = past.table, change.subject
     others = [
-        each for each in table.columns if each != field and each.family == field.family and not each.private
+        each
+        for each in table.columns
+        if each != field
+        and each.family == field.family
+        and (each.type == field.type or each.family != "text")
+        and not each.private
     ][:MAX_OTHERS]
     flags = {other: _swapped(past, field, other) for other in others}
     rows, *counts = table.count(
@@ -59,10 +64,16 @@ def explain(change: Change) -> Change | None:
     return None
 
 
+def _differ(one: Field, other: Field) -> Expr:
+    """As texts, where their types cannot be compared: a UUID and a VARCHAR, say."""
+    sides = (each.sql if each.family in ("number", "time") else each.text for each in (one, other))
+    return tree("{} IS DISTINCT FROM {}", *sides)
+
+
 def _swapped(past: Past, one: Field, other: Field) -> tuple[Expr, Expr]:
     """Flags the rows that do not fit as they are, and those that would with the two swapped."""
     swap = {one: other, other: one}
-    differ = tree("{} IS DISTINCT FROM {}", one.sql, other.sql)
+    differ = _differ(one, other)
     return unless(all_of(_fits(past, each, {}) for each in swap)), all_of(
         [differ, *(_fits(past, each, swap) for each in swap)]
     )
@@ -96,7 +107,7 @@ def _fits(past: Past, field: Field, swap: dict[Field, Field]) -> Expr:
 
 def _rows(past: Past, one: Field, other: Field, odd: Expr, fits: Expr) -> Iterator[Expr]:
     """Their whole region, if nearly all of it is odd and all of it fits once swapped. Else just those that show it."""
-    shown, differ = all_of([odd, fits]), tree("{} IS DISTINCT FROM {}", one.sql, other.sql)
+    shown, differ = all_of([odd, fits]), _differ(one, other)
     place = locate(past.table, shown, (one.label, other.label))
     for region in (place.segment, *([place.segment & past.new_rows] if past.new_rows else []), place.region):
         whole = all_of([region.sql, differ])

@@ -67,7 +67,7 @@ def above_a_barrier(trial: Trial, suspects: list[Suspect], first: Change | None)
     candidates = [
         each.change
         for each in suspects
-        if each.change.is_new
+        if (each.change.is_new or each.change.edit)
         and (
             each.change.kind == "code_change"
             if each.change.asset in opaque
