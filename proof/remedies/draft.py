@@ -29,3 +29,26 @@ class Draft:
 
     def without_patch(self, reason: object) -> "Draft":
         return Draft(self.kind, self.title, f"No patch is offered: {reason}.", self.assets)
+
+
+def together(drafts: list[Draft]) -> Draft | None:
+    """The patches as one, unless two edit the same file."""
+    edited = {path: text for draft in drafts for path, text in draft.files.items()}
+    if len(edited) < sum(len(draft.files) for draft in drafts):
+        return None
+    variants = [draft.variant for draft in drafts]
+    return Draft(
+        drafts[0].kind,
+        "; ".join(draft.title for draft in drafts),
+        " ".join(draft.detail for draft in drafts),
+        [asset for draft in drafts for asset in draft.assets],
+        edited,
+        Variant(
+            sources={key: value for each in variants for key, value in each.sources.items()},
+            macros={key: value for each in variants for key, value in each.macros.items()},
+            specs={key: value for each in variants for key, value in each.specs.items()},
+            variables={key: value for each in variants for key, value in each.variables.items()},
+        ),
+        {key: value for draft in drafts for key, value in draft.rows.items()},
+        contains_only=any(draft.contains_only for draft in drafts),
+    )

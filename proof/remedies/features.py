@@ -20,6 +20,7 @@ def features_of(case: Case, remedy: Remedy, *, local: bool = False) -> list[str]
         "several_causes": len(case.causes) > 1,
         "several_checks": len(case.checks) > 1,
         "check_on_origin": any(cause.asset in check.assets for check in case.checks),
+        "may_be_right": bool(cause.assumption),
         "one_column": cause.column is not None,
         "known_rows": cause.where is not None,
         f"cause={cause.kind}": True,

@@ -31,9 +31,8 @@ def in_project(project: Project, origin: Node, alarm: Alarm) -> Draft:
     if origin.relation is None:
         raise NoPatch(f"{origin.label} is not a table")
     sql = f"SELECT *, {ident(new)} AS {ident(old)} FROM {origin.relation.sql} AS t"
-    edited, left = edit_readers(
-        project, origin, readable(sql, project.dialect), f"Follow the renamed {origin.label}.{old}"
-    )
+    note = f"Follow the renamed {origin.label}.{old}, until it is corrected"
+    edited, left = edit_readers(project, origin, readable(sql, project.dialect), note)
     models = [project.nodes[model] for model in edited]
     detail = f"{UNTESTED} It edits {listed([model.name for model in models])}."
     return Draft(

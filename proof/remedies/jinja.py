@@ -18,13 +18,13 @@ from rootcase.warehouse.template import NOT_AN_ALIAS, Template
 WIDTH = 100
 # DuckDB's words are PostgreSQL's, but for these.
 _RESERVED = DuckDB.Generator.RESERVED_KEYWORDS | {"user", "left", "right", "full", "is", "like", "binary"}
-_STRING = r"'(?:[^']|'')*'"
+STRING = r"'(?:[^']|'')*'"
 _COMMENT = r"\{#.*?#\}|--[^\n]*|/\*.*?\*/"
 _RAW = r"\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\}"
 _TOKEN = re.compile(
-    rf'(?P<comment>{_COMMENT})|{_RAW}|\{{\{{.*?\}}\}}|\{{%.*?%\}}|{_STRING}|"[^"]*"|\w+|\S', re.DOTALL
+    rf'(?P<comment>{_COMMENT})|{_RAW}|\{{\{{.*?\}}\}}|\{{%.*?%\}}|{STRING}|"[^"]*"|\w+|\S', re.DOTALL
 )
-_MARK = rf"({_STRING})|{re.escape(verbatim.QUERY)}|{re.escape(verbatim.VALUE)}"
+_MARK = rf"({STRING})|{re.escape(verbatim.QUERY)}|{re.escape(verbatim.VALUE)}"
 _CALL = re.compile(r"\{\{-?\s*(ref|source)\s*\(([^()]*)\)\s*-?\}\}")
 
 
@@ -64,9 +64,18 @@ def readable(sql: str, dialect: str = DIALECT) -> str:
     text = tree.sql(dialect)
     if len(text) > WIDTH:
         text = tree.sql(dialect, pretty=True, pad=4, indent=4, max_text_width=WIDTH)
-        text = re.sub(rf"({_STRING})|\b(SELECT|WHERE|QUALIFY)\n +", lambda m: m[1] or f"{m[2]} ", text)
-    text = re.sub(rf'({_STRING}|"[^"]*")|[A-Z]+', lambda found: found[1] or found[0].lower(), text)
-    return re.sub(rf"({_STRING})|\bnot ([\w.]+) is null\b", lambda m: m[1] or f"{m[2]} is not null", text)
+        text = re.sub(rf"({STRING})|\b(SELECT|WHERE|QUALIFY)\n +", lambda m: m[1] or f"{m[2]} ", text)
+    text = re.sub(rf'({STRING}|"[^"]*")|[A-Z]+', lambda found: found[1] or found[0].lower(), text)
+    return re.sub(rf"({STRING})|\bnot ([\w.]+) is null\b", lambda m: m[1] or f"{m[2]} is not null", text)
+
+
+def found_once(source: str, pattern: str, what: str) -> re.Match[str]:
+    """The one place outside comments where the pattern matches whole words."""
+    either = rf"(?P<comment>{_COMMENT})|(?<![\w.]){pattern}(?![\w.])"
+    places = [each for each in re.finditer(either, source, re.DOTALL | re.IGNORECASE) if not each["comment"]]
+    if len(places) != 1:
+        raise NoPatch(f"{what} is not written just once in the test")
+    return places[0]
 
 
 def call_of(node: Node) -> str:

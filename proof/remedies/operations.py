@@ -32,6 +32,8 @@ def rebuild(project: Project | None, assets: Iterable[str], *, afresh: bool = Fa
 
 
 def propose(project: Project | None, cause: Cause) -> Iterator[Draft]:
+    if cause.assumption:
+        return
     name, assets = label(cause.asset), [cause.asset]
     command = rebuild(project, assets)
     if cause.kind == "incremental_drift" or (cause.kind == "stale_table" and cause.replays):

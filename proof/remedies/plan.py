@@ -12,6 +12,7 @@ from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.remedies import (
     add_test,
+    advice,
     files,
     follow_rename,
     operations,
@@ -19,9 +20,8 @@ from rootcase.proof.remedies import (
     revert,
     update_test,
 )
-from rootcase.proof.remedies.draft import Draft, NoPatch
+from rootcase.proof.remedies.draft import Draft, NoPatch, together
 from rootcase.proof.remedies.trial import try_patch
-from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session
@@ -46,6 +46,9 @@ def plan_remedies(
         with suppress(BudgetSpentError):
             planned = _fixes(inquiry, case.causes) + planned
             planned += _new_tests(inquiry, case.causes)
+    answered = {remedy.cause for remedy in planned} | _fixed(planned, case.causes)
+    unanswered = [cause for cause in case.causes if cause.assumption and cause.key not in answered]
+    planned = [_remedy(cause, advice.on_code(cause)) for cause in unanswered] + planned
     planned += _renames(session, project, case, {each.cause for each in planned if each.is_fix})
     seen: Counter[str] = Counter()
     planned.sort(key=lambda remedy: not remedy.is_fix)
@@ -55,11 +58,17 @@ def plan_remedies(
     return planned
 
 
+def _fixed(remedies: list[Remedy], causes: list[Cause]) -> set[str]:
+    """The keys of the causes whose checks all clear. A patch for several causes names only the first."""
+    cleared = {replay.check for remedy in remedies if remedy.is_fix for replay in remedy.replays}
+    return {cause.key for cause in causes if (checks := advice.checks_of(cause)) and cleared >= set(checks)}
+
+
 def _fixes(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
     drafts = [(cause, draft) for cause in causes for propose in FIXES for draft in propose(inquiry, cause)]
     patches = [(cause, draft) for cause, draft in drafts if draft.files]
     # Causes that share a check clear it only together, so their patches are tried as one.
-    if len(patches) > 1 and (whole := _together([draft for _, draft in patches])):
+    if len(patches) > 1 and (whole := together([draft for _, draft in patches])):
         remedy = _tested(inquiry, [cause for cause, _ in patches], whole)
         if remedy.is_fix:
             return [remedy, *(_remedy(cause, draft) for cause, draft in drafts if not draft.files)]
@@ -68,30 +77,8 @@ def _fixes(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
     ]
 
 
-def _together(drafts: list[Draft]) -> Draft | None:
-    edited = {path: text for draft in drafts for path, text in draft.files.items()}
-    if len(edited) < sum(len(draft.files) for draft in drafts):
-        return None
-    variants = [draft.variant for draft in drafts]
-    return Draft(
-        drafts[0].kind,
-        "; ".join(draft.title for draft in drafts),
-        " ".join(draft.detail for draft in drafts),
-        [asset for draft in drafts for asset in draft.assets],
-        edited,
-        Variant(
-            sources={key: value for each in variants for key, value in each.sources.items()},
-            macros={key: value for each in variants for key, value in each.macros.items()},
-            specs={key: value for each in variants for key, value in each.specs.items()},
-            variables={key: value for each in variants for key, value in each.variables.items()},
-        ),
-        {key: value for draft in drafts for key, value in draft.rows.items()},
-        contains_only=any(draft.contains_only for draft in drafts),
-    )
-
-
 def _tested(inquiry: Inquiry, causes: list[Cause], draft: Draft) -> Remedy:
-    named = {replay.check for cause in causes for replay in cause.replays}
+    named = {check for cause in causes for check in advice.checks_of(cause)}
     try:
         tested = try_patch(inquiry, draft, [check for check in inquiry.checks if check.id in named])
         patch = _patch(inquiry.project, inquiry.session, draft)
@@ -100,13 +87,18 @@ def _tested(inquiry: Inquiry, causes: list[Cause], draft: Draft) -> Remedy:
     draft = replace(draft, command=operations.rebuild(inquiry.project, tested.altered))
     if tested.out_of_reach:
         names = listed([check.name for check in tested.out_of_reach])
-        draft.detail += f" No edit to a model can clear {names}, which reads the faulty table itself."
-    return _remedy(causes[0], draft).model_copy(update={"patch": patch, "replays": tested.replays})
+        draft.detail += (
+            f" It does not clear {names}."
+            if draft.kind == "update_test"
+            else f" No edit to a model can clear {names}, which reads the faulty table itself."
+        )
+    measured = {"patch": patch, "replays": tested.replays, "effects": tested.effects}
+    return _remedy(causes[0], draft).model_copy(update=measured)
 
 
 def _new_tests(inquiry: Inquiry, causes: list[Cause]) -> list[Remedy]:
     found = []
-    for cause in causes:
+    for cause in (cause for cause in causes if not cause.assumption):
         for draft in add_test.propose(inquiry, cause):
             with suppress(NoPatch):
                 patch = _patch(inquiry.project, inquiry.session, draft)
@@ -142,12 +134,13 @@ def _patch(project: Project, session: Session | None, draft: Draft) -> Patch:
 
 
 def _remedy(cause: Cause, draft: Draft) -> Remedy:
+    advised = [cause.assumption, cause.next_step] if cause.assumption and not draft.files else []
     return Remedy(
         id=draft.kind,
         kind=draft.kind,
         cause=cause.key,
         title=draft.title,
-        detail=draft.detail,
+        detail=" ".join(filter(None, [*advised, draft.detail])),
         assets=draft.assets,
         command=draft.command,
         sql=draft.sql,

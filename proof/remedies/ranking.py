@@ -71,7 +71,8 @@ def _start(case: Case, remedy: Remedy, prior: Prior) -> tuple[float, str]:
             return 1.0, "Its patch cleared every failing check in a replay."
         return cleared / len(checks), f"Its patch cleared {cleared} of {len(checks)} checks in a replay."
     if remedy.kind in _PATCHES:
-        return 0.0, "It has no tested patch."
+        follows_data = any(cause.assumption for cause in case.causes if cause.key == remedy.cause)
+        return 0.0, "A person has to make this change." if follows_data else "It has no tested patch."
     features = features_of(case, remedy)
     chance, weights = _clipped(prior.chance(remedy.kind, features)), prior.weights.get(remedy.kind)
     if not weights:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rootcase.cases.finding import Cause
+from rootcase.cases.wording import label
 from rootcase.proof.code.history import find_changes, shown
 from rootcase.proof.code.inputs import tidy
 from rootcase.proof.code.record import is_private
@@ -10,8 +11,9 @@ from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.seeds import Sheet, as_select
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies import files, properties
-from rootcase.proof.remedies.draft import Draft, NoPatch
+from rootcase.proof.remedies.draft import Draft, NoPatch, together
 from rootcase.warehouse.dbt.compile_jinja import Variant
+from rootcase.warehouse.tree import written
 
 
 def propose(inquiry: Inquiry, cause: Cause) -> Iterator[Draft]:
@@ -20,21 +22,37 @@ def propose(inquiry: Inquiry, cause: Cause) -> Iterator[Draft]:
     commit = f" in commit {cause.change.commit[:8]}" if cause.change.commit else ""
     detail = "If the change was meant, correct it instead."
     draft = Draft("revert", f"Revert the change to {cause.change.path}{commit}", detail, [cause.asset])
-    nodes = [node for node in inquiry.path if node.id == cause.asset] or inquiry.path
-    changes = [
-        change
-        for change in find_changes(inquiry, [node for node in nodes if node.kind != "source"])
-        if change.path == cause.change.path and (change.key[0] == "var" or change.key[1] == cause.asset)
-    ]
+    changes = [change for change in _changes(inquiry, cause.asset) if change.path == cause.change.path]
     same = [change for change in changes if shown(inquiry, change).diff == cause.change.diff]
     try:
         if cause.grade != "proven":
             raise NoPatch("a replay did not prove that this change is the cause")
         if not changes:
             raise NoPatch("the change is no longer in the project")
-        yield _reverted(inquiry, (same or changes)[0], draft)
+        parts = [_reverted(inquiry, (same or changes)[0], draft)]
+        parts += [_along(inquiry, asset) for asset in dict.fromkeys(cause.facts.get("with", "").split())]
+        if (whole := together(parts)) is None:
+            raise NoPatch("two edits to one file must be reverted together")
+        yield whole
     except NoPatch as reason:
         yield draft.without_patch(reason)
+
+
+def _changes(inquiry: Inquiry, asset: str) -> list[Revision]:
+    nodes = [node for node in inquiry.path if node.id == asset] or inquiry.path
+    found = find_changes(inquiry, [node for node in nodes if node.kind != "source"])
+    return [change for change in found if change.key[0] == "var" or change.key[1] == asset]
+
+
+def _along(inquiry: Inquiry, asset: str) -> Draft:
+    """Takes back an edit that made up for the faulty one, and would be a fault without it."""
+    changes = _changes(inquiry, asset)
+    if not changes:
+        raise NoPatch(f"the change to {label(asset)} is no longer in the project")
+    # A change of several commits is listed after its parts.
+    change = max(reversed(changes), key=lambda each: (each.key[1] == asset, each.strength))
+    detail = f"{label(asset)} was edited to go with it, so both are reverted."
+    return _reverted(inquiry, change, Draft("revert", f"also the one to {change.path}", detail, [asset]))
 
 
 def _reverted(inquiry: Inquiry, change: Revision, draft: Draft) -> Draft:
@@ -65,6 +83,6 @@ def _reverted(inquiry: Inquiry, change: Revision, draft: Draft) -> Draft:
             raise NoPatch("the seed holds PII")
         types = inquiry.session.warehouse.columns(node.relation) or {}
         select = as_select(Sheet.of(text, node), Sheet.of(node.source_code, node), types)
-        draft.variant, draft.rows = Variant(), {node.id: lambda _: select}
+        draft.variant, draft.rows = Variant(), {node.id: lambda _: written(select)}
     draft.files = {change.path: files.padded_like(present, text)}
     return draft

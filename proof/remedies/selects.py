@@ -1,81 +1,85 @@
-"""The SELECTs that undo a fault in a table. The plainest come first, and the last is the repair itself."""
+"""The plainest SELECT that gives the rows of a proven repair."""
 
-from typing import NamedTuple
+from contextlib import suppress
+
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
 
 from rootcase.cases.finding import Cause
-from rootcase.cases.wording import label
-from rootcase.proof.copies import AS_STORED
-from rootcase.proof.tables.fields import Field, family_of
-from rootcase.warehouse.sql import ident
-
-_VALUES = {
-    "category": "Map the new value of {}",
-    "renamed": "Follow the renamed {}",
-    "retyped": "Cast {} to its old type",
-    "scale": "Convert the unit of {}",
-    "sign": "Flip the sign of {} back",
-}
+from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.remedies.draft import NoPatch
+from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.dbt.nodes import Relation
+from rootcase.warehouse.masking import MASK
+from rootcase.warehouse.sql import DIALECT
+from rootcase.warehouse.template import Template
+from rootcase.warehouse.tree import Expr, any_of, relation, tree, unless
 
 
-class Select(NamedTuple):
-    title: str
-    sql: str
-    warning: str = ""
+def plainest(inquiry: Inquiry, cause: Cause, table: Relation) -> Expr:
+    repair = _repair(inquiry, cause)
+
+    def gives_the_repair(form: Expr, purpose: str) -> bool:
+        with suppress(QueryError):
+            return form == repair or not any(
+                inquiry.replayer.differing(repair, form, table.name, purpose)[1:]
+            )
+        return False
+
+    if not gives_the_repair(repair.transform(_ties_reversed), "whether the kept rows are arbitrary"):
+        raise NoPatch("nothing in the rows says which of them to keep")
+    forms = [tree("SELECT DISTINCT * FROM {} AS t", relation(table.sql))] if "distinct" in cause.facts else []
+    forms.append(repair.transform(_unhashed).transform(_first_rows))
+    purpose = "whether a plainer rule gives the repaired rows"
+    return next((form for form in forms if gives_the_repair(form, purpose)), repair)
 
 
-def selects_for(cause: Cause, rows: str, columns: dict[str, str]) -> list[Select]:
-    """`rows` is the origin's relation, and `columns` has the type of each of its columns."""
-    facts, start = cause.facts, f"FROM {rows} AS t"
-    if "copy" in facts:
-        return _deduplicated(cause, start, columns)
-    if "key" in facts:
-        title = f"Drop the rows of {label(cause.asset)} that have no {cause.column}"
-        kept = f"SELECT * {start} WHERE {facts['key']} IS NOT NULL"
-        warning = "If those rows are real, they are missing from the models until their keys are filled."
-        return [Select(title, kept + outside, warning) for outside in _outside(cause)]
-    if cause.kind not in _VALUES or "column" not in facts:
-        return []
-    title, column = _VALUES[cause.kind].format(f"{label(cause.asset)}.{cause.column}"), ident(facts["column"])
-    if "added" in facts:
-        return [Select(title, f"SELECT *, {facts['added']} AS {column} {start}")]
-    value = facts["value"]
-    if facts["where"] != "TRUE":
-        value = f"CASE WHEN {facts['where']} THEN {value} ELSE t.{column} END"
-    warning = "Take the patch out when the rows are corrected, or they are converted twice."
-    twice = cause.kind in ("scale", "sign")
-    return [Select(title, f"SELECT * REPLACE ({value} AS {column}) {start}", warning if twice else "")]
+def _repair(inquiry: Inquiry, cause: Cause) -> Expr:
+    sql = cause.repair_sql.get(cause.asset, "")
+    if MASK in sql:
+        raise NoPatch("it would hold values of a PII column")
+    if Template.of(sql, None, inquiry.project).assets != {cause.asset}:
+        raise NoPatch("the repair takes its values from another table")
+    try:
+        return parse_one(sql, dialect=DIALECT)
+    except SqlglotError:
+        raise NoPatch("its SQL could not be written out") from None
 
 
-def _outside(cause: Cause) -> list[str]:
-    """The rule for every row, then the rule for only the rows that the fault is in."""
-    where = cause.facts["where"]
-    return [""] if where == "TRUE" else ["", f" OR NOT coalesce({where}, FALSE)"]
+def _is_hash(node: Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name.lower() == "hash"
 
 
-def _deduplicated(cause: Cause, start: str, columns: dict[str, str]) -> list[Select]:
-    title, alike = f"Deduplicate {label(cause.asset)}", cause.facts["alike"]
-    kept = _kept(cause.facts["copy"])
-    if not alike:
-        kept = kept.replace(f" ORDER BY {AS_STORED}", "")
-        scoped = [Select(title, f"SELECT * {start} QUALIFY {kept}{rest}") for rest in _outside(cause)[1:]]
-        return [Select(title, f"SELECT DISTINCT * {start}"), *scoped]
-    others = [column for column in columns if column not in alike.split(", ")]
-    times = [column for column in others if family_of(columns[column]) == "time"]
-    ids = [column for column in others[:1] if Field(column, columns[column], columns[column]).identifies]
-    warning = f"Rows that agree in {alike} count as one, so a real repeat is dropped too."
-    orders = dict.fromkeys(map(ident, [*ids, *times[::-1][:2]]), warning) if AS_STORED in kept else {}
-    # The last resort, since a reload may change it.
-    stored = " Only the order in which they are stored says which is kept." if AS_STORED in kept else ""
-    return [
-        Select(title, f"SELECT * {start} QUALIFY {kept.replace(AS_STORED, order)}{rest}", said)
-        for rest in _outside(cause)
-        for order, said in (orders | {"rowid": warning + stored}).items()
-    ]
+def _ties_reversed(node: Expr) -> Expr:
+    """The repair breaks ties by a hash, which may choose only among rows that are alike."""
+    if isinstance(node, exp.Ordered) and _is_hash(node.this):
+        node.set("desc", True)
+    return node
 
 
-def _kept(copy: str) -> str:
-    """The opposite of the engine's test for a copy."""
-    numbered, found, keys = copy.partition(") > 1")
-    if not found:
-        return f"NOT coalesce({copy}, FALSE)"
-    return f"{numbered}) = 1" + keys.replace(" AND ", " OR ").replace(" IS NOT NULL", " IS NULL")
+def _unhashed(node: Expr) -> Expr:
+    """Partitions by the columns themselves, and breaks no ties."""
+    if isinstance(node, exp.Window):
+        parts = (key.expressions if _is_hash(key) else [key] for key in node.args.get("partition_by") or ())
+        node.set("partition_by", [each for part in parts for each in part])
+        if order := node.args.get("order"):
+            order.set("expressions", [each for each in order.expressions if not _is_hash(each.this)])
+            node.set("order", order if order.expressions else None)
+    return node
+
+
+def _first_rows(node: Expr) -> Expr:
+    """`key IS NULL OR row_number() = 1`, where the repair denies the opposite."""
+    if not (isinstance(node, exp.Not) and isinstance(node.this, exp.Coalesce) and node.find(exp.Window)):
+        return node
+    flag = node.this.this.unnest()
+    return any_of(map(_denied, flag.flatten() if isinstance(flag, exp.And) else [flag]))
+
+
+def _denied(condition: Expr) -> Expr:
+    match condition:
+        case exp.GT(this=exp.Window() as number, expression=exp.Literal(this="1")):
+            return tree("{} = 1", number)
+        case exp.Not(this=exp.Is() as is_null):
+            return is_null
+    return unless(condition)

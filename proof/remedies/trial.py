@@ -12,6 +12,7 @@ from rootcase.proof.code.record import subject_of
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.remedies import files
 from rootcase.proof.remedies.draft import Draft, NoPatch
+from rootcase.proof.remedies.effects import effects_of
 from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError, compile_copy
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node
@@ -20,6 +21,7 @@ from rootcase.warehouse.template import Template
 
 class Tested(NamedTuple):
     replays: list[Replay]
+    effects: list[str]
     altered: list[str]
     """The nodes that must be built again."""
     out_of_reach: list[Check]
@@ -50,7 +52,7 @@ def try_patch(inquiry: Inquiry, draft: Draft, checks: list[Check]) -> Tested:
     if broken := replayer.broken_by([repair], failing) or _unbuildable(inquiry, repair, failing):
         raise NoPatch(f"it clears the check, but breaks {listed([label(each) for each in broken])}")
     left = [check for check in checks if subjects[check.id] not in reached]
-    return Tested(replays, sorted(repair.assets), left)
+    return Tested(replays, effects_of(inquiry, repair), sorted(repair.assets), left)
 
 
 def _unbuildable(inquiry: Inquiry, repair: Repair, failing: list[str]) -> list[str]:

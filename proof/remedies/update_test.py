@@ -1,4 +1,4 @@
-"""Widens a test that sound data has outgrown."""
+"""Changes a test that sound data fails: its list of values, its limit, or its exact comparison."""
 
 import json
 import re
@@ -8,47 +8,93 @@ from dataclasses import replace
 from typing import Any
 
 from rootcase.cases.finding import Cause
+from rootcase.cases.wording import listed
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.remedies import files, properties
+from rootcase.proof.remedies import advice, files, properties
 from rootcase.proof.remedies.draft import Draft, NoPatch
+from rootcase.proof.remedies.jinja import STRING, found_once
+from rootcase.proof.remedies.tolerance import with_tolerance
 from rootcase.warehouse.dbt.compile_jinja import Variant
-from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.dbt.nodes import Node, TestSpec
+from rootcase.warehouse.sql import literal
 
 
 def propose(inquiry: Inquiry, cause: Cause) -> Iterator[Draft]:
-    tests = [node for replay in cause.replays if (node := inquiry.project.nodes.get(replay.check))]
-    listing = [node for node in tests if node.test and node.test.generic == "accepted_values"]
-    if cause.kind == "outgrown_check" and cause.asset in inquiry.project.nodes:
-        test, doubt = inquiry.project.nodes[cause.asset], "Apply it only if the growth is real."
-    elif "new_values" in cause.facts and listing:
-        test, doubt = listing[0], "Apply it only if the new value is valid, and the models handle it."
+    nodes = inquiry.project.nodes
+    tests = [nodes[check] for check in advice.checks_of(cause) if check in nodes and nodes[check].test]
+    models = []
+    if "new_values" in cause.facts:
+        doubt = "Apply it only if the new value is valid, and the models handle it."
+        listing = [node for node in tests if node.test and node.test.generic == "accepted_values"]
+        # Any other test may be failing because a model loses the value, which a wider test would hide.
+        if listing != tests and (models := _naming_values(inquiry, cause)):
+            tests = listing
+    elif "limit" in cause.facts:
+        doubt = f"It moves the limit from {cause.facts['limit']} to {cause.facts['wider']}. "
+        doubt += "Apply it only if the data is right."
+    elif cause.kind == "rounding":
+        doubt = "Sides that differ by under a billionth of their size then count as equal."
     else:
         return
-    draft = Draft("update_test", f"Widen the test {test.name}", f"This changes no data. {doubt}", [test.id])
-    try:
-        yield _widened(inquiry, cause, test, draft)
-    except NoPatch as reason:
-        yield draft.without_patch(reason)
+    if tests:
+        yield _edited(inquiry, cause, tests, f"This changes no data. {doubt}")
+    if models:
+        yield advice.on_models(models)
 
 
-def _widened(inquiry: Inquiry, cause: Cause, test: Node, draft: Draft) -> Draft:
-    project, spec, facts = inquiry.project, test.test, cause.facts
-    if not facts or test.package != project.name:
-        raise NoPatch("only a person can say what the test should allow")
-    text = files.read(project.root, test.path)
-    if spec and spec.generic and spec.attached_to:
-        wanted = replace(spec, arguments=_arguments(spec.arguments, facts))
-        text = properties.with_spec(text, project.nodes[spec.attached_to], spec, wanted)
-        draft.variant = Variant(specs={test.id: wanted})
-    else:
-        limit = rf"(--[^\n]*|\{{#.*?#\}}|/\*.*?\*/)|(?<![\w.-]){re.escape(facts['limit'])}(?![\w.-])"
-        places = [found for found in re.finditer(limit, text, re.DOTALL) if not found[1]]
-        if len(places) != 1:
-            raise NoPatch(f"the limit of {facts['limit']} is not written just once in {test.path}")
-        text = text[: places[0].start()] + facts["wider"] + text[places[0].end() :]
-        draft.variant = Variant(sources={test.id: text})
-    draft.files = {test.path: text}
-    return draft
+def _naming_values(inquiry: Inquiry, cause: Cause) -> list[str]:
+    """The models that compare the column, or its copy in a snapshot, with values that they list."""
+    lineage, below = inquiry.session.lineage, inquiry.project.downstream(cause.asset)
+    return [
+        node.id
+        for node in inquiry.path
+        if node.kind == "model"
+        and any(
+            origin.asset in below and origin.column == (cause.column or "").lower()
+            for ref in lineage.of(node.id).literals
+            for origin in lineage.origins(ref)
+        )
+    ]
+
+
+def _edited(inquiry: Inquiry, cause: Cause, tests: list[Node], detail: str) -> Draft:
+    """One patch, to each of the tests that can be edited."""
+    project = inquiry.project
+    texts: dict[str, str] = {}
+    sources: dict[str, str] = {}
+    specs: dict[str, TestSpec] = {}
+    refusals = []
+    for test in tests:
+        try:
+            if test.package != project.name:
+                raise NoPatch("the test belongs to a package")
+            text, spec = texts.get(test.path) or files.read(project.root, test.path), test.test
+            if spec and spec.generic and spec.attached_to:
+                wanted = replace(spec, arguments=_arguments(spec.arguments, cause.facts))
+                texts[test.path] = properties.with_spec(text, project.nodes[spec.attached_to], spec, wanted)
+                specs[test.id] = wanted
+            else:
+                texts[test.path] = sources[test.id] = _source(text, test, cause, project.dialect)
+        except NoPatch as reason:
+            refusals.append(reason)
+    edited = [test for test in tests if test.id in sources or test.id in specs] or tests
+    verb = "Allow for rounding in" if cause.kind == "rounding" else "Widen"
+    title = f"{verb} the test{'s' * (len(edited) > 1)} {listed([test.name for test in edited], 3)}"
+    assets = [test.id for test in edited]
+    draft = Draft("update_test", title, detail, assets, texts, Variant(sources=sources, specs=specs))
+    return draft if texts else draft.without_patch(refusals[0])
+
+
+def _source(text: str, test: Node, cause: Cause, dialect: str) -> str:
+    facts = cause.facts
+    if "new_values" in facts:
+        found = found_once(text, rf"not\s+in\s*\(\s*{STRING}(?:\s*,\s*{STRING})*", "a list of allowed values")
+        values = "".join(f", {literal(value)}" for value in json.loads(facts["new_values"]))
+        return text[: found.end()] + re.sub(r"\{(?=[{%#])", "{{ '{' }}", values) + text[found.end() :]
+    if "limit" in facts:
+        found = found_once(text, rf"(?<!-){re.escape(facts['limit'])}(?!-)", f"the limit of {facts['limit']}")
+        return text[: found.start()] + facts["wider"] + text[found.end() :]
+    return with_tolerance(text, test.sql or "", dialect, cause.summary)
 
 
 def _arguments(present: dict[str, Any], facts: dict[str, str]) -> dict[str, Any]:
@@ -58,7 +104,9 @@ def _arguments(present: dict[str, Any], facts: dict[str, str]) -> dict[str, Any]
             raise NoPatch("the test's values are not written out as a list")
         numbers = all(isinstance(value, int) for value in values)
         new = [_typed(value) if numbers else value for value in json.loads(facts["new_values"])]
-        return present | {"values": [*values, *new]}
+        return present | {"values": [*values, *(value for value in new if value not in values)]}
+    if "limit" not in facts:
+        raise NoPatch("the comparison is in a generic test, which other tests may share")
     keys = [key for key, value in present.items() if str(value).strip("'") == facts["limit"]]
     if len(keys) != 1:
         raise NoPatch(f"the limit of {facts['limit']} is not one of the test's arguments")

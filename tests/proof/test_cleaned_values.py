@@ -3,7 +3,6 @@
 import pytest
 
 from rootcase.proof.baseline.recorder import record_baseline
-from rootcase.proof.remedies.selects import selects_for
 from rootcase.warehouse.dbt.results import load_run
 from support.projects import make_project
 from support.shop import Shop, named
@@ -62,18 +61,13 @@ def club(built, tmp_path):
 
 
 @pytest.mark.parametrize("login", ["upper(login)", "login || ' '"])
-def test_a_key_repeated_in_another_spelling_is_a_duplicate(club, login):
+def test_a_key_repeated_in_another_spelling_is_found_but_no_row_is_picked(club, login):
     club.dbt.sql(AGAIN.format(login, "'k-' || id + 400"))
     findings, _ = club.investigate()
-    assert named(findings) == [("members", None, "duplicates", "proven")]
+    assert named(findings) == [("members", None, "conflicting_rows", "verified")]
     (cause,) = findings[0].causes
     assert (cause.rows, [rule.violations for rule in cause.invariants]) == (12, [24])
-    patch, *_ = selects_for(cause, "raw.members", {"id": "INTEGER", "login": "VARCHAR"})
-    with club.dbt.session() as session:
-        assert session.warehouse.query(f"SELECT count(*), max(id) FROM ({patch.sql})", "kept").one == (
-            400,
-            400,
-        )
+    assert "locker" in cause.summary and "patch" not in cause.facts
 
 
 def test_new_parents_are_not_blamed_for_having_no_children(club):

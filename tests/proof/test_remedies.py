@@ -8,27 +8,31 @@ from rootcase.cases.case import Case
 from rootcase.cases.finding import Cause
 from rootcase.cases.store import Store
 from rootcase.connectors.guard.gate import outbound
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.engine import verify
+from rootcase.proof.remedies import effects
 from rootcase.proof.remedies.files import is_current, patch_of
 from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.proof.remedies.ranking import rank_remedies
 from rootcase.starter.cli import main
+from rootcase.warehouse.dbt.results import load_run
+from support.projects import make_project
 from support.shop import Shop
 
 PATCHED = {
     "insert into raw.payments select * replace (id + 90000 as id) from raw.payments "
-    "where paid_at >= {new} and id % 7 = 0": "qualify row_number()",
-    "insert into raw.products values ('SKU-004', 'gifts')": "partition by sku",
+    "where paid_at >= {new} and id % 7 = 0": "partition by order_id, method",
     "update raw.orders set status = 'Shipped' where status = 'shipped' and placed_at >= {new}": (
         "when 'Shipped' then 'shipped'"
     ),
     "update raw.payments set cents = cents * 100 where method = 'bank' and paid_at >= {new}": "cents / 100",
-    "alter table raw.payments rename cents to amount_cents": "amount_cents as cents",
-    "update raw.orders set status = 'lost' where id % 13 = 0 and placed_at >= {new}": "returned, lost]",
-    "update raw.orders set total = -total where status = 'returned' and placed_at >= {new}": "cast(-total",
+    "alter table raw.payments rename cents to amount_cents": "(amount_cents as int) as cents",
+    "update raw.orders set total = -total where status = 'returned' and placed_at >= {new}": "else total",
     "alter table raw.orders alter total type varchar using '$' || total": "as decimal(12, 2))",
 }
 COPIED = "insert into raw.orders select * from raw.orders where id = 17"
-LISTED_TWICE = "insert into raw.products values ('SKU-004', 'gifts')"
+LISTED_TWICE = "insert into raw.products select * from raw.products where sku = 'SKU-004'"
+NEW_STATUS = "update raw.orders set status = 'lost' where id % 13 = 0 and placed_at >= {new}"
 MORE_FILES = {
     "tests/few_orders.sql": """
         -- 2100 is what the packers can handle.
@@ -59,6 +63,63 @@ MORE_FILES = {
           - name: asking
             columns: [{name: id, data_tests: [unique]}]
     """,
+}
+CLUB = """
+create schema raw;
+create table raw.members as
+    select i::int as member, ['gold', 'silver'][1 + i % 2] as tier, true as is_current
+    from range(1, 201) as r(i);
+create table raw.visits as
+    select i::int as id, (1 + i % 200)::int as member, i::int as minute,
+           ['gym', 'pool'][1 + i % 2] as room, ['card', 'cash'][1 + i // 2 % 2] as paid_by
+    from range(1, 801) as r(i);
+create table raw.shares as
+    select i::int as id, (i // 3)::int as court, [0.5, 0.125, 0.375][1 + i % 3]::double as share
+    from range(300) as r(i);
+"""
+CLUB_FILES = {
+    "models/schema.yml": """
+        sources:
+          - name: raw
+            tables: [{name: members}, {name: visits}, {name: shares}]
+        models:
+          - name: roster
+            columns: [{name: member, data_tests: [unique]}]
+          - name: latest
+            columns: [{name: member, data_tests: [unique]}]
+    """,
+    "models/roster.sql": "select member, tier from {{ source('raw', 'members') }}",
+    "models/latest.sql": """
+        select member, id from {{ source('raw', 'visits') }}
+        qualify rank() over (partition by member order by minute desc) = 1
+    """,
+    "models/billed.sql": "select id from {{ source('raw', 'visits') }} where room in ('gym', 'pool')",
+    "models/owned.sql": "select court, sum(share) as whole from {{ source('raw', 'shares') }} group by 1",
+    "tests/all_billed.sql": """
+        select id from {{ source('raw', 'visits') }}
+        where room not in ('lobby') and id not in (select id from {{ ref('billed') }})
+    """,
+    "tests/known_payments.sql": """
+        select id from {{ source('raw', 'visits') }} where paid_by not in ('card', 'cash')
+    """,
+    "tests/fully_owned.sql": """
+        -- It fails if whole != 1.
+        select * from {{ ref('owned') }} where whole != 1
+    """,
+}
+VISITS = "insert into raw.visits select 800 + i, i, 800 + i, '{}', '{}' from range(1, 21) as r(i)"
+FOLLOWED = {
+    "insert into raw.members select member, 'bronze', false from raw.members where member <= 5": (
+        "Read only the current rows of raw.members",
+        "where is_current = true",
+    ),
+    "insert into raw.visits values (801, 1, 800, 'pool', 'cash')": ("Break the tie in latest", ""),
+    VISITS.format("sauna", "card"): ("Handle the new value in billed", ""),
+    VISITS.format("gym", "voucher"): ("Widen the test known_payments", "('card', 'cash', 'voucher')"),
+    "insert into raw.shares values (300, 100, 0.35), (301, 100, 0.3), (302, 100, 0.35)": (
+        "Allow for rounding in the test fully_owned",
+        "where abs(whole - 1) > 1e-9 * greatest(abs(whole), 1)",
+    ),
 }
 
 
@@ -99,12 +160,82 @@ def test_a_fault_gets_a_tested_patch(learned_shop, fault, written):
     first, *_ = plan(learned_shop, case_for(learned_shop, fault))
     assert first.is_fix, first.detail
     assert written in first.patch.diff
-    assert first.contains_only == (first.kind == "patch_model")
+    assert first.contains_only
+    assert first.effects[0].startswith("In ")
 
 
-def test_no_patch_invents_values(learned_shop):
-    case = case_for(learned_shop, "update raw.products set category = null where sku = 'SKU-009'")
-    assert [remedy.kind for remedy in plan(learned_shop, case)] == ["backfill", "add_test"]
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "update raw.products set category = null where sku = 'SKU-009'",
+        "update raw.orders set id = null where id % 13 = 0 and placed_at >= {new}",
+        "insert into raw.products values ('SKU-004', 'gifts')",
+    ],
+)
+def test_no_patch_invents_a_value_or_picks_a_row(learned_shop, fault):
+    kinds = {remedy.kind for remedy in plan(learned_shop, case_for(learned_shop, fault))}
+    assert kinds - {"add_test"} == {"backfill"}
+
+
+def test_a_new_value_changes_the_test_and_nothing_else(learned_shop):
+    case = case_for(learned_shop, NEW_STATUS)
+    (only,) = plan(learned_shop, case)
+    assert (only.kind, only.is_fix, only.effects) == ("update_test", True, ["No model's rows."])
+    assert "returned, lost]" in only.patch.diff
+    (advice,) = plan_remedies(None, case, None)
+    assert (advice.kind, advice.patch) == ("update_test", None)
+    assert case.causes[0].assumption in advice.detail
+
+
+def test_a_repair_is_a_patch_only_if_it_is_proven_and_stands_alone(learned_shop):
+    case = case_for(learned_shop, COPIED)
+    (cause,) = case.causes
+
+    def refusals(**changes):
+        case.causes = [cause.model_copy(update=changes)]
+        patches = [remedy for remedy in plan(learned_shop, case) if remedy.kind == "patch_model"]
+        assert not any(remedy.patch for remedy in patches)
+        return " ".join(remedy.detail for remedy in patches)
+
+    def repaired(rest):
+        select = f"SELECT * FROM raw.orders AS t {rest}"
+        return refusals(repair_sql={cause.asset: select}, facts={"patch": "Mend"})
+
+    assert not refusals(grade="verified")
+    assert not refusals(facts={"copy": "row_number() OVER () > 1", "alike": "", "where": "TRUE"})
+    assert "another table" in repaired("WHERE id IN (SELECT order_id FROM raw.payments)")
+    assert "no short rule" in repaired(f"WHERE id NOT IN ({', '.join(map(str, range(900)))})")
+    assert "which of them to keep" in repaired("QUALIFY row_number() OVER (ORDER BY hash(id)) = 1")
+
+
+def test_effects_count_the_rows_of_each_model_up_to_a_bound(learned_shop, monkeypatch):
+    case = case_for(learned_shop, COPIED)
+    staged, sales, *_ = plan(learned_shop, case)[0].effects
+    assert staged == "In stg_orders, it removes 1 of 2,201 rows."
+    assert sales.startswith("In sales, it removes 1 of")
+    monkeypatch.setattr(effects, "MAX_MEASURED", 1)
+    first, rest = plan(learned_shop, case)[0].effects
+    assert first == staged and rest.startswith("Not measured in sales")
+
+
+@pytest.fixture(scope="module")
+def built_club(tmp_path_factory):
+    club = Shop(make_project(tmp_path_factory.mktemp("club"), CLUB_FILES, sql=CLUB))
+    club.dbt.dbt("build", expect=0)
+    with club.dbt.session() as session:
+        record_baseline(session, load_run(session.project), club.baseline)
+    return club
+
+
+@pytest.mark.parametrize(("change", "expected"), FOLLOWED.items(), ids=[e[0] for e in FOLLOWED.values()])
+def test_the_code_follows_valid_data(built_club, tmp_path, change, expected):
+    club, (title, written) = Shop(built_club.dbt.copy(tmp_path / "club")), expected
+    club.dbt.sql(change)
+    (finding,), _ = club.investigate()
+    case = Case(id="c1", checks=club.failing(), causes=finding.causes)
+    (only,) = rank_remedies(Store(tmp_path), case, plan(club, case))
+    assert (only.title, only.is_fix, only.contains_only) == (title, bool(written), False), only.detail
+    assert written in only.patch.diff if written else finding.causes[0].next_step in only.detail
 
 
 def test_fix_prints_a_diff_that_keeps_the_files_style(learned_shop, capfdbinary):

@@ -18,7 +18,6 @@ from support.demo import copy_baseline, copy_scenario
 from support.projects import DbtProject
 
 SOURCES = {
-    "badgeless_shifts": "hr.shifts",
     "double_cash_up": "pos.payments",
     "menu_fanout": "pos.menu_items",
     "reopened_check": "pos.check_items",
@@ -26,15 +25,25 @@ SOURCES = {
 }
 
 
-def patch_for(name, folder):
+def planned(name, folder):
     project = DbtProject(copy_baseline(copy_scenario(name, folder)), "restaurant")
     baseline = Baseline(Store(load_settings(folder, env={}).home))
     with project.session() as session:
         checks = failing_checks(session.project, load_run(session.project), include_warnings=False)
         (finding,) = verify(session, checks, load_playbooks(session.project), baseline)
-        first, *_ = plan_remedies(session, Case(id=name, checks=checks, causes=finding.causes), baseline)
-        assert first.is_fix, first.detail
-        return first.patch.diff, session.target.path
+        case = Case(id=name, checks=checks, causes=finding.causes)
+        return plan_remedies(session, case, baseline), session.target.path
+
+
+def patch_for(name, folder):
+    (first, *_), warehouse = planned(name, folder)
+    assert first.is_fix and first.effects, (name, first.detail)
+    return first.patch.diff, warehouse
+
+
+def test_null_keys_get_no_patch(tmp_path):
+    remedies, _ = planned("badgeless_shifts", tmp_path / "badgeless_shifts")
+    assert remedies[0].kind == "backfill" and not any(remedy.is_fix for remedy in remedies)
 
 
 def test_the_patches_turn_the_checks_green(tmp_path):
