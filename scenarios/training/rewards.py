@@ -10,8 +10,8 @@ from rootcase.cases.remedy import Remedy
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import FILE_NAME, Store
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.engine import verify
 from rootcase.proof.change import Repair
+from rootcase.proof.engine import verify
 from rootcase.proof.intake import group_checks
 from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.proof.replay.replayer import Replayer
@@ -28,6 +28,7 @@ from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.warehouse.session import Session, open_session
 from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.tree import relation, tree
 
 _RELOADS = ("backfill", "rollback_schema")
 _SOUND = "before_the_fault"
@@ -45,8 +46,8 @@ class Measured(Record):
     trials: list[Trial]
 
 
-def measure(incident: Path, sound: Path) -> Measured:
-    """`sound` is a warehouse with the sources as they would be with no fault. The incident is only read."""
+def measure(incident: Path) -> Measured:
+    """The incident is only read."""
     truth, healthy = Truth.read(incident), healthy_build_of(incident)
     trials = []
     with TemporaryDirectory(prefix="rootcase-train-") as scratch:
@@ -66,7 +67,7 @@ def measure(incident: Path, sound: Path) -> Measured:
                     cases.append(case)
         # Only now, so that neither the engine nor the planner can have seen the answer.
         reloaded = {a for case in cases for r in case.remedies if r.kind in _RELOADS for a in r.assets}
-        add_sound_rows(project, reloaded, sound, healthy / warehouse_of(project).name)
+        add_sound_rows(project, reloaded, healthy.parent / truth.sound / warehouse_of(project).name)
         with open_session(settings, options_for(folder), env=copy_environment()) as session:
             for case in cases:
                 working = [each.id for each in case.remedies if works(session, case, each, truth)]
@@ -77,13 +78,14 @@ def measure(incident: Path, sound: Path) -> Measured:
 def works(session: Session, case: Case, remedy: Remedy, truth: Truth) -> bool:
     """Whether this remedy alone clears all of the case's checks, and breaks no other."""
     failing = {check.id for check in case.checks}
-    if remedy.kind == "update_test" and not {each.asset for each in truth.origins} >= set(remedy.assets):
-        return False  # It would silence a check that is right.
+    if not _suits(case, remedy, truth):
+        return False
     if remedy.kind not in (*_RELOADS, "full_refresh"):
         return remedy.is_fix and failing <= {replay.check for replay in remedy.replays}
     [asset] = remedy.assets
     if remedy.kind in _RELOADS and _is_loaded(session.project, asset):
-        repair = Repair("reloaded", rows={asset: lambda _: f"SELECT * FROM {_SOUND}.{ident(asset)}"})
+        reloaded = tree("SELECT * FROM {}", relation(f"{_SOUND}.{ident(asset)}"))
+        repair = Repair("reloaded", rows={asset: lambda _: reloaded})
     else:
         repair = Repair("built afresh", refresh=frozenset([asset]))
     replayer = Replayer(session, session.warehouse.query)
@@ -91,17 +93,26 @@ def works(session: Session, case: Case, remedy: Remedy, truth: Truth) -> bool:
     return cleared and not replayer.broken_by([repair], failing)
 
 
+def _suits(case: Case, remedy: Remedy, truth: Truth) -> bool:
+    """Valid data must not be undone, and a check that is right must not be silenced."""
+    follows_data = remedy.kind == "update_test" or any(
+        cause.assumption for cause in case.causes if cause.key == remedy.cause
+    )
+    if truth.valid:
+        return follows_data
+    return not follows_data or {each.asset for each in truth.origins} >= set(remedy.assets)
+
+
 def _is_loaded(project: Project, asset: str) -> bool:
     return asset in project.nodes and project.nodes[asset].kind in ("source", "seed")
 
 
-def add_sound_rows(project: Project, assets: set[str], sources: Path, seeds: Path) -> None:
+def add_sound_rows(project: Project, assets: set[str], sound: Path) -> None:
     """Put beside each table the rows that a reload by its owner would bring."""
     with connect(warehouse_of(project)) as db:
-        db.execute(f"attach {literal(str(sources))} as sound_source (read_only)")
-        db.execute(f"attach {literal(str(seeds))} as sound_seed (read_only)")
+        db.execute(f"attach {literal(str(sound))} as sound (read_only)")
         db.execute(f"create schema {_SOUND}")
         for node in (project.nodes[asset] for asset in assets if _is_loaded(project, asset)):
             assert node.relation
-            table = f"sound_{node.kind}.{node.relation.sql.partition('.')[2]}"
+            table = f"sound.{node.relation.sql.partition('.')[2]}"
             db.execute(f"create table {_SOUND}.{ident(node.id)} as from {table}")

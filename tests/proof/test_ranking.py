@@ -156,12 +156,12 @@ def test_the_rank_and_its_reason_are_shown(steps, tmp_path, capfd, command):
     assert "Rank 2. Injected faults like this one put its chance of clearing the checks at" in said
 
 
-def test_only_reloading_the_faulty_table_is_rewarded(shop, tmp_path):
+def test_only_reloading_the_faulty_table_or_following_valid_data_is_rewarded(shop, tmp_path):
     shop.more_days()
     sound = shutil.copy(shop.dbt.database, tmp_path / "sound.duckdb")
     shop.dbt.sql("delete from raw.payments where id % 7 = 0")
     case, payments = Case(id="c1", checks=shop.failing()), "source.shop.raw.payments"
-    add_sound_rows(shop.dbt.load(), {payments, ORDERS}, sound, shutil.copy(sound, tmp_path / "seeds.duckdb"))
+    add_sound_rows(shop.dbt.load(), {payments, ORDERS}, sound)
     truth = Truth.model_construct(origins=[Origin(asset=payments)])
     cleared = [Replay(check=check.id, before=1, after=0, passes=True) for check in case.checks]
 
@@ -175,6 +175,10 @@ def test_only_reloading_the_faulty_table_is_rewarded(shop, tmp_path):
         assert not rewarded("backfill", ORDERS)
         assert not rewarded("full_refresh", "model.shop.sales")
         assert not rewarded("update_test", case.checks[0].id, patch=TESTED["patch"], replays=cleared)
+        truth.valid = True
+        assert not rewarded("backfill", payments)
+        assert not rewarded("patch_model", payments, patch=TESTED["patch"], replays=cleared)
+        assert rewarded("update_test", case.checks[0].id, patch=TESTED["patch"], replays=cleared)
 
 
 def test_train_holds_out_every_other_round(tmp_path, capfd):
