@@ -7,14 +7,14 @@ from functools import cached_property
 from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.recipe import Recipe
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.change import Change
+from rootcase.proof.change import Change, Strength
 from rootcase.proof.compare import drift, edits
 from rootcase.proof.compare.measures import UNWITNESSED, WITNESSED, compare
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.explain.explainers import explain
 from rootcase.proof.findings import Examined, findings
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
-from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
+from rootcase.proof.isolate.probes import past_snapshots, probe
 from rootcase.proof.isolate.repairs import by_repairs
 from rootcase.proof.isolate.traced import above_a_barrier, by_probes
 from rootcase.proof.replay.grades import Explanation, grade
@@ -84,12 +84,11 @@ class Search:
         scene.changes += [change for change in self._in_code if self._bears_on([change], trial)]
         compare(scene, WITNESSED)
         scene.changes = past_snapshots(trial, scene.changes)
-        self._isolate(trial, own, scene.changes)
+        self._isolate(trial, own, [c for c in scene.changes if c.history.strength > Strength.CHRONIC])
         if found := by_repairs(trial, own.suspects, scene.older_rows):
             return above_a_barrier(trial, own.suspects, found.changes[0]) or found
-        known = len(scene.changes)
         compare(scene, UNWITNESSED)
-        self._isolate(trial, own, scene.changes[known:])
+        self._isolate(trial, own, [change for change in scene.changes if change not in own.subsumed])
         return by_probes(trial, own.suspects)
 
     def _isolate(self, trial: Trial, own: Examined, changes: list[Change]) -> None:
@@ -102,29 +101,28 @@ class Search:
             if change.column and any((change.asset, field) in mended for field in change.subject):
                 own.subsumed.append(change)
                 continue
-            suspect = probe(trial, change, compared)
-            if change.past and (
-                suspect.share or change.overlap or suspect.obstacle or change.past.slice is None
-            ):
-                suspect = self._explained(trial, suspect)
-                if suspect.change.repair and suspect.change.column and suspect.change.kind != "changed_value":
-                    mended.update((change.asset, field) for field in suspect.change.subject)
-            own.suspects.append(suspect)
+            # Where the slice does not show that the failing rows depend on a change, a probe must.
+            suspect = None if change.overlap and change.past else probe(trial, change, compared)
+            found = change
+            if change.past and (suspect is None or suspect.share or suspect.obstacle):
+                found = self._explained(change)
+            if suspect is None or (found.repair or found.probe) is not suspect.stand_in:
+                suspect = probe(trial, found, compared)
+            if found.repair and found.column and found.kind != "changed_value":
+                mended.update((change.asset, field) for field in found.subject)
+            own.suspects.append(replace(suspect, change=found))
             own.subsumed.append(change)
 
-    def _explained(self, trial: Trial, suspect: Suspect) -> Suspect:
-        change, asked = suspect.change, len(self.inquiry.asked)
+    def _explained(self, change: Change) -> Change:
+        asked = len(self.inquiry.asked)
         try:
             found = explain(change)
         except QueryError as error:
-            self.inquiry.limit(
-                f"The search for a witness failed ({error.query_id}): {error.message.splitlines()[0]}"
-            )
-            return suspect
+            reason = error.message.splitlines()[0]
+            self.inquiry.limit(f"The search for a witness failed ({error.query_id}): {reason}")
+            return change
         found.queries = list(dict.fromkeys([*change.queries, *self.inquiry.asked[asked:]]))
-        if (found.repair or found.probe) is suspect.stand_in:
-            return replace(suspect, change=found)
-        return probe(trial, found, self.inquiry.compared(trial.check))
+        return found
 
     def _by_known_cause(self, trial: Trial) -> Explanation | None:
         """The causes that are proven for another check, if they clear this one too."""

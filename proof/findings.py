@@ -110,7 +110,7 @@ def _fates(examined: Examined, named: set[Origin]) -> Iterator[tuple[str, RuledO
         )
 
     for change in examined.scene.changes if examined.scene else ():
-        if change not in examined.subsumed:
+        if change not in examined.subsumed and change.history.strength > Strength.CHRONIC:
             yield observed(change, "It could not be tested: the search stopped first.")
     proven = bool(examined.explanation and examined.explanation.proven)
     for suspect in (each for each in examined.suspects if each.change.origin not in named):

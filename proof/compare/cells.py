@@ -10,7 +10,7 @@ from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import format_of
 from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import all_of, tree
+from rootcase.warehouse.tree import FALSE, all_of, tree
 
 MAX_NEW_VALUES = 10
 
@@ -37,8 +37,8 @@ def _null(past: Past, field: Field) -> Flag | None:
         was = past.before(text)
         unread = before.nulls - was.nulls if before and was else None
         return Flag(tree("{} IS NULL AND {} IS NOT NULL", field.sql, text.sql), text, unread)
-    if past.recorded and field.key not in past.table.usual.fields:
-        return None
+    if past.recorded and (before is None or stats.nulls <= before.nulls):
+        return None if before is None else Flag(FALSE)
     return (
         Flag(tree("{} IS NULL", field.sql), field, before.nulls if before else None) if stats.nulls else None
     )
@@ -83,7 +83,7 @@ def _unseen(past: Past, field: Field) -> Flag | None:
     if not (before and before.values and is_category(past, field)):
         return None
     if past.table.stats(field).values and not new_values(past, field):
-        return Flag(tree("FALSE"), field, 0)
+        return Flag(FALSE, field, 0)
     return Flag(tree("{} NOT IN ({})", field.text, sorted(before.values)), field, 0)
 
 
@@ -107,7 +107,7 @@ def _misformatted(past: Past, field: Field) -> Flag | None:
         return None
     unseen = tree("{} NOT IN ({})", format_of(field.text), sorted(before.formats))
     filled = tree("{} IS NOT NULL", field.sql)
-    return Flag(all_of([filled, unseen]) if now.keys() - before.formats.keys() else tree("FALSE"), field, 0)
+    return Flag(all_of([filled, unseen]) if now.keys() - before.formats.keys() else FALSE, field, 0)
 
 
 def _new_format(past: Past, field: Field, found: Excess) -> Change:

@@ -114,9 +114,7 @@ def _groups(step: Step) -> Iterator[Assumption]:
         isinstance(each, exp.Count) and not isinstance(each.this, exp.Distinct) for each in totals
     )
     above = [
-        each
-        for each in step.query.root().find_all(exp.GT, exp.NEQ)
-        if each.expression == exp.Literal.number(1)
+        each for each in step.query.find_all(exp.GT, exp.NEQ) if each.expression == exp.Literal.number(1)
     ]
     if counted and step.groups and len(step.sources) == 1 and (above or not step.query.args.get("having")):
         (alias,) = step.sources

@@ -4,8 +4,10 @@ import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.rules import source_of
@@ -313,27 +315,23 @@ def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) 
                 add(term, ratio, True, weight)
         if unused(term) and (ratio := _ratio(left, values[term], tolerance)):
             add(term, ratio)
-    for a, b in (pair for pair in permutations(terms, 2) if not pair[0].origins & pair[1].origins):
-        for sign, (word, operation) in _OPERATIONS.items():
-            if unused(a, b) and (sign in "/-" or terms.index(a) < terms.index(b)):
-                right = (
-                    operation(x, y) if x is not None and y is not None and (y or sign != "/") else None
-                    for x, y in zip(values[a], values[b], strict=True)
-                )
+    for sign, (word, operation) in _OPERATIONS.items():
+        with np.errstate(all="ignore"):
+            columns = np.array([values[term] for term in terms], dtype=float).reshape(len(terms), len(rows))
+            combined = operation(columns[:, None, :], columns[None, :, :])
+            # Only a pair whose ratio to the field stays the same from row to row is worth a closer look.
+            ratios = np.array(left) / combined
+            same = (np.abs(ratios[..., 1:] / ratios[..., :-1] - 1) < 0.01).sum(axis=2)
+        for i, j in np.argwhere(same >= np.maximum(MIN_SAMPLE / 2, np.isfinite(ratios).sum(axis=2) / 4)):
+            a, b = terms[i], terms[j]
+            if (sign in "/-" or i < j) and not a.origins & b.origins and unused(a, b):
+                right = [float(each) if np.isfinite(each) else None for each in combined[i, j]]
                 if ratio := _ratio(left, right, tolerance):
-                    sql = tree(
-                        f"CAST({{}} AS DOUBLE) {sign} {{}}",
-                        a.sql,
-                        tree("nullif({}, 0)", b.sql) if sign == "/" else b.sql,
-                    )
+                    divisor = tree("nullif({}, 0)", b.sql) if sign == "/" else b.sql
+                    sql = tree(f"CAST({{}} AS DOUBLE) {sign} {{}}", a.sql, divisor)
+                    modelled = a.from_model or b.from_model
                     add(
-                        Term(
-                            sql,
-                            None,
-                            f"{a.label} {word} {b.label}",
-                            a.origins | b.origins,
-                            from_model=a.from_model or b.from_model,
-                        ),
+                        Term(sql, None, f"{a.label} {word} {b.label}", a.origins | b.origins, (), modelled),
                         ratio,
                     )
     return found
@@ -344,9 +342,8 @@ def _ratio(left: Iterable[float | None], right: Iterable[float | None], toleranc
     filled = ((a, b) for a, b in zip(left, right, strict=True) if a and b)
     first = list(islice(filled, MIN_SAMPLE))
     estimate = middle([a / b for a, b in first]) if len(first) == MIN_SAMPLE else 0
-    if not estimate or 2 * sum(
-        abs(a - b * estimate) <= 2 * tolerance + 0.01 * abs(a) for a, b in first
-    ) <= len(first):
+    near = sum(abs(a - b * estimate) <= 2 * tolerance + 0.01 * abs(a) for a, b in first)
+    if not estimate or 2 * near <= len(first):
         return None
     pairs = [*first, *filled]
     best, most = None, 0.0

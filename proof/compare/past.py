@@ -203,7 +203,8 @@ class Past:
     def excesses(self, flags: Sequence[Flag], what: str) -> list[Excess | None]:
         """None for a flag that marks no row, or none that is new or in the slice."""
         table, purpose = self.table, f"{what} in {self.table.label}"
-        totals = table.count([flag.sql for flag in flags], purpose)
+        counted = iter(table.count([flag.sql for flag in flags if flag.sql is not FALSE], purpose))
+        totals = [0 if flag.sql is FALSE else next(counted) for flag in flags]
         return [
             self._excess(flag, total, purpose) if total else None
             for flag, total in zip(flags, totals, strict=True)

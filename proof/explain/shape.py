@@ -5,6 +5,7 @@ An offset or a small factor is never taken from the shape alone, since prices an
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rootcase.proof.change import Change
 from rootcase.proof.compare.numbers import outside
@@ -57,6 +58,17 @@ def _exact(
         rows.sql,
         "the shape of the healthy rows: one factor restores their grid of values and their quantiles",
     )
+    if 0 < transform.applied(1) < 1 and (
+        healthy := grid(usual)
+    ):  # Digits were lost, which only the grid gives back.
+        exact = tree(
+            "round(round({} / {}) * {}, {})",
+            field.position,
+            transform.applied(healthy),
+            healthy,
+            places(usual),
+        )
+        fit = replace(fit, values={field: field.typed(exact)})
     step = resolution(field, past.values(field, rows.sql))
     again: Expr = tree("CAST({} AS DOUBLE) * {}", fit.values[field], transform.applied(1))
     off = all_of([fit.rows, tree("abs({} - {}) > {}", field.position, again, 0.501 * step)])

@@ -144,19 +144,21 @@ class Replayer:
                     not fails, rows, found.id
                 )
 
-    def shape(self, rows: Expr, name: str) -> tuple[Expr, list[str]]:
+    def shape(self, rows: Expr, name: str, like: Expr | None = None) -> tuple[Expr, list[str]]:
         """The rows as `t` with the columns c0, c1 and so on, whatever their names were, and their types."""
-        types = self._ask(tree("SELECT * FROM {} AS t LIMIT 0", rows), f"the columns of {name}").types
+        types = self._ask(tree("SELECT * FROM {} AS t LIMIT 0", like or rows), f"the columns of {name}").types
         select = tree("SELECT * FROM {} AS t", rows)
         names = [exp.to_identifier(f"c{index}") for index in range(len(types))]
         select.args["from_"].this.args["alias"].set("columns", names)
         return select, types
 
-    def differing(self, before: Expr, after: Expr, name: str, purpose: str) -> tuple[int, int, int]:
-        """The count of the rows before, of those that are gone or changed after, and of those that are new."""
-        sides = []
-        for side, rows in enumerate((before, after)):
-            select, types = self.shape(rows, name)
+    def _differing(self, subject: Subject, repairs: Sequence[Repair], purpose: str) -> tuple[int, int, int]:
+        """The count of the rows in the control, of those that the repairs change or remove, and of new ones."""
+        sides, name = [], subject.id
+        # A test of unchanged code selects the same columns as ever, so they are asked for once.
+        like = self.failing_rows(subject) if subject.spec and not any(each.code for each in repairs) else None
+        for side in (0, 1):
+            select, types = self.shape(self.failing_rows(subject, repairs, control=not side), name, like)
             cells = [steady(column(f"c{index}"), kind) for index, kind in enumerate(types)]
             sides.append(tree("SELECT hash({}) AS h, {} AS side FROM {} AS t", cells, side, select))
         total, gone, new = self._ask(
@@ -171,17 +173,14 @@ class Replayer:
 
     def moved(self, subject: Subject, repairs: Sequence[Repair]) -> float:
         """The share of the failing rows that the repairs change or remove. Raises `QueryError`."""
-        before, after = (self.failing_rows(subject, repairs, control=each) for each in (True, False))
         purpose = f"failing rows of {subject.id} that change {_how(repairs, False)}"
-        total, gone, _ = self.differing(before, after, subject.id, purpose)
+        total, gone, _ = self._differing(subject, repairs, purpose)
         return gone / total if total else 0.0
 
     def alters(self, model: str, repairs: Sequence[Repair]) -> tuple[int, int, int]:
-        """`differing`, for a model's rows without the repairs, and then with them."""
-        subject = self.node_subject(model)
-        before = self.failing_rows(subject, repairs, control=True)
+        """A model's count of rows, of those that the repairs change or remove, and of those that they add."""
         purpose = f"rows of {model} that change {_how(repairs, False)}"
-        return self.differing(before, self.failing_rows(subject, repairs), model, purpose)
+        return self._differing(self.node_subject(model), repairs, purpose)
 
     def broken_by(self, repairs: Sequence[Repair], failing: Iterable[str]) -> list[str]:
         """The tests that pass in the control and do not with the repairs."""
