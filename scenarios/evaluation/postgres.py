@@ -107,7 +107,7 @@ def copy_tables(
 ) -> None:
     """As a loader would: a table is emptied and filled, and made anew only if its columns have changed."""
     listed = """SELECT schema_name, table_name, list([column_name, data_type] ORDER BY column_index)
-        FROM duckdb_columns() WHERE list_contains(?, schema_name) GROUP BY ALL"""
+        FROM duckdb_columns() WHERE list_contains(?, schema_name) AND NOT internal GROUP BY ALL"""
     for schema, name, columns in source.execute(listed, [list(schemas)]).fetchall():
         table = f"{ident(schema)}.{ident(name)}"
         layout = ", ".join(f"{ident(column)} {_TYPES.get(kind, kind)}" for column, kind in columns)

@@ -9,11 +9,12 @@ import pytest
 from rootcase.cases.errors import StillLocked, TransientError, UserError
 from rootcase.cases.patrol_series import Clock
 from rootcase.cases.settings import WarehouseSettings
-from rootcase.proof import profile
-from rootcase.proof.conversions import conversions
-from rootcase.proof.tables.fields import Field, discover
+from rootcase.proof.explain.conversions import conversions
 from rootcase.proof.patrol.clocks import _by_hour
+from rootcase.proof.tables import profile
+from rootcase.proof.tables.fields import Field, discover
 from rootcase.proof.tables.profile import format_of
+from rootcase.proof.tables.table import lookup
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.confined import Readable, aggregate
 from rootcase.warehouse.connection import QueryError, Warehouse
@@ -22,6 +23,7 @@ from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.personal import looks_personal
 from rootcase.warehouse.redaction import redact_error
 from rootcase.warehouse.sql import literal
+from rootcase.warehouse.tree import column, relation, render, tree
 from support.postgres import postgres  # noqa: F401
 
 PEOPLE = '"public"."people"'
@@ -162,7 +164,7 @@ def test_types_have_the_engines_names_and_a_repair_keeps_them(opened, database):
             Field("paid", "DECIMAL", "DECIMAL"): "t.paid / 16",
         }
         cells = ", ".join(
-            f"case when id = 2 then {f.holding(value)} else t.{f.column} end as {f.column}"
+            f"case when id = 2 then {render(f.holding(tree(value)))} else t.{f.column} end as {f.column}"
             for f, value in changes.items()
         )
         theirs = own("select mood > 'calm', json_extract_path_text(doc, 'a', 'b'), paid::text, until from r")
@@ -211,10 +213,12 @@ TEXTS = (
 
 def test_values_are_read_as_duckdb_reads_them(opened):
     kinds = ("INTEGER", "DECIMAL(8,2)", "DOUBLE", "DATE", "TIMESTAMP", "BOOLEAN")
-    cells = [sql for kind in kinds for sql in conversions("v", kind).values()]
-    cells += [format_of("v"), f"coalesce({looks_personal('v')}, FALSE)"]
+    cells = [sql for kind in kinds for sql in conversions(column("v"), kind).values()]
+    cells += [format_of(column("v")), tree("coalesce({}, FALSE)", looks_personal(column("v")))]
     rows = ", ".join(f"({index}, {literal(text)})" for index, text in enumerate(TEXTS))
-    sql = f"select v, {', '.join(cells)} from (values {rows}) as t(i, v) group by i, v order by i"
+    sql = (
+        f"select v, {', '.join(map(render, cells))} from (values {rows}) as t(i, v) group by i, v order by i"
+    )
     with opened() as warehouse, duckdb.connect() as reference:
         for found, expected in zip(warehouse.query(sql, "").rows, reference.sql(sql).fetchall(), strict=True):
             assert [(found[0], a, b) for a, b in zip(found, expected, strict=True) if a != b] == []
@@ -240,9 +244,8 @@ from generate_series(0, 499) as i"""
 def measured(warehouse, table):
     shape = warehouse.query(f"FROM {table} LIMIT 0", "columns")
     columns = dict(zip(shape.columns, shape.types, strict=True))
-    return profile.measure(
-        warehouse.query, table, "t", discover(warehouse.query, table, columns, lambda _: False)
-    )
+    fields = discover(warehouse.query, relation(table), columns, lambda _: False)
+    return profile.measure(warehouse.query, relation(table), "t", fields)
 
 
 def test_the_scans_for_a_large_table_give_the_same_profile(opened, writer, monkeypatch):
@@ -251,8 +254,8 @@ def test_the_scans_for_a_large_table_give_the_same_profile(opened, writer, monke
         small = measured(warehouse, "public.mixed")
         monkeypatch.setattr(profile, "MANY_ROWS", 100)
         large = measured(warehouse, "public.mixed")
-        assert any(query.sql.startswith("WITH") for query in warehouse.log)
-    sampled = {"fields": {"__all__": {"bulk"}}}
+        assert any("random()" in query.sql for query in warehouse.log)
+    sampled = {"fields": {"__all__": {"bulk", "quantiles"}}}
     assert large.model_dump(exclude=sampled) == small.model_dump(exclude=sampled)
     assert large.fields["id"].bulk == pytest.approx((5, 495), abs=150)
     assert large.fields["kind"].values == {"Kind-0": 133, "Kind-1": 134, "Kind-2": 133}
@@ -285,10 +288,59 @@ def test_a_table_with_more_statistics_than_a_select_has_results(opened, writer):
 
 
 def test_a_key_that_several_aggregates_use_is_read_once(opened):
-    key = Field("doc", "JSON", "DOUBLE", ("a", "b")).sql
+    key = render(Field("doc", "JSON", "DOUBLE", ("a", "b")).sql)
     cells = f"min({key}), max({key}), sum({key})"
     with opened() as warehouse:
         assert warehouse.query(f"select {cells} from {PEOPLE} as t", "shared").one == (1, 2.5, 3.5)
         assert warehouse.log[-1].sql.count("~*") == 1
         grouped = f"select {key}, {cells} from {PEOPLE} as t group by {key} order by 1"
         assert warehouse.query(grouped, "grouped").rows == [(1,) * 4, (2.5,) * 4]
+
+
+def test_a_lookup_is_a_join_and_not_a_scan_for_each_row(opened):
+    paid = lookup(relation(PEOPLE), [(tree("t.id + 1"), column("id"))], tree("sum(t.paid)"))
+    with opened() as warehouse:
+        query = tree("SELECT id, {} FROM {} AS t ORDER BY 1", paid, relation(PEOPLE))
+        assert warehouse.query(query, "the next one's").rows == [(1, 2), (2, None)]
+        assert "LEFT JOIN" in warehouse.log[-1].sql
+
+
+VISITS = """create table visits as select i as id, i % 9 as room,
+    case when i = 7 then ' x-7' else 'X-' || i % 30 end as code,
+    timestamp '2025-01-01' + i * interval '9 hours' as began,
+    timestamp '2025-01-05' + i * interval '9 hours' as ended
+from generate_series(0, 39) as r(i) where i not between 20 and 25"""
+DAY = "date_trunc('day', CAST(t.\"began\" AS TIMESTAMP))"
+STORED = (
+    'SELECT * FROM visits AS t WHERE t."code" IS NOT NULL '
+    'QUALIFY count(*) OVER (PARTITION BY lower(trim(t."code"))) > 1',
+    'SELECT * FROM visits AS t WHERE (t."room" IS NOT NULL AND NOT EXISTS (SELECT 1 FROM '
+    '(SELECT DISTINCT t."id" * 2 AS k0 FROM visits AS t) AS partner WHERE partner.k0 = t."room"))',
+    'SELECT * FROM visits AS t WHERE (SELECT min(v) FROM (SELECT t."id" * 2 AS essence, min(t."code") AS v '
+    'FROM visits AS t GROUP BY 1) AS theirs WHERE theirs.essence = t."room") IS NOT NULL',
+    'SELECT * FROM visits AS t WHERE t."id" IN (SELECT c.key FROM visits AS t JOIN (SELECT t."room" AS key, '
+    'sum(CAST(t."id" AS DOUBLE)) / 100 AS total FROM visits AS t GROUP BY 1) AS c ON c.key = t."id" '
+    'WHERE abs(CAST(t."room" AS DOUBLE) - c.total) > 0.51)',
+    'SELECT * EXCLUDE (rootcase_row, rootcase_next) FROM (SELECT *, lead(epoch_us(CAST(t."began" AS '
+    'TIMESTAMP))) OVER (PARTITION BY t."room" ORDER BY t."began", rootcase_row) AS rootcase_next FROM '
+    "(SELECT *, row_number() OVER () AS rootcase_row FROM visits) AS t) AS t "
+    'WHERE coalesce(epoch_us(CAST(t."ended" AS TIMESTAMP)), 9e18::BIGINT) > rootcase_next - 0',
+    "SELECT * FROM visits AS t WHERE array_to_string(list_sort(list_distinct("
+    r"""regexp_extract_all(t."code", '[^\pL\pN\pZ]'))), '') || CASE WHEN regexp_matches(t."code", """
+    r"""'^[\s\pZ]|[\s\pZ]$') THEN 'P' ELSE '' END NOT IN ('-')""",
+    f"SELECT period, value FROM (SELECT unnest(range(min({DAY}) + INTERVAL 1 day, max({DAY}), "
+    "INTERVAL 1 day)) AS period FROM visits AS t) AS p CROSS JOIN (SELECT unnest(['1', '2']) AS value) AS v "
+    f'EXCEPT SELECT period, value FROM (SELECT {DAY} AS period, CAST(t."room" AS VARCHAR) AS value, '
+    "count(*) AS n FROM visits AS t GROUP BY 1, 2) AS c",
+    "SELECT 1 AS missing WHERE NOT EXISTS (SELECT 1 FROM (DESCRIBE SELECT * FROM visits) "
+    "WHERE lower(column_name) = 'code' AND column_type = 'INTEGER')",
+)
+"""Invariants as earlier releases wrote them, in baselines and in promoted suites."""
+
+
+@pytest.mark.parametrize("sql", STORED, ids=range(len(STORED)))
+def test_a_stored_invariant_still_counts_what_it_does_on_duckdb(opened, writer, sql):
+    writer.execute(VISITS)
+    with opened() as warehouse, duckdb.connect() as reference:
+        expected = len(reference.execute(VISITS).execute(sql).fetchall())
+        assert len(warehouse.query(sql, "stored").rows) == expected > 0

@@ -190,9 +190,7 @@ class Postgres:
 
 
 def _plain(cell: Any, kind: types.Type) -> Any:
-    """As DuckDB gives it: a map as a dict, and a sum of integers as an integer."""
-    if kind.base == "_record" and cell is not None and all(len(pair) == 2 for pair in cell):
-        return {key: int(count) if str(count).isdigit() else count for key, count in cell}
+    """As DuckDB gives it: a sum of integers as an integer."""
     if kind.name == "DECIMAL" and isinstance(cell, Decimal) and cell.as_tuple().exponent == 0:
         return int(cell)
     return cell

@@ -7,9 +7,9 @@ from rootcase.warehouse.sql import literal
 MAX_JSON_DEPTH = 3
 
 _SAME = """abs coalesce nullif greatest least lower upper length ltrim rtrim replace reverse left right substr
-    substring split_part strpos starts_with md5 now sign floor ceil grouping unnest array_to_string
-    date_trunc atan2 sin cos random"""
-_SAME_AGGREGATES = "count sum min max corr bool_or bool_and bit_xor row_number lag lead ntile percent_rank"
+    substring split_part strpos starts_with md5 now sign floor ceil unnest array_to_string
+    date_trunc random"""
+_SAME_AGGREGATES = "count sum min max corr bool_or bool_and bit_xor row_number lag lead percent_rank"
 SAME, SAME_AGGREGATES = frozenset(_SAME.split()), frozenset(_SAME_AGGREGATES.split())
 
 
@@ -51,7 +51,6 @@ SCALARS = {
     "epoch": _double(_SECONDS),
     "epoch_us": f"CAST({_SECONDS} * 1000000 AS BIGINT)",
     "make_timestamp/1": _MOMENT,
-    "to_minutes": "({0} * INTERVAL '1 minute')",
     "to_microseconds": "({0} * INTERVAL '1 microsecond')",
     "regexp_matches/2": "({0} ~ {1})",
     "regexp_full_match/2": "({0} ~ ('^(?:' || {1} || ')$'))",
@@ -61,17 +60,12 @@ SCALARS = {
     "regexp_extract/3": "coalesce((regexp_match({0}, '(' || {1} || ')'))[{2} + 1], left({0}, 0))",
     "regexp_extract_all/2": "CASE WHEN {0} IS NOT NULL THEN "
     "ARRAY(SELECT _m[1] FROM regexp_matches({0}, '(' || {1} || ')', 'g') AS _m) END",
-    "string_split": "string_to_array({0}, nullif({1}, ''))",
-    "len": "cardinality({0})",
     "range/2": "ARRAY(SELECT generate_series({0}, {1} - 1))",
     "range/3": "ARRAY(SELECT _g FROM generate_series({0}, {1}, {2}) AS _g WHERE _g < {1})",
-    "list_contains": "({1} = ANY (array_remove({0}, NULL)))",
     "list_distinct": "ARRAY(SELECT DISTINCT _e FROM unnest({0}) AS _e WHERE _e IS NOT NULL)",
     "list_sort/1": 'ARRAY(SELECT _e FROM unnest({0}) AS _e ORDER BY _e COLLATE "C")',
     "list_sum": "(SELECT sum(_e) FROM unnest({0}) AS _e)",
     "json_structure": _shape("{0}", MAX_JSON_DEPTH),
-    # No stored column is an array of records, so the driver reads one as a map of counts.
-    "map/2": "(SELECT array_agg(ROW(_k, _n)) FROM unnest({0}, {1}) AS _pairs(_k, _n))",
 }
 
 
@@ -99,18 +93,10 @@ AGGREGATES = {
         for name in ("avg", "stddev", "stddev_pop", "stddev_samp", "var_pop")
     },
     "count_if": "sum(CAST({0} AS INTEGER)){tail}",
-    "any_value": "min({0}){tail}",
-    "list": "array_agg({0}){tail}",
     "approx_count_distinct": "count(DISTINCT {0}){tail}",
-    "mode": "mode() WITHIN GROUP (ORDER BY {0}){tail}",
     "median": "percentile_cont(0.5) WITHIN GROUP (ORDER BY {0}){tail}",
     "quantile_cont": "percentile_cont({1}) WITHIN GROUP (ORDER BY {0}){tail}",
     "quantile_disc": "percentile_disc({1}) WITHIN GROUP (ORDER BY {0}){tail}",
-    "approx_quantile": "percentile_disc({1}) WITHIN GROUP (ORDER BY {0}){tail}",
-    "arg_min": "(array_remove(array_agg(CASE WHEN {1} IS NOT NULL THEN {0} END ORDER BY {1})"
-    "{tail}, NULL))[1]",
-    "histogram": '(SELECT array_agg(ROW(_k, _n) ORDER BY _k COLLATE "C") FROM (SELECT _k, count(*) AS _n '
-    "FROM unnest(array_agg({0}){tail}) AS _k WHERE _k IS NOT NULL GROUP BY 1) AS _counts)",
     "json_group_structure": f"CAST({_structure('array_agg({0}){tail}', MAX_JSON_DEPTH)} AS TEXT)",
 }
 

@@ -14,7 +14,7 @@ AddSource = Callable[[exp.Expr, Scope], Source]
 def lookup(node: exp.Expr, scope: Scope, add: AddSource) -> str | None:
     """`(SELECT min(v) FROM (...) AS a WHERE a.key = t.pointer)`."""
     wanted = node.expressions[0] if len(node.expressions) == 1 else None
-    if not (isinstance(wanted, exp.Anonymous) and wanted.name == "min"):
+    if not (isinstance(wanted, exp.Anonymous) and wanted.name.lower() == "min"):
         return None
     return _joined(node, wanted, scope, add)
 

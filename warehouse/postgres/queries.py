@@ -75,33 +75,34 @@ def _with(node: exp.Expr, scope: Scope) -> tuple[str, Scope]:
     defined: list[str] = []
     inner = scope
     for cte in clause.expressions:
-        kept = " MATERIALIZED" if cte.args.get("materialized") else ""
-        defined.append(f"{_alias(cte.args['alias'])} AS{kept} ({_query(cte.this, inner)})")
+        defined.append(f"{_alias(cte.args['alias'])} AS ({_query(cte.this, inner)})")
         inner = replace(scope, ctes=(*scope.ctes, f"WITH {', '.join(defined)}"))
     return f"{inner.ctes[-1]}\n", inner
 
 
 def _combined(node: exp.SetOperation, scope: Scope, compared: bool) -> str:
-    only(node, "with_", "this", "expression", "distinct", "by_name", *_ENDING)
+    only(node, "with_", "this", "expression", "distinct", *_ENDING)
     operator = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
     compared = compared or operator != "UNION ALL"
     sides = [_query(side, scope, compared=compared) for side in (node.this, node.expression)]
-    if node.args.get("by_name"):
-        left, right = (dict(scope.columns_of(side)) for side in sides)
-        kinds = left | {name: kind for name, kind in right.items() if name not in left}
-
-        def cell(name: str, held: dict[str, types.Type]) -> str:
-            if name in held and not (kinds[name].read_as and held[name] != kinds[name]):
-                return ident(name)
-            return (
-                f"CAST({ident(name) if name in held else 'NULL'} AS {kinds[name].declared}) AS {ident(name)}"
-            )
-
-        sides = [
-            f"SELECT {', '.join(cell(name, held) for name in kinds)} FROM ({side}) AS _side"
-            for side, held in zip(sides, (left, right), strict=True)
-        ]
+    if not compared and _starts_with_a_table(node):
+        sides[1] = _in_own_types(sides[1], [kind for _, kind in scope.columns_of(sides[0])])
     return f"({sides[0]}) {operator} ({sides[1]})"
+
+
+def _starts_with_a_table(node: exp.Expr) -> bool:
+    return (
+        _starts_with_a_table(node.this) if isinstance(node, exp.Union) else node.expressions == [exp.Star()]
+    )
+
+
+def _in_own_types(added: str, kinds: list[types.Type]) -> str:
+    """Rows that are added to a table hold text where it has an enum, say."""
+    if not any(kind.read_as for kind in kinds):
+        return added
+    cells = (f"CAST(c{i} AS {kind.declared})" if kind.read_as else f"c{i}" for i, kind in enumerate(kinds))
+    names = ", ".join(f"c{index}" for index in range(len(kinds)))
+    return f"SELECT {', '.join(cells)} FROM ({added}) AS _added({names})"
 
 
 def _select(node: exp.Expr, scope: Scope, compared: bool) -> str:
@@ -219,8 +220,7 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
         # A sibling is out of its sight, and so is a join that could take its lookups.
         sql = f"({_query(node.this, replace(scope, sources=[], lookups=None))}) AS {alias}"
     elif isinstance(node, exp.Values):
-        names = ", ".join(f"col{index}" for index, _ in enumerate(node.expressions[0].expressions))
-        sql = f"(VALUES {values(node.expressions, scope)}) AS {alias if given else f'{alias}({names})'}"
+        sql = f"(VALUES {values(node.expressions, scope)}) AS {alias}"
     else:
         sql, name = _relation(node) + (f" AS {alias}" if given else ""), name_sql(node.this)
     describe = scope.describe if node.args.get("db") else scope.columns_of
@@ -232,9 +232,6 @@ def _source(node: exp.Expr, scope: Scope) -> Source:
 def _join(node: exp.Join, scope: Scope) -> str:
     only(node, "this", "on", "using", "side", "kind")
     source, using = _source(node.this, scope), ", ".join(map(name_sql, node.args.get("using") or ()))
-    if node.kind == "SEMI" and using:
-        scope.sources.pop()
-        return f" JOIN (SELECT DISTINCT {using} FROM {source.sql}) AS {source.alias} USING ({using})"
     if node.kind not in ("", "INNER", "OUTER", "CROSS"):
         raise refusal(f"a {node.kind} JOIN")
     if not (using or node.args.get("on")):

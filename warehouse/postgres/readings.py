@@ -54,7 +54,7 @@ def _is_reading(node: exp.Expr, alias: str) -> bool:
 
 
 def _sees_whole_rows(select: exp.Select, alias: str) -> bool:
-    """The subquery's rows have more columns than the relation's, and no `rowid`."""
+    """The subquery's rows have more columns than the relation's."""
     return any(isinstance(cell, exp.Star) for cell in select.expressions) or any(
-        column.name.lower() in ("*", "rowid", alias.lower()) for column in select.find_all(exp.Column)
+        column.name.lower() in ("*", alias.lower()) for column in select.find_all(exp.Column)
     )

@@ -36,7 +36,7 @@ class Type(NamedTuple):
     @property
     def read_as(self) -> str | None:
         """What the engine must cast it to first, since it cannot be compared or is not quite text."""
-        if self.base.removeprefix("_") in (*_NAMES, "record"):
+        if self.base.removeprefix("_") in _NAMES:
             return None
         return "JSONB" if self.base == "json" else "TEXT"
 

@@ -64,12 +64,7 @@ def _column(node: exp.Column, scope: Scope) -> str:
             table + (name_sql(node.this) if found[0] == node.name.lower() == node.name else ident(found[0])),
             found[1],
         )
-    return table + ("ctid" if node.name == "rowid" else name_sql(node.this))
-
-
-def _positional(node: exp.PositionalColumn, scope: Scope) -> str:
-    name, kind = scope.sources[0].columns[int(node.name) - 1]
-    return read(ident(name), kind)
+    return table + name_sql(node.this)
 
 
 def _not(node: exp.Not, scope: Scope) -> str:
@@ -193,8 +188,6 @@ def _call(node: exp.Expr, scope: Scope) -> str:
     if not isinstance(node, exp.Anonymous):
         raise refusal(node)
     name, given = node.name.lower(), list(node.expressions)
-    if name == "mode" and isinstance(given[0], exp.Order):
-        given = [given[0].this]  # It only breaks ties, as WITHIN GROUP does.
     if not tail and (special := _special(name, given, scope)):
         return special
     if name in functions.SAME or name in functions.SAME_AGGREGATES:
@@ -237,12 +230,9 @@ def _special(name: str, given: list[exp.Expr], scope: Scope) -> str | None:
     if name == "date_diff" and (unit := given[0].name.lower()) in _MICROS_PER:
         start, end = (f"date_trunc('{unit}', CAST({value(each, scope)} AS TIMESTAMP))" for each in given[1:])
         return f"CAST(extract(epoch FROM {end} - {start}) / {_MICROS_PER[unit] // 10**6} AS BIGINT)"
-    if name in ("list_transform", "list_filter") and isinstance(given[1], exp.Lambda):
+    if name == "list_transform" and isinstance(given[1], exp.Lambda):
         item, body = name_sql(given[1].expressions[0]), value(given[1].this, scope)
-        items = f"unnest({value(given[0], scope)}) AS _items({item})"
-        if name == "list_filter":
-            return f"ARRAY(SELECT {item} FROM {items} WHERE {body})"
-        return f"ARRAY(SELECT {body} FROM {items})"
+        return f"ARRAY(SELECT {body} FROM unnest({value(given[0], scope)}) AS _items({item}))"
     return None
 
 
@@ -253,7 +243,6 @@ def _trim(node: exp.Trim, scope: Scope) -> str:
 
 _WRITERS: dict[type, Callable[[Any, Scope], str]] = {
     exp.Column: _column,
-    exp.PositionalColumn: _positional,
     exp.Identifier: lambda node, _: name_sql(node),
     exp.Literal: lambda node, _: literal(node.name) if node.is_string else node.name,
     exp.Null: lambda *_: "NULL",
@@ -268,7 +257,6 @@ _WRITERS: dict[type, Callable[[Any, Scope], str]] = {
         else f"-({value(node.this, scope)})"
     ),
     exp.Distinct: lambda node, scope: f"DISTINCT {values(node.expressions, scope)}",
-    exp.GroupingSets: lambda node, scope: f"GROUPING SETS ({values(node.expressions, scope)})",
     exp.Subquery: lambda node, scope: scope.query(node, scope),
     exp.Exists: lambda node, scope: scope.query(node, scope),
     exp.Extract: lambda node, scope: f"extract({name_sql(node.this)} FROM {value(node.expression, scope)})",
