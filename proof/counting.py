@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
+from sqlglot import parse_one
+from sqlglot.errors import SqlglotError
+
 from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql import ident, idents
-from rootcase.warehouse.tree import written
+from rootcase.warehouse.sql import DIALECT
+from rootcase.warehouse.tree import Expr, column, count_if, tree, written, written_value
 
 
 def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[Invariant]) -> dict[str, int]:
@@ -22,47 +25,56 @@ def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[I
     found: dict[str, int] = {}
     for asset, own in by_asset.items():
         node = nodes[asset]
-        counts = ", ".join(_counter(nodes, rule) for rule in own.values())
+        counts = [_counter(nodes, rule) for rule in own.values()]
+        query = tree("SELECT count(*), {} FROM {}", counts, rules.source_of(node))
         with suppress(QueryError):
-            sql = f"SELECT count(*), {counts} FROM {rules.relation_sql(node)}"
-            found.update(
-                zip(own, ask(written(sql), f"the declared rules of {node.label}").one[1:], strict=True)
-            )
+            found.update(zip(own, ask(query, f"the declared rules of {node.label}").one[1:], strict=True))
     return found
 
 
-def _counter(nodes: Mapping[str, Node], rule: Invariant) -> str:
+def _counter(nodes: Mapping[str, Node], rule: Invariant) -> Expr:
     """The count of the rows that the rule's SQL selects, as a cell of an aggregate over its table.
 
     A shortcut is taken only where that SQL is what `rules` writes, so that the two cannot disagree.
     """
     node, other = nodes[rule.asset], nodes.get(rule.other_asset or "")
-    source, columns = rules.relation_sql(node), idents(rule.columns)
-    scan = f"SELECT * FROM {source} WHERE "
+    source, scan = rules.source_of(node), f"SELECT * FROM {rules.relation_sql(node)} WHERE "
     if rule.rule in ("not_null", "accepted_values", "between") and rule.sql.startswith(scan):
-        return f"count(CASE WHEN {rule.sql.removeprefix(scan)} THEN 1 END)"
-    filled = " AND ".join(f"{ident(column)} IS NOT NULL" for column in rule.columns)
-    if rule.rule == "unique" and rule.sql == rules.unique(node, rule.columns, rule.basis).sql:
-        if len(rule.columns) > 1:
-            groups = f"SELECT count(*) AS n FROM {source} WHERE {filled} GROUP BY {columns}"
-            return f"(SELECT CAST(coalesce(sum(n), 0) AS BIGINT) FROM ({groups}) AS t WHERE n > 1)"
-        # Sorting millions of keys is quicker than a hash table with a group for each.
-        beside = " OR ".join(
-            f"{columns} = {way}({columns}) OVER (ORDER BY {columns})" for way in ("lag", "lead")
-        )
-        return f"(SELECT count(*) FROM (SELECT {beside} AS repeated FROM {source}) AS t WHERE repeated)"
+        return count_if(written_value(rule.sql.removeprefix(scan)))
+    key = [column(name) for name in rule.columns]
+    if rule.rule == "unique" and key and _same(rule, rules.unique(node, rule.columns, rule.basis)):
+        return _repeats(source, key)
     if rule.rule == "references" and other and other.relation and _is_plain_reference(node, other, rule):
-        pairs = zip(rule.columns, rule.other_columns, strict=True)
-        match = " AND ".join(f"o.{ident(theirs)} = t.{ident(ours)}" for ours, theirs in pairs)
-        partners = f"SELECT DISTINCT {idents(rule.other_columns)} FROM {other.relation.sql}"
+        theirs = [column(name) for name in rule.other_columns]
+        partners = tree("SELECT DISTINCT {} FROM {} AS t", theirs, rules.source_of(other))
         # DuckDB marks the rows that have no partner three times as fast as it selects them.
-        alone = f"{filled} AND NOT EXISTS (SELECT 1 FROM ({partners}) AS o WHERE {match})"
-        return f"(SELECT count(*) FILTER ({alone}) FROM {source} AS t)"
-    return f"(SELECT count(*) FROM (\n{rule.sql}\n) AS broken)"
+        select = "SELECT count(*) FILTER (WHERE {} AND NOT {}) FROM {} AS t"
+        return tree(
+            select, rules.filled(key), rules.has_partner(partners, rule.columns, rule.other_columns), source
+        )
+    return tree("SELECT count(*) FROM {} AS broken", written(rule.sql))
+
+
+def _repeats(source: Expr, key: list[Expr]) -> Expr:
+    if len(key) > 1:
+        groups = tree(
+            "SELECT count(*) AS n FROM {} AS t WHERE {} GROUP BY {}", source, rules.filled(key), key
+        )
+        return tree("SELECT CAST(coalesce(sum(n), 0) AS BIGINT) FROM {} AS t WHERE n > 1", groups)
+    # Sorting millions of keys is quicker than a hash table with a group for each.
+    beside = tree("{0} = lag({0}) OVER (ORDER BY {0}) OR {0} = lead({0}) OVER (ORDER BY {0})", key[0])
+    return tree(
+        "SELECT count(*) FROM (SELECT {} AS repeated FROM {} AS t) AS t WHERE repeated", beside, source
+    )
 
 
 def _is_plain_reference(node: Node, other: Node, rule: Invariant) -> bool:
-    paired = len(rule.columns) == len(rule.other_columns)
-    return (
-        paired and rule.sql == rules.references(node, rule.columns, other, rule.other_columns, rule.basis).sql
-    )
+    paired = 0 < len(rule.columns) == len(rule.other_columns)
+    return paired and _same(rule, rules.references(node, rule.columns, other, rule.other_columns, rule.basis))
+
+
+def _same(rule: Invariant, built: Invariant) -> bool:
+    """A stored rule may spell the same query in another way."""
+    with suppress(SqlglotError):
+        return rule.sql == built.sql or parse_one(rule.sql, DIALECT) == parse_one(built.sql, DIALECT)
+    return False

@@ -8,8 +8,10 @@ from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+from sqlglot import exp
+
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.tree import FALSE, Expr, cast, column, named, render
 
 _TYPES = (
     ("BIGINT", r"[-+]?(0|[1-9]\d{0,17})"),
@@ -75,17 +77,18 @@ def as_select(before: Sheet, after: Sheet, types: Mapping[str, str]) -> str:
         for name, head in zip(names, before.header, strict=True)
     ]
 
-    def cell(text: str, kind: str | None) -> str:
-        return (
-            "NULL"
-            if not text or (kind != "VARCHAR" and text.strip().lower() in ("", "null"))
-            else literal(text)
-        )
+    def cell(text: str, kind: str | None) -> Expr:
+        missing = not text or (kind != "VARCHAR" and text.strip().lower() in ("", "null"))
+        return exp.Null() if missing else exp.Literal.string(text)
 
-    rows = before.rows or [("",) * len(kinds)]
-    values = ", ".join(f"({', '.join(map(cell, row, kinds))})" for row in rows)
-    columns = ", ".join(f"CAST(col{i} AS {kinds[i]}) AS {ident(name)}" for i, name in enumerate(names))
-    return f"SELECT {columns} FROM (VALUES {values}){'' if before.rows else ' WHERE FALSE'}"
+    rows = [tuple(map(cell, row, kinds)) for row in before.rows or [("",) * len(kinds)]]
+    places = [f"c{index}" for index in range(len(names))]
+    cells = [
+        named(cast(column(place, None), kind or "VARCHAR"), name)
+        for place, kind, name in zip(places, kinds, names, strict=True)
+    ]
+    select = exp.Select(expressions=cells).from_(exp.values(rows, "seed", places), copy=False)
+    return render(select if before.rows else select.where(FALSE))
 
 
 def _column_names(before: Sheet, after: Sheet, stored: list[str]) -> list[str]:

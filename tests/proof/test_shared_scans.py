@@ -2,11 +2,13 @@
 
 import pytest
 
-from rootcase.proof import profile, rules
-from rootcase.proof.counting import count_violations
-from rootcase.proof.tables.fields import MAX_BATCH, Field, discover
+from rootcase.proof import rules
 from rootcase.proof.change import Repair
+from rootcase.proof.counting import count_violations
 from rootcase.proof.replay.replayer import Replayer
+from rootcase.proof.tables import profile
+from rootcase.proof.tables.fields import MAX_BATCH, Field, discover
+from rootcase.warehouse.tree import tree, written
 
 ORDERS, PAYMENTS = "source.shop.raw.orders", "source.shop.raw.payments"
 FAULTS = """
@@ -41,9 +43,31 @@ def test_invariants_are_counted_in_one_statement_for_each_table(shop):
         assert list(left) == [rule.sql for rule in declared if rule.asset == PAYMENTS]
 
 
+def test_rules_that_an_earlier_release_wrote_keep_their_ids_and_their_shortcuts(shop):
+    shop.more_days(FAULTS)
+    with shop.dbt.session() as session:
+        nodes, warehouse = session.project.nodes, session.warehouse
+        orders, payments = nodes[ORDERS], nodes[PAYMENTS]
+        written_as = {
+            f'SELECT * FROM {orders.relation.sql} WHERE "id" IS NOT NULL '
+            'QUALIFY count(*) OVER (PARTITION BY "id") > 1': rules.unique(orders, ["id"], "learned"),
+            f"SELECT * FROM {orders.relation.sql} WHERE \"status\" NOT IN ('shipped', 'returned')": (
+                rules.accepted_values(orders, "status", ["shipped", "returned"], "learned")
+            ),
+            f'SELECT * FROM {payments.relation.sql} AS t WHERE t."order_id" IS NOT NULL AND NOT EXISTS '
+            f'(SELECT 1 FROM {orders.relation.sql} AS o WHERE o."id" = t."order_id")': (
+                rules.references(payments, ["order_id"], orders, ["id"], "learned")
+            ),
+        }
+        stored = [rule.model_copy(update={"sql": sql}) for sql, rule in written_as.items()]
+        assert list(count_violations(warehouse.query, nodes, stored).values()) == [4, 3, 1]
+        assert not any("AS broken" in query.sql for query in warehouse.log)
+    assert [rule.id for rule in stored] == [rule.id for rule in written_as.values()]
+
+
 def test_tests_that_are_replayed_together_have_their_own_outcomes(shop):
     shop.more_days(FAULTS)
-    repairs = [Repair("without copies", {ORDERS: lambda rows: f"SELECT DISTINCT * FROM {rows}"})]
+    repairs = [Repair("without copies", {ORDERS: lambda rows: tree("SELECT DISTINCT * FROM {} AS t", rows)})]
     with shop.dbt.session() as session:
         together, alone = (Replayer(session, session.warehouse.query) for _ in range(2))
         tests = [alone.node_subject(node.id) for node in session.project.nodes.values() if node.test]
@@ -63,7 +87,7 @@ def test_tests_that_are_replayed_together_have_their_own_outcomes(shop):
 @pytest.mark.parametrize(("extra", "copies"), [(0, 0), (7, 7)])
 def test_copies_in_a_large_table_are_counted_unless_a_key_rules_them_out(shop, extra, copies):
     rows = 2 * profile.MANY_ROWS
-    source = f"(SELECT i % {rows} AS id, i % {rows} % 3 AS size FROM range({rows + extra}) AS r(i))"
+    source = written(f"SELECT i % {rows} AS id, i % {rows} % 3 AS size FROM range({rows + extra}) AS r(i)")
     fields = [Field(name, "BIGINT", "BIGINT") for name in ("id", "size")]
     with shop.dbt.session() as session:
         found = profile.measure(session.warehouse.query, source, "large", fields)
@@ -81,19 +105,19 @@ FROM range(500) AS r(i)"""
 
 
 def measured(session, select):
-    ask, source = session.warehouse.query, f"({select})"
-    shape = ask(f"FROM {source} LIMIT 0", "columns")
+    ask, source = session.warehouse.query, written(select)
+    shape = ask(f"FROM ({select}) LIMIT 0", "columns")
     fields = discover(ask, source, dict(zip(shape.columns, shape.types, strict=True)), lambda _: False)
     return profile.measure(ask, source, "t", fields)
 
 
 def test_the_scans_for_a_large_table_give_the_same_profile(shop, monkeypatch):
-    estimates = {"fields": {"__all__": {"bulk", "magnitude", "spread"}}}
+    estimates = {"fields": {"__all__": {"bulk", "quantiles"}}}
     with shop.dbt.session() as session:
         small = measured(session, MIXED)
         monkeypatch.setattr(profile, "MANY_ROWS", 100)
         large = measured(session, MIXED)
-        assert any(query.sql.startswith("WITH") for query in session.warehouse.log)
+        assert any("RANDOM()" in query.sql for query in session.warehouse.log)
     assert large.model_dump(exclude=estimates) == small.model_dump(exclude=estimates)
     assert large.fields["kind"].values == {"Kind-0": 133, "Kind-1": 134, "Kind-2": 133}
     assert [key for key in large.fields if "." in key] == ["extras.n", "extras.rare"]
