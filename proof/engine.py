@@ -45,6 +45,22 @@ def verify(
     return findings(search.inquiry, search.examined, recipes)
 
 
+def _is_conclusive(change: Change) -> bool:
+    """Whether its repair, if that clears the check, leaves only rivals to be looked for."""
+    return (
+        bool(change.repair and not change.repair.refresh and not change.doubt)
+        and change.history.strength == Strength.BASELINE
+    )
+
+
+def _may_rival(change: Change) -> bool:
+    """Only another repair can, of a change that most of the failing rows may depend on."""
+    past = change.past
+    return bool(change.repair) or bool(
+        past and change.is_new and (change.overlap >= 0.5 or past.slice is None)
+    )
+
+
 class Search:
     def __init__(self, inquiry: Inquiry, recipes: Sequence[Recipe] = ()) -> None:
         self.inquiry = inquiry
@@ -95,23 +111,29 @@ class Search:
         """Probes each change, and looks for a witness to those that the failing rows depend on."""
         compared = self.inquiry.compared(trial.check)
         mended: set[object] = set()
+        cleared = False
         for change in sorted(
             changes, key=lambda change: (change.origin not in self._remembered, -change.detail)
         ):
             if change.column and any((change.asset, field) in mended for field in change.subject):
                 own.subsumed.append(change)
                 continue
+            if cleared and not _may_rival(change):
+                continue
             # Where the slice does not show that the failing rows depend on a change, a probe must.
-            suspect = None if change.overlap and change.past else probe(trial, change, compared)
+            suspect = None if change.past and (change.overlap or cleared) else probe(trial, change, compared)
             found = change
             if change.past and (suspect is None or suspect.share or suspect.obstacle):
                 found = self._explained(change)
+            if cleared and not found.repair:
+                continue
             if suspect is None or (found.repair or found.probe) is not suspect.stand_in:
                 suspect = probe(trial, found, compared)
             if found.repair and found.column and found.kind != "changed_value":
                 mended.update((change.asset, field) for field in found.subject)
             own.suspects.append(replace(suspect, change=found))
             own.subsumed.append(change)
+            cleared |= own.suspects[-1].clears and _is_conclusive(found)
 
     def _explained(self, change: Change) -> Change:
         asked = len(self.inquiry.asked)

@@ -103,16 +103,35 @@ def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Ca
 
 
 def _fates(examined: Examined, named: set[Origin]) -> Iterator[tuple[str, RuledOut | Observed]]:
+    def ruled_out(change: Change, reason: str) -> tuple[str, RuledOut]:
+        suspicion = f"that the check fails because {change.clause}"
+        return change.claim, RuledOut(
+            asset=change.asset,
+            column=change.column,
+            suspicion=suspicion,
+            reason=reason,
+            queries=change.queries,
+        )
+
     def observed(change: Change, reason: str) -> tuple[str, Observed]:
         summary = f"{change.claim}. {change.note}".strip()
         return change.claim, Observed(
             asset=change.asset, column=change.column, summary=summary, reason=reason
         )
 
+    found = examined.explanation
+    proven, cleared = bool(found and found.proven), bool(found and found.replayed and found.replayed.clears)
     for change in examined.scene.changes if examined.scene else ():
-        if change not in examined.subsumed and change.history.strength > Strength.CHRONIC:
+        if (
+            change in examined.subsumed
+            or change.history.strength == Strength.CHRONIC
+            or change.origin in named
+        ):
+            continue
+        if not cleared:
             yield observed(change, "It could not be tested: the search stopped first.")
-    proven = bool(examined.explanation and examined.explanation.proven)
+        elif not change.overlap:  # Else it may be an effect of the cause.
+            yield ruled_out(change, "The check passes with the cause undone, and this left as it is.")
     for suspect in (each for each in examined.suspects if each.change.origin not in named):
         change = suspect.change
         apart = change.past is not None and change.past.slice is not None and not change.overlap
@@ -127,18 +146,7 @@ def _fates(examined: Examined, named: set[Origin]) -> Iterator[tuple[str, RuledO
                 change, "Undoing it also clears the check, but the evidence does not single it out."
             )
         elif not suspect.moved and suspect.stand_in and (change.repair or apart):
-            reason = f"The same rows fail {suspect.stand_in.undoes}."
-            suspicion = f"that the check fails because {change.clause}"
-            yield (
-                change.claim,
-                RuledOut(
-                    asset=change.asset,
-                    column=change.column,
-                    suspicion=suspicion,
-                    reason=reason,
-                    queries=change.queries,
-                ),
-            )
+            yield ruled_out(change, f"The same rows fail {suspect.stand_in.undoes}.")
         else:
             yield observed(
                 change,

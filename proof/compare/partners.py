@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, islice
@@ -15,6 +16,7 @@ from rootcase.proof.tables.fields import Field, family_of
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundings, shown
 from rootcase.proof.tables.table import Edge, Table, lookup
+from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, cast, column, numbered, tree
 
@@ -138,7 +140,10 @@ def find_partners(past: "Past", field: Field) -> list[Partner]:
     if field not in table.quantities or table.now.rows < MIN_SAMPLE:
         return []
     own = [_own(table, each) for each in dict.fromkeys([*table.quantities[:MAX_COLUMNS], field])]
-    return _equalities(past, field, own, [*own, *_across(table), *_in_models(past.inquiry, table)])
+    terms = [*own, *_across(table)]
+    with suppress(QueryError):  # The fault may keep a view from running.
+        return _equalities(past, field, own, [*terms, *_in_models(past.inquiry, table)])
+    return _equalities(past, field, own, terms)
 
 
 def _origins(table: Table, *fields: Field) -> frozenset[ColumnRef]:
