@@ -19,19 +19,20 @@ from rootcase.warehouse.tree import Expr, any_of, relation, tree, unless
 def plainest(inquiry: Inquiry, cause: Cause, table: Relation) -> Expr:
     repair = _repair(inquiry, cause)
 
-    def gives_the_repair(form: Expr, purpose: str) -> bool:
+    def digest(rows: Expr) -> object:
+        query = tree("SELECT count(*), sum(hash(kept_row)) FROM {} AS kept_row", rows)
+        return inquiry.ask(query, f"whether another rule gives the repaired rows of {table.name}").one
+
+    def gives_the_repair(form: Expr) -> bool:
         with suppress(QueryError):
-            return form == repair or not any(
-                inquiry.replayer.differing(repair, form, table.name, purpose)[1:]
-            )
+            return form == repair or digest(form) == digest(repair)
         return False
 
-    if not gives_the_repair(repair.transform(_ties_reversed), "whether the kept rows are arbitrary"):
+    if not gives_the_repair(repair.transform(_ties_reversed)):
         raise NoPatch("nothing in the rows says which of them to keep")
     forms = [tree("SELECT DISTINCT * FROM {} AS t", relation(table.sql))] if "distinct" in cause.facts else []
     forms.append(repair.transform(_unhashed).transform(_first_rows))
-    purpose = "whether a plainer rule gives the repaired rows"
-    return next((form for form in forms if gives_the_repair(form, purpose)), repair)
+    return next(filter(gives_the_repair, forms), repair)
 
 
 def _repair(inquiry: Inquiry, cause: Cause) -> Expr:
