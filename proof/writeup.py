@@ -153,7 +153,8 @@ def _broken_invariants(inquiry: Inquiry, change: Change, check: str) -> list[Inv
     healthy = inquiry.baseline.get(change.asset) if change.past else None
     learned = [rule.invariant for rule in healthy.learned if rule.promotable] if healthy else []
     declared = [rule for rule in inquiry.declared if rule.asset == change.asset]
-    about = [rule for rule in learned if change.column and change.column in rule.columns]
+    # What was learned of a column's values cannot be asked of it in another type.
+    about = [rule for rule in learned if change.kind != "retyped" and change.column in rule.columns]
     offered = {rule.id: rule for rule in (*about, *change.invariants)}
     offered |= {
         rule.id: rule

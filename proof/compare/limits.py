@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 from rootcase.cases.wording import count, listed
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.tables.fields import family_of
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.template import Template
 from rootcase.warehouse.tree import tree
@@ -34,16 +35,21 @@ def rounding(scene: Scene) -> Iterator[Change]:
     """Each comparison in a filter of the test is tried with sides that are all but equal taken as equal."""
     test, inquiry = scene.test, scene.inquiry
     models = (inquiry.project.nodes[asset] for asset in scene.reads)
-    types = (
-        kind
+    types = [
+        each
         for node in models
         if node.relation
-        for kind in (inquiry.session.warehouse.columns(node.relation) or {}).values()
-    )
-    if test is None or not any(kind in ("DOUBLE", "FLOAT") for kind in types):
+        for each in (inquiry.session.warehouse.columns(node.relation) or {}).items()
+    ]
+    if test is None or not any(kind in ("DOUBLE", "FLOAT") for _, kind in types):
         return
+    numbers = {name.lower() for name, kind in types if family_of(kind) == "number"}
+    others = {name.lower() for name, _ in types} - numbers
     for step in (step for step in scene.trace.visited if step.owner == test.id):
         for index, written in enumerate(_comparisons(step.query)[:MAX_LIMITS]):
+            sides = (written.this, written.expression)
+            if any(isinstance(side, exp.Column) and side.name.lower() in others for side in sides):
+                continue
             changed = step.query.copy()
             found = _comparisons(changed)[index]
             left, right = found.this.copy(), found.expression.copy()

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rootcase.proof.change import Change
-from rootcase.proof.explain import columns, description, earlier, partners, shape, spellings, swaps, twins
+from rootcase.proof.explain import (
+    columns,
+    copied_values,
+    description,
+    earlier,
+    partners,
+    shape,
+    spellings,
+    swaps,
+    twins,
+)
 
 EXPLAINERS: tuple[Callable[[Change], Change | None], ...] = (
     twins.explain,
@@ -18,6 +28,7 @@ EXPLAINERS: tuple[Callable[[Change], Change | None], ...] = (
     earlier.explain,
     shape.explain,
     spellings.explain,
+    copied_values.explain,
     description.explain,
 )
 

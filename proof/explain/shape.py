@@ -16,6 +16,7 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import ERROR_RATE, MIN_SAMPLE, distance, grid, middle, places
+from rootcase.proof.tables.table import SAMPLE_ROWS
 from rootcase.warehouse.tree import Expr, all_of, tree, unless
 
 UNIT_FACTORS = (2.20462, 1.60934, 3.28084, 3.78541, 28.3495, 1024, 3600, 86400)
@@ -32,11 +33,10 @@ def explain(change: Change) -> Change | None:
     regions = [place.segment & past.new_rows] if past.new_rows else []
     for region in (place.segment, *regions, place.region) if usual and place.rows else ():
         values = past.values(field, region.sql)
-        if len(values) >= place.rows / 2 or len(values) > 500:
-            if (transform := _factor(field, values, usual, whole=True)) and (
-                fit := _exact(change, past, field, transform, region, usual)
-            ):
-                return fit
+        covers = len(values) >= min(place.rows, SAMPLE_ROWS) / 2
+        transform = _factor(field, values, usual, whole=True) if covers else None
+        if transform and (fit := _exact(change, past, field, transform, region, usual)):
+            return fit
     # Scattered rows can be told only where they stand out.
     if (
         usual
@@ -84,35 +84,33 @@ def _factor(field: Field, values: list[float], usual: list[float], *, whole: boo
     step = grid(usual) if usual else None
     if not values or not step:
         return None
-    if whole and len(values) >= MIN_SAMPLE / 2 and (values[-1] < 0 < usual[0] or usual[-1] < 0 < values[0]):
-        if distance(sorted(-each for each in values), usual) <= 1:
-            return Transform("times", -1.0)
+    opposite = values[-1] < 0 < usual[0] or usual[-1] < 0 < values[0]
+    if (
+        whole
+        and opposite
+        and len(values) >= MIN_SAMPLE / 2
+        and distance(sorted(-v for v in values), usual) <= 1
+    ):
+        return Transform("times", -1.0)
     stored, estimate = resolution(field, values), middle(values) / middle(usual)
-    found = {}
+    finer, trials = (places(values) or 0) > (places(usual) or 0), min(len(values), 3 * len(set(values)))
+    found: dict[tuple[float, ...], Transform] = {}
     for transform, rivals in _candidates(estimate) if estimate > 0 else ():
         factor = transform.applied(1)
-        if 1 / MIN_FACTOR < factor < MIN_FACTOR and transform.amount not in UNIT_FACTORS:
-            continue
-        if any(abs(each - round(each / factor / step) * step * factor) > 0.501 * stored for each in values):
+        # By chance a value lies on the coarser grid as often as the stored step goes into it. A grid that
+        # became finer by just the factor is no chance at all.
+        exact = finer and transform.is_round and math.isclose(stored, factor * step)
+        chance = 0.0 if exact else min(1.0, stored / (factor * step)) ** trials
+        small = 1 / MIN_FACTOR < factor < MIN_FACTOR and transform.amount not in UNIT_FACTORS
+        if (
+            small
+            or chance * rivals >= ERROR_RATE
+            or any(abs(v - round(v / factor / step) * step * factor) > 0.501 * stored for v in values)
+        ):
             continue
         right = [round(round(each / factor / step) * step, 9) for each in values]
-        # By chance a value lies on the coarser grid as often as the stored step goes into it. A grid that
-        # became finer by just the factor is no chance at all, unless the column cannot hold more digits.
-        finer = (
-            (places(values) or 0) > (places(usual) or 0)
-            and math.isclose(stored, factor * step)
-            and transform.is_round
-        )
-        chance = (
-            0.0 if finer else min(1.0, stored / (factor * step)) ** min(len(values), 3 * len(set(values)))
-        )
-        spread = len(set(right)) < 6 or grid(right) == step
-        if (
-            chance * rivals < ERROR_RATE
-            and spread
-            and distance(right, usual) <= 1
-            and usual[0] / 2 <= middle(right) <= usual[-1]
-        ):
+        fills = len(set(right)) < 6 or grid(right) == step
+        if fills and usual[0] / 2 <= middle(right) <= usual[-1] and distance(right, usual) <= 1:
             found.setdefault(tuple(right), transform)
     return next(iter(found.values())) if len(found) == 1 else None
 
