@@ -114,6 +114,8 @@ class Change:
     """The probe would clear the check whatever was wrong with these rows."""
     overlap: float = 0.0
     """The share of the failing rows that its rows account for, going by the slice alone."""
+    weight: float = 0.0
+    """How far beyond chance it is, which decides between changes that are otherwise as likely."""
     focus: float = 1.0
     """The share of its own rows that lie in the slice."""
     repair: Repair | None = None

@@ -7,7 +7,7 @@ from functools import cached_property
 from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.recipe import Recipe
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.change import Change, Strength
+from rootcase.proof.change import Change, Detail, Strength
 from rootcase.proof.compare import drift, edits
 from rootcase.proof.compare.measures import UNWITNESSED, WITNESSED, compare
 from rootcase.proof.compare.scene import Scene
@@ -45,20 +45,27 @@ def verify(
     return findings(search.inquiry, search.examined, recipes)
 
 
-def _is_conclusive(change: Change) -> bool:
-    """Whether its repair, if that clears the check, leaves only rivals to be looked for."""
+def _is_conclusive(suspect: Suspect) -> bool:
+    """Whether it leaves only rivals to be looked for: it is known to be new, and clears the check by itself."""
+    change = suspect.change
+    telling = (
+        not change.repair.refresh if change.repair else change.detail >= Detail.ROWS and change.focus >= 0.5
+    )
     return (
-        bool(change.repair and not change.repair.refresh and not change.doubt)
-        and change.history.strength == Strength.BASELINE
+        bool(suspect.clears and telling) and change.history.strength == Strength.BASELINE and not change.doubt
     )
 
 
 def _may_rival(change: Change) -> bool:
-    """Only another repair can, of a change that most of the failing rows may depend on."""
+    """Only a repair can, of a change that most of the failing rows may depend on."""
     past = change.past
-    return bool(change.repair) or bool(
-        past and change.is_new and (change.overlap >= 0.5 or past.slice is None)
+    likely = (
+        past
+        and change.is_new
+        and change.detail > Detail.DISAGREEMENT
+        and (change.overlap >= 0.5 or past.slice is None)
     )
+    return bool(change.repair or likely)
 
 
 class Search:
@@ -103,8 +110,9 @@ class Search:
         self._isolate(trial, own, [c for c in scene.changes if c.history.strength > Strength.CHRONIC])
         if found := by_repairs(trial, own.suspects, scene.older_rows):
             return above_a_barrier(trial, own.suspects, found.changes[0]) or found
-        compare(scene, UNWITNESSED)
-        self._isolate(trial, own, [change for change in scene.changes if change not in own.subsumed])
+        if not any(map(_is_conclusive, own.suspects)):
+            compare(scene, UNWITNESSED)
+            self._isolate(trial, own, [change for change in scene.changes if change not in own.subsumed])
         return by_probes(trial, own.suspects)
 
     def _isolate(self, trial: Trial, own: Examined, changes: list[Change]) -> None:
@@ -133,7 +141,7 @@ class Search:
                 mended.update((change.asset, field) for field in found.subject)
             own.suspects.append(replace(suspect, change=found))
             own.subsumed.append(change)
-            cleared |= own.suspects[-1].clears and _is_conclusive(found)
+            cleared |= _is_conclusive(own.suspects[-1])
 
     def _explained(self, change: Change) -> Change:
         asked = len(self.inquiry.asked)

@@ -28,6 +28,7 @@ _BEFORE_A_LIMIT = {
     TokenType.BETWEEN,
     TokenType.DATE,
 }
+_LIST_OF_TIMES = re.compile(r"\bnot\s+in\s*\(\s*(\w+\s*)?'\d{4}-", re.IGNORECASE)
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 
 
@@ -104,13 +105,18 @@ def widened(scene: Scene) -> tuple[str, str, Repair] | None:
     return None
 
 
+def _listed(scene: Scene) -> tuple[str, str, Repair] | None:
+    """A fixed list of times, which no measure takes for a category."""
+    return ("", "", scene.older_rows) if scene.test and _LIST_OF_TIMES.search(scene.test.sql or "") else None
+
+
 def outgrown(scene: Scene) -> Iterator[Change]:
     test, older = scene.test, scene.older_rows
     if (
         test
         and older.rows
         and scene.inquiry.replayer.run(scene.subject, [older]).passes
-        and (found := widened(scene))
+        and (found := widened(scene) or _listed(scene))
     ):
         limit, wider, probe = found
         grown = [
@@ -124,7 +130,7 @@ def outgrown(scene: Scene) -> Iterator[Change]:
             test.id,
             None,
             "outgrown_check",
-            f"The data has passed the limit of {limit} in the test {test.name}",
+            f"The data has passed the {f'limit of {limit}' if limit else 'list of values'} in the test {test.name}",
             f"If the new rows are right, widen the test in {test.path}.",
             History(Strength.NONE, "The test passes on the older rows."),
             Detail.CHECK,
@@ -132,8 +138,8 @@ def outgrown(scene: Scene) -> Iterator[Change]:
             probe=probe,
             blunt=True,
             may_be_right=True,
-            assumption=f"The test {test.name} assumes that the data stays within {limit}.",
-            facts={"limit": limit, "wider": wider},
+            assumption=f"The test {test.name} assumes that the data stays within {limit or 'its list'}.",
+            facts={"limit": limit, "wider": wider} if limit else {},
         )
 
 

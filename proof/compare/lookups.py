@@ -84,6 +84,14 @@ def _shown(field: Field, value: str | None) -> str:
     return "null" if value is None else literal(value) if field.family == "text" else value
 
 
+def _is_absurd(past: Past, field: Field, value: str | None) -> bool:
+    """Whether nobody would have meant it: a blank, or zero or less, in a column that never had one."""
+    stats = past.before(field)
+    if stats is None or value is None:
+        return stats is not None and not stats.nulls
+    return field in past.table.quantities and float(value) <= 0 < (stats.low or 0)
+
+
 def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]]) -> Iterator[Change]:
     table, stats = past.table, past.before(field)
     seen = stats.values if stats and is_category(past, field) else None
@@ -113,7 +121,7 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
         probe=repair,
         repair=repair,
         witness=WITNESS,
-        doubt=MEANT,
+        doubt="" if all(_is_absurd(past, field, new[field]) for _, new in pairs) else MEANT,
         past=past,
         subject=(field,),
     )

@@ -1,5 +1,6 @@
 """Numbers and times that left their range, their partners, their fingerprints or their distribution."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,10 +10,12 @@ from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.regions import DAY, EVERYWHERE
-from rootcase.proof.tables.statistics import distance, unusually_many
+from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, shown, unusually_many
 from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
 
+CERTAIN = 100.0
 MIN_SHIFT = 1.2
 """In units of what chance explains. A slice's period was picked for being odd, so a little more is asked."""
 
@@ -34,7 +37,9 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     compared = scene.inquiry.compared(scene.check)
     for field in (field for field in fields if (table.id, field.column.lower()) in compared):
         yield from _disagreements(past, field)
-        if field.family == "number" or field.type != "DATE":
+        if field.family == "number":
+            yield from _piled_up(past, field)
+        if field.type != "DATE":
             yield from _shifts(past, field)
 
 
@@ -182,9 +187,53 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
                     change.invariants = [
                         rules.flagged(table.node, statement, partner.disagrees(), "learned", [field.column])
                     ]
-            sided = is_outvoted(past, partner, found.flag)
-            yield replace(
-                change, blunt=True, doubt="" if sided else "Nothing shows which of the two changed."
+            if (weight := _evidence(past, partner, found.flag)) > 1:
+                yield replace(change, blunt=True, detail=Detail.OUTLIERS, weight=weight)
+            else:
+                yield replace(change, blunt=True, doubt="Nothing shows which of the two changed.")
+
+
+def _evidence(past: Past, partner: Partner, rows: Expr) -> float:
+    """That this field is the one that moved, where 1 is what chance explains."""
+    table, field, prints = past.table, partner.field, past.table.fingerprints
+    if prints and prints.knows(field):
+        flags = [all_of([rows, prints.flag(parts)]) for parts in (past.altered(field), prints.kept)]
+        total, altered, kept = table.count([rows, *flags], "whether these rows were altered")
+        if kept >= min(total / 2, MIN_SAMPLE):
+            return CERTAIN if 2 * altered > kept else 0.0
+    place = locate(table, rows, (field.label,))
+    usual = of_day(field, past.usual(field, place.segment))
+    if is_outvoted(past, partner, rows) or (
+        field.type != "DATE" and is_coarser(spread(past, field, rows), usual)
+    ):
+        return CERTAIN
+    # Large values are the likelier to disagree whichever side moved, so their whole region is looked at.
+    region = all_of([place.region.sql, unless(past.healthy(field))])
+    found = [0.0 if field.type == "DATE" else distance(spread(past, field, region), usual)]
+    for third in (each for each in past.partners(field) if field.family == "time" and each is not partner):
+        found.append(distance(gaps(past, third, rows), gaps(past, third, past.healthy(field))))
+    return max(found)
+
+
+def gaps(past: Past, partner: Partner, where: Expr) -> list[float]:
+    rows = past.table.sample(
+        [partner.gap()], where, f"{past.table.name(partner.field)} beside {partner.label}"
+    )
+    return sorted(gap for (gap,) in rows if gap is not None)
+
+
+def _piled_up(past: Past, field: Field) -> Iterator[Change]:
+    """One value that many of the slice's rows share, as after a cap or a default."""
+    values = past.values(field, past.slice) if past.slice is not None else []
+    value, rows = Counter(values).most_common(1)[0] if values else (0.0, 0)
+    if rows >= max(FEW_ROWS, len(values) / 10) and is_coarser([value] * rows, past.usual(field)):
+        flag = Flag(tree("{} = {}", field.position, value), field)
+        found = past.excesses([flag], "a common value")[0]
+        if found and found.history.strength >= Strength.PAST:
+            claim = f"{past.table.name(field)} is {shown(value)} far more often than it was"
+            found = found._replace(flag=all_of([flag.sql, unless(past.healthy(field))]))
+            yield past.change(
+                field, found, "out_of_range", claim, Detail.VOLUME if found.before else Detail.OUTLIERS
             )
 
 
@@ -204,11 +253,16 @@ def _shifts(past: Past, field: Field) -> Iterator[Change]:
         regions.insert(0, (place.region, place.segment))
     for region, segment in regions:
         rows = all_of([region.sql, unless(past.healthy(field))])
-        if distance(spread(past, field, rows), of_day(field, past.usual(field, segment))) > MIN_SHIFT:
+        if (
+            weight := distance(spread(past, field, rows), of_day(field, past.usual(field, segment)))
+        ) > MIN_SHIFT:
             what = "at other times of day" if field.family == "time" else "distributed otherwise"
             history = past.history("another distribution")
-            found = Excess(rows, history._replace(strength=min(history.strength, Strength.PAST)), 0.0, 0, 0)
-            yield past.change(
-                field, found, "moved", f"{past.table.name(field)} is {what} than before", Detail.DISTRIBUTION
+            (inside,) = past.table.count([all_of([rows, past.slice])], "the slice's rows among them")
+            share = (
+                inside / past.size.rows if past.slice is not None and past.size and past.size.rows else 0.0
             )
+            found = Excess(rows, history._replace(strength=min(history.strength, Strength.PAST)), share, 0, 0)
+            claim = f"{past.table.name(field)} is {what} than before"
+            yield replace(past.change(field, found, "moved", claim, Detail.DISTRIBUTION), weight=weight)
             return

@@ -18,6 +18,8 @@ from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, tree, unless
 
+QUANTILE_WEIGHT = 5
+"""Quantiles at each twentieth give a distribution as closely as a sample of five times as many values."""
 RARE = 0.02
 """Where more of the healthy rows than this have a flag, it singles out nothing without the slice."""
 
@@ -162,7 +164,7 @@ class Past:
                 return found
         if stats is None or stats.low is None or stats.high is None or not stats.quantiles:
             return []
-        return [stats.low, *stats.quantiles, stats.high]
+        return sorted([stats.low, *stats.quantiles * QUANTILE_WEIGHT, stats.high])
 
     def typical(self, field: Field) -> Expr:
         """A placeholder: an ordinary value of the field, which need not leave the warehouse."""

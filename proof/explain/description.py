@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Marked
-from rootcase.proof.compare.numbers import agreeing, bounds
+from rootcase.proof.compare.numbers import agreeing, bounds, gaps, of_day, outside
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Past
-from rootcase.proof.explain.fit import MARGIN, measured, new_kind_of_row
+from rootcase.proof.explain.fit import measured, new_kind_of_row
 from rootcase.proof.explain.transforms import UNITS, from_pairs
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.regions import when
-from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, middle, roundings, shown
-from rootcase.warehouse.tree import Expr, all_of
+from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, middle, roundings, shown
+from rootcase.warehouse.tree import FALSE, Expr, all_of, any_of, tree, unless
 
 
 def explain(change: Change) -> Change | None:
@@ -21,7 +21,7 @@ def explain(change: Change) -> Change | None:
     if not (found and flag) or change.kind not in ("out_of_range", "moved", "wrong_values") or change.repair:
         return None
     past, field = found
-    rows = flag if change.approximate else _whole_region(past, field, flag)
+    rows = _extent(change, past, field, flag)
     values, usual, name = past.values(field, rows), past.usual(field), past.table.name(field)
     if not values or not usual:
         return None
@@ -34,13 +34,17 @@ def explain(change: Change) -> Change | None:
     if novel := new_kind_of_row(past, rows, (field,)):
         notes.append(f"These are the rows with the new {novel}.")
     if change.kind == "wrong_values":
-        return replace(change, note=" ".join(notes))
+        whole = replace(
+            change, marked=Marked(past.table, rows, (field.label,)), approximate=False, where=None
+        )
+        return replace(change if rows is flag else whole, note=" ".join(notes))
     show = when if field.family == "time" else shown
     low, high = bounds(past, field) or (usual[0], usual[-1])
     was = f"{past.words} had {show(low)} to {show(high if field.family == 'number' else usual[-1])}"
     sentinel = len(set(values)) == 1 and len(values) >= FEW_ROWS and len(set(usual)) > MIN_SAMPLE
     if len(set(values)) == 1:
-        claim = f"{name} is {show(values[0])}, where {was}"
+        inside = low <= values[0] <= high
+        claim = f"{name} is {show(values[0])}{' far more often than it was' if inside else f', where {was}'}"
     elif change.kind == "moved" and field.family == "time":
         claim = change.claim
     else:
@@ -58,18 +62,44 @@ def explain(change: Change) -> Change | None:
     )
 
 
-def _whole_region(past: Past, field: Field, flag: Expr) -> Expr:
-    """Values that run on from the healthy range are the tail of a shift in all the rows around them."""
-    place, ends, values = (
-        locate(past.table, flag, (field.label,)),
-        bounds(past, field),
-        past.values(field, flag),
-    )
-    if not ends or not place.region.text or len(set(values)) < 2:
+def _extent(change: Change, past: Past, field: Field, flag: Expr) -> Expr:
+    """The rows that stand out may only be the tail of a change to all the rows around them."""
+    table, partners, values = past.table, past.partners(field), past.values(field, flag)
+    if change.kind == "moved" or (change.kind == "out_of_range" and len(set(values)) == 1):
         return flag
-    adjoins = min(max(each - ends[1], ends[0] - each) for each in values) <= MARGIN * (ends[1] - ends[0])
-    (rows,) = past.table.count([place.region.sql], f"rows of {past.table.label} where {place.region.text}")
-    return place.region.sql if adjoins and place.rows >= max(0.25 * rows, MIN_SAMPLE / 2) else flag
+    odd = any_of([*(each.disagrees() for each in partners), outside(past, field, margin=0.02)])
+    seen = all_of([odd, None if past.altered(field) else unless(past.healthy(field))])
+    seen = (
+        seen if table.count([all_of([seen, flag])], f"the rows of {table.label} that stand out")[0] else flag
+    )
+    place = locate(table, seen, (field.label,))
+    regions = [place.region]
+    if (
+        past.new_rows
+        and not table.count([all_of([seen, unless(past.new_rows.sql)])], "old rows among them")[0]
+    ):
+        regions.insert(0, place.segment & past.new_rows)
+    usual, filled = past.usual(field, place.segment), tree("{} IS NOT NULL", field.sql)
+    paired = any_of(tree("{} IS NOT NULL", each.gap()) for each in partners if field.family == "number")
+    for region in regions if place.rows >= FEW_ROWS else ():
+        rest = all_of([region.sql, filled, unless(seen)])
+        rows, others, right = table.count(
+            [region.sql, rest, all_of([rest, paired])], f"rows of {table.label} around those that stand out"
+        )
+        values = past.values(field, rest)
+        samples = [
+            (gaps(past, each, rest), gaps(past, each, past.healthy(field)))
+            for each in partners[:1]
+            if field.family == "time"
+        ]
+        samples += [(of_day(field, values), of_day(field, usual))] if field.type != "DATE" else []
+        rounded = field.family == "number" and len(values) > 1 and is_coarser(values, usual)
+        differs = rounded or any(distance(now, before) > 1 for now, before in samples)
+        if right <= 0.05 * rows and (
+            differs or others <= place.rows / 10 or (paired is not FALSE and place.rows >= MIN_SAMPLE)
+        ):
+            return all_of([region.sql, filled])
+    return seen
 
 
 def _like(values: list[float], usual: list[float]) -> str:

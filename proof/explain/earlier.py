@@ -69,6 +69,9 @@ def _candidates(change: Change, past: Past, field: Field, altered: Expr) -> Iter
         place = locate(past.table, all_of([seen, altered]), (field.label,))
         if place.rows:
             yield from (place.segment.sql, place.region.sql)
+    for partner in past.partners(field):
+        if (place := locate(past.table, partner.disagrees(), (field.label,))).rows:
+            yield from (partner.disagrees(), place.segment.sql, place.region.sql)
     if (far := outside(past, field)) is not None:
         yield far
 

@@ -41,6 +41,7 @@ def explain(change: Change) -> Change | None:
     if (
         usual
         and far is not None
+        and change.kind == "out_of_range"
         and (transform := _factor(field, past.values(field, far), usual, whole=False))
     ):
         inside = unless(outside(past, field, transform.undo(past, field), 0.05) or far)
@@ -95,7 +96,7 @@ def _factor(field: Field, values: list[float], usual: list[float], *, whole: boo
     stored, estimate = resolution(field, values), middle(values) / middle(usual)
     finer, trials = (places(values) or 0) > (places(usual) or 0), min(len(values), 3 * len(set(values)))
     found: dict[tuple[float, ...], Transform] = {}
-    for transform, rivals in _candidates(estimate) if estimate > 0 else ():
+    for transform, rivals in _candidates(estimate) if estimate > 0 and not 0.8 < estimate < 1.25 else ():
         factor = transform.applied(1)
         # By chance a value lies on the coarser grid as often as the stored step goes into it. A grid that
         # became finer by just the factor is no chance at all.

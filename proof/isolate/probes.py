@@ -71,6 +71,7 @@ class Suspect:
             change.focus >= 0.5,
             bool(self.moved) or self.moved is None,
             change.detail,
+            change.weight,
             strength,
             self.share,
         )

@@ -52,6 +52,17 @@ def grid(values: Sequence[float]) -> float | None:
     return math.gcd(*(round(value * 10**digits) for value in values)) / 10**digits or None
 
 
+def is_coarser(values: Sequence[float], usual: Sequence[float]) -> bool:
+    """Whether the values all lie on a coarser grid than the usual ones, as after rounding, or are all one."""
+    step, healthy = grid(values), set(usual)
+    if len(set(values)) == 1:
+        return (sum(each == values[0] for each in usual) / max(1, len(usual)) or 0.05) ** len(
+            values
+        ) < ERROR_RATE
+    on_it = sum(abs(each / step - round(each / step)) < 1e-9 for each in healthy) if step else len(healthy)
+    return bool(healthy) and ((on_it + 1) / (len(healthy) + 1)) ** len(set(values)) < ERROR_RATE
+
+
 def roundings(value: float) -> Iterator[float]:
     """The value to one significant digit, then to two, and so on."""
     yield from dict.fromkeys(float(f"{value:.{digits}g}") for digits in range(1, 13))
