@@ -14,7 +14,7 @@ from rootcase.proof.compare.scene import Scene
 from rootcase.proof.explain.explainers import explain
 from rootcase.proof.findings import Examined, findings
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
-from rootcase.proof.isolate.probes import past_snapshots, probe
+from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
 from rootcase.proof.isolate.repairs import by_repairs
 from rootcase.proof.isolate.traced import above_a_barrier, by_probes
 from rootcase.proof.replay.grades import Explanation, grade
