@@ -207,7 +207,9 @@ class Drift:
             0,
         )
         if not leap:
-            return f" that came with {name} at or before its watermark of {mark}, which its incremental filter skips"
+            return (
+                f" whose {name} is at or before its watermark of {mark}, so that no incremental run adds them"
+            )
         row = f"{first} = {literal(latest[0][2])}" if latest[0][2] is not None else count(latest[0][1], "row")
         rest = when(latest[leap][0]) if timed else f"{latest[leap][0]:.15g}"
         return f", because its watermark is stuck: {name} is {mark} for {row}, while the other rows end at {rest}"

@@ -169,8 +169,10 @@ def _altered(past: Past, field: Field) -> Iterator[Change]:
 def _disagreements(past: Past, field: Field) -> Iterator[Change]:
     table, partners = past.table, past.partners(field)
     flags = [Flag(partner.disagrees(), field) for partner in partners]
-    for partner, found in zip(partners, past.excesses(flags, "disagreements"), strict=True):
-        if found and (field.family == "time" or not agreeing(past, field, found.flag)):
+    measured = zip(partners, past.excesses(flags, "disagreements"), strict=True)
+    excesses = sorted(((p, found) for p, found in measured if found), key=lambda each: -each[1].overlap)
+    for partner, found in excesses[:1]:
+        if field.family == "time" or not agreeing(past, field, found.flag):
             verb = "keeps its usual distance from" if field.family == "time" else "agrees with"
             change = past.change(
                 field,

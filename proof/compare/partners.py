@@ -1,5 +1,6 @@
 """What a field used to equal, add up to or follow closely: in its own row, across an edge, or in a model."""
 
+import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -355,7 +356,12 @@ def _ratio(left: Iterable[float | None], right: Iterable[float | None], toleranc
     for ratio in list(roundings(estimate))[:4]:
         if 2 * sum(abs(a - b * ratio) <= tolerance for a, b in first) > len(first):
             agreeing = [a for a, b in pairs if abs(a - b * ratio) <= tolerance]
-            if len(agreeing) > max(most, 0.6 * len(pairs)) and len(set(agreeing)) >= MIN_DISTINCT:
+            # A constant that was fitted could make a few values agree by itself.
+            needed = MIN_DISTINCT if math.log10(abs(ratio)).is_integer() else MIN_SAMPLE
+            if (
+                len(agreeing) > max(most, 0.6 * len(pairs))
+                and len({round(each / (2 * tolerance)) for each in agreeing}) >= needed
+            ):
                 best, most = ratio, len(agreeing)
     return best
 

@@ -12,9 +12,9 @@ from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.tree import FALSE, Expr, tree
+from rootcase.warehouse.tree import FALSE, TRUE, Expr, tree
 
-MAX_LISTED = 200
+MAX_LISTED = 2500
 
 
 @dataclass(eq=False)
@@ -51,20 +51,22 @@ class Scene:
         }
 
     def _slice(self, table: Table) -> Expr | None:
-        """A small slice is listed by its ids, so that later queries need not run the check again."""
-        flag, key = self.trace.flag(table.id), table.own_id
-        if flag is None or self.trace.slices[table.id].rows > MAX_LISTED:
+        """Most of a large table singles out nothing. A small slice is listed by its rows' ids or hashes, so
+        that later queries need not run the check again."""
+        flag, size, key = self.trace.flag(table.id), self.trace.slices[table.id], table.own_id
+        harmless = [field for field in table.columns if not field.private]
+        if flag is None or (size.rows > MAX_LISTED and 2 * size.rows > size.of):
+            return None
+        if size.rows in (0, size.of):
+            return TRUE if size.rows else FALSE
+        if size.rows > MAX_LISTED or not harmless:
             return flag
         named = (
-            key.sql
-            if key and key.integer and not key.private
-            else row_hash([f for f in table.fields if not f.private])
+            key.sql if key and key.integer and key in harmless else tree("{} % {}", row_hash(harmless), 2**40)
         )
-        if all(field.private for field in table.columns):
-            return flag
         query = tree("SELECT DISTINCT {} FROM {} AS t WHERE {} ORDER BY 1", named, table.source, flag)
         ids = [each for (each,) in table.ask(query, f"the slice of {table.label}").rows]
-        return flag if None in ids else tree("{} IN ({})", named, ids) if ids else FALSE
+        return flag if None in ids or not ids else tree("{} IN ({})", named, ids)
 
     @cached_property
     def older_rows(self) -> Repair:

@@ -25,7 +25,12 @@ def explain(change: Change) -> Change | None:
     values, usual, name = past.values(field, rows), past.usual(field), past.table.name(field)
     if not values or not usual:
         return None
-    agree = agreeing(past, field, rows)
+    # A time stays within a wide band whether it is right or not.
+    agree = [
+        each
+        for each in agreeing(past, field, rows)
+        if field.family == "number" or change.kind != "wrong_values"
+    ]
     differ = [each for each in past.partners(field) if each not in agree]
     notes = [
         *filter(None, (_disagreement(past, partner, rows) for partner in differ[:1])),
