@@ -171,6 +171,16 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
     compared = any(ref.asset == far.id for ref in scene.inquiry.compared(scene.check))
     lost = _lost(scene.pasts[far.id])
     note = f"{count(rows, 'row')} of {near.label}{f', where {where},' if where else ''} find{'s' * (rows == 1)} no partner."
+    missing = max(lost, number)
+    if lost:
+        note += f" {far.label} has lost {count(lost, 'row')} since the last healthy build."
+    if edge.near.is_key and not edge.far.is_key and lost < number:
+        (each,) = near.aggregate(
+            [tree("avg({})", edge.lookup(tree("1"), "count"))],
+            f"rows of {far.label} for each of {near.label}",
+        )
+        missing = round(number * (each or 1))
+        note += f" The others have {each:.3g} each, so about {missing:,} would be usual." if each else ""
     return Change(
         far.id,
         None,
@@ -179,11 +189,10 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
         f"Find out why the rows did not reach {far.label}, and backfill them. If none is due, the check must allow for that.",
         found.history,
         Detail.PARTNERS,
-        note=note
-        + (f" {far.label} has lost {count(lost, 'row')} since the last healthy build." if lost else ""),
+        note=note,
         marked=Marked(near, found.flag, tuple(edge.near.columns)),
         approximate=True,
-        rows=max(lost, number) if edge.far.is_key else None,
+        rows=missing,
         probe=probe,
         overlap=found.overlap if compared else 0.0,
         invariants=_reference(past, edge, found),
@@ -236,6 +245,6 @@ def _fewer(past: Past, edge: Edge, region: Region, segment: Expr, strength: Stre
         note=f"These {parents:,} have {mean:.3g} each, against {usual:.3g}: about {round((usual - mean) * parents):,} rows are missing.",
         marked=Marked(table, region.sql),
         approximate=True,
-        rows=_lost(past.peers[far.id]) or None,
+        rows=_lost(past.peers[far.id]) or round((usual - mean) * parents),
         overlap=1.0,
     )

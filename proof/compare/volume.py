@@ -123,6 +123,8 @@ def _gap(
         History(Strength.PAST, "Its rows arrive steadily at other times."),
         Detail.VOLUME,
         note=f"About {round(usual):,} would be usual.",
+        rows=round(usual) - seen,
+        approximate=True,
         marked=Marked(table, gap=(axis, start, end)),
         probe=Repair(
             "with placeholders for the missing rows",
