@@ -133,6 +133,8 @@ class Change:
     past: "Past | None" = None
     """With `subject`, what an explainer works from."""
     subject: "tuple[Field, ...]" = ()
+    keys: frozenset[tuple[str, str]] = frozenset()
+    """The assets and lower-case columns by which its rows repeat, or fail to match."""
     echo: "Change | None" = None
     """The same change in a snapshot below it."""
     queries: list[str] = field(default_factory=list)

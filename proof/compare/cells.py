@@ -13,6 +13,7 @@ from rootcase.warehouse.sql import literal
 from rootcase.warehouse.tree import FALSE, all_of, tree
 
 MAX_NEW_VALUES = 10
+MIN_ID_GAP = 500
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
@@ -21,6 +22,7 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
         ("new nulls", _null, _nulls),
         ("new values", _unseen, _new_values),
         ("new formats", _misformatted, _new_format),
+        ("stray keys", _stray, _stray_keys),
     ):
         flags = {field: flag for field in past.fields if (flag := flag_of(past, field))}
         found = dict(zip(flags, past.excesses(list(flags.values()), what), strict=True))
@@ -119,3 +121,31 @@ def _new_format(past: Past, field: Field, found: Excess) -> Change:
     statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
     change.invariants = [rules.flagged(table.node, statement, found.flag, "learned", [field.column])]
     return change
+
+
+def _stray(past: Past, field: Field) -> Flag | None:
+    """Ids count up, so only one below all the healthy ones, or far above them, is out of place."""
+    before, now = past.before(field), past.table.stats(field)
+    if (
+        not (field.plain and field.integer and past.table.identifies(field) and before)
+        or before.low is None
+        or before.high is None
+    ):
+        return None
+    low, high = min(before.low, 1), before.high + max(2 * (before.high - before.low), MIN_ID_GAP)
+    within = low <= (now.low or low) and (now.high or high) <= high
+    return Flag(
+        FALSE if within and now.low != 0 else tree("{} NOT BETWEEN {} AND {}", field.sql, low, high), field, 0
+    )
+
+
+def _stray_keys(past: Past, field: Field, found: Excess) -> Change:
+    table, before = past.table, past.before(field)
+    least, most = table.aggregate(
+        [tree(f"{each}({{}})", field.sql) for each in ("min", "max")],
+        f"stray keys in {table.label}",
+        found.flag,
+    )
+    told = f"is {least}" if least == most else f"runs from {least} to {most}"
+    claim = f"{table.name(field)} {told}, where {past.words} had {before and before.low} to {before and before.high}"
+    return past.change(field, found, "out_of_range", claim, Detail.NEW_VALUES)

@@ -14,6 +14,8 @@ from rootcase.warehouse.tree import Expr, stacked, tree
 
 MAX_ROWS = 200
 MAX_TOLD = 3
+ABSURD = 50
+"""Times the greatest healthy value."""
 WITNESS = "the table's rows in the last healthy build"
 MEANT = (
     "The earlier values clear the check, but such a table is edited on purpose too. Only its owner can say."
@@ -85,11 +87,15 @@ def _shown(field: Field, value: str | None) -> str:
 
 
 def _is_absurd(past: Past, field: Field, value: str | None) -> bool:
-    """Whether nobody would have meant it: a blank, or zero or less, in a column that never had one."""
+    """Whether nobody would have meant it: a blank, or zero or less, where there was none, or a huge number."""
     stats = past.before(field)
     if stats is None or value is None:
         return stats is not None and not stats.nulls
-    return field in past.table.quantities and float(value) <= 0 < (stats.low or 0)
+    return (
+        field in past.table.quantities
+        and (stats.low or 0) > 0
+        and not 0 < float(value) < ABSURD * (stats.high or 0)
+    )
 
 
 def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]]) -> Iterator[Change]:

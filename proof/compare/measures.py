@@ -1,6 +1,7 @@
 """Every measure, in the order in which they are taken. A new one is a function that yields changes."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from rootcase.proof.change import Change
@@ -24,6 +25,9 @@ from rootcase.warehouse.connection import QueryError
 InTable = Callable[[Scene, Past], Iterable[Change]]
 InProject = Callable[[Scene], Iterable[Change]]
 Measures = tuple[tuple[InTable, ...], tuple[InProject, ...]]
+
+MOST = 0.6
+"""Of the failing rows."""
 
 WITNESSED: Measures = (
     (schema.measure, lookups.measure, repeats.measure, validity.measure, cells.measure, numbers.measure),
@@ -51,3 +55,19 @@ def compare(scene: Scene, measures: Measures) -> None:
                 scene.changes.append(change)
         except QueryError as error:
             inquiry.limit(f"A measure of {label} failed ({error.query_id}): {error.message.splitlines()[0]}")
+    scene.changes = [_rooted(change, scene.changes) for change in scene.changes]
+
+
+def _rooted(change: Change, others: list[Change]) -> Change:
+    """Keys that were blanked or overwritten make rows repeat, or lose their partners. Such an effect gives
+    way to its root, which takes over its probe."""
+    for other in others:
+        spoiled = (
+            other.kind in ("nulls", "out_of_range", "key_format") and other.is_new and other.overlap >= MOST
+        )
+        if spoiled and (other.asset, (other.column or "").lower()) in change.keys:
+            detail = max(change.detail, other.detail)
+            return replace(
+                other, probe=change.probe, blunt=False, detail=detail, focus=change.focus, keys=frozenset()
+            )
+    return change

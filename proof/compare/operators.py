@@ -237,6 +237,7 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
         Detail.CHECK if made.kind == "coarse_grain" else Detail.OPERATOR,
         rows=int(extra),
         probe=_probe(scene, made),
+        keys=frozenset(origin for key in made.keys for origin in trace.steps.origins_of(step, key)),
         blunt=made.kind == "coarse_grain",
         may_be_right=not anonymous,
         assumption="" if anonymous else f"{assumed}.",

@@ -30,6 +30,8 @@ MAX_PARTNERS = 3
 MIN_DISTINCT = 5
 """Columns with fewer values than this can agree by chance."""
 SAMPLE_ROWS = 400
+LOOSE = 50
+"""Half steps of rounding, that a total of rounded parts may be off by."""
 _OPERATIONS = {
     "*": ("times", operator.mul),
     "/": ("divided by", operator.truediv),
@@ -74,6 +76,8 @@ class Partner:
     summed: bool = False
     """The term is what the field adds up to over the rows that share it."""
     weight: Field | None = None
+    loose: bool = False
+    """It agrees only to a few steps of rounding, so it shows which rows are wrong but cannot give their values."""
 
     @property
     def label(self) -> str:
@@ -340,6 +344,9 @@ def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) 
                         Term(sql, None, f"{a.label} {word} {b.label}", a.origins | b.origins, (), modelled),
                         ratio,
                     )
+    for term in terms if digits and not found else ():
+        if _ratio(left, values[term], LOOSE * tolerance) == 1:
+            return [Partner(table, field, term, (-LOOSE * tolerance, LOOSE * tolerance), loose=True)]
     return found
 
 

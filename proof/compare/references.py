@@ -19,6 +19,7 @@ from rootcase.warehouse.sql import literal
 from rootcase.warehouse.tree import TRUE, Expr, all_of, column, named, numbered, stacked, tree, unless
 
 MAX_TOLD = 4
+MIN_PARENTS = 5
 MIN_Z = 3.3
 """Standard errors that chance reaches once in a thousand times."""
 
@@ -41,19 +42,19 @@ def measure(scene: Scene) -> Iterator[Change]:
         ):
             continue
         probe = _placeholders(edge, found.flag)
-        # Keys that were blanked or rewritten account for the lost partners, and share their probe.
+        # The other side's spoiled keys lie outside the slice, so only this edge ties them to the failing rows.
+        kinds = (
+            "nulls",
+            "key_format",
+            "out_of_range",
+            "bad_reference",
+            *(() if edge.points_to_parent else ("category",)),
+        )
         spoiled = [
             change
-            for side in (edge.near, edge.far)
             for change in scene.changes
-            if change.asset == side.table.id
-            and change.column in side.columns
-            and change.history.strength >= Strength.FAINT
-            and change.kind
-            in (
-                ("key_format",) if side is edge.near else ("nulls", "key_format", "bad_reference", "category")
-            )
-            and not (change.kind == "category" and edge.points_to_parent)
+            if change.asset == far.id and change.column in edge.far.columns and change.kind in kinds
+            if change.history.strength >= Strength.FAINT
         ]
         if spoiled:
             yield replace(spoiled[0], probe=probe, blunt=False, detail=Detail.CELLS, may_be_right=False)
@@ -95,21 +96,12 @@ def _lost(past: Past) -> int:
 
 
 def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
-    """Whether the keys themselves changed, or lie far from any that the other table has had."""
+    """Whether the keys themselves changed, or are unlike any that the other table has had."""
     field, theirs = edge.near.fields[0], far.table.stats(edge.far.fields[0])
     if _lost(far) or len(edge.near.fields) > 1:
         return False
     tests = [past.table.fingerprints.flag(past.altered(field))] if past.table.fingerprints else []
-    if field.integer and not field.private and theirs.low is not None and theirs.high is not None:
-        tests.append(
-            tree(
-                "{} NOT BETWEEN {} AND {}",
-                field.sql,
-                min(theirs.low, 1),
-                theirs.high + max(10 * (theirs.high - theirs.low), 1000),
-            )
-        )
-    elif field.family == edge.far.fields[0].family == "text":
+    if field.family == edge.far.fields[0].family == "text":
         lengths = tree(
             "SELECT length({}) FROM {} AS t WHERE {} IS NOT NULL",
             edge.far.fields[0].text,
@@ -193,6 +185,7 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
         marked=Marked(near, found.flag, tuple(edge.near.columns)),
         approximate=True,
         rows=missing,
+        keys=frozenset((near.id, name.lower()) for name in edge.near.columns),
         probe=probe,
         overlap=found.overlap if compared else 0.0,
         invariants=_reference(past, edge, found),
@@ -232,6 +225,17 @@ def _fewer(past: Past, edge: Edge, region: Region, segment: Expr, strength: Stre
         or not parents
         or usual - mean <= MIN_Z * math.sqrt(variance * (1 / parents + 1 / healthy)) + 1e-9
     ):
+        return None
+    # The healthy build's rows had as few then, unless some were lost.
+    settled = (
+        past.recorded
+        and not _lost(past.peers[far.id])
+        and (
+            past.new_rows is None
+            or 2 * table.count([all_of([region.sql, past.new_rows.sql])], purpose)[0] < parents
+        )
+    )
+    if settled or parents < MIN_PARENTS:
         return None
     where = f"where {region.text}" if region.text else "behind the failing rows"
     return Change(

@@ -170,6 +170,7 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
         change.next_step = (
             f"Ask the owner of {table.label} which of the rows is right. Nothing in the data says."
         )
+        change.keys = frozenset((table.id, name.lower()) for name in names)
         change.facts["differing"] = "\n".join(differing)
         yield change
         return

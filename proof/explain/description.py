@@ -77,6 +77,8 @@ def _extent(change: Change, past: Past, field: Field, flag: Expr) -> Expr:
     seen = (
         seen if table.count([all_of([seen, flag])], f"the rows of {table.label} that stand out")[0] else flag
     )
+    if seen is flag and change.approximate:
+        return flag
     place = locate(table, seen, (field.label,))
     regions = [place.region]
     if (
@@ -136,7 +138,7 @@ def _disagreement(past: Past, partner: Partner, rows: Expr) -> str:
         unit = next((unit for unit, length in UNITS.items() if abs(gap) >= 2 * length), "second")
         low, high = (f"{each / UNITS[unit]:.3g}" for each in partner.band)
         return f"It is typically {abs(gap) / UNITS[unit]:.3g} {unit}s {'after' if gap > 0 else 'before'} {partner.label}; in healthy rows the distance was {low} to {high}."
-    transform = from_pairs(field, [(own, own - gap) for own, gap in found])
+    transform = from_pairs(field, [(own, own - gap) for own, gap in found], partner.band[1] * partner.loose)
     if transform and transform.how != "plus":
         return f"It is {transform.applied(1):.6g} times {partner.label}, which it used to equal."
     return f"It is {'' if transform else 'typically '}{abs(gap):.6g} {'above' if gap > 0 else 'below'} {partner.label}, which it used to equal."

@@ -107,7 +107,11 @@ def _fits(past: Past, partner: Partner) -> Iterator[Fit]:
             [(row[3] / row[5], row[4] / row[5]) for row in rows],
         ]
     told = None
-    for transform in dict.fromkeys(each for pairs in samples if pairs and (each := from_pairs(field, pairs))):
+    for transform in dict.fromkeys(
+        each
+        for pairs in samples
+        if pairs and (each := from_pairs(field, pairs, partner.band[1] * partner.loose))
+    ):
         value = transform.undo(past, field)
         alone = all_of(
             [
@@ -122,7 +126,8 @@ def _fits(past: Past, partner: Partner) -> Iterator[Fit]:
             witness,
         )
         found, due = table.count([fit.rows, wrong], f"rows of {table.label} that one transform mends")
-        if 2 * found > due or (found and partner.summed):
+        lossless = not partner.loose or abs(transform.applied(1)) >= 1 or restores(past, fit)
+        if lossless and (2 * found > due or (found and partner.summed)):
             yield from _extended(past, partner, transform, fit)
         told = told or fit
     # The values cannot be computed back, so the partner's own are taken.
@@ -140,7 +145,7 @@ def _fits(past: Past, partner: Partner) -> Iterator[Fit]:
         {field: field.typed(partner.rounded(past))},
         taken,
     )
-    if kind != "wrong_values" or restores(past, fit):
+    if (kind != "wrong_values" and not partner.loose) or restores(past, fit):
         yield fit
 
 

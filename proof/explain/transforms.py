@@ -114,7 +114,7 @@ def resolution(field: Field, values: Sequence[float]) -> float:
     return 1e-9 * max(map(abs, values), default=1) if digits is None else 10.0**-digits
 
 
-def from_pairs(field: Field, pairs: Pairs) -> Transform | None:
+def from_pairs(field: Field, pairs: Pairs, slack: float = 0.0) -> Transform | None:
     """The simplest transform that gives most of the present values to their last digit, and none gives more."""
     if not (
         ratios := [
@@ -124,12 +124,16 @@ def from_pairs(field: Field, pairs: Pairs) -> Transform | None:
         return None
     step = resolution(field, [a for a, _ in pairs])
     best, most = None, MOST * len(pairs)
-    for each in near(middle(ratios), middle([a - b for a, b in pairs])):
+    # Right values that are known only to within some slack cannot give an offset to its last digit.
+    for each in near(middle(ratios), None if slack else middle([a - b for a, b in pairs])):
         # The right value may have been rounded too, before the transform.
         agreeing = [
             a
             for a, b in pairs
-            if any(abs(a - each.applied(v)) <= 0.501 * step for v in (b, round(b / step) * step))
+            if any(
+                abs(a - each.applied(v)) <= 0.501 * step + slack * abs(each.applied(1) - each.applied(0))
+                for v in (b, round(b / step) * step)
+            )
         ]
         if len(agreeing) > most and (len(set(agreeing)) >= MIN_DISTINCT or (each.is_round and any(agreeing))):
             best, most = each, len(agreeing)
