@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rootcase.proof.tables.table import Table
 
 Rewrite = Callable[[Expr], Expr]
-"""Given the relation that holds an asset's rows, a SELECT that stands in for them. Rewrites can be chained."""
+"""Given the relation that holds an asset's rows, a SELECT that stands in for them. They can be chained."""
 
 
 class Strength(IntEnum):

@@ -46,7 +46,7 @@ def verify(
 
 
 def _is_conclusive(suspect: Suspect) -> bool:
-    """Whether it leaves only rivals to be looked for: it is known to be new, and clears the check by itself."""
+    """Whether it leaves only rivals to be looked for: it is new, and clears the check by itself."""
     change = suspect.change
     telling = (
         not change.repair.refresh if change.repair else change.detail >= Detail.ROWS and change.focus >= 0.5

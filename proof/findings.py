@@ -150,5 +150,6 @@ def _fates(examined: Examined, named: set[Origin]) -> Iterator[tuple[str, RuledO
         else:
             yield observed(
                 change,
-                f"A replay with it set aside changes {suspect.moved or 0:.0%} of the failing rows, and the check still fails.",
+                f"A replay with it set aside changes {suspect.moved or 0:.0%} of the failing rows, "
+                "and the check still fails.",
             )

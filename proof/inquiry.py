@@ -141,7 +141,7 @@ class Inquiry:
         return table
 
     def _neighbours(self, tables: Iterable[Table]) -> list[Node]:
-        """Sources off the path that the baseline links to it, or that hold a column named as one of its ids."""
+        """Sources off the path that the baseline links to it, or that share the name of an id with it."""
         listed, on_path = list(tables), {node.id for node in self.path}
         linked = {recorded_ends(edge)[1] for t in listed if t.healthy for edge in t.healthy.unmatched}
         ids = {table.own_id.column for table in listed if table.own_id}

@@ -120,7 +120,10 @@ def _with_assumption(scene: Scene, change: Change) -> Change:
             f"the test {scene.check.name} assumes a limit of {found[0]}",
             {"limit": found[0], "wider": found[1]},
         )
-    step = f"If the data is right, change the test or the model to allow for it. If not, have its owner correct {name}."
+    step = (
+        "If the data is right, change the test or the model to allow for it. If not, have its owner "
+        f"correct {name}."
+    )
     return replace(
         change,
         assumption=f"T{assumed[1:]}.",

@@ -147,5 +147,8 @@ def _stray_keys(past: Past, field: Field, found: Excess) -> Change:
         found.flag,
     )
     told = f"is {least}" if least == most else f"runs from {least} to {most}"
-    claim = f"{table.name(field)} {told}, where {past.words} had {before and before.low} to {before and before.high}"
+    claim = (
+        f"{table.name(field)} {told}, where {past.words} had {before and before.low} to "
+        f"{before and before.high}"
+    )
     return past.change(field, found, "out_of_range", claim, Detail.NEW_VALUES)

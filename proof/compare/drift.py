@@ -126,7 +126,8 @@ class Drift:
         select = "SELECT {}, {} AS side FROM {} AS t"
         both = stacked([tree(select, cells, 1, source_of(self.node)), tree(select, cells, -1, fresh)])
         return tree(
-            """SELECT k, max(keyless) AS keyless, min(mark) AS mark, sum(side) AS n, count(CASE WHEN side < 0 THEN 1 END) AS due
+            """SELECT k, max(keyless) AS keyless, min(mark) AS mark, sum(side) AS n, count(CASE WHEN side <
+            0 THEN 1 END) AS due
             FROM {} AS t GROUP BY content, k HAVING sum(side) <> 0""",
             both,
         )
@@ -183,7 +184,10 @@ class Drift:
             f"nulls in the key of {self.node.label}",
         ).one
         names = listed([name for name, number in zip(self.key, nulls, strict=True) if number])
-        return f"{names} is null in its unique_key, and a null never matches, so runs have added {count(rows, 'row')} again"
+        return (
+            f"{names} is null in its unique_key, and a null never matches, so runs have added "
+            f"{count(rows, 'row')} again"
+        )
 
     def _watermark(self, passed: int, lacking: int) -> str:
         if not self.watermark or 2 * passed < lacking:
@@ -192,7 +196,10 @@ class Drift:
         position = tree("epoch_us(CAST({} AS TIMESTAMP))" if timed else "CAST({} AS DOUBLE)", column(name))
         first = next(iter(self.key or self.types))
         example = tree("min({})", column(first)) if self.harmless(first) and first != name else tree("NULL")
-        select = "SELECT {0}, count(*), {1} FROM {2} AS t WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY 1 DESC LIMIT 20"
+        select = (
+            "SELECT {0}, count(*), {1} FROM {2} AS t WHERE {0} IS NOT NULL GROUP BY 1 ORDER BY 1 "
+            "DESC LIMIT 20"
+        )
         latest = self.inquiry.ask(
             tree(select, position, example, source_of(self.node)), f"the watermark of {self.node.label}"
         ).rows
@@ -212,7 +219,10 @@ class Drift:
             )
         row = f"{first} = {literal(latest[0][2])}" if latest[0][2] is not None else count(latest[0][1], "row")
         rest = when(latest[leap][0]) if timed else f"{latest[leap][0]:.15g}"
-        return f", because its watermark is stuck: {name} is {mark} for {row}, while the other rows end at {rest}"
+        return (
+            f", because its watermark is stuck: {name} is {mark} for {row}, while the other rows end "
+            f"at {rest}"
+        )
 
 
 def _drifted(inquiry: Inquiry, node: Node) -> Iterator[Change]:
@@ -257,7 +267,8 @@ def _drifted(inquiry: Inquiry, node: Node) -> Iterator[Change]:
             else f"The table {node.label} was edited or not rebuilt"
         )
         + f": {'; '.join(reasons)}",
-        f"Run `dbt build --full-refresh -s {node.name}+`, then correct the model's incremental filter or unique_key, or it will drift again."
+        f"Run `dbt build --full-refresh -s {node.name}+`, then correct the model's incremental filter "
+        "or unique_key, or it will drift again."
         if incremental
         else f"Run `dbt run -s {node.name}+`. Find out what wrote to the table, or why dbt left it out.",
         History(Strength.PAST, "Its stored rows differ from what its SQL gives from scratch."),

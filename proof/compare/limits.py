@@ -65,7 +65,8 @@ def rounding(scene: Scene) -> Iterator[Change]:
                     test.id,
                     None,
                     "rounding",
-                    f"{assumed}, in `{shown.sql(inquiry.project.dialect)}`, and the two sides differ only by rounding",
+                    f"{assumed}, in `{shown.sql(inquiry.project.dialect)}`, and the two sides differ "
+                    "only by rounding",
                     f"Compare with a tolerance in {test.path}, or compute in a decimal type.",
                     History(
                         Strength.PAST,
@@ -130,7 +131,8 @@ def outgrown(scene: Scene) -> Iterator[Change]:
             test.id,
             None,
             "outgrown_check",
-            f"The data has passed the {f'limit of {limit}' if limit else 'list of values'} in the test {test.name}",
+            f"The data has passed the {f'limit of {limit}' if limit else 'list of values'} in the "
+            f"test {test.name}",
             f"If the new rows are right, widen the test in {test.path}.",
             History(Strength.NONE, "The test passes on the older rows."),
             Detail.CHECK,

@@ -87,7 +87,7 @@ def _shown(field: Field, value: str | None) -> str:
 
 
 def _is_absurd(past: Past, field: Field, value: str | None) -> bool:
-    """Whether nobody would have meant it: a blank, or zero or less, where there was none, or a huge number."""
+    """Whether nobody would have meant it: the column's first blank or zero, or a huge number."""
     stats = past.before(field)
     if stats is None or value is None:
         return stats is not None and not stats.nulls
@@ -120,7 +120,8 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
         field.column,
         "changed_value",
         f"{table.name(field)} went {listed(told, MAX_TOLD)}",
-        f"Ask the owner of {table.label} whether the change was meant. If it was, the models or the test must follow it.",
+        f"Ask the owner of {table.label} whether the change was meant. If it was, the models or the "
+        "test must follow it.",
         _HISTORY,
         Detail.DEFINITION,
         marked=Marked(table, flag, (field.label,)),

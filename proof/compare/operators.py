@@ -226,13 +226,15 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
         and table.own_id is None
         and (made.kind == "fan_out" or all(table.column(name) in table.quantities for name in differing))
     )
+    opening = f"{table.label} has rows that contradict each other. " if table and anonymous else ""
     assumed = f"{operator} assumes one row for each {key}"
     return Change(
         table.id if table and anonymous else step.owner,
         None,
         "conflicting_rows" if anonymous else made.kind,
-        f"{f'{table.label} has rows that contradict each other. ' if table and anonymous else ''}{assumed}{', and keeps all that tie' * (made.kind == 'tie')}: {found}",
-        f"If the rows are right, have {owner} choose among them, or add {listed(differing[:3]) or 'a column'} to its key. If not, correct them at their source.",
+        f"{opening}{assumed}{', and keeps all that tie' * (made.kind == 'tie')}: {found}",
+        f"If the rows are right, have {owner} choose among them, or add "
+        f"{listed(differing[:3]) or 'a column'} to its key. If not, correct them at their source.",
         History(Strength.PAST, f"{repeated - ours:,} of the other {others:,} keys repeat."),
         Detail.CHECK if made.kind == "coarse_grain" else Detail.OPERATOR,
         rows=int(extra),

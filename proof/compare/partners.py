@@ -77,7 +77,7 @@ class Partner:
     """The term is what the field adds up to over the rows that share it."""
     weight: Field | None = None
     loose: bool = False
-    """It agrees only to a few steps of rounding, so it shows which rows are wrong but cannot give their values."""
+    """It agrees only to a few steps of rounding, so it shows the wrong rows but not their values."""
 
     @property
     def label(self) -> str:
@@ -374,7 +374,8 @@ def _ratio(left: Iterable[float | None], right: Iterable[float | None], toleranc
 
 
 def _lags(past: "Past", field: Field) -> Iterator[Partner]:
-    """Other times of the same event, which this one kept within a band that is narrow beside its own range."""
+    """Other times of the same event, which this one kept within a band that is narrow beside its own
+    range."""
     table, stats = past.table, past.before(field)
     terms = [_own(table, each) for each in table.times[:MAX_COLUMNS] if each.label != field.label]
     for edge in _linked(table):

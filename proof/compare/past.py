@@ -1,4 +1,4 @@
-"""What a table is held against: the baseline, or else its own earlier rows, or else those outside the slice."""
+"""What a table is held against: the baseline, or its own earlier rows, or those outside the slice."""
 
 import dataclasses
 from collections.abc import Sequence

@@ -42,7 +42,8 @@ def measure(scene: Scene) -> Iterator[Change]:
         ):
             continue
         probe = _placeholders(edge, found.flag)
-        # The other side's spoiled keys lie outside the slice, so only this edge ties them to the failing rows.
+        # The other side's spoiled keys lie outside the slice, so only this edge ties them to the failing
+        # rows.
         kinds = (
             "nulls",
             "key_format",
@@ -162,7 +163,10 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
     rows, where = describe(near, found.flag, tuple(edge.near.columns))
     compared = any(ref.asset == far.id for ref in scene.inquiry.compared(scene.check))
     lost = _lost(scene.pasts[far.id])
-    note = f"{count(rows, 'row')} of {near.label}{f', where {where},' if where else ''} find{'s' * (rows == 1)} no partner."
+    note = (
+        f"{count(rows, 'row')} of {near.label}{f', where {where},' if where else ''} "
+        f"find{'s' * (rows == 1)} no partner."
+    )
     missing = max(lost, number)
     if lost:
         note += f" {far.label} has lost {count(lost, 'row')} since the last healthy build."
@@ -178,7 +182,8 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
         None,
         "missing_rows",
         f"{far.label} has no row for {keys} of {edge.near.label}",
-        f"Find out why the rows did not reach {far.label}, and backfill them. If none is due, the check must allow for that.",
+        f"Find out why the rows did not reach {far.label}, and backfill them. If none is due, the "
+        "check must allow for that.",
         found.history,
         Detail.PARTNERS,
         note=note,
@@ -193,7 +198,8 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
 
 
 def children(scene: Scene) -> Iterator[Change]:
-    """The rows for each key: where the slice lies, where a total stopped adding up, or in the slice itself."""
+    """The rows for each key: where the slice lies, where a total stopped adding up, or in the slice
+    itself."""
     for past, edge in _edges(scene):
         if edge.near.is_key and not edge.far.is_key and edge.far.table is not past.table:
             marks = [
@@ -246,7 +252,10 @@ def _fewer(past: Past, edge: Edge, region: Region, segment: Expr, strength: Stre
         f"Find out whether a load into {far.label} was cut short, and backfill it.",
         History(strength, f"The healthy rows of {table.label} have {usual:.3g} each."),
         Detail.VOLUME,
-        note=f"These {parents:,} have {mean:.3g} each, against {usual:.3g}: about {round((usual - mean) * parents):,} rows are missing.",
+        note=(
+            f"These {parents:,} have {mean:.3g} each, against {usual:.3g}: about "
+            f"{round((usual - mean) * parents):,} rows are missing."
+        ),
         marked=Marked(table, region.sql),
         approximate=True,
         rows=_lost(past.peers[far.id]) or round((usual - mean) * parents),

@@ -55,7 +55,7 @@ def differences(
 
 
 def _keys(past: Past) -> list[tuple[Field, ...]]:
-    """What told the healthy rows apart. A snapshot repeats its key by design, but has one version at a time."""
+    """What told the healthy rows apart. A snapshot repeats its key, but has one version at a time."""
     table = past.table
     if end := table.snapshot_column("dbt_valid_to"):
         named = table.node.config.get("unique_key") or ()
@@ -152,7 +152,10 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
             table.ask, table.source, text_key(same), others, all_of([*filled, unless_healthy(past)])
         )
         what = "current rows" if end else "rows"
-        claim = f"{table.label} has several {what} for one {', '.join(names)}{how}, which differ in {listed(differing, 6)}"
+        claim = (
+            f"{table.label} has several {what} for one {', '.join(names)}{how}, which differ in "
+            f"{listed(differing, 6)}"
+        )
         rule = rules.unique(table.node, names, _basis(past))
         if how or end:
             several = tree("count(*) OVER (PARTITION BY {}) > 1", same)

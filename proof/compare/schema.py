@@ -100,7 +100,8 @@ def _gone(past: Past, old: Field, code: dict[str, Template]) -> Change:
         f"{table.name(old)} is gone"
         if before
         else f"{table.label} has no {old.label}, which the SQL below it reads",
-        f"Stop reading {old.label} in the first model that reads {table.label}, or have its owner restore it.",
+        f"Stop reading {old.label} in the first model that reads {table.label}, or have its owner "
+        "restore it.",
         History(Strength.BASELINE, "The last healthy build had it.") if before else History(Strength.NONE),
         Detail.DEFINITION,
         probe=Repair(
@@ -143,7 +144,8 @@ def _conversion(past: Past, field: Field, target: str, history: History) -> Chan
         f"{table.name(field)} is now {field.type}, not {target}"
         if known
         else f"{table.name(field)} is {field.type}, where the SQL below it needs a {old.family}",
-        f"Cast {field.label} in the first model that reads {table.label}, or have its owner restore the type.",
+        f"Cast {field.label} in the first model that reads {table.label}, or have its owner restore "
+        "the type.",
         history,
         Detail.DEFINITION,
         probe=Repair(

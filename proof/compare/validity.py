@@ -20,7 +20,10 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
         flag = tree("{0} > {1} AND coalesce({2} > {0}, TRUE)", following, start.sql, end.sql)
         if excess := past.excesses([Flag(flag, end)], "overlapping ranges")[0]:
             names = ", ".join(field.column for field in key)
-            claim = f"{table.name(end)} runs past the next {start.label} of the same {names}, so the ranges overlap"
+            claim = (
+                f"{table.name(end)} runs past the next {start.label} of the same {names}, so the "
+                "ranges overlap"
+            )
             change = past.change(end, excess, "duplicates", claim, Detail.ROWS)
             closed = table.changing({end: following}, excess.flag)
             change.probe = Repair("with each range closed where the next one starts", {table.id: closed})

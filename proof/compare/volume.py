@@ -118,8 +118,10 @@ def _gap(
         table.id,
         None,
         "missing_rows",
-        f"{table.label} has {count(seen, 'row') if seen else 'no rows'} where {(part & axis.within(start, end)).text}",
-        f"Find out why the rows did not reach {table.label}, and backfill them. If none is due, the check must allow for that.",
+        f"{table.label} has {count(seen, 'row') if seen else 'no rows'} where "
+        f"{(part & axis.within(start, end)).text}",
+        f"Find out why the rows did not reach {table.label}, and backfill them. If none is due, the "
+        "check must allow for that.",
         History(Strength.PAST, "Its rows arrive steadily at other times."),
         Detail.VOLUME,
         note=f"About {round(usual):,} would be usual.",

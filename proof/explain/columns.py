@@ -66,7 +66,10 @@ def renamed(change: Change) -> Change | None:
             undoes=f"with {new.label} read as {old.label}",
             rows={table.id: restoring(table, old, new.sql)},
         )
-        step = f"Read {new.label} in its place in the first model that reads {table.label}, or have its owner restore it."
+        step = (
+            f"Read {new.label} in its place in the first model that reads {table.label}, or have its "
+            "owner restore it."
+        )
         if table.then and not new.private and (witness := _recognised(past, old, old.typed(new.sql))):
             claim, patch = (
                 f"{table.name(old)} was renamed to {new.label}",
@@ -91,7 +94,10 @@ def renamed(change: Change) -> Change | None:
         return replace(
             change,
             probe=probe,
-            note=f"It has {'a new' if table.then else 'a similar'} {new.label}, but nothing shows that this holds the same values.",
+            note=(
+                f"It has {'a new' if table.then else 'a similar'} {new.label}, but nothing shows that "
+                "this holds the same values."
+            ),
         )
     return None
 

@@ -16,7 +16,8 @@ def conversions(text: Expr, target: str) -> dict[str, Expr]:
     if family == "number":
         bare = tree("regexp_replace({}, {}, '', 'g')", text, r"^\pL+-|[^0-9.,-]")
         found[" without its symbols"] = tree(
-            "CASE WHEN regexp_matches({0}, {1}) THEN replace(replace({0}, '.', ''), ',', '.') ELSE replace({0}, ',', '') END",
+            "CASE WHEN regexp_matches({0}, {1}) THEN replace(replace({0}, '.', ''), ',', '.') ELSE "
+            "replace({0}, ',', '') END",
             bare,
             ",([0-9]{1,2}|[0-9]{4,})$",
         )

@@ -120,7 +120,10 @@ def _like(values: list[float], usual: list[float]) -> str:
         if distance([each - rounded for each in values], usual) <= 1 and abs(rounded - offset) < 0.05 * (
             usual[-1] - usual[0]
         ):
-            return f"{told}: about {shown(abs(rounded))} {'higher' if rounded > 0 else 'lower'}, with the same spread."
+            return (
+                f"{told}: about {shown(abs(rounded))} {'higher' if rounded > 0 else 'lower'}, with the "
+                "same spread."
+            )
     return f"{told}."
 
 
@@ -137,8 +140,14 @@ def _disagreement(past: Past, partner: Partner, rows: Expr) -> str:
     if field.family == "time":
         unit = next((unit for unit, length in UNITS.items() if abs(gap) >= 2 * length), "second")
         low, high = (f"{each / UNITS[unit]:.3g}" for each in partner.band)
-        return f"It is typically {abs(gap) / UNITS[unit]:.3g} {unit}s {'after' if gap > 0 else 'before'} {partner.label}; in healthy rows the distance was {low} to {high}."
+        return (
+            f"It is typically {abs(gap) / UNITS[unit]:.3g} {unit}s {'after' if gap > 0 else 'before'} "
+            f"{partner.label}; in healthy rows the distance was {low} to {high}."
+        )
     transform = from_pairs(field, [(own, own - gap) for own, gap in found], partner.band[1] * partner.loose)
     if transform and transform.how != "plus":
         return f"It is {transform.applied(1):.6g} times {partner.label}, which it used to equal."
-    return f"It is {'' if transform else 'typically '}{abs(gap):.6g} {'above' if gap > 0 else 'below'} {partner.label}, which it used to equal."
+    return (
+        f"It is {'' if transform else 'typically '}{abs(gap):.6g} {'above' if gap > 0 else 'below'} "
+        f"{partner.label}, which it used to equal."
+    )

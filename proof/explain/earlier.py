@@ -40,7 +40,8 @@ def explain(change: Change) -> Change | None:
 
 
 def _graded(change: Change, transform: Transform, fit: Fit) -> Change | None:
-    """Events are not restated. But a price list is, by a small factor or step, and a single value can be anything."""
+    """Events are not restated. But a price list is, by a small factor or step, and a single value can be
+    anything."""
     past, (field,) = change.past, fit.values
     assert past
     large = transform.how != "plus" and not 1 / MIN_FACTOR < transform.applied(1) < MIN_FACTOR
@@ -92,7 +93,8 @@ def _solved(past: Past, field: Field, rows: int, total: float, excess: float) ->
 
 
 def _without_sound_new_rows(past: Past, field: Field, transform: Transform, fit: Fit) -> Fit:
-    """No fingerprint covers the new rows, so they are repaired only if that makes them more like the healthy."""
+    """No fingerprint covers the new rows, so they are repaired only if that makes them more like the
+    healthy."""
     if past.new_rows is None:
         return fit
     new = all_of([fit.rows, past.new_rows.sql])

@@ -130,7 +130,7 @@ def _range(past: Past, field: Field) -> list[rules.Invariant]:
 
 
 def new_kind_of_row(past: Past, rows: Expr, changed: tuple[Field, ...]) -> str:
-    """The new values that just these rows have. A new product or currency may rightly be unlike all the others."""
+    """The new values that just these rows have. A new product or currency may rightly be unusual."""
     found = []
     for field in (field for field in past.table.fields if field not in changed and is_category(past, field)):
         if values := new_values(past, field):

@@ -30,7 +30,7 @@ def explain(change: Change) -> Change | None:
 
 
 def bears_out(past: Past, partner: Partner, fit: Fit) -> bool:
-    """Whether the partner agrees with the repaired rows and not with the present ones, and did not move itself."""
+    """Whether the partner agrees with the repaired rows, and did not move itself."""
     field, healthy = partner.field, past.healthy(partner.field)
     paired = all_of([fit.rows, tree("{} IS NOT NULL", partner.expected)])
     flags = [
@@ -162,7 +162,8 @@ def _lost_values(past: Past, partner: Partner, pairs: list[tuple[float, float]])
 
 
 def _shifts(past: Past, partner: Partner, witness: str) -> Iterator[Fit]:
-    """A shift that is smaller than the band takes only some rows out of it, so their whole region is tried too."""
+    """A shift that is smaller than the band takes only some rows out of it, so their whole region is tried
+    too."""
     table, field, wrong = past.table, partner.field, partner.disagrees()
     regions = _regions(past, partner, wrong)
     for rows in (

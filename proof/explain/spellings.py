@@ -120,7 +120,8 @@ def _displaced(past: Past, field: Field, flag: Expr) -> Iterator[Fit]:
                     past,
                     field,
                     {new[0]: gone[0]},
-                    f"the healthy rows: {literal(gone[0])} vanished from these rows, and the new value has its share",
+                    f"the healthy rows: {literal(gone[0])} vanished from these rows, and the new "
+                    "value has its share",
                 )
                 return
 
@@ -137,7 +138,10 @@ def _partner_key(past: Past, field: Field, flag: Expr) -> Iterator[Fit]:
                 [alone, rows], f"keys of {table.label} that match but for how they are written"
             )
             if 2 * mended > unmatched:
-                claim = f"{table.name(field)} is no longer written as {edge.far.label} is, so the two do not match"
+                claim = (
+                    f"{table.name(field)} is no longer written as {edge.far.label} is, so the two do "
+                    "not match"
+                )
                 yield Fit(
                     "key_format",
                     claim,

@@ -106,7 +106,7 @@ def _fits(past: Past, field: Field, swap: dict[Field, Field]) -> Expr:
 
 
 def _rows(past: Past, one: Field, other: Field, odd: Expr, fits: Expr) -> Iterator[Expr]:
-    """Their whole region, if nearly all of it is odd and all of it fits once swapped. Else just those that show it."""
+    """Their whole region, if most of it is odd and all of it fits once swapped. Else the odd rows."""
     shown, differ = all_of([odd, fits]), _differ(one, other)
     place = locate(past.table, shown, (one.label, other.label))
     for region in (place.segment, *([place.segment & past.new_rows] if past.new_rows else []), place.region):

@@ -115,7 +115,7 @@ def resolution(field: Field, values: Sequence[float]) -> float:
 
 
 def from_pairs(field: Field, pairs: Pairs, slack: float = 0.0) -> Transform | None:
-    """The simplest transform that gives most of the present values to their last digit, and none gives more."""
+    """The simplest transform that gives the most of the present values to their last digit."""
     if not (
         ratios := [
             a / b for a, b in sorted(pairs, key=lambda pair: -abs(pair[1]))[: len(pairs) // 4 + 1] if b
@@ -141,7 +141,8 @@ def from_pairs(field: Field, pairs: Pairs, slack: float = 0.0) -> Transform | No
 
 
 def from_lags(field: Field, lags: Sequence[float], band: tuple[float, float]) -> Transform | None:
-    """The whole number of days, hours or minutes that brings every lag back into the band, if only one can."""
+    """The whole number of days, hours or minutes that brings every lag back into the band, if only one
+    can."""
     centre = middle(lags)
     lags = [lag for lag in lags if abs(lag - centre) <= band[1] - band[0]]
     least, most = max(lags) - band[1], min(lags) - band[0]

@@ -112,7 +112,10 @@ def history(change: Change) -> Change | None:
             return replace(
                 change,
                 kind="history_rows",
-                claim=f"{table.label} now keeps earlier versions of a row for one {names}, and {field.label} tells which is current",
+                claim=(
+                    f"{table.label} now keeps earlier versions of a row for one {names}, and "
+                    f"{field.label} tells which is current"
+                ),
                 next_step=f"Filter on {field.label} in the first model that reads {table.label}.",
                 probe=Repair("with only the current rows", {table.id: table.without(unless(current))}),
                 may_be_right=True,
@@ -131,7 +134,8 @@ def closed_ranges(change: Change) -> Change | None:
     following = next_start(key, start)
     lag = tree("{} - {}", end.position, start.position_of(following))
     query = tree(
-        "SELECT count(lag), min(lag), max(lag) FROM (SELECT {} AS lag, {} AS wrong FROM {} AS t) AS t WHERE NOT coalesce(wrong, FALSE)",
+        "SELECT count(lag), min(lag), max(lag) FROM (SELECT {} AS lag, {} AS wrong FROM {} AS t) AS "
+        "t WHERE NOT coalesce(wrong, FALSE)",
         lag,
         flag,
         table.source,

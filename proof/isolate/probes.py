@@ -65,8 +65,8 @@ class Suspect:
         most = self.share >= 0.6
         return (
             most and strength > Strength.CHRONIC,
-            bool(change.repair) and self.helps,
             self.clears,
+            bool(change.repair) and self.helps,
             fresh,
             change.focus >= 0.5,
             bool(self.moved) or self.moved is None,

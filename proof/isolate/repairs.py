@@ -147,9 +147,13 @@ def _by_moved_path(trial: Trial, chosen: list[Change], every: list[Change]) -> l
     for change in blamed:
         repair = merged(*_repairs([change, *along]))
         if trial.run([repair]).clears:
-            note = f"That moved the output of {listed([label(m) for m in shifted if reaches(change, m)])} from its healthy state."
+            note = (
+                f"That moved the output of {listed([label(m) for m in shifted if reaches(change, m)])} "
+                "from its healthy state."
+            )
             note += (
-                f" {listed([label(each.asset) for each in along])} was edited with it, and gives the same rows as before."
+                f" {listed([label(each.asset) for each in along])} was edited with it, and gives the "
+                "same rows as before."
                 if along
                 else ""
             )

@@ -14,7 +14,8 @@ from rootcase.warehouse.template import Template
 
 _PLAIN = r"((?:(?!\{[%#]).)*?)"
 _BRANCHES = re.compile(
-    rf"\{{%-?\s*if\s+is_incremental\(\)\s*-?%\}}{_PLAIN}(?:\{{%-?\s*else\s*-?%\}}{_PLAIN})?\{{%-?\s*endif\s*-?%\}}",
+    rf"\{{%-?\s*if\s+is_incremental\(\)\s*-?%\}}{_PLAIN}(?:\{{%-?\s*else\s*-?%\}}{_PLAIN}"
+    rf")?\{{%-?\s*endif\s*-?%\}}",
     re.DOTALL,
 )
 _THIS = re.compile(r"\{\{-?\s*this\s*-?\}\}")

@@ -153,7 +153,7 @@ class Replayer:
         return select, types
 
     def _differing(self, subject: Subject, repairs: Sequence[Repair], purpose: str) -> tuple[int, int, int]:
-        """The count of the rows in the control, of those that the repairs change or remove, and of new ones."""
+        """Counts the control's rows, those that the repairs change or remove, and those that they add."""
         sides, name = [], subject.id
         # A test of unchanged code selects the same columns as ever, so they are asked for once.
         like = self.failing_rows(subject) if subject.spec and not any(each.code for each in repairs) else None

@@ -58,7 +58,7 @@ def _recorded(tables: Mapping[str, Table]) -> Iterator[Edge]:
 
 
 def _named_alike(tables: list[Table], joined: list[Edge]) -> Iterator[Edge]:
-    """A column points to the table whose own id has its name, unless every table gives its own id that name."""
+    """A column points to the table whose own id has its name, unless all ids are named so."""
     ids = Counter(table.own_id.column for table in tables if table.own_id)
     generic = {
         name

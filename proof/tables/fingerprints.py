@@ -65,7 +65,7 @@ def _measure(
         ]
         select = "SELECT {}, count(*), min(hash('salt') % {}), {} FROM {} AS t GROUP BY 1"
         query = tree(select, _part(table, cut), MODULUS, cells, table.source)
-        for index, rows, salt, *found in table.ask(query, f"fingerprints of {table.label}").rows:  # noqa: B007
+        for index, rows, salt, *found in table.ask(query, (f"fingerprints of {table.label}")).rows:  # noqa: B007
             if index is not None:
                 part = parts[int(index)]
                 part.rows = rows

@@ -32,7 +32,8 @@ def locate(table: Table, flag: Expr, ignoring: tuple[str, ...] = ()) -> Place:
             """WITH marked AS (SELECT {} AS flagged, {} AS place FROM {} AS t)
             SELECT min(n), min(lo), min(hi), avg(CAST(place < lo AS INT)), avg(CAST(place > hi AS INT))
             FROM marked CROSS JOIN
-                (SELECT count(*) AS n, min(place) AS lo, max(place) AS hi FROM marked WHERE flagged) AS bounds""",
+                (SELECT count(*) AS n, min(place) AS lo, max(place) AS hi FROM marked WHERE flagged) AS
+                bounds""",
             flag,
             axis.position if axis else cast(None, "BIGINT"),
             table.source,
@@ -64,7 +65,10 @@ def _segment(table: Table, flag: Expr, rows: int, within: Region, ignoring: tupl
     marked = tree(
         "SELECT {} AS flagged, {} AS inside, {} FROM {} AS t", flag, within.sql, cells, table.source
     )
-    select = "SELECT {}, {}, count(*), count(CASE WHEN flagged THEN 1 END) FROM marked AS t WHERE inside GROUP BY 2"
+    select = (
+        "SELECT {}, {}, count(*), count(CASE WHEN flagged THEN 1 END) FROM marked AS t WHERE inside "
+        "GROUP BY 2"
+    )
     parts = stacked([tree(select, index, column(f"c{index}")) for index in range(len(segments))])
     counted: dict[int, list[tuple[str, int, int]]] = defaultdict(list)
     query = with_ctes(parts, [("marked", marked)])
@@ -84,7 +88,10 @@ def describe(table: Table, flag: Expr, ignoring: tuple[str, ...] = ()) -> tuple[
     """How many rows the flag marks, and a short predicate that covers them."""
     place, key = locate(table, flag, ignoring), table.own_id
     if key and not key.private and 0 < place.rows <= FEW_ROWS and flag is not TRUE:
-        select = "SELECT DISTINCT k FROM (SELECT {} AS k, {} AS flagged FROM {} AS t) AS t WHERE flagged ORDER BY 1"
+        select = (
+            "SELECT DISTINCT k FROM (SELECT {} AS k, {} AS flagged FROM {} AS t) AS t WHERE flagged "
+            "ORDER BY 1"
+        )
         found = table.ask(tree(select, key.sql, flag, table.source), f"the suspect rows of {table.label}")
         if None not in (ids := [row[0] for row in found.rows]):
             return place.rows, f"{key.label} " + (

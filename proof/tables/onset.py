@@ -94,7 +94,8 @@ def _bucket(axis: Axis, step: int) -> Expr:
     low, high = (int(bound) for bound in axis.bulk)
     margin = max(high - low, 30 * step)
     return tree(
-        "CASE WHEN {0} BETWEEN {1} AND {2} THEN CAST({0} AS HUGEINT) - (CAST({0} AS HUGEINT) % {3} + {3}) % {3} END",
+        "CASE WHEN {0} BETWEEN {1} AND {2} THEN CAST({0} AS HUGEINT) - (CAST({0} AS HUGEINT) % {3} + "
+        "{3}) % {3} END",
         axis.position,
         low - margin,
         high + margin,
@@ -112,7 +113,10 @@ def _counts(marked: Marked, bucket: Expr, segments: Sequence[Segment]) -> Expr:
         cells,
         marked.table.source,
     )
-    select = "SELECT {}, {}, {}, count(*), count(CASE WHEN faulty THEN 1 END) FROM marked AS t WHERE {} GROUP BY {}"
+    select = (
+        "SELECT {}, {}, {}, count(*), count(CASE WHEN faulty THEN 1 END) FROM marked AS t WHERE {} "
+        "GROUP BY {}"
+    )
     since = unless(tree("bucket < (SELECT min(bucket) FROM marked WHERE faulty)"))
     parts = [
         tree(select, -1, column("bucket"), cast(None, "VARCHAR"), TRUE, column("bucket")),

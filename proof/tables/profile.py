@@ -62,7 +62,8 @@ class Profile(Record):
 def format_of(text: Expr) -> Expr:
     """A coarse description of how a text is written: its letter case, padding and punctuation."""
     return tree(
-        """CASE WHEN {0} <> upper({0}) THEN 'a' ELSE '' END || CASE WHEN {0} <> lower({0}) THEN 'A' ELSE '' END
+        """CASE WHEN {0} <> upper({0}) THEN 'a' ELSE '' END || CASE WHEN {0} <> lower({0}) THEN 'A' ELSE ''
+        END
         || CASE WHEN regexp_matches({0}, '[0-9]') THEN '9' ELSE '' END
         || CASE WHEN regexp_matches({0}, '^0[0-9]+$') THEN '0' ELSE '' END
         || CASE WHEN regexp_matches({0}, {1}) THEN 'P' ELSE '' END

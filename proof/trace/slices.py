@@ -232,7 +232,8 @@ class Trace:
             if not any(self._wants.values()):
                 return
             self._inquiry.limit(
-                f"The failing rows of {self.check.name} could not be followed ({error.query_id}), so whole tables are suspected."
+                f"The failing rows of {self.check.name} could not be followed ({error.query_id}), so "
+                "whole tables are suspected."
             )
             self._wants.clear()
             self._measure(sources)

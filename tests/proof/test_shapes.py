@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from rootcase.proof.engine import verify
 from rootcase.proof.baseline.recorder import record_baseline
+from rootcase.proof.engine import verify
 from rootcase.warehouse.dbt.results import check_of, load_run
 from support.projects import make_project
 from support.shop import Shop, named
