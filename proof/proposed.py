@@ -1,4 +1,4 @@
-"""Grades a rule that someone else proposed. It only says where to look: a witness must still give the repair."""
+"""Grades a rule that someone else proposed. It only says where to look: a witness must confirm the repair."""
 
 from dataclasses import replace
 
@@ -6,9 +6,11 @@ from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.investigator import Conjecture
 from rootcase.proof import rules
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.change import Change, Detail, Strength
-from rootcase.proof.compare.past import Flag, Past
+from rootcase.proof.change import Change, Detail, History, Strength
+from rootcase.proof.compare.lookups import MEANT, is_lookup
+from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.explain.earlier import WITNESS as FINGERPRINTS
 from rootcase.proof.explain.explainers import explain
 from rootcase.proof.explain.fit import Fit, accepted, restores
 from rootcase.proof.explain.partners import bears_out
@@ -24,7 +26,7 @@ from rootcase.proof.writeup import write_up
 from rootcase.warehouse.confined import Readable, Refused, RowSql, row_expression
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import all_of, tree, written_value
+from rootcase.warehouse.tree import Expr, all_of, tree, written_value
 
 MAX_TEXT = 400
 MAX_CONSTANT = 40
@@ -64,7 +66,8 @@ def _grade(inquiry: Inquiry, conjecture: Conjecture) -> Finding:
         raise Refused("The failing rows do not trace to the rows that break it.")
     inquiry.budgeted = False
     cause = write_up(inquiry, (table.id, field.column), explained, scenes)
-    cause.proposed = {"holds": holds.text, "repair": repair.text if repair else ""}
+    confirmed = any(c.repair and c.kind == "broken_rule" for each in explained.values() for c in each.changes)
+    cause.proposed = {"holds": holds.text, "repair": repair.text if repair and confirmed else ""}
     return Finding(checks=list(explained), grade=cause.grade, causes=[cause])
 
 
@@ -101,34 +104,21 @@ def _expression(inquiry: Inquiry, table: Table, text: str) -> RowSql:
 
 def _change(past: Past, field: Field, holds: RowSql, repair: RowSql | None) -> Change:
     table, flag = past.table, tree("coalesce(NOT {}, FALSE)", written_value(holds.sql))
+    claim = f"{table.name(field)} breaks the proposed rule {holds.text}"
+    fit = _witnessed(past, field, flag, claim, repair) if repair else None
     found = past.excesses([Flag(flag, field)], "rows that break the proposed rule")[0]
+    if fit and fit.witness == FINGERPRINTS:  # The rows that should be the healthy ones were altered.
+        history = History(Strength.BASELINE, "Its fingerprints differ from the last healthy build's.")
+        found = Excess(flag, history, found.overlap if found else 0.0, found.rows if found else 0, 0)
     if found is None or found.before or found.history.strength < Strength.PAST:
         raise Refused("No row breaks it, or healthy rows break it too, so nothing shows that it is new.")
-    claim = f"{table.name(field)} breaks the proposed rule {holds.text}"
     change = past.change(field, found, "broken_rule", claim, Detail.RULE)
-    change.invariants = [
-        rules.flagged(
-            table.node,
-            f"Proposed: each row of {table.label} has {holds.text}",
-            flag,
-            "proposed",
-            [field.column],
-        )
-    ]
-    if repair:
-        value = field.typed(written_value(repair.sql))
-        fit = Fit(
-            "broken_rule",
-            claim,
-            "",
-            f"with {field.column} read as {repair.text} in those rows",
-            {field: value},
-            flag,
-        )
-        if (witness := _witness(past, field, fit)) and (
-            confirmed := accepted(change, replace(fit, witness=witness))
-        ):
-            return confirmed
+    statement = f"Proposed: each row of {table.label} has {holds.text}"
+    change.invariants = [rules.flagged(table.node, statement, flag, "proposed", [field.column])]
+    if fit and (confirmed := accepted(change, fit)):
+        if fit.witness == FINGERPRINTS and is_lookup(table):
+            return replace(confirmed, doubt=MEANT, invariants=[])
+        return confirmed
     if (explained := explain(change)).repair:
         return explained
     # A rule can single out sound rows by their date or id, so their values must be unlike the healthy ones.
@@ -152,14 +142,24 @@ def _change(past: Past, field: Field, holds: RowSql, repair: RowSql | None) -> C
     return change
 
 
-def _witness(past: Past, field: Field, fit: Fit) -> str:
-    if restores(past, fit):
-        return "the fingerprints of the last healthy build, which the repair restores"
-    return next(
-        (
-            f"{each.label}, as in the healthy rows"
-            for each in past.partners(field)
-            if bears_out(past, each, fit)
-        ),
-        "",
-    )
+def _witnessed(past: Past, field: Field, rows: Expr, claim: str, repair: RowSql) -> Fit | None:
+    """A formula can be right in some rows and anything in the rest, so a witness must vouch for all."""
+    table, prints, value = past.table, past.table.fingerprints, field.typed(written_value(repair.sql))
+    undoes = f"with {field.column} read as {repair.text} in those rows"
+    fit = Fit("broken_rule", claim, "", undoes, {field: value}, rows)
+
+    def covers(vouched: Expr) -> bool:
+        mended = all_of([rows, vouched, tree("{} IS DISTINCT FROM {}", value, field.sql)])
+        flagged, known = table.count([rows, mended], "the repaired rows that a witness vouches for")
+        return 0 < flagged == known
+
+    # A fingerprint knows a partition's values, and not which row had which.
+    if prints and past.altered(field) and repair.columns == {field.column} and restores(past, fit):
+        intact = set(prints.kept) - set(prints.altered(field, fit.repaired(field)))
+        if covers(prints.flag(sorted(intact))):
+            return replace(fit, witness=FINGERPRINTS)
+    # A time's partner, like a loose one, allows a range of values.
+    for partner in past.partners(field) if field.family == "number" else ():
+        if not partner.loose and covers(partner.takes(value)) and bears_out(past, partner, fit):
+            return replace(fit, witness=f"{partner.label}, as in the healthy rows")
+    return None

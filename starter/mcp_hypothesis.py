@@ -97,8 +97,8 @@ class HypothesisTools:
     ) -> Tested:
         """Have the proof engine grade a proposed invariant against a case's checks. The case is not changed.
 
-        The invariant must hold of older rows. With a repair that clears the checks in a replay it can earn
-        `proven`, and with none `verified` at most.
+        The invariant must hold of healthy rows, and only says where to look. `proven` needs a repair that the
+        baseline's fingerprints or a partner column confirm, and that clears the checks in a replay.
         """
         from rootcase.activities.options import restored
         from rootcase.warehouse.confined import Refused
