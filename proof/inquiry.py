@@ -134,7 +134,7 @@ class Inquiry:
                 self.ask, source_of(node), columns, lambda c: self.session.pii.covers(node.id, c)
             )
             table = Table(node, self.ask, fields, self.baseline.get(node.id))
-            _ = table.usual
+            _ = table.now if node in self.path else table.usual
         except QueryError as error:
             self.limit(f"{node.label} could not be read: {error.message.splitlines()[0]}")
             return None

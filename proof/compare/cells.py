@@ -151,4 +151,6 @@ def _stray_keys(past: Past, field: Field, found: Excess) -> Change:
         f"{table.name(field)} {told}, where {past.words} had {before and before.low} to "
         f"{before and before.high}"
     )
-    return past.change(field, found, "out_of_range", claim, Detail.NEW_VALUES)
+    return past.change(
+        field, found, "out_of_range" if field == table.own_id else "bad_reference", claim, Detail.NEW_VALUES
+    )

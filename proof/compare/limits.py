@@ -59,7 +59,10 @@ def rounding(scene: Scene) -> Iterator[Change]:
             template = Template.of(scene.trace.steps.rewritten(step, changed), test, inquiry.project)
             probe = Repair("with a tolerance for rounding", code={test.id: template})
             if inquiry.replayer.run(scene.subject, [probe]).passes:
-                shown = written.transform(lambda n: exp.column(n.name) if isinstance(n, exp.Column) else n)
+                names = [each.name for each in written.find_all(exp.Column)]
+                shown = written.copy()
+                for each in list(shown.find_all(exp.Column)):
+                    each.replace(exp.column(each.name, each.table if names.count(each.name) > 1 else None))
                 assumed = f"The test {test.name} compares floating-point numbers exactly"
                 yield Change(
                     test.id,

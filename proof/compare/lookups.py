@@ -1,5 +1,6 @@
 """A small table against its rows in the baseline, so that one changed value is seen."""
 
+import re
 from collections.abc import Iterator
 
 from rootcase.cases.wording import listed
@@ -71,15 +72,25 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     before, rows = {row[key]: row for row in earlier}, _rows(table, fields)
     gone = [row for name, row in before.items() if all(each[key] != name for each in rows)]
     pairs = [(before[row[key]], row) for row in rows if row[key] in before and before[row[key]] not in rows]
-    for row in (row for row in rows if row[key] not in before and len(fields) > 1):
-        if len(same := [old for old in gone if old | {key: row[key]} == row]) == 1:
+    rekeyed = False
+    for row in (row for row in rows if row[key] not in before):
+        same = [old for old in gone if old | {key: row[key]} == row]
+        respelled = [old for old in same if _bare(old[key]) == _bare(row[key])]
+        if len(same := respelled or same) == 1 and (respelled or len(fields) > 1):
             gone.remove(same[0])
             pairs.append((same[0], row))
+        else:
+            rekeyed |= bool(same)  # It may be one of the lost rows, so putting that back could double it.
     for field in (field for field in fields if field in past.fields):
         if changed := [(old, new) for old, new in pairs if old[field] != new[field]]:
             yield from _changed(past, key, field, changed)
     if gone:
-        yield _lost(table, key, gone, whole=len(fields) == len(table.columns))
+        yield _lost(table, key, gone, whole=len(fields) == len(table.columns) and not rekeyed)
+
+
+def _bare(text: str | None) -> str:
+    """Without its case, spaces and leading zeros."""
+    return re.sub(r"(?<![0-9])0+(?=[0-9])|\s", "", (text or "").casefold())
 
 
 def _shown(field: Field, value: str | None) -> str:
@@ -103,6 +114,7 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
     seen = stats.values if stats and is_category(past, field) else None
     if seen and any(new[field] is not None and new[field] not in seen for _, new in pairs):
         return  # A row that moves on to a new value of a category may well be right.
+    respelled = field == key and all(_bare(old[key]) == _bare(new[key]) for old, new in pairs)
     told = [
         f"from {_shown(field, old[field])} to {_shown(field, new[field])}"
         + ("" if field == key else f" for {key.label} {_shown(key, old[key])}")
@@ -118,7 +130,11 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
     yield Change(
         table.id,
         field.column,
-        "changed_value",
+        "key_format"
+        if respelled
+        else "nulls"
+        if all(new[field] is None for _, new in pairs)
+        else "changed_value",
         f"{table.name(field)} went {listed(told, MAX_TOLD)}",
         f"Ask the owner of {table.label} whether the change was meant. If it was, the models or the "
         "test must follow it.",
@@ -128,7 +144,7 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
         probe=repair,
         repair=repair,
         witness=WITNESS,
-        doubt="" if all(_is_absurd(past, field, new[field]) for _, new in pairs) else MEANT,
+        doubt="" if respelled or all(_is_absurd(past, field, new[field]) for _, new in pairs) else MEANT,
         past=past,
         subject=(field,),
     )

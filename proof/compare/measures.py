@@ -63,7 +63,9 @@ def _rooted(change: Change, others: list[Change]) -> Change:
     way to its root, which takes over its probe."""
     for other in others:
         spoiled = (
-            other.kind in ("nulls", "out_of_range", "key_format") and other.is_new and other.overlap >= MOST
+            other.kind in ("nulls", "out_of_range", "key_format", "bad_reference")
+            and other.is_new
+            and other.overlap >= MOST
         )
         if spoiled and (other.asset, (other.column or "").lower()) in change.keys:
             detail = max(change.detail, other.detail)

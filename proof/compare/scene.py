@@ -11,6 +11,7 @@ from rootcase.proof.replay.replayer import Subject
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
+from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, tree
 
@@ -65,7 +66,10 @@ class Scene:
             key.sql if key and key.integer and key in harmless else tree("{} % {}", row_hash(harmless), 2**40)
         )
         query = tree("SELECT DISTINCT {} FROM {} AS t WHERE {} ORDER BY 1", named, table.source, flag)
-        ids = [each for (each,) in table.ask(query, f"the slice of {table.label}").rows]
+        try:
+            ids = [each for (each,) in table.ask(query, f"the slice of {table.label}").rows]
+        except QueryError:
+            return None
         return flag if None in ids or not ids else tree("{} IN ({})", named, ids)
 
     @cached_property

@@ -37,7 +37,7 @@ def explain(change: Change) -> Change:
     """At most one repair is ever offered for a change, so that no check can choose among several."""
     found = (
         next((each for explainer in EXPLAINERS if (each := explainer(change))), change)
-        if change.past
+        if (change.past and change.repair is None) or change.kind == "changed_value"
         else change
     )
     if change.echo and found.repair:

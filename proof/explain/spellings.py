@@ -37,12 +37,25 @@ def explain(change: Change) -> Change | None:
     if not (past and flag) or change.kind not in ("category", "format", "key_format", "bad_reference"):
         return None
     field = change.subject[0]
+    if not change.is_new and not _stands_out(past, field, flag):
+        return None
     fits = (
         fit
         for way in (_healthy_spelling, _displaced, _partner_key, _healthy_format)
         for fit in way(past, field, flag)
     )
     return next((found for fit in fits if (found := accepted(change, fit))), None)
+
+
+def _stands_out(past: Past, field: Field, flag: Expr) -> bool:
+    """Whether no other row is written like these. With no history, only that shows them to be the odd
+    ones."""
+    look = tree("{} || CAST(length({}) AS TEXT)", format_of(field.text), field.text)
+    others = tree("SELECT {} FROM {} AS t WHERE {}", look, past.table.source, unless(flag))
+    rows, alike = past.table.count(
+        [flag, all_of([flag, tree("{} IN ({})", look, others)])], "rows that are written alike"
+    )
+    return not alike and 2 * rows < past.table.now.rows
 
 
 def _mapped(past: Past, field: Field, spellings: dict[str, str], witness: str) -> Fit:

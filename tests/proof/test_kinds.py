@@ -20,19 +20,19 @@ FAULTS = {
     ),
     "a lookup key with two rows": (
         "insert into raw.products values ('SKU-004', 'gifts')",
-        ("products", None, "duplicates", "proven"),
+        ("products", None, "conflicting_rows", "verified"),
     ),
     "null keys": (
         "update raw.orders set customer_id = null where placed_at >= {new} and id % 11 = 0",
-        ("orders", "customer_id", "nulls", "proven"),
+        ("orders", "customer_id", "nulls", "verified"),
     ),
     "null values": (
         "update raw.products set category = null where sku = 'SKU-009'",
         ("products", "category", "nulls", "proven"),
     ),
-    "null amounts, which no stand-in reconciles": (
+    "null amounts, which their orders know": (
         "update raw.payments set cents = null where paid_at >= {new} and method = 'bank'",
-        ("payments", "cents", "nulls", "verified"),
+        ("payments", "cents", "nulls", "proven"),
     ),
     "null keys that leave their partners alone": (
         "update raw.payments set order_id = null where paid_at >= {new} and id % 8 = 0",
@@ -83,7 +83,7 @@ FAULTS = {
     ),
     "a sentinel amount": (
         "update raw.payments set cents = 0 where paid_at >= {new} and id % 5 = 0",
-        ("payments", "cents", "out_of_range", "verified"),
+        ("payments", "cents", "out_of_range", "proven"),
     ),
     "a child's clock": (
         "update raw.payments set paid_at = paid_at - interval 5 hour where "
@@ -100,7 +100,7 @@ FAULTS = {
     ),
     "a new category": (
         "update raw.orders set status = 'lost' where id % 13 = 0 and placed_at >= {new}",
-        ("orders", "status", "category", "proven"),
+        ("orders", "status", "category", "verified"),
     ),
     "a key in another case": (
         "update raw.orders set sku = lower(sku) where channel = 'app' and placed_at >= {new}",
@@ -121,6 +121,12 @@ FAULTS = {
     ),
 }
 
+# Only the baseline knows what a lookup held.
+WITH_NO_BASELINE = {
+    "null values": ("products", "category", "nulls", "verified"),
+    "a lookup's key that lost its padding": ("products", None, "missing_rows", "verified"),
+}
+
 # Without a baseline, nothing shows which side changed.
 FAULTS_IN_EVERY_ROW = {
     "a new unit": ("update raw.orders set total = total * 100", ("orders", "total", "scale", "proven")),
@@ -128,7 +134,7 @@ FAULTS_IN_EVERY_ROW = {
         "alter table raw.payments rename cents to amount",
         ("payments", "cents", "renamed", "proven"),
     ),
-    "a dropped column": ("alter table raw.orders drop channel", ("orders", "channel", "dropped", "proven")),
+    "a dropped column": ("alter table raw.orders drop channel", ("orders", "channel", "dropped", "verified")),
     "a renamed JSON key": (
         "update raw.payments set payload = json_object('fees', payload -> 'fee')",
         ("payments", "payload", "renamed", "proven"),
@@ -155,6 +161,7 @@ FAULTS_IN_EVERY_ROW = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_with_no_baseline(shop, name):
     fault, cause = FAULTS[name]
+    cause = WITH_NO_BASELINE.get(name, cause)
     shop.more_days(fault)
     findings, _ = shop.investigate()
     assert named(findings) == [cause]
