@@ -45,6 +45,9 @@ def test_the_demo_replaces_an_earlier_one_offers_the_verdict_and_serves_until_ct
     (case,) = rootcase("cases", "--json", cwd=folder, expect=0).json["incidents"]
     assert case["status"] == "acknowledged"
     assert case["promoted"]
+    (cause,) = case["causes"]
+    assert (cause["grade"], cause["kind"]) == ("proven", "duplicates")
+    assert "location_id = 3" in cause["summary"] and "location_id = 3" in " ".join(shown.split())
 
 
 @pytest.mark.parametrize("option", ["--dir", "--project"])

@@ -103,9 +103,10 @@ def test_the_engine_grades_a_hypothesis_and_the_case_stays_as_it_was(shop):
     shop.sql("""
         create or replace table raw.customers as select distinct * from raw.customers;
         create or replace table raw.orders as
-            select i as order_id, i % 20 as customer_id, (10 + i * 7 % 23) * if(i >= 380, 37, 1) as total,
+            select i as order_id, i % 20 as customer_id, 10 + i * 7 % 23 as total, total as charged,
                    timestamp '2025-01-01' + to_hours(i * 2) as loaded_at
             from range(400) t(i);
+        update raw.orders set total = total * total where order_id >= 380;
     """)
     sql = "select sum(total) from {{ ref('order_lines') }} having sum(total) > 9000"
     rule, assets = declared_select(shop.load(), "capped", sql)
@@ -114,11 +115,13 @@ def test_the_engine_grades_a_hypothesis_and_the_case_stays_as_it_was(shop):
     store.add(case)
     idea = {"case_id": "abc", "asset": "raw.orders", "column": "total", "holds": "total < 100"}
 
-    right = call(shop.root, answer, "test_hypothesis", **idea, repair="total / 37")
+    right = call(shop.root, answer, "test_hypothesis", **idea, repair="sqrt(total)")
     assert (right["grade"], right["checks"], right["reason"]) == ("proven", ["c"], "")
     assert right["causes"][0]["rows"] == 20
     wrong = call(shop.root, answer, "test_hypothesis", **idea, repair="total * 0")
-    assert (wrong["grade"], wrong["causes"]) == ("unexplained", []) and wrong["reason"]
+    assert wrong["grade"] == "verified" and "no witness" in wrong["causes"][0]["caveat"]
+    idle = call(shop.root, answer, "test_hypothesis", **idea | {"holds": "total > 0"})
+    assert (idle["grade"], idle["causes"]) == ("unexplained", []) and idle["reason"]
     assert "no asset" in call(shop.root, refusal, "test_hypothesis", **idea | {"asset": "raw.order"})
     assert store.get("abc") == case
 

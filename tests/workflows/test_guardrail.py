@@ -49,7 +49,8 @@ PEOPLE = "source.shop.raw.people"
 # Few values in each column, and a fault that follows them, so that each would make a telling segment.
 ROWS = """
     select i as id, 'kestrel' || i % 4 as surname, 'osprey' || i % 4 as badge, 'merlin' || i % 4 as nick,
-           'harrier' || i % 4 || '@example.com' as contact, ['new', 'paid', 'gone'][1 + i % 3] as status
+           'harrier' || i % 4 || '@example.com' as contact,
+           ['new', 'paid', 'gone', 'new'][1 + i % 4] as status
     from range(400) as r(i)
 """
 FILES = {
@@ -124,7 +125,7 @@ async def test_no_canary_leaves_and_a_cell_stays_text(server, tmp_path):
         record(settings, store, DbtOptions())
 
         quoted = HOSTILE.replace("'", "''")
-        retest(project, f"update raw.people set status = '{quoted}' where id % 4 = 1 and status = 'paid'")
+        retest(project, f"update raw.people set status = '{quoted}' where status = 'paid'")
         traced = env | {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}"}
         shown = command(project, traced, "investigate")
         [case] = store.list()

@@ -28,20 +28,23 @@ from support.temporal import (
 )
 
 pytestmark = pytest.mark.anyio
-# Some new amounts arrive with a constant added, which no kind of the engine undoes.
+# In some new amounts the final zero becomes a check digit. They stay in range, so the engine sees only that
+# two columns disagree.
+SMUDGED = "amount + 1 + amount // 10 % 9"
 FAULT = f"""
-    create or replace table raw.orders as select i as id, '{CANARY}' as email,
-        10 + (i * 37) % 90 + if(i > 80 and i % 2 = 0, 7000, 0) as amount from range(1, 101) as numbers(i);
-    create or replace table raw.events as select i as id, 10 + (i * 37) % 90 as charged
+    create or replace table raw.orders as
+        select i as id, '{CANARY}' as email, 100 + (i * 37) % 47 * 10 as amount
         from range(1, 101) as numbers(i);
+    create or replace table raw.events as select id, amount as charged from raw.orders;
+    update raw.orders set amount = {SMUDGED} where id > 80 and id % 2 = 0;
 """
 TEST = "select o.id from {orders} o join {events} e on e.id = o.id where o.amount <> e.charged"
 RIGHT = {
     "tool": "submit",
     "asset": "raw.orders",
     "column": "amount",
-    "holds": "amount < 7000",
-    "repair": "amount - 7000",
+    "holds": "amount % 10 = 0",
+    "repair": "amount - amount % 10",
 }
 SCRIPT = [
     {"tool": "lineage", "asset": "orders_have_amounts", "thought": "Surely the intern did it."},
@@ -106,21 +109,24 @@ async def test_a_fault_outside_the_engines_kinds_is_proven_ratified_and_validate
             [again] = await responder.investigate()
             acknowledged, _ = await responder.give_verdict(case.id, Verdict(decision="acknowledge"))
             [broken], _ = await responder.validate()
-            stuck.sql("update raw.orders set amount = amount - 7000 where amount > 7000")
+            stuck.sql("update raw.orders set amount = amount - amount % 10")
             [mended], _ = await responder.validate()
 
     [cause], [rule] = case.causes, case.promotable
     assert (case.grade, cause.asset, cause.column, cause.rows) == ("proven", ORDERS, "amount", 10)
-    assert (rule.basis, rule.statement) == ("proposed", "Proposed: each row of raw.orders has amount < 7000")
+    assert (rule.basis, rule.statement) == (
+        "proposed",
+        "Proposed: each row of raw.orders has amount % 10 = 0",
+    )
     assert crashed and again.id == case.id and len(turns(api)) == len(SCRIPT)
     assert [step.grade for step in case.steps if step.grade] == ["unexplained", "proven"]
     assert activities_in(history).count("investigator_think") == len(SCRIPT) + 1
     assert (acknowledged.promoted, broken.violations, mended.passed) == ([broken.urn], 10, True)
 
     sent = json.dumps(api.requests)
-    assert CANARY not in sent + case.model_dump_json() and b"7000" not in raw_bytes(history)
+    assert CANARY not in sent + case.model_dump_json() and b"amount % 10" not in raw_bytes(history)
     assert all(each["content"].count("</result>") == 1 for each in turns(api)[-1]["messages"][2::2])
-    assert case.steps[5].result["rows"][0][2] > 7000 and "personal data" in case.steps[4].outcome
+    assert case.steps[5].result["rows"][0][2] == 560 and "personal data" in case.steps[4].outcome
     assert len(incident(case)["steps"]) == len(SCRIPT) + 1
     assert sum(event.text.startswith("Step ") for event in case.timeline) == len(SCRIPT) + 1
     page = Page()
@@ -148,9 +154,9 @@ async def test_a_repeat_is_graded_afresh_from_the_post_mortem_with_no_model(stuc
         async with connect(settings_for(stuck, server.address, **api.env)) as responder:
             [first] = await responder.investigate()
             paid = len(api.requests)
-            repeat = await after("amount + 7000")
+            repeat = await after(SMUDGED)
             assert len(api.requests) == paid
-            other = await after("amount + 7003")
+            other = await after("amount + if(amount < 300, 10, -10) * (1 + id % 3)")
 
     assert (repeat.grade, repeat.recurrence_of, repeat.steps) == ("proven", first.id, [])
     assert [(recall.source, recall.same_cause) for recall in repeat.recalls] == [(first.postmortem_urn, True)]
