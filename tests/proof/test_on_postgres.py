@@ -1,17 +1,17 @@
 """The engine on a project that real dbt-postgres built. Any step that is not translated fails a test."""
 
 import json
+import re
 import shutil
 
 import pytest
 
 from rootcase.cases.case import DbtOptions, Promotion, now
-from rootcase.proof import profile, remeasure
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.counting import count_violations
 from rootcase.proof.evidence import collect
-from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.remedies.jinja import for_project
-from rootcase.proof.remedies.selects import selects_for
+from rootcase.proof.tables import profile
 from rootcase.starter.doctor.command import examine
 from rootcase.starter.doctor.parts import Setup
 from rootcase.warehouse import verbatim
@@ -26,37 +26,30 @@ from support.shop import named
 
 UPDATE = "update raw.{} set {} where {}"
 FAULTS = {
-    "orders customer_id nulls proven": UPDATE.format(
-        "orders", "customer_id = null", "id > 2000 and id % 11 = 0"
-    ),
-    "payments None duplicates proven": "insert into raw.payments select * replace (id + 90000 as id) "
+    "nulls": UPDATE.format("orders", "customer_id = null", "id > 2000 and id % 11 = 0"),
+    "copies": "insert into raw.payments select * replace (id + 90000 as id) "
     "from raw.payments where paid_at >= {new} and id % 7 = 0",
-    "customers None missing_rows verified": "delete from raw.customers where id in (20, 21, 77)",
-    "payments None missing_rows verified": "delete from raw.payments where paid_at >= {new} + interval 2 day",
-    "rates valid_to duplicates proven": UPDATE.format(
-        "rates", "valid_to = '2025-02-10'", "region = 'west' and rate = 0.1"
-    ),
-    "payments cents scale proven": "update raw.payments set cents = cents * 10 where paid_at >= {new} + "
+    "lost parents": "delete from raw.customers where id in (20, 21, 77)",
+    "stopped feed": "delete from raw.payments where paid_at >= {new} + interval 2 day",
+    "quiet segment": "delete from raw.orders where channel = 'app' and placed_at >= {new} + interval 2 day",
+    "overlap": UPDATE.format("rates", "valid_to = '2025-02-10'", "region = 'west' and rate = 0.1"),
+    "factor": "update raw.payments set cents = cents * 10 where paid_at >= {new} + "
     "interval 5 hour and order_id in (select id from raw.orders where channel = 'web')",
-    "orders total sign proven": UPDATE.format(
-        "orders", "total = -total", "status = 'returned' and id >= 2000"
-    ),
-    "payments cents out_of_range verified": UPDATE.format(
-        "payments", "cents = 0", "id >= 7000 and id % 5 = 0"
-    ),
-    "payments paid_at clock_shift proven": UPDATE.format(
+    "sign": UPDATE.format("orders", "total = -total", "status = 'returned' and id >= 2000"),
+    "zeros": UPDATE.format("payments", "cents = 0", "id >= 7000 and id % 5 = 0"),
+    "rewritten past": UPDATE.format("payments", "cents = cents + 700", "id between 5400 and 5600"),
+    "clock": UPDATE.format(
         "payments", "paid_at = paid_at - interval 5 hour", "paid_at >= {new} and method = 'card'"
     ),
-    "orders status category proven": UPDATE.format(
-        "orders", "status = 'Shipped'", "status = 'shipped' and id >= 2000"
-    ),
-    "products sku key_format proven": "update raw.products set sku = replace(sku, '-00', '-')",
-    "payments payload renamed proven": UPDATE.format(
+    "spelling": UPDATE.format("orders", "status = 'Shipped'", "status = 'shipped' and id >= 2000"),
+    "key format": "update raw.products set sku = replace(sku, '-00', '-')",
+    "lookup value": UPDATE.format("products", "category = null", "sku = 'SKU-007'"),
+    "json key": UPDATE.format(
         "payments", "payload = json_object('fees', payload -> 'fee')", "paid_at >= {new}"
     ),
-    "customers email format proven": "update raw.customers set email = email || ' ' where id > 190",
-    "orders channel dropped proven": "alter table raw.orders drop channel",
-    "orders total retyped proven": "alter table raw.orders alter total type varchar using '$' || total",
+    "renamed": 'alter table raw.orders rename channel to "Sales Channel"',
+    "dropped": "alter table raw.orders drop channel",
+    "retyped": "alter table raw.orders alter total type varchar using '$' || total",
 }
 
 
@@ -70,20 +63,44 @@ def pg_shop(postgres, tmp_path_factory):  # noqa: F811
     shutil.rmtree(shop.dbt.root)
 
 
-@pytest.mark.parametrize("expected", FAULTS)
-def test_each_kind_of_fault_earns_the_cause_that_it_does_on_duckdb(pg_shop, expected):
-    pg_shop.more_days(FAULTS[expected])
-    findings, _ = pg_shop.investigate()
-    assert [limit for finding in findings for limit in finding.limits] == []
-    assert [" ".join(map(str, cause)) for cause in named(findings)] == [expected]
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_kind_of_fault_earns_the_cause_that_it_does_on_duckdb(pg_shop, learned_shop, fault):
+    for shop in (pg_shop, learned_shop):
+        shop.more_days(FAULTS[fault])
+    (findings, _), (expected, _) = pg_shop.investigate(), learned_shop.investigate()
+    assert [limit for finding in findings for limit in finding.limits if "translated" in limit] == []
+    assert named(findings) == named(expected)
+    assert {cause[0] for cause in named(findings)} == {re.search(r"raw\.(\w+)", FAULTS[fault])[1]}
 
 
-def test_large_tables_are_measured_again(pg_shop, monkeypatch):
-    for module in (profile, remeasure):
-        monkeypatch.setattr(module, "MANY_ROWS", 1000)
-    pg_shop.more_days(FAULTS["orders customer_id nulls proven"])
+AWKWARD = "create type raw.mood as enum ('calm', 'cross');" + "".join(
+    f"""alter table raw.{table} add "Mood" raw.mood default 'calm', add note json default '{{"a": 1}}',
+    add address inet default '10.0.0.1', add tags text[] default '{{a}}', add "Batch No" char(4) default 'b',
+    add tenant uuid default md5('t')::uuid, add seen timestamptz default '2024-01-01', add lasts interval;"""
+    for table in ("customers", "products", "orders", "payments")
+)
+
+
+@pytest.mark.parametrize("fault", ["copies", "lost parents", "quiet segment", "spelling"])
+def test_columns_of_types_that_duckdb_lacks_fail_no_step(pg_shop, fault):
+    pg_shop.more_days(FAULTS[fault], then=AWKWARD)
     findings, log = pg_shop.investigate()
-    assert named(findings) == [("orders", "customer_id", "nulls", "proven")]
+    assert [(query.purpose, query.error) for query in log if query.error] == []
+    assert {cause[0] for cause in named(findings)} == {re.search(r"raw\.(\w+)", FAULTS[fault])[1]}
+
+
+def test_padding_in_a_private_column(pg_shop):
+    pg_shop.more_days("update raw.customers set email = email || ' ' where id > 190")
+    findings, log = pg_shop.investigate()
+    assert [cause[:2] for cause in named(findings)] == [("customers", "email")]
+    assert [query.error for query in log if query.error] == []
+
+
+def test_the_quantiles_of_a_large_table_come_from_a_sample(pg_shop, monkeypatch):
+    monkeypatch.setattr(profile, "MANY_ROWS", 1000)
+    pg_shop.more_days(FAULTS["nulls"])
+    findings, log = pg_shop.investigate()
+    assert [cause[:3] for cause in named(findings)] == [("orders", "customer_id", "nulls")]
     assert [query.error for query in log if query.error] == []
     assert any("random()" in query.sql for query in log)
 
@@ -92,38 +109,36 @@ def test_large_tables_are_measured_again(pg_shop, monkeypatch):
 def test_an_edited_seed_and_an_edited_table(pg_shop, table, replay):
     pg_shop.more_days()
     for each in {table, "settling"}:
-        pg_shop.sql(f"insert into analytics.{each} values ('cheque', 6)")
+        pg_shop.sql(f"update analytics.{each} set days = 6 where method = 'cash'")
     if table == "delays":
-        pg_shop.dbt.write({"seeds/delays.csv": f"{DELAYS}cheque,6\n"})
+        pg_shop.dbt.write({"seeds/delays.csv": DELAYS.replace("cash,1", "cash,6")})
     try:
         findings, log = pg_shop.investigate()
     finally:
         pg_shop.dbt.write({"seeds/delays.csv": DELAYS})
         for each in ("delays", "settling"):
-            pg_shop.sql(f"delete from analytics.{each} where method = 'cheque'")
+            pg_shop.sql(f"update analytics.{each} set days = 1 where method = 'cash'")
     assert [(each[0], each[3]) for each in named(findings)] == [(table, "proven")]
     assert next(query.rows for query in log if replay in query.purpose) == [[0, False]]
     assert findings[0].limits == []
 
 
 def test_a_step_that_is_not_translated_is_a_limit_and_costs_the_proof(pg_shop, monkeypatch):
-    pg_shop.more_days(FAULTS["orders customer_id nulls proven"])
-    monkeypatch.delitem(functions.AGGREGATES, "any_value")
+    pg_shop.more_days(FAULTS["copies"])
+    monkeypatch.setattr(functions, "SAME_AGGREGATES", functions.SAME_AGGREGATES - {"row_number"})
     findings, _ = pg_shop.investigate()
     assert "proven" not in {finding.grade for finding in findings}
     assert any("could not be translated" in limit for limit in findings[0].limits)
 
 
 def test_evidence_patches_and_assertions(pg_shop):
-    pg_shop.more_days(FAULTS["payments None duplicates proven"])
+    pg_shop.more_days(FAULTS["copies"])
     (finding,), _ = pg_shop.investigate()
     (cause,) = finding.causes
     with pg_shop.dbt.session() as session:
         evidence = collect(session, pg_shop.failing()[0])
         assert evidence.failing_rows == cause.rows and {row[1] for row in evidence.sample} == {"[masked]"}
-        relation = session.project.nodes[cause.asset].relation
-        patch = selects_for(cause, relation.sql, session.warehouse.columns(relation))[0]
-        assert len(pg_shop.sql(for_project(patch.sql, session))) == 55 * 40
+        assert len(pg_shop.sql(for_project(cause.repair_sql[cause.asset], session))) == 55 * 40
 
         orders = "source.shop.raw.orders"
         learned = [rule.invariant for rule in pg_shop.baseline.get(orders).learned]

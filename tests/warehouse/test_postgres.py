@@ -305,6 +305,14 @@ def test_a_lookup_is_a_join_and_not_a_scan_for_each_row(opened):
         assert "LEFT JOIN" in warehouse.log[-1].sql
 
 
+def test_equal_numbers_hash_alike_whatever_their_trailing_zeros(opened):
+    paid = Field("paid", "DECIMAL", "DECIMAL")
+    mended = tree("CASE WHEN id > 0 THEN {} ELSE {} END", paid.typed(tree("round(paid, 6)")), paid.sql)
+    with opened() as warehouse:
+        query = tree("SELECT hash({}) = hash({}) FROM {} AS t", paid.sql, mended, relation(PEOPLE))
+        assert warehouse.query(query, "hashes").rows == [(True,), (True,)]
+
+
 VISITS = """create table visits as select i as id, i % 9 as room,
     case when i = 7 then ' x-7' else 'X-' || i % 30 end as code,
     timestamp '2025-01-01' + i * interval '9 hours' as began,

@@ -49,6 +49,10 @@ _FIELDS = {"Y": "[0-9]{4}", "m": "[0-9]{1,2}", "d": "[0-9]{1,2}", "b": "[a-z]{3}
 _REPEATED_UP_TO = 120
 
 
+def is_known(kind: exp.DataType) -> bool:
+    return is_known(kind.expressions[0]) if kind.this.name == "ARRAY" else kind.this.name in _TYPES
+
+
 def type_sql(kind: exp.DataType) -> str:
     if kind.this.name == "ARRAY":
         return f"{type_sql(kind.expressions[0])}[]"

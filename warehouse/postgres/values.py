@@ -105,6 +105,8 @@ def _case(node: exp.Case, scope: Scope) -> str:
 
 
 def _cast(node: exp.Cast, scope: Scope) -> str:
+    if isinstance(node.this, exp.Null) and not casts.is_known(node.to):
+        return "CAST(NULL AS TEXT)"  # As the engine reads a column of such a type.
     held, target = value(node.this, scope), casts.type_sql(node.to)
     family = _family(node.this, scope)
     if (isinstance(node.this, exp.Cast) and casts.type_sql(node.this.to) == target) or (
@@ -131,6 +133,19 @@ def _family(node: exp.Expr, scope: Scope) -> str | None:
         left, right = _family(node.this, scope), _family(node.expression, scope)
         return None if right == "time" else left
     return functions.FAMILIES.get(node.name.lower()) if isinstance(node, exp.Anonymous) else None
+
+
+def _has_no_scale(node: exp.Expr, scope: Scope) -> bool:
+    """Whether it is a `numeric` that keeps as many decimal places as it was given."""
+    if isinstance(node, exp.Case):
+        arms = [*(arm.args["true"] for arm in node.args["ifs"]), node.args.get("default")]
+        return all(_has_no_scale(arm, scope) for arm in arms if arm)
+    if isinstance(node, exp.Anonymous) and node.name.lower() == "coalesce":
+        return all(_has_no_scale(each, scope) for each in node.expressions)
+    if isinstance(node, exp.Column):
+        found = scope.find(node.table, node.name)
+        return bool(found and found[1].name == "DECIMAL")
+    return isinstance(node, exp.Cast) and node.to.is_type("decimal") and not node.to.expressions
 
 
 def _interval(node: exp.Interval, scope: Scope) -> str:
@@ -209,7 +224,11 @@ def _call(node: exp.Expr, scope: Scope) -> str:
 def _special(name: str, given: list[exp.Expr], scope: Scope) -> str | None:
     """The calls that depend on how their arguments are written."""
     if name == "hash":
-        return f"(hashtextextended(CAST(ROW({values(given, scope)}) AS TEXT), 0) & {2**63 - 1})"
+        # 1.50 must hash as 1.5 does.
+        cells = (
+            f"trim_scale({value(e, scope)})" if _has_no_scale(e, scope) else value(e, scope) for e in given
+        )
+        return f"(hashtextextended(CAST(ROW({', '.join(cells)}) AS TEXT), 0) & {2**63 - 1})"
     if name == "printf" and (digits := re.fullmatch(r"%\.(\d+)g", given[0].name)):
         return f"to_char({value(given[1], scope)}, '9.{'9' * (int(digits[1]) - 1)}EEEE')"
     if name == "json_extract_string" and given[1].is_string and given[1].name.startswith("/"):
