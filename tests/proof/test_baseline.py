@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.kinds.learned import propose
 from rootcase.proof.baseline.recorder import MAX_DOUBTS, record_baseline
 from rootcase.warehouse.dbt.nodes import Result
-from rootcase.warehouse.dbt.results import check_of, load_run
-from support.shop import Shop
+from rootcase.warehouse.dbt.results import load_run
+from support import temporal
+from support.homes import HEALTHY, HOMES, restore
+from support.projects import make_project
+from support.shop import Shop, named
 
 ORDERS, PAYMENTS, PRODUCTS = (f"source.shop.raw.{name}" for name in ("orders", "payments", "products"))
-PAID = "test.shop.orders_are_paid"
 DAILY = "test.shop.every_channel_sells_daily"
 
 
@@ -67,6 +67,16 @@ def test_the_laws_are_learned_and_the_accidents_are_not(known_shop):
     assert not {"not_null:coupon", "range:id", "range:customer_id", "key:placed_at"} & orders.keys()
     assert not any(name.startswith("references") for name in learned(known_shop, "source.shop.raw.customers"))
     assert learned(known_shop, PRODUCTS).keys() == {"key:sku"}
+
+
+def test_quantiles_fingerprints_and_small_tables_are_kept(known_shop):
+    orders, products = (known_shop.baseline.get(asset) for asset in (ORDERS, PRODUCTS))
+    assert orders.profile.fields["id"].quantiles == pytest.approx(range(100, 2000, 100), abs=1)
+    assert {sum(part.rows for part in cut.parts.values()) for cut in orders.partitions} == {2000}
+    assert (list(products.lookup), orders.lookup) == (["sku", "category"], {})
+    customers = known_shop.baseline.get("source.shop.raw.customers")
+    assert list(customers.lookup) == ["id", "region"]
+    assert not any("email" in part.hashes for cut in customers.partitions for part in cut.parts.values())
 
 
 def test_no_value_of_a_pii_column_is_stored(known_shop):
@@ -144,26 +154,31 @@ def test_a_rule_that_a_healthy_build_broke_is_dropped_for_good(known):
     assert "not_null:status" not in learned(known, ORDERS)
 
 
-def suspects(shop):
-    """Each hypothesis of the kind, as (asset, column, whether its probe clears `orders_are_paid`)."""
-    with shop.dbt.session() as session:
-        inquiry = Inquiry(session, [check_of(session.project.nodes[PAID])], [], shop.baseline)
-        found = [each for table in inquiry.tables.values() for each in propose(inquiry, table)]
-        subject = inquiry.replayer.node_subject(PAID)
-        assert not inquiry.replayer.run(subject).passes
-        return {
-            (each.asset, each.column, inquiry.replayer.run(subject, each.probes).passes) for each in found
-        }, inquiry.ruled_out
-
-
 def test_a_broken_sum_names_the_side_that_moved(known):
     known.more_days("update raw.orders set total = 0 where id % 9 = 0 and placed_at >= {new}")
-    found, _ = suspects(known)
-    assert found == {(ORDERS, "total", True)}
+    findings, _ = known.investigate()
+    assert [cause[:2] for cause in named(findings)] == [("orders", "total")]
 
 
-def test_a_broken_sum_with_no_side_that_moved_names_no_origin(known):
+def test_a_broken_sum_with_no_side_that_moved_proves_nothing_of_the_sound_side(known):
     known.more_days("update raw.payments set cents = cents + 3 where id % 50 = 0 and paid_at >= {new}")
-    found, ruled_out = suspects(known)
-    assert not found
-    assert sorted(each.asset for each in ruled_out) == [ORDERS, PAYMENTS]
+    findings, _ = known.investigate()
+    assert not [cause for cause in named(findings) if (cause[0], cause[3]) == ("orders", "proven")]
+
+
+def test_a_baseline_that_an_earlier_release_stored_is_used_and_then_renewed(tmp_path):
+    shop = Shop(make_project(tmp_path, temporal.FILES, HEALTHY))
+    shop.dbt.dbt("build", expect=0)
+    restore(HOMES / "schema-7.sql", tmp_path / ".rootcase")
+    stored = learned(shop, ORDERS)
+    assert stored and not shop.baseline.get(ORDERS).partitions
+
+    shop.dbt.sql(temporal.DUPLICATE_ORDER)
+    (finding,), log = shop.investigate()
+    assert named([finding]) == [("orders", None, "duplicates", "proven")]
+    assert "last healthy build" in finding.causes[0].model_dump_json()
+    assert [query.error for query in log if query.error] == finding.limits == []
+
+    shop.dbt.sql(HEALTHY)
+    assert not record(shop).dropped and shop.baseline.get(ORDERS).partitions
+    assert {learned(shop, ORDERS)[name].builds for name in stored} == {2}

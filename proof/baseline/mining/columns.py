@@ -53,14 +53,13 @@ def formats(sample: Sample) -> Iterator[Learned]:
         seen = stats.formats or {}
         regular = 0 < len(seen) <= MAX_FORMATS and min(seen.values()) >= MIN_ROWS
         coded = field in sample.ids or all("9" in each for each in seen)
-        if regular and coded and stats.distinct >= MIN_ROWS and not field.private:
-            if known := sample.seen_earlier(
-                tree("CASE WHEN {} IS NOT NULL THEN {} END", field.sql, format_of(field.text)),
-                "the earlier formats",
-            ):
-                statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
-                flag = tree("{} NOT IN ({})", format_of(field.text), known)
-                yield sample.flagged("format", [field], statement, flag)
+        if not (regular and coded) or stats.distinct < MIN_ROWS or field.private:
+            continue
+        form = tree("CASE WHEN {} IS NOT NULL THEN {} END", field.sql, format_of(field.text))
+        if known := sample.seen_earlier(form, "the earlier formats"):
+            statement = f"{table.name(field)} keeps its letter case, padding and punctuation"
+            flag = tree("{} NOT IN ({})", format_of(field.text), known)
+            yield sample.flagged("format", [field], statement, flag)
 
 
 def ranges(sample: Sample) -> Iterator[Learned]:

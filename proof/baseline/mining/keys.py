@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from rootcase.proof import rules
-from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
+from rootcase.proof.baseline.mining.sample import MIN_ROWS, NEAR, Sample
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.tree import all_of, tree, unless
 
-NEAR = 0.01
-"""The share of its rows that may repeat in a near-key."""
 MAX_KEY_COLUMNS = 5
 MIN_COLLISIONS = 20
 """Two columns that would repeat less often than this by chance are not shown to be a key."""

@@ -15,6 +15,8 @@ from rootcase.warehouse.tree import Expr, tree
 MIN_ROWS = 100
 """A rule that fewer rows bear out is more likely an accident than a law."""
 EARLIER_SHARE = 0.7
+NEAR = 0.01
+"""The share of its rows that may repeat in a near-key."""
 
 
 class Sample:
@@ -24,13 +26,24 @@ class Sample:
         self.table = table
         self.edges = table.edges
         self.columns = table.columns
-        self.ids = [field for field in self.columns if table.identifies(field)]
+        self.ids = [field for field in self.columns if table.identifies(field) or self._is_serial(field)]
         """The columns that name something. New values of these are to be expected."""
         numbers = (field for field in self.columns if field.family == "number" and field not in self.ids)
         self.quantities = [field for field in numbers if self.filled(field) >= MIN_ROWS]
 
     def filled(self, field: Field) -> int:
         return self.table.now.rows - self.table.stats(field).nulls
+
+    def _is_serial(self, field: Field) -> bool:
+        """A code or a dense count that tells rows apart. Amounts and free text do so only by chance."""
+        stats, filled = self.table.stats(field), self.filled(field)
+        if field.private or filled < MIN_ROWS or self.table.now.repeats(field.key) > NEAR * filled:
+            return False
+        if field.integer:
+            return (stats.high or 0) - (stats.low or 0) < 3 * filled
+        spells = any(each.parsed and each.column == field.column for each in self.table.fields)
+        formats = list(stats.formats or ())
+        return not spells and len(formats) == 1 and "9" in formats[0]
 
     @cached_property
     def position(self) -> Expr:

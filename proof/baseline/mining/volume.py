@@ -51,7 +51,8 @@ def steady(sample: Sample) -> Iterator[Learned]:
 
 def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) -> list[dict[str, int]]:
     """For the table, then each segment: the values in every earlier period, with their fewest rows."""
-    select = """WITH earlier AS (SELECT period FROM {} AS p QUALIFY percent_rank() OVER (ORDER BY period) <= {})
+    select = """WITH earlier AS (
+            SELECT period FROM {} AS p QUALIFY percent_rank() OVER (ORDER BY period) <= {})
         SELECT value, min(n) FROM {} AS c JOIN earlier USING (period) WHERE value IS NOT NULL GROUP BY 1
         HAVING count(*) = (SELECT count(*) FROM earlier) AND min(n) >= median(n) / {}
         AND (median(n) >= {} OR var_pop(n) <= avg(n) / 10)"""
@@ -69,7 +70,8 @@ def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) ->
 
 def _overall(table: Table, clock: Field, period: str, fewest: int) -> Learned:
     sql = tree(
-        "SELECT period, coalesce(n, 0) AS n FROM {} AS p LEFT JOIN {} AS c USING (period) WHERE coalesce(n, 0) < {}",
+        "SELECT period, coalesce(n, 0) AS n FROM {} AS p LEFT JOIN {} AS c USING (period) "
+        "WHERE coalesce(n, 0) < {}",
         _periods(table, clock, period),
         _counts(table, clock, period, cast("", "VARCHAR")),
         fewest,
@@ -80,7 +82,8 @@ def _overall(table: Table, clock: Field, period: str, fewest: int) -> Learned:
 
 def _segment(table: Table, clock: Field, period: str, field: Field, values: list[str]) -> Learned:
     sql = tree(
-        "SELECT period, value FROM {} AS p CROSS JOIN (SELECT unnest([{}]) AS value) AS v EXCEPT SELECT period, value FROM {} AS c",
+        "SELECT period, value FROM {} AS p CROSS JOIN (SELECT unnest([{}]) AS value) AS v "
+        "EXCEPT SELECT period, value FROM {} AS c",
         _periods(table, clock, period),
         values,
         _counts(table, clock, period, field.text),
