@@ -16,6 +16,7 @@ from rootcase.proof.tables.fields import discover
 from rootcase.warehouse.connection import Rows
 from rootcase.warehouse.lineage.marks import names_a_mark
 from rootcase.warehouse.redaction import mask_unrun
+from rootcase.warehouse.tree import relation, render
 from support.sample_case import ORIGIN, sample_case, sample_cause
 
 ROOT = Path(__file__).parents[2]
@@ -74,10 +75,12 @@ def test_the_warehouse_finds_the_same_values_without_returning_them():
     answers = []
 
     def ask(sql, purpose):
-        answers.append(db.execute(sql).fetchall())
+        answers.append(db.execute(render(sql)).fetchall())
         return Rows("q", [], [], answers[-1])
 
-    private = {field.label for field in discover(ask, "t", columns, lambda _: False) if field.private}
+    private = {
+        field.label for field in discover(ask, relation("t"), columns, lambda _: False) if field.private
+    }
     assert private == {"pan", "doc", "doc.to", *(f"c{i}" for i in range(len(PERSONAL)))}
     assert "example" not in str(answers)
 

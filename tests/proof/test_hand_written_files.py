@@ -22,7 +22,7 @@ def accepted(root, values, folder="playbooks"):
     make_project(root, {f"{folder}/Orders.YML": f"name: Orders\ninvariants: [{rule}]"})
     project = replace(project_of(source("orders", "code")), root=root)
     (invariant,) = load_playbooks(project, lambda _: {"code": "VARCHAR"})
-    return invariant.sql.partition("NOT IN ")[2]
+    return invariant.sql.partition(" IN ")[2]
 
 
 def test_names_are_found_in_any_letter_case(tmp_path):
