@@ -14,9 +14,11 @@ from rootcase.proof.remedies import advice, files, properties
 from rootcase.proof.remedies.draft import Draft, NoPatch
 from rootcase.proof.remedies.jinja import STRING, found_once
 from rootcase.proof.remedies.tolerance import with_tolerance
+from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 from rootcase.warehouse.sql import literal
+from rootcase.warehouse.tree import tree
 
 
 def propose(inquiry: Inquiry, cause: Cause) -> Iterator[Draft]:
@@ -70,7 +72,8 @@ def _edited(inquiry: Inquiry, cause: Cause, tests: list[Node], detail: str) -> D
                 raise NoPatch("the test belongs to a package")
             text, spec = texts.get(test.path) or files.read(project.root, test.path), test.test
             if spec and spec.generic and spec.attached_to:
-                wanted = replace(spec, arguments=_arguments(spec.arguments, cause.facts))
+                facts = cause.facts | _as_tested(inquiry, cause, test)
+                wanted = replace(spec, arguments=_arguments(spec.arguments, facts))
                 texts[test.path] = properties.with_spec(text, project.nodes[spec.attached_to], spec, wanted)
                 specs[test.id] = wanted
             else:
@@ -83,6 +86,28 @@ def _edited(inquiry: Inquiry, cause: Cause, tests: list[Node], detail: str) -> D
     assets = [test.id for test in edited]
     draft = Draft("update_test", title, detail, assets, texts, Variant(sources=sources, specs=specs))
     return draft if texts else draft.without_patch(refusals[0])
+
+
+def _as_tested(inquiry: Inquiry, cause: Cause, test: Node) -> dict[str, str]:
+    """The new values as the test sees them, where a model trims or recases them on the way.
+
+    A model that lists the values may instead have put them in a catch-all, which must not be accepted.
+    """
+    spec, replayer = test.test, inquiry.replayer
+    if not (spec and spec.generic == "accepted_values" and spec.attached_to and "new_values" in cause.facts):
+        return {}
+    if inquiry.session.pii.covers(spec.attached_to, spec.column or "") or _naming_values(inquiry, cause):
+        return {}
+    most, failing = (
+        len(json.loads(cause.facts["new_values"])),
+        replayer.failing_rows(replayer.node_subject(test.id)),
+    )
+    query = tree("SELECT CAST(value_field AS TEXT) FROM {} AS t ORDER BY 1 LIMIT {}", failing, most + 1)
+    with suppress(QueryError):
+        values = [value for (value,) in inquiry.ask(query, f"the values that {test.name} lacks").rows]
+        if 0 < len(values) <= most:
+            return {"new_values": json.dumps(values)}
+    return {}
 
 
 def _source(text: str, test: Node, cause: Cause, dialect: str) -> str:

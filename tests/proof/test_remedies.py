@@ -87,7 +87,12 @@ CLUB_FILES = {
             columns: [{name: member, data_tests: [unique]}]
           - name: latest
             columns: [{name: member, data_tests: [unique]}]
+          - name: tiers
+            columns:
+              - name: tier
+                data_tests: [{accepted_values: {name: known_tiers, arguments: {values: [GOLD, SILVER]}}}]
     """,
+    "models/tiers.sql": "select upper(tier) as tier from {{ source('raw', 'members') }}",
     "models/roster.sql": "select member, tier from {{ source('raw', 'members') }}",
     "models/latest.sql": """
         select member, id from {{ source('raw', 'visits') }}
@@ -109,11 +114,15 @@ CLUB_FILES = {
 }
 VISITS = "insert into raw.visits select 800 + i, i, 800 + i, '{}', '{}' from range(1, 21) as r(i)"
 FOLLOWED = {
-    "insert into raw.members select member, 'bronze', false from raw.members where member <= 5": (
+    "insert into raw.members select member, tier, false from raw.members where member <= 5": (
         "Read only the current rows of raw.members",
         "where is_current = true",
     ),
     "insert into raw.visits values (801, 1, 800, 'pool', 'cash')": ("Break the tie in latest", ""),
+    "insert into raw.members select 200 + i, 'bronze', true from range(1, 9) as r(i)": (
+        "Widen the test known_tiers",
+        "[GOLD, SILVER, BRONZE]",
+    ),
     VISITS.format("sauna", "card"): ("Handle the new value in billed", ""),
     VISITS.format("gym", "voucher"): ("Widen the test known_payments", "('card', 'cash', 'voucher')"),
     "insert into raw.shares values (300, 100, 0.35), (301, 100, 0.3), (302, 100, 0.35)": (
