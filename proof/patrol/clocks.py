@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from rootcase.cases.patrol import Unchecked
 from rootcase.cases.patrol_series import Clock, Series, Sla
 from rootcase.proof.patrol.freshness import MIN_WRITES
-from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.fields import family_of
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Node
@@ -23,6 +23,7 @@ EVENT_LAG = timedelta(days=1)
 _NO_ARRIVAL = re.compile(
     r"birth|dob|due|expir|until|delet|cancel|(^|_)(to|end|ends|ended)(_|$)|plann|schedul"
 )
+_LOADER = re.compile(r"load|sync|ingest|extract|etl|batch|emitted|inserted|received|export|^_", re.I)
 _RESTAMPED = re.compile(r"updat|modif|chang|last")
 
 
@@ -86,15 +87,15 @@ def _clocks(warehouse: Warehouse, pii: Pii, node: Node) -> list[tuple[Clock, tim
     given = declared.loaded_at if declared else None
     if given and not any(pii.covers(node.id, name) for name in types if name in given.lower()):
         found.append(clock(given.strip('"'), verbatim.value(given, warehouse.dialect), event=False))
-    fields = [
-        field
+    names = [
+        name
         for name, kind in columns.items()
-        if (field := Field(name, kind, kind)).family == "time"
+        if family_of(kind) == "time"
         and not (_NO_ARRIVAL.search(name.lower()) or pii.covers(node.id, name))
         and not (found and found[0][0].column.lower() == name.lower())
     ]
-    fields.sort(key=lambda field: (not field.from_loader, bool(_RESTAMPED.search(field.column.lower()))))
-    return found + [clock(field.column, ident(field.column), not field.from_loader) for field in fields]
+    names.sort(key=lambda name: (not _LOADER.search(name), bool(_RESTAMPED.search(name.lower()))))
+    return found + [clock(name, ident(name), not _LOADER.search(name)) for name in names]
 
 
 def _by_hour(clock: Clock, at: datetime) -> str:

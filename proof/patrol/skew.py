@@ -1,5 +1,6 @@
 """A column that is no longer distributed as it was when a model was trained."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -12,13 +13,18 @@ from rootcase.cases.scrub import scrub
 from rootcase.proof import rules
 from rootcase.proof.metadata.suspect import when
 from rootcase.proof.patrol.divergence import Bins, by_chance, common_bins
-from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql import ident, literal
 
 SOON_AFTER = timedelta(days=2)
 """A profile taken this soon after training stands in when there is none from before."""
 MAX_VALUE_LENGTH = 60
+_IDENTIFIER = re.compile(r"(^|[_ ])(id|uuid|guid|no|nr|num|number|code|sk|pk|ref|sku)$|key$|^id_", re.I)
+
+
+def names_an_identifier(column: str) -> bool:
+    """A catalog's profile says nothing of joins, so the name is all there is to go by."""
+    return bool(_IDENTIFIER.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)))
 
 
 def detect(
@@ -46,7 +52,7 @@ def detect(
         yield unchecked(pair)
         return
     if columns is None:
-        columns = [name for name in pair[0].columns if not Field(name, "VARCHAR", "VARCHAR").identifies]
+        columns = [name for name in pair[0].columns if not names_an_identifier(name)]
     for column in sorted({name.lower() for name in columns}):
         pair = _pair([each for each in series.profiles if column in each.columns], trained_at)
         if isinstance(pair, str):

@@ -8,7 +8,6 @@ from rootcase.cases.patrol_facts import Column, Estate, Model
 from rootcase.cases.patrol_series import Series
 from rootcase.cases.patrol_settings import PatrolSettings
 from rootcase.proof.patrol import skew
-from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.dbt.nodes import Node
 
 
@@ -71,7 +70,7 @@ def _read_by(estate: Estate, model: Model) -> dict[str, set[str] | None]:
     columns = defaultdict(set)
     for table, name in estate.above(need.column for need in model.needs if not need.is_key):
         # Identifiers move on by their nature.
-        if (table, name) in direct or not Field(name, "VARCHAR", "VARCHAR").identifies:
+        if (table, name) in direct or not skew.names_an_identifier(name):
             columns[table].add(name)
     trained_on = (
         estate.tables_read_by(via) for via in estate.parents[model.urn] if via not in model.features

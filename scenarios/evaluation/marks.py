@@ -99,7 +99,8 @@ def mark(incident: Path, causes: Sequence[Cause], remedies: Sequence[Remedy] = (
                 marked.right, marked.proven, marked.wrong_proof = False, False, True
                 marked.objections.append(f"The repair of {asset} {done}")
         for remedy, patch in ((remedy, remedy.patch) for remedy in remedies if remedy.patch):
-            may_change = remedy.cause in proofs and not truth.valid
+            # To leave out superseded rows loses nothing, so long as every current row stays as it is.
+            may_change = truth.kind == "history" or (remedy.cause in proofs and not truth.valid)
             try:
                 harm = harm_of(db, patch, project, sound if may_change else None, len(truth.origins))
             except (duckdb.Error, UncheckedError) as error:
