@@ -11,11 +11,11 @@ from rootcase.cases.finding import Check, Finding, Record
 from rootcase.cases.remedy import Remedy
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import FILE_NAME, Store
+from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.evidence import collect
 from rootcase.proof.intake import group_checks
-from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.remedies.plan import plan_remedies
 from rootcase.scenarios.evaluation.marks import Marked, mark
 from rootcase.scenarios.evaluation.simple import Guesses, guess
