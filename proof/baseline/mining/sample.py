@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from rootcase.cases.finding import Invariant
 from rootcase.proof import rules
 from rootcase.proof.baseline.records import Learned, Shape
 from rootcase.proof.tables.fields import Field
@@ -82,5 +83,5 @@ class Sample:
         )
 
 
-def learned(shape: Shape, subject: str, invariant: rules.Invariant, flag: Expr) -> Learned:
+def learned(shape: Shape, subject: str, invariant: Invariant, flag: Expr) -> Learned:
     return Learned(shape=shape, subject=subject, invariant=invariant, flag=flag.sql(DIALECT))
