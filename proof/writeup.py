@@ -54,6 +54,7 @@ def write_up(
         f"where {where}" if where else "",
     ]
     extent = f" ({', '.join(filter(None, told))})" if any(told) else ""
+    seen = scenes[check].changes if check in scenes else []
     learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
     return Cause(
         asset=change.asset,
@@ -86,7 +87,10 @@ def write_up(
             for name, each in {role[0]: role[1].replayed for role in roles}.items()
             if each
         ],
-        change=change.edit,
+        change=change.edit
+        or next(
+            (each.edit for each in seen if each.asset == change.asset and each.kind == "seed_change"), None
+        ),
         caveat=mask(explanation.caveat),
         onset=measure_onset(inquiry.session, change.marked),
         queries=change.queries,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rootcase.cases.wording import listed
 from rootcase.proof import rules
-from rootcase.proof.change import Change, Detail
+from rootcase.proof.change import Change, Detail, Strength
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
@@ -53,7 +53,10 @@ def _nulls(past: Past, field: Field, found: Excess) -> Change:
         change = past.change(field, found, "format", claim, Detail.CELLS)
         change.subject = (text, field)
         return change
-    claim = f"{table.name(field)} is null" + (" more often than it was" if found.before else "")
+    claim = f"{table.name(field)} is null"
+    if found.before:
+        rose = found.history.strength > Strength.FAINT
+        claim += " more often than it was" if rose else ", as it is in some healthy rows too"
     change = past.change(field, found, "nulls", claim, Detail.VOLUME if found.before else Detail.CELLS)
     if not found.before:
         flag = tree("{} IS NULL", field.sql)

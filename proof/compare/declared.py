@@ -6,6 +6,8 @@ from rootcase.cases.finding import Invariant
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.counting import count_violations
+from rootcase.proof.replay.replayer import Outcome
 from rootcase.warehouse.tree import Expr, tree, written
 
 
@@ -13,8 +15,13 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     inquiry, table = scene.inquiry, past.table
     learned = [r.invariant for r in table.healthy.learned if r.shape == "order"] if table.healthy else []
     learned = [rule for rule in learned if past.read & {name.lower() for name in rule.columns}]
-    for rule in (*(rule for rule in inquiry.declared if rule.asset == table.id), *learned):
-        outcome = inquiry.replayer.run(inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated))
+    declared = [rule for rule in inquiry.declared if rule.asset == table.id]
+    counted = count_violations(inquiry.ask, inquiry.project.nodes, declared)
+    for rule in (*declared, *learned):
+        if (rows := counted.get(rule.sql)) is None:
+            outcome = inquiry.replayer.run(inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated))
+        else:
+            outcome = Outcome(rows <= rule.tolerated, rows)
         read = [name for name in rule.columns if name.lower() in past.read]
         column = read[0] if len(read) == 1 else None
         if outcome.passes:

@@ -164,9 +164,9 @@ def added(scene: Scene) -> Iterator[Change]:
             f"The test {test.name} is new, and the older rows fail it too",
             f"Correct the test in {test.path}, or the data if the new rule is meant.",
             History(Strength.BASELINE, "The last healthy build had no such test."),
-            Detail.VOLUME,
+            Detail.DEFINITION,
+            focus=1.0,
             probe=Repair("with the test taken out", code={test.id: nothing}),
-            blunt=True,
             doubt="Only a person can say whether the new rule is right.",
         )
 

@@ -119,12 +119,9 @@ def is_outvoted(past: Past, partner: Partner, rows: Expr) -> bool:
     )
     if any(2 * number > total for number in against):
         return True
+    own = {(past.table.id, name.lower()) for name in (field.label, field.column)}
     for peer, theirs in sides(past, partner) if partner.term.single else ():
-        for third in (
-            each
-            for each in peer.partners(theirs)
-            if (past.table.id, field.label.lower()) not in each.term.origins
-        ):
+        for third in (each for each in peer.partners(theirs) if not own & each.term.origins):
             flags = [
                 tree("{} IS NOT NULL", theirs.sql),
                 tree("{} IS NOT NULL", third.gap()),

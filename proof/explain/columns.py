@@ -3,7 +3,7 @@
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from rootcase.proof.change import Change, Repair
+from rootcase.proof.change import Change, Marked, Repair
 from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.schema import restoring
 from rootcase.proof.explain.conversions import conversions
@@ -152,6 +152,11 @@ def retyped(change: Change) -> Change | None:
         [tree("{} IS NOT NULL AND {} IS NULL", field.sql, value) for value in ways.values()],
         f"whether {table.name(field)} can be read as {old.type}",
     )
+    if field.path and 0 < 2 * lost[0] < table.now.rows - table.stats(field).nulls:
+        # A key of a document has no declared type, so a few odd values do not change it.
+        odd = tree("{} IS NOT NULL AND {} IS NULL", field.sql, ways[""])
+        claim = f"{table.name(field)} has text that is no {old.family}"
+        change = replace(change, kind="format", claim=claim, marked=Marked(table, odd))
     casts = {
         words: Repair(
             f"with {field.label} read as {old.type}{words}", {table.id: table.changing({old: value})}

@@ -1,5 +1,6 @@
 """With no witness, says how the rows differ from the healthy ones, and what agrees with them."""
 
+import math
 from dataclasses import replace
 
 from rootcase.cases.wording import listed
@@ -112,7 +113,8 @@ def _extent(change: Change, past: Past, field: Field, flag: Expr) -> Expr:
 def _like(values: list[float], usual: list[float]) -> str:
     """The medians, and the offset if one would roughly account for the difference."""
     now, before = middle(values), middle(usual)
-    told = f"Its median is {shown(now)}, against {shown(before)}"
+    digits = max(0, 1 - math.floor(math.log10(abs(now - before) or 1)))  # Both are medians of samples.
+    told = f"Its median is about {now:,.{digits}f}, against {before:,.{digits}f}"
     offset = sum(values) / len(values) - sum(usual) / len(usual)
     for rounded in (
         list(roundings(offset))[:3] if abs(offset) > usual[-1] - usual[0] and now * before > 0 else ()

@@ -192,7 +192,7 @@ def _healthy_format(past: Past, field: Field, flag: Expr) -> Iterator[Fit]:
     ]
     rows, *counts = table.count([flag, *mended], f"what restores the format of {table.name(field)}")
     for (words, value), where, number in zip(ways.items(), mended, counts, strict=True):
-        if number >= NEARLY_ALL * rows and not stats.values:
+        if number >= NEARLY_ALL * rows and (not stats.values or "symbols" in words):
             kind = "key_format" if table.identifies(field) else "format"
             yield Fit(
                 kind,

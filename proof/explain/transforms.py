@@ -79,7 +79,7 @@ class Transform:
             claim = (
                 f"is {size} times too {'large' if self.how == 'times' else 'small'}"
                 if self.amount > 1
-                else f"is {shown(self.applied(1))} times its right value"
+                else f"is about {self.applied(1):.4g} times its right value"
             )
         value = self.undo(past, field)
         rows = all_of(

@@ -1,5 +1,6 @@
 """A row's twin as the witness: it says that the other row is extra, and either may be kept."""
 
+import math
 from dataclasses import replace
 
 from rootcase.cases.wording import listed
@@ -65,6 +66,9 @@ def _real_repeats(past: Past, content: tuple[Field, ...], flag: Expr, natural: b
     rows, undecided = table.count([flag, all_of([flag, tied])], f"twins in {table.label}")
     if natural:
         return "Healthy rows have such twins too, so some of these may be real."
+    variety = math.prod(max(1, table.now.rows - table.now.repeats(field.key)) for field in content)
+    if table.now.rows**2 / variety > rows:
+        return "Its columns hold so few values that rows could repeat by chance."
     if rows < FEW_ROWS and not any(field.type.startswith("TIMESTAMP") for field in content):
         return "So few rows, with no time of day, can be real repeats."
     return f"Nothing shows which {own.label} is the original." if undecided and not own.integer else ""

@@ -44,6 +44,8 @@ def by_probes(trial: Trial, suspects: list[Suspect]) -> Explanation | None:
 def above_a_barrier(trial: Trial, suspects: list[Suspect], first: Change | None) -> Explanation | None:
     """What a Python model gives, or raises, comes from an edit to it or from a change in its input."""
     inquiry, check = trial.inquiry, trial.check
+    if first and first.kind == "code_change" and first.repair:  # It does not compile now, but once did.
+        return None
     opaque = [
         a
         for a in inquiry.reads[check.id]

@@ -64,7 +64,7 @@ def named(finding):
 def test_a_change_is_proven_with_no_dbt_run(edited, no_dbt, check, history):
     *cause, line = CHANGES[check]
     finding, log = edited.investigate(check, history)
-    assert named(finding) == [(*cause, "proven")], finding.limits
+    assert named(finding) == [(*cause, "proven")], finding.causes[0].caveat
     change = finding.causes[0].change
     assert line in change.diff
     assert (change.commit, change.author) == (edited.commit, "Data team")

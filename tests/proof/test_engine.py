@@ -28,7 +28,7 @@ def test_checks_with_different_causes_are_different_findings(shop):
     shop.more_days(COPIES + NO_SKU)
     findings, _ = shop.investigate()
     assert sorted(named([finding]) for finding in findings) == [
-        [("orders", "sku", "nulls", "proven")],
+        [("orders", "sku", "nulls", "verified")],
         [("payments", None, "duplicates", "proven")],
     ]
 
@@ -105,11 +105,16 @@ def test_a_spent_budget_is_reported_and_names_no_cause(shop):
 def test_a_budget_that_ends_before_the_replays_tells_what_was_found(learned_shop):
     learned_shop.more_days(COPIES)
     _, log = learned_shop.investigate()
-    first_replay = next(n for n, query in enumerate(log) if query.purpose.startswith("test."))
+    found = next(n for n, query in enumerate(log) if "exact copies" in query.purpose)
+    first_replay = next(n for n, query in enumerate(log) if n > found and query.purpose.startswith("test."))
     learned_shop.dbt.write({"rootcase.toml": f"[search]\nmax_queries = {first_replay - 1}\n"})
     (finding,), _ = learned_shop.investigate()
     assert finding.grade == "unexplained"
-    assert "Found, but not tested: raw.payments holds exact copies of rows." in finding.limits
+    fates = {change.summary: change.reason for change in finding.changes}
+    assert (
+        fates["raw.payments holds exact copies of rows."]
+        == "It could not be tested: the search stopped first."
+    )
 
 
 def test_no_private_value_is_in_evidence_findings_or_queries(shop):

@@ -85,12 +85,12 @@ def rides(built, tmp_path):
     [
         pytest.param(
             "insert into raw.flags values (99, null)",
-            ("flags", "trip_id", "nulls", "proven"),
+            ("flags", "trip_id", "nulls", "verified"),
             id="a null empties a NOT IN, and the incremental model only lags behind it",
         ),
         pytest.param(
             "insert into raw.rates values ('EUR', '2025-02-03', 1.5)",
-            ("rates", None, "duplicates", "proven"),
+            ("rates", None, "conflicting_rows", "verified"),
             id="a compound key whose parts come from two tables",
         ),
         pytest.param(
