@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from rootcase.cases.finding import Basis, Invariant
 from rootcase.cases.wording import count, listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
@@ -139,10 +140,10 @@ def _sought(past: Past, edge: Edge, flag: Expr) -> tuple[int, str]:
     return number, listed([each[0] if len(each) == 1 else f"({', '.join(each)})" for each in cells])
 
 
-def _reference(past: Past, edge: Edge, found: Excess) -> list[rules.Invariant]:
+def _reference(past: Past, edge: Edge, found: Excess) -> list[Invariant]:
     near, far = edge.near, edge.far
     alike = all(a.family == b.family != "time" for a, b in zip(near.fields, far.fields, strict=True))
-    basis: rules.Basis = "learned" if past.recorded else "structural"
+    basis: Basis = "learned" if past.recorded else "structural"
     return (
         [rules.references(near.table.node, near.columns, far.table.node, far.columns, basis)]
         if alike and not found.before

@@ -76,7 +76,7 @@ def _keys(past: Past) -> list[tuple[Field, ...]]:
             ):
                 found.append((field,))
     for rule in table.healthy.invariants if table.healthy else ():
-        fields = tuple(field for name in rule.columns if (field := table.column(name)))
+        fields = tuple(filter(None, map(table.column, rule.columns)))
         if rule.rule == "unique" and len(fields) == len(rule.columns) > 1:
             found.append(fields)
     return list(dict.fromkeys(found))

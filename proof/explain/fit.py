@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from rootcase.cases.finding import Invariant
 from rootcase.cases.wording import listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Marked, Repair
@@ -9,6 +10,7 @@ from rootcase.proof.compare.cells import is_category, new_values
 from rootcase.proof.compare.numbers import outside, sides
 from rootcase.proof.compare.past import Past
 from rootcase.proof.tables.fields import Field
+from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql import literals
 from rootcase.warehouse.tree import Expr, all_of, tree, unless
 
@@ -74,7 +76,7 @@ def accepted(change: Change, fit: Fit) -> Change | None:
         partners = [
             each
             for each in past.partners(field)
-            if not each.term.origins & _origins(past, fit)
+            if each.term.origins.isdisjoint(_origins(past, fit))
             and (not restored or any(peer.altered(f) for peer, f in sides(past, each)))
         ]
         flags += [
@@ -109,11 +111,11 @@ def accepted(change: Change, fit: Fit) -> Change | None:
     )
 
 
-def _origins(past: Past, fit: Fit) -> set[tuple[str, str]]:
-    return {(past.table.id, field.label.lower()) for field in fit.values}
+def _origins(past: Past, fit: Fit) -> set[ColumnRef]:
+    return {ColumnRef(past.table.id, field.label.lower()) for field in fit.values}
 
 
-def _range(past: Past, field: Field) -> list[rules.Invariant]:
+def _range(past: Past, field: Field) -> list[Invariant]:
     """With no learned rule to offer, the healthy range, twice as wide."""
     stats = past.before(field)
     if (

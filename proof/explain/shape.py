@@ -11,7 +11,7 @@ from rootcase.proof.change import Change
 from rootcase.proof.compare.numbers import outside
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import accepted, measured
-from rootcase.proof.explain.transforms import MIN_FACTOR, Transform, resolution
+from rootcase.proof.explain.transforms import MIN_FACTOR, Transform, as_factors, resolution
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import Region
@@ -119,7 +119,7 @@ def _factor(field: Field, values: list[float], usual: list[float], *, whole: boo
 def _candidates(estimate: float) -> Iterator[tuple[Transform, int]]:
     """Factors of up to three digits within a factor of three, each with how many are as simple."""
     for digits in (1, 2, 3):
-        for how, size in (("times", estimate), ("over", 1 / estimate))[:: 1 if estimate > 1 else -1]:
+        for how, size in as_factors(estimate):
             for power in range(math.floor(math.log10(size / 3)), math.floor(math.log10(size * 3)) + 1):
                 amounts = [
                     float(f"{n}e{power - digits + 1}")
@@ -129,4 +129,4 @@ def _candidates(estimate: float) -> Iterator[tuple[Transform, int]]:
                 amounts += UNIT_FACTORS if digits == 2 else ()
                 yield from (
                     (Transform(how, each), 10**digits) for each in amounts if size / 3 <= each <= size * 3
-                )  # type: ignore[arg-type]
+                )

@@ -21,13 +21,14 @@ MOST = 0.6
 _INVERSE = {"times": "/", "over": "*", "plus": "-"}
 UNITS = {"day": DAY, "hour": HOUR, "minute": HOUR // 60, "second": HOUR // 3600}
 
+How = Literal["times", "over", "plus"]
 Pairs = Sequence[tuple[float, float]]
 """Present values, each with its right one."""
 
 
 @dataclass(frozen=True)
 class Transform:
-    how: Literal["times", "over", "plus"]
+    how: How
     amount: float
 
     def applied(self, right: float) -> float:
@@ -96,11 +97,15 @@ class Transform:
         )
 
 
+def as_factors(factor: float) -> list[tuple[How, float]]:
+    """As a multiplier and as a divisor, the one that is larger than 1 first."""
+    ways: list[tuple[How, float]] = [("times", factor), ("over", 1 / factor)]
+    return ways if abs(factor) >= 1 else ways[::-1]
+
+
 def near(factor: float | None, offset: float | None) -> Iterator[Transform]:
     """The transforms that round these estimates, the simplest first."""
-    ways: list[tuple[Literal["times", "over", "plus"], float]] = []
-    if factor:
-        ways += [("times", factor), ("over", 1 / factor)][:: 1 if abs(factor) >= 1 else -1]
+    ways = as_factors(factor) if factor else []
     if offset:
         ways.append(("plus", offset))
     found = [Transform(how, amount) for how, estimate in ways for amount in roundings(estimate)]

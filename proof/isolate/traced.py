@@ -15,7 +15,7 @@ MAX_CAUSES = 3
 def by_probes(trial: Trial, suspects: list[Suspect]) -> Explanation | None:
     ranked = sorted((each for each in suspects if each.traced), key=lambda each: each.rank, reverse=True)
     first = next(iter(ranked), None)
-    if found := above_a_barrier(trial, suspects, first and first.change):
+    if found := above_a_barrier(trial, suspects, first.change if first else None):
         return found
     if first is None:
         return None

@@ -80,7 +80,7 @@ class Table:
         found = self.then.fields.get(field.key) if self.then else None
         if found is None or found.field().family != field.family:
             return None
-        hidden = {"low": None, "high": None, "bulk": None, "quantiles": [], "values": None}
+        hidden: dict[str, object] = {"low": None, "high": None, "bulk": None, "quantiles": [], "values": None}
         return found.model_copy(update=hidden) if field.private else found
 
     def name(self, field: Field) -> str:

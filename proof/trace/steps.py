@@ -238,9 +238,9 @@ class Steps:
         swaps: list[tuple[Expr, Source]] = []
         for scope in scopes:
             sources = {}
-            for alias, (place, held) in scope.selected_sources.items():
+            for alias, (selected, held) in scope.selected_sources.items():
                 source = steps.get(id(held.expression)) if isinstance(held, Scope) else known.get(held.name)
-                place = place if isinstance(place, exp.Table) else place.parent or place
+                place: Expr = selected if isinstance(selected, exp.Table) else selected.parent or selected
                 if (
                     source
                     and not place.find_ancestor(exp.Lateral)

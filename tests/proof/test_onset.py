@@ -2,8 +2,8 @@
 
 import json
 
-from rootcase.proof.tables.regions import DAY, HOUR
 from rootcase.proof.tables.onset import MAX_POINTS, _series
+from rootcase.proof.tables.regions import DAY, HOUR
 
 
 def onset_of(shop, fault):

@@ -11,8 +11,8 @@ from filelock import FileLock
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.baseline.recorder import record_baseline
+from rootcase.proof.baseline.records import Baseline
 from rootcase.scenarios import stage
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.warehouse.dbt.results import load_run
