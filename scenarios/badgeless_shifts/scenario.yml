@@ -13,4 +13,4 @@ fault:
       where location_id = 2 and role = 'cook' and clock_in >= getvariable('first_new_date')
 check: not_null_fct_shifts_employee_id
 causes:
-  - {asset: source.restaurant.hr.shifts, column: employee_id, kind: nulls, grade: proven}
+  - {asset: source.restaurant.hr.shifts, column: employee_id, kind: nulls, grade: verified}
