@@ -13,6 +13,7 @@ from sqlglot import exp
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.tree import FALSE, Expr, cast, column, named, render
 
+_ZEROS = re.compile(r"(\.\d+?)0+$")
 _TYPES = (
     ("BIGINT", r"[-+]?(0|[1-9]\d{0,17})"),
     ("DOUBLE", r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+)?"),
@@ -34,7 +35,15 @@ class Sheet(NamedTuple):
         if not lines or any(len(line) > len(lines[0]) for line in lines):
             raise csv.Error("its rows do not fit its header")
         header, *rows = lines
-        return cls([name.strip() for name in header], [(*r, *[""] * (len(header) - len(r))) for r in rows])
+        sheet = cls([name.strip() for name in header], [(*r, *[""] * (len(header) - len(r))) for r in rows])
+        declared = seed.config.get("column_types") or {}
+        numbers = [
+            sheet.kind(name) == "DOUBLE" and not re.search("char|text|string", str(declared.get(name)), re.I)
+            for name in sheet.header
+        ]
+        # A spreadsheet saves 2.40 as 2.4, which changes no row.
+        cells = (zip(row, numbers, strict=True) for row in sheet.rows)
+        return sheet._replace(rows=[tuple(_ZEROS.sub(r"\1", c) if n else c for c, n in row) for row in cells])
 
     def without(self, index: int | None = None) -> Counter[tuple[str, ...]]:
         return Counter(tuple(cell for i, cell in enumerate(row) if i != index) for row in self.rows)

@@ -53,6 +53,8 @@ def _exact(
     change: Change, past: Past, field: Field, transform: Transform, rows: Region, usual: list[float]
 ) -> Change | None:
     """The factor was fitted on a sample, and must hold in every row."""
+    if _others_moved_too(past, field, transform.applied(1), rows):
+        return None
     fit = transform.fit(
         past,
         field,
@@ -78,6 +80,18 @@ def _exact(
         if past.table.count([off], f"rows of {past.table.label} that the factor does not give")[0]
         else accepted(change, fit)
     )
+
+
+def _others_moved_too(past: Past, field: Field, factor: float, rows: Region) -> bool:
+    """Rows whose quantity, price and weight all grew may really be larger, though not a hundred times."""
+    if not 0.01 < factor < 100:
+        return False
+    for other in (each for each in past.table.quantities if each.label != field.label):
+        usual, values = past.usual(other), past.values(other, rows.sql)
+        ratio = middle(values) / middle(usual) if values and usual and middle(usual) else 0
+        if ratio > 0 and abs(math.log(ratio / factor)) < abs(math.log(factor)) / 3:
+            return True
+    return False
 
 
 def _factor(field: Field, values: list[float], usual: list[float], *, whole: bool) -> Transform | None:

@@ -4,7 +4,7 @@ import duckdb
 import pytest
 
 from rootcase.proof.code.git import Edit, Repository, undone
-from rootcase.proof.code.seeds import Sheet, as_select, changed_cells
+from rootcase.proof.code.seeds import Sheet, as_select, changed_cells, changed_rows
 from rootcase.proof.code.text import carry_over, changed_column, same_sql
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.template import Template
@@ -69,3 +69,10 @@ def test_a_seeds_earlier_rows_survive_an_edit_that_changed_the_type():
     assert changed_cells(before, after) == "rate"
     select = as_select(before, after, {"code": "VARCHAR", "rate": "INTEGER"})
     assert duckdb.connect().execute(select).fetchall() == [("it's", 0.15), ("b", None)]
+
+
+@pytest.mark.parametrize("types, changed", [({}, 0), ({"rate": "varchar"}, 2)])
+def test_trailing_zeros_change_a_seed_only_where_they_are_text(types, changed):
+    seed = Node("seed.shop.rates", "seed", "rates", config={"column_types": types})
+    before, after = (Sheet.of(text, seed) for text in ("rate\n2.40\n1.00\n10", "rate\n2.4\n1.0\n10"))
+    assert changed_rows(before, after) == changed

@@ -134,3 +134,10 @@ def test_two_columns_that_changed_places_are_proven(project):
     found, cause = only_cause(project, "update raw.g set g4 = g5, g5 = g4 where g2 = 'k3'")
     assert found == ("g", "g4", "swapped", "proven")
     assert (cause.rows, cause.where) == (100, "g2 = 'k3'")
+
+
+@pytest.mark.parametrize("factor, grade", [(1, "proven"), (5, "verified")])
+def test_a_factor_is_no_fault_where_the_other_quantities_grew_with_it(project, factor, grade):
+    more = f"insert into raw.g select g1 + 600, g2, g3, g4 * 5, g5 * {factor} from raw.g where g1 < 150"
+    _, cause = only_cause(project, more)
+    assert cause.grade == grade
