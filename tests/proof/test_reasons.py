@@ -1,5 +1,4 @@
-"""Why a table drifted, which of two edits is to blame, and what lies behind a Python model. Real dbt builds
-it."""
+"""Why a table drifted, which of two edits is to blame, and what lies behind a Python model."""
 
 import pytest
 
@@ -39,17 +38,19 @@ FILES = {
     "models/by_page.sql": "select page, sum(cents) / 100 as total from {{ ref('staged') }} group by 1",
     "models/by_id.sql": "select id, sum(cents) / 100 as total from {{ ref('staged') }} group by 1",
     "tests/paths_agree.sql": """
-        select 1 from (select sum(total) as a from {{ ref('by_page') }}), (select sum(total) as b from {{
-        ref('by_id') }})
+        select 1 from (select sum(total) as a from {{ ref('by_page') }}),
+            (select sum(total) as b from {{ ref('by_id') }})
         where abs(a - b) > 0.01
     """,
     "models/doubled.py": PYTHON.format("dbt.source('raw', 'plain').project('id')"),
     "models/picked.sql": f"select id from {PLAIN} where id < {{{{ var('below', 9999) }}}}",
     "models/passed_on.py": PYTHON.format("dbt.ref('picked')"),
     "tests/some_passed_on.sql": "select 1 from {{ ref('passed_on') }} having count(*) = 0",
-    "models/weighed.py": PYTHON.format(
-        "session.sql(f\"select {dict(dbt.source('raw', 'weights').fetchall())['oats']} as weight\")"
-    ),
+    "models/weighed.py": """
+        def model(dbt, session):
+            weights = dbt.source("raw", "weights")
+            return session.sql(f"select {dict(weights.fetchall())['oats']} as weight")
+    """,
 }
 EDITS = {
     "models/staged.sql": f"select id, page, cents / 100 as cents from {PLAIN}",
