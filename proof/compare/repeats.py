@@ -173,6 +173,8 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
         change.next_step = (
             f"Ask the owner of {table.label} which of the rows is right. Nothing in the data says."
         )
+        if not (how or end) and table.own_id and table.own_id.column in differing:
+            change.detail = Detail.OUTLIERS  # Each has its own id, so a join may be what has to learn.
         change.keys = frozenset((table.id, name.lower()) for name in names)
         change.facts["differing"] = "\n".join(differing)
         yield change

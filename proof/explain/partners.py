@@ -8,7 +8,7 @@ from rootcase.proof.compare.numbers import bounds, is_outvoted, of_day, outside
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import MARGIN, NEARLY_ALL, Fit, accepted, measured, restores
-from rootcase.proof.explain.transforms import MIN_DISTINCT, Transform, from_lags, from_pairs
+from rootcase.proof.explain.transforms import MIN_DISTINCT, MIN_FACTOR, Transform, from_lags, from_pairs
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import distance, grid, middle, shown, unusually_many
@@ -29,6 +29,16 @@ def explain(change: Change) -> Change | None:
     return None
 
 
+def _may_be_new_terms(past: Past, partner: Partner, fit: Fit) -> bool:
+    """A formula within one row is a rule of the business, which a discount or a fee changes a little."""
+    field = partner.field
+    if partner.term.link or field.family != "number" or fit.kind == "truncated":
+        return False
+    present, repaired = past.values(field, fit.rows), past.values(field, fit.rows, fit.values[field])
+    ratio = sum(present) / sum(repaired) if present and sum(repaired) else 0
+    return 1 / MIN_FACTOR < ratio < MIN_FACTOR
+
+
 def bears_out(past: Past, partner: Partner, fit: Fit) -> bool:
     """Whether the partner agrees with the repaired rows, and did not move itself."""
     field, healthy = partner.field, past.healthy(partner.field)
@@ -43,11 +53,10 @@ def bears_out(past: Past, partner: Partner, fit: Fit) -> bool:
     if not rows or left:
         return False
     restored = restores(past, fit)
-    return (
-        restored
-        if restored is not None
-        else bool(sound) and chronic <= MAX_DISAGREEING * sound and _moved(past, partner, fit)
-    )
+    if restored is not None:
+        return restored
+    reliable = bool(sound) and chronic <= MAX_DISAGREEING * sound
+    return reliable and _moved(past, partner, fit) and not _may_be_new_terms(past, partner, fit)
 
 
 def _moved(past: Past, partner: Partner, fit: Fit) -> bool:

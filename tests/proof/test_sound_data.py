@@ -20,6 +20,8 @@ create table raw.c as
 create table raw.d as select i::int as d1, (i // 3)::int as d2, (1 + hash(i) % 50)::double as d3 from
 range(600) as r(i);
 create table raw.e as select d2 as e1, sum(d3) as e2 from raw.d group by 1;
+create table raw.h as
+    select i::int as h1, (19 + 10 * (hash(i) % 40))::int as h2, 12 * h2 as h3 from range(600) as r(i);
 create table raw.f as select 'k' || i as f1, 100 + 25 * i as f2 from range(6) as r(i);
 create table raw.g as
     select i::int as g1, 'k' || i % 6 as g2, 100 + 25 * (i % 6) as g3, (hash(i) % 900)::int as g4,
@@ -30,7 +32,7 @@ FILES = {
     "models/schema.yml": """
         sources:
           - name: raw
-            tables: [{name: a}, {name: b}, {name: c}, {name: d}, {name: e}, {name: f}, {name: g}]
+            tables: [{name: a}, {name: b}, {name: c}, {name: d}, {name: e}, {name: f}, {name: g}, {name: h}]
         models:
           - {name: joined, columns: [{name: a1, data_tests: [unique]}]}
           - {name: latest, columns: [{name: c2, data_tests: [unique]}]}
@@ -51,6 +53,7 @@ FILES = {
     "tests/priced.sql": """
         select g1 from {{ source('raw', 'g') }} join {{ source('raw', 'f') }} on f1 = g2 where f2 <> g3
     """,
+    "tests/twelvefold.sql": "select h1 from {{ source('raw', 'h') }} where h3 <> 12 * h2",
     "tests/small.sql": "select g1 from {{ source('raw', 'g') }} where g4 > 1000",
 }
 
@@ -141,3 +144,9 @@ def test_a_factor_is_no_fault_where_the_other_quantities_grew_with_it(project, f
     more = f"insert into raw.g select g1 + 600, g2, g3, g4 * 5, g5 * {factor} from raw.g where g1 < 150"
     _, cause = only_cause(project, more)
     assert cause.grade == grade
+
+
+@pytest.mark.parametrize("times, grade", [(10, "verified"), (1200, "proven")])
+def test_a_formula_that_changed_a_little_may_be_a_discount(project, times, grade):
+    _, cause = only_cause(project, f"insert into raw.h select h1 + 600, h2, h2 * {times} from raw.h limit 90")
+    assert (cause.column, cause.grade) == ("h3", grade)

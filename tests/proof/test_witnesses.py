@@ -34,7 +34,13 @@ def repaired_truly(shop, cause, truth):
         ("orders", "total = total + 180", "placed_at >= {new}", "offset", "is 180 too high"),
         ("orders", "total = total * 0.37", "placed_at >= {new} and channel = 'app'", "scale", "0.37 times"),
         ("orders", "total = floor(total)", "placed_at >= {new}", "truncated", "rounded to multiples of 1"),
-        ("payments", "cents = cents + 7", "id in (5100, 5900, 6500)", "offset", "is 7 too high"),
+        (
+            "payments",
+            "cents = cents + 7",
+            "id in (5100, 5900, 6500)",
+            "wrong_values",
+            "no longer agrees with",
+        ),
         (
             "payments",
             "paid_at = paid_at + interval 95 minute",

@@ -21,7 +21,7 @@ def test_a_part_keeps_its_meaning_inside_a_tighter_operator():
 
 
 def test_a_slot_takes_a_list_a_query_or_a_relation():
-    numbers = tree("SELECT * FROM {} AS t", relation("range(4)"))
+    numbers = tree("SELECT * FROM {} AS t(range)", relation("range(4)"))
     select = "SELECT count(*) FROM {0} AS t WHERE range IN ({1}) AND range IN ({0})"
     assert run(tree(select, numbers, [1, 3, 9])) == [(2,)]
 
