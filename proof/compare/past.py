@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from rootcase.cases.finding import Slice
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
-from rootcase.proof.compare.partners import Partner, find_partners
+from rootcase.proof.compare.matching import find_partners
+from rootcase.proof.compare.partners import Partner
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import Place, locate

@@ -1,7 +1,7 @@
 """A key or category that always repeated a column of a related row, which still has the value."""
 
 from rootcase.proof.change import Change
-from rootcase.proof.compare.partners import MAX_COLUMNS
+from rootcase.proof.compare.terms import MAX_COLUMNS
 from rootcase.proof.explain.fit import Fit, accepted
 from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import lookup

@@ -9,8 +9,8 @@ from rootcase.proof.change import Change, Detail, Marked, Repair
 from rootcase.proof.compare.cells import is_category, new_values
 from rootcase.proof.compare.numbers import outside, sides
 from rootcase.proof.compare.past import Past
+from rootcase.proof.compare.terms import origins_of
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql import literals
 from rootcase.warehouse.tree import Expr, all_of, tree, unless
 
@@ -76,7 +76,7 @@ def accepted(change: Change, fit: Fit) -> Change | None:
         partners = [
             each
             for each in past.partners(field)
-            if each.term.origins.isdisjoint(_origins(past, fit))
+            if each.term.origins.isdisjoint(origins_of(table, *fit.values))
             and (not restored or any(peer.altered(f) for peer, f in sides(past, each)))
         ]
         flags += [
@@ -109,10 +109,6 @@ def accepted(change: Change, fit: Fit) -> Change | None:
         facts={"patch": fit.patch} if fit.patch else {},
         invariants=change.invariants or _range(past, first),
     )
-
-
-def _origins(past: Past, fit: Fit) -> set[ColumnRef]:
-    return {ColumnRef(past.table.id, field.label.lower()) for field in fit.values}
 
 
 def _range(past: Past, field: Field) -> list[Invariant]:
