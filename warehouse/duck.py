@@ -45,9 +45,10 @@ FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
 
     def run(self, translated: str, max_rows: int) -> Answer:
         try:
-            if problem := select_problem(translated, self.connection):
+            statements = self.connection.extract_statements(translated)
+            if problem := _not_one_select(statements):
                 raise Declined(problem)
-            cursor = self.connection.execute(translated)
+            cursor = self.connection.execute(statements[0])
             described = cursor.description or []
             rows = cursor.fetchmany(max_rows)
         except duckdb.InterruptException:
@@ -66,7 +67,10 @@ def connect(target: Target, settings: WarehouseSettings, on_wait: Callable[[], N
 
 def select_problem(sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
     """Why this is not exactly one SELECT. Raises `duckdb.Error` if it does not parse."""
-    statements = connection.extract_statements(sql)
+    return _not_one_select(connection.extract_statements(sql))
+
+
+def _not_one_select(statements: list[duckdb.Statement]) -> str | None:
     if len(statements) != 1:
         return f"Exactly one SELECT is allowed, and this has {len(statements)} statements."
     if statements[0].type != duckdb.StatementType.SELECT:

@@ -13,6 +13,7 @@ from rootcase.warehouse.sql import DIALECT, literal
 Expr = exp.Expr
 TRUE, FALSE = exp.true(), exp.false()
 _SLOT = "__slot_"
+_LOOKUP = "lookup"
 
 
 def tree(pattern: str, *values: object) -> Expr:
@@ -70,7 +71,45 @@ def _operand(value: object) -> Expr:
 def render(query: Expr) -> str:
     while isinstance(query, exp.Subquery) and not query.alias:
         query = query.this
-    return query.sql(DIALECT)
+    query = query.copy()
+    for select in query.find_all(exp.Select):
+        _join_lookups(select)
+    return query.sql(DIALECT, copy=False)
+
+
+def lookup(source: Expr, pairs: Sequence[tuple[Expr, Expr]], aggregate: Expr) -> Expr:
+    """An aggregate over the rows of `source` whose keys, the second of each pair, equal this row's."""
+    keys = [far for _, far in pairs]
+    groups = tree("SELECT {}, {} AS v FROM {} AS t GROUP BY {}", numbered(keys, "k"), aggregate, source, keys)
+    match = [tree("{} = {}", column(f"k{index}", "other"), near) for index, (near, _) in enumerate(pairs)]
+    found = tree("SELECT min(other.v) FROM {} AS other WHERE {}", groups, exp.and_(*match, copy=False))
+    found.meta[_LOOKUP] = True
+    return found
+
+
+def _join_lookups(select: exp.Select) -> None:
+    """Lookups by the same keys share one join, where each subquery would read its source again.
+
+    A SELECT of `*` keeps its subqueries, since a join would add columns to it.
+    """
+    if select.is_star or not select.args.get("from_"):
+        return
+    inner = select.walk(prune=lambda node: node is not select and isinstance(node, exp.Select))
+    joins: dict[tuple[Expr, ...], tuple[str, exp.Select, dict[Expr, str]]] = {}
+    for each in [n for n in inner if n is not select and isinstance(n, exp.Select) and _LOOKUP in n.meta]:
+        groups, match = each.args["from_"].this.this, each.args["where"].this
+        link = (groups.args["from_"], groups.args["group"], match)
+        _, _, values = joined = joins.setdefault(link, (f"lookup{len(joins)}", groups, {}))
+        name = values.setdefault(groups.expressions[-1].this, f"looked_up{len(values)}")
+        (each.parent or each).replace(column(name, joined[0]))
+    for (*_, match), (alias, groups, values) in joins.items():
+        groups.set("expressions", [*groups.expressions[:-1], *(named(v, n) for v, n in values.items())])
+        on = match.transform(lambda node, name=alias: column(node.name, name) if _is_far(node) else node)
+        select.append("joins", exp.Join(this=groups.subquery(alias, copy=False), on=on, side="LEFT"))
+
+
+def _is_far(node: Expr) -> bool:
+    return isinstance(node, exp.Column) and node.table == "other"
 
 
 def written(select: str) -> Expr:

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,9 +15,8 @@ from rootcase.proof.compare.terms import MAX_COLUMNS, across, in_models, in_row,
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundings, shown
-from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, cast, column, numbered, tree
+from rootcase.warehouse.tree import FALSE, TRUE, Expr, cast, numbered, tree
 
 if TYPE_CHECKING:
     from rootcase.proof.compare.past import Past
@@ -55,29 +54,6 @@ def _reference(past: "Past", field: Field) -> Expr:
     return TRUE if healthy is FALSE else healthy
 
 
-def _joined(table: Table, rows: Expr, terms: Sequence[Term]) -> tuple[Expr, list[Expr]]:
-    """A SELECT of nothing yet, in which each link is joined once, and each term's value in it."""
-    select, cells = tree("SELECT 1 FROM {} AS t", rows), {term: term.value for term in terms}
-    for number, link in enumerate(dict.fromkeys(term.link for term in terms if term.link)):
-        own, name = [term for term in terms if term.link is link], f"link{number}"
-        keys = [theirs for _, theirs in link.pairs]
-        groups = tree(
-            "SELECT {}, {} FROM {} AS t GROUP BY {}",
-            numbered(keys, "k"),
-            numbered(t.value for t in own),
-            link.source,
-            keys,
-        )
-        on = all_of(
-            tree("{} = {}", column(f"k{index}", name), ours) for index, (ours, _) in enumerate(link.pairs)
-        )
-        select.append(
-            "joins", tree("SELECT 1 FROM t LEFT JOIN {} AS {} ON {}", groups, name, on).args["joins"][0]
-        )
-        cells |= {term: column(f"c{index}", name) for index, term in enumerate(own)}
-    return select, list(cells.values())
-
-
 def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) -> list[Partner]:
     """The sample does not depend on the field, so that one query serves all the fields of a table."""
     table, itself = past.table, origins_of(past.table, field)
@@ -96,8 +72,8 @@ def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) 
         row_hash(table.fields),
         SAMPLE_ROWS,
     )
-    select, cells = _joined(table, some, [*terms, *sums.values()])
-    select.set("expressions", numbered(cast(cell, "DOUBLE") for cell in cells))
+    cells = numbered(cast(term.sql, "DOUBLE") for term in (*terms, *sums.values()))
+    select = tree("SELECT {} FROM {} AS t", cells, some)
     place = next(index for index, term in enumerate(own) if term.origins == itself)
     rows = table.ask(select, f"what the numbers of {table.label} agree with").rows if len(terms) > 1 else []
     rows = sorted(
@@ -199,14 +175,9 @@ def _lags(past: "Past", field: Field) -> Iterator[Partner]:
         ]
     if not terms or not stats or not stats.bulk:
         return
-    select, cells = _joined(
-        table, tree("SELECT * FROM {} AS t WHERE {}", table.source, _reference(past, field)), terms
-    )
-    lags = [tree("{} - {}", field.position, cell) for cell in cells]
-    select.set(
-        "expressions", [tree(f"{each}({{}})", lag) for lag in lags for each in ("count", "min", "max")]
-    )
-    found = table.ask(select, f"how {table.name(field)} follows other times").one
+    lags = [tree("{} - {}", field.position, term.sql) for term in terms]
+    cells = [tree(f"{each}({{}})", lag) for lag in lags for each in ("count", "min", "max")]
+    found = table.aggregate(cells, f"how {table.name(field)} follows other times", _reference(past, field))
     bands = [
         (high - low, index, low, high)
         for index, (rows, low, high) in enumerate(zip(found[::3], found[1::3], found[2::3], strict=True))

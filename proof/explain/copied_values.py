@@ -4,8 +4,7 @@ from rootcase.proof.change import Change
 from rootcase.proof.compare.terms import MAX_COLUMNS
 from rootcase.proof.explain.fit import Fit, accepted
 from rootcase.proof.tables.statistics import MIN_SAMPLE
-from rootcase.proof.tables.table import lookup
-from rootcase.warehouse.tree import all_of, tree
+from rootcase.warehouse.tree import all_of, lookup, tree
 
 
 def explain(change: Change) -> Change | None:

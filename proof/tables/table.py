@@ -18,7 +18,19 @@ from rootcase.proof.tables.fingerprints import Fingerprints
 from rootcase.proof.tables.profile import FieldProfile, Profile, measure, row_hash
 from rootcase.proof.tables.regions import Axis, Region, Segment
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.tree import TRUE, Expr, all_of, cast, column, count_if, named, numbered, tree, unless
+from rootcase.warehouse.tree import (
+    TRUE,
+    Expr,
+    all_of,
+    cast,
+    column,
+    count_if,
+    lookup,
+    named,
+    numbered,
+    tree,
+    unless,
+)
 
 MAX_SEGMENT_VALUES = 50
 MAX_SEGMENTS = 8
@@ -309,14 +321,6 @@ class Edge:
         """Flags the rows of `near` that have a key and no partner."""
         filled = (tree("{} IS NOT NULL", field.sql) for field in self.near.fields)
         return all_of([*filled, tree("{} IS NULL", self.lookup(tree("1")))])
-
-
-def lookup(source: Expr, pairs: Sequence[tuple[Expr, Expr]], aggregate: Expr) -> Expr:
-    """An aggregate over the rows of `source` whose keys, the second of each pair, equal this row's."""
-    keys = [far for _, far in pairs]
-    groups = tree("SELECT {}, {} AS v FROM {} AS t GROUP BY {}", numbered(keys, "k"), aggregate, source, keys)
-    match = [tree("{} = {}", column(f"k{index}", "other"), near) for index, (near, _) in enumerate(pairs)]
-    return tree("SELECT min(other.v) FROM {} AS other WHERE {}", groups, exp.and_(*match, copy=False))
 
 
 def _comparable(left: Field, right: Field) -> tuple[Expr, Expr]:

@@ -14,7 +14,6 @@ from rootcase.proof.patrol.clocks import _by_hour
 from rootcase.proof.tables import profile
 from rootcase.proof.tables.fields import Field, discover
 from rootcase.proof.tables.profile import format_of
-from rootcase.proof.tables.table import lookup
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.confined import Readable, aggregate
 from rootcase.warehouse.connection import QueryError, Warehouse
@@ -23,7 +22,7 @@ from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.personal import looks_personal
 from rootcase.warehouse.redaction import redact_error
 from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import column, relation, render, tree
+from rootcase.warehouse.tree import column, lookup, relation, render, tree
 from support.postgres import postgres  # noqa: F401
 
 PEOPLE = '"public"."people"'
