@@ -14,10 +14,11 @@ from rootcase.proof.compare.scene import Scene
 from rootcase.proof.explain.explainers import explain
 from rootcase.proof.findings import Examined, findings
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
+from rootcase.proof.isolate.known import by_known_causes
 from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
 from rootcase.proof.isolate.repairs import by_repairs
 from rootcase.proof.isolate.traced import above_a_barrier, by_probes
-from rootcase.proof.replay.grades import Explanation, grade
+from rootcase.proof.replay.grades import Explanation
 from rootcase.proof.replay.trial import Trial
 from rootcase.proof.trace.slices import Trace
 from rootcase.proof.trace.steps import Steps
@@ -84,9 +85,9 @@ class Search:
                 repairs = own.explanation.replayed.repairs
                 below = [t.subject for t in trials[index + 1 :] if self._bears_on(own.explanation.changes, t)]
                 self.inquiry.replayer.run_ahead(below, repairs)
-        for trial in trials:  # What a later check proved may settle an earlier one.
+        for trial in trials:  # What a later check showed may settle an earlier one.
             own = self.examined[trial.check.id]
-            if not (own.explanation and own.explanation.proven):
+            if own.scene and not (own.explanation and own.explanation.proven):
                 own.explanation = self._by_known_cause(trial) or own.explanation
 
     def scene(self, check: Check) -> Scene:
@@ -155,21 +156,8 @@ class Search:
         return found
 
     def _by_known_cause(self, trial: Trial) -> Explanation | None:
-        """The causes that are proven for another check, if they clear this one too."""
-        known = {
-            e.replayed: e
-            for each in self.examined.values()
-            if each.scene and (e := each.explanation) and e.proven
-        }
-        for replayed, found in known.items():
-            if replayed and self._bears_on(found.changes, trial):
-                for changes in (
-                    *([change] for change in found.changes),
-                    *([found.changes] if len(found.changes) > 1 else []),
-                ):
-                    again = trial.run([change.repair for change in changes if change.repair])
-                    if again.clears:
-                        return grade(
-                            trial, changes, again, [], [1.0 if len(changes) == 1 else None] * len(changes)
-                        )
-        return None
+        """The causes that were found for other checks, if they account for this one too."""
+        own = self.examined[trial.check.id]
+        others = [each for each in self.examined.values() if each is not own and each.scene]
+        known = [e for each in others if (e := each.explanation) and self._bears_on(e.changes, trial)]
+        return by_known_causes(trial, known, own.suspects, own.explanation)

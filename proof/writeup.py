@@ -10,7 +10,6 @@ from rootcase.cases.finding import Cause, Invariant, Replay
 from rootcase.cases.wording import count, listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change
-from rootcase.proof.compare.cells import new_values
 from rootcase.proof.compare.limits import widened
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.inquiry import Inquiry
@@ -37,7 +36,7 @@ def write_up(
         if change.origin == origin
     ]
     check, explanation, change, share = max(
-        roles, key=lambda role: (role[1].proven, role[0] in scenes, role[2].detail)
+        roles, key=lambda role: (role[1].proven, role[0] in scenes, _missing(role[2]), role[2].detail)
     )
     if change.may_be_right and not change.assumption and check in scenes:
         change = _with_assumption(scenes[check], change)
@@ -97,6 +96,11 @@ def write_up(
     )
 
 
+def _missing(change: Change) -> int:
+    """Each check sees a part of a loss, so the largest count is the nearest."""
+    return (change.rows or 0) if change.kind == "missing_rows" else 0
+
+
 def _with_assumption(scene: Scene, change: Change) -> Change:
     """Names the filter or test that sound data has outgrown."""
     inquiry, past, name = scene.inquiry, change.past, change.column or "the rows"
@@ -117,7 +121,7 @@ def _with_assumption(scene: Scene, change: Change) -> Change:
         ]
         assumed, facts = (
             listed(told, 3) or assumed,
-            {"new_values": json.dumps(new_values(past, change.subject[0]))},
+            {"new_values": json.dumps(past.new_values(change.subject[0]))},
         )
     elif found := widened(scene):
         assumed, facts = (

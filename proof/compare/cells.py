@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rootcase.cases.wording import listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Strength
+from rootcase.proof.compare.numbers import bounds
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
@@ -13,7 +14,6 @@ from rootcase.warehouse.sql import literal
 from rootcase.warehouse.tree import FALSE, all_of, tree
 
 MAX_NEW_VALUES = 10
-MIN_ID_GAP = 500
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
@@ -68,37 +68,30 @@ def _nulls(past: Past, field: Field, found: Excess) -> Change:
     return change
 
 
-def new_values(past: Past, field: Field) -> list[str]:
-    """Those of a category that the healthy rows did not have."""
-    before, now = past.before(field), past.table.stats(field).values
-    return sorted(now.keys() - before.values.keys()) if now and before and before.values else []
-
-
-def is_category(past: Past, field: Field) -> bool:
-    """Whether the healthy rows shared a few values, as opposed to having one each."""
-    before = past.before(field)
-    if not (before and before.values) or field.parsed or field == past.table.own_id:
-        return False
-    coded = field.family != "number" or past.table.identifies(field)
-    return coded and sum(before.values.values()) >= 2 * len(before.values)
+def is_filler(value: str) -> bool:
+    """Whether a text is what a system writes where it has no value."""
+    return value.strip(" -?._").lower() in ("", "null", "none", "nan", "n/a")
 
 
 def _unseen(past: Past, field: Field) -> Flag | None:
     before = past.before(field)
-    if not (before and before.values and is_category(past, field)):
+    if not (before and before.values and past.is_category(field)):
         return None
-    if past.table.stats(field).values and not new_values(past, field):
+    if past.table.stats(field).values and not past.new_values(field):
         return Flag(FALSE, field, 0)
     return Flag(tree("{} NOT IN ({})", field.text, sorted(before.values)), field, 0)
 
 
 def _new_values(past: Past, field: Field, found: Excess) -> Change:
-    table, values, before = past.table, new_values(past, field), past.before(field)
+    table, values, before = past.table, past.new_values(field), past.before(field)
     few = 0 < len(values) <= MAX_NEW_VALUES
     shown = listed([each if field.integer else literal(each) for each in values]) if few else ""
     what = f"the new value{'s' * (len(values) > 1)} {shown}" if few else "many values that it never had"
     change = past.change(field, found, "category", f"{table.name(field)} has {what}", Detail.NEW_VALUES)
-    change.may_be_right = few
+    change.may_be_right = few and not all(map(is_filler, values))
+    orphans = [all_of([found.flag, e.unmatched]) for e in table.parents if e.near.fields == (field,)]
+    if orphans and not any(table.count(orphans, "new keys with no parent")):
+        change.detail = Detail.DISTRIBUTION  # A lookup that gains a row is as ordinary as can be.
     if field.plain and before and before.values and field.family == "text":
         change.invariants = [
             rules.accepted_values(table.node, field.column, sorted(before.values), "learned")
@@ -108,7 +101,7 @@ def _new_values(past: Past, field: Field, found: Excess) -> Change:
 
 def _misformatted(past: Past, field: Field) -> Flag | None:
     before, now = past.before(field), past.table.stats(field).formats
-    if not (before and before.formats and now) or is_category(past, field):
+    if not (before and before.formats and now) or past.is_category(field):
         return None
     unseen = tree("{} NOT IN ({})", format_of(field.text), sorted(before.formats))
     filled = tree("{} IS NOT NULL", field.sql)
@@ -128,18 +121,12 @@ def _new_format(past: Past, field: Field, found: Excess) -> Change:
 
 def _stray(past: Past, field: Field) -> Flag | None:
     """Ids count up, so only one below all the healthy ones, or far above them, is out of place."""
-    before, now = past.before(field), past.table.stats(field)
-    if (
-        not (field.plain and field.integer and past.table.identifies(field) and before)
-        or before.low is None
-        or before.high is None
-    ):
+    ends = bounds(past, field) if field.plain and field.integer and past.table.identifies(field) else None
+    if ends is None:
         return None
-    low, high = min(before.low, 1), before.high + max(2 * (before.high - before.low), MIN_ID_GAP)
-    within = low <= (now.low or low) and (now.high or high) <= high
-    return Flag(
-        FALSE if within and now.low != 0 else tree("{} NOT BETWEEN {} AND {}", field.sql, low, high), field, 0
-    )
+    now = past.table.stats(field)
+    within = now.low is None or now.high is None or ends[0] <= now.low <= now.high <= ends[1]
+    return Flag(FALSE if within else tree("{} NOT BETWEEN {} AND {}", field.sql, *ends), field, 0)
 
 
 def _stray_keys(past: Past, field: Field, found: Excess) -> Change:

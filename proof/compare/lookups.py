@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
-from rootcase.proof.compare.cells import is_category
 from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
@@ -81,6 +80,8 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
             pairs.append((same[0], row))
         else:
             rekeyed |= bool(same)  # It may be one of the lost rows, so putting that back could double it.
+    if rekeyed and any(row[key] is None for row in rows):
+        return  # Rows that lost their keys cannot be told apart, and are measured as nulls.
     for field in (field for field in fields if field in past.fields):
         if changed := [(old, new) for old, new in pairs if old[field] != new[field]]:
             yield from _changed(past, key, field, changed)
@@ -111,7 +112,7 @@ def _is_absurd(past: Past, field: Field, value: str | None) -> bool:
 
 def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]]) -> Iterator[Change]:
     table, stats = past.table, past.before(field)
-    seen = stats.values if stats and is_category(past, field) else None
+    seen = stats.values if stats and past.is_category(field) else None
     if seen and any(new[field] is not None and new[field] not in seen for _, new in pairs):
         return  # A row that moves on to a new value of a category may well be right.
     respelled = field == key and all(_bare(old[key]) == _bare(new[key]) for old, new in pairs)

@@ -9,6 +9,7 @@ from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.compare.terms import MAX_COLUMNS, origins_of
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.regions import DAY, EVERYWHERE
@@ -16,6 +17,7 @@ from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, s
 from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
 
 CERTAIN = 100.0
+MIN_ID_GAP = 500
 MIN_SHIFT = 1.2
 """In units of what chance explains. A slice's period was picked for being odd, so a little more is asked."""
 
@@ -60,10 +62,15 @@ def _beyond_chance(past: Past, field: Field, rows: int) -> bool:
 
 
 def bounds(past: Past, field: Field) -> tuple[float, float] | None:
-    """What a healthy position lies between. A time moves on, by as much again as it has so far."""
+    """What a healthy position lies between. Times and ids move on, so they get room above."""
     stats = past.before(field)
     if stats is None or stats.low is None or stats.high is None:
         return None
+    if field.plain and field.integer and past.table.identifies(field):
+        parents = [edge.far for edge in past.table.parents if edge.near.fields == (field,)]
+        known = [stats, *(side.table.before(side.fields[0]) for side in parents)]
+        high = max(each.high for each in known if each and each.high is not None)
+        return min(stats.low, 1), high + max(2 * (high - stats.low), MIN_ID_GAP)
     if field.family == "number":
         return stats.low, stats.high
     low, high = stats.bulk or (stats.low, stats.high)
@@ -75,7 +82,7 @@ def outside(past: Past, field: Field, value: Expr | None = None, margin: float =
     if (ends := bounds(past, field)) is None:
         return None
     room = margin * (ends[1] - ends[0])
-    low = max(0.0, ends[0] - room) if ends[0] >= 0 else ends[0] - room
+    low = max(ends[0] / 10, ends[0] - room) if ends[0] >= 0 else ends[0] - room
     position = field.position if value is None else field.position_of(value)
     return tree(
         "{} NOT BETWEEN {} AND {}",
@@ -94,6 +101,22 @@ def agreeing(past: Past, field: Field, rows: Expr) -> list[Partner]:
         if paired and wrong <= 0.05 * paired:
             found.append(partner)
     return found
+
+
+def left_behind(past: Past, field: Field) -> list[str]:
+    """The numbers of other tables that used to follow from this one, and in the slice no longer do."""
+    origin = origins_of(past.table, field)
+    return [
+        peer.table.name(theirs)
+        for peer in past.peers.values()
+        if peer is not past and peer.size
+        for theirs in peer.table.quantities[:MAX_COLUMNS]
+        for partner in peer.partners(theirs)
+        if origin <= partner.term.origins
+        and (found := peer.excesses([Flag(partner.disagrees(), theirs)], "disagreements")[0])
+        and found.history.strength >= Strength.PAST
+        and found.overlap >= 0.5
+    ]
 
 
 def sides(past: Past, partner: Partner) -> list[tuple[Past, Field]]:
@@ -148,19 +171,13 @@ def _altered(past: Past, field: Field) -> Iterator[Change]:
         return
     flag = all_of([prints.flag(parts), past.slice])
     (rows,) = table.count([flag], f"rows of {table.label} in altered partitions")
-    if rows:
-        share = (
-            0.0
-            if past.slice is None
-            else min(1.0, rows / max(1, min(past.failing, past.size.rows if past.size else 1)))
-        )
-        history = History(Strength.BASELINE, "Its fingerprints differ from the last healthy build's.")
-        claim = f"{table.name(field)} was altered in rows that the last healthy build already had"
-        change = past.change(
-            field, Excess(flag, history, share, rows, 0), "wrong_values", claim, Detail.VOLUME
-        )
-        # The fingerprints say in which partitions, and not in which of their rows.
-        yield replace(change, where=prints.span(parts).text or None, blunt=True, approximate=True)
+    history = History(Strength.BASELINE, "Its fingerprints differ from the last healthy build's.")
+    overlap = 0.0 if past.slice is None else past.overlap(rows)
+    found = Excess(flag if rows else prints.flag(parts), history, overlap, rows, 0)
+    claim = f"{table.name(field)} was altered in rows that the last healthy build already had"
+    change = past.change(field, found, "wrong_values", claim, Detail.VOLUME)
+    # The fingerprints say in which partitions, and not in which of their rows.
+    yield replace(change, where=prints.span(parts).text or None, blunt=True, approximate=True)
 
 
 def _disagreements(past: Past, field: Field) -> Iterator[Change]:
@@ -169,6 +186,9 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
     measured = zip(partners, past.excesses(flags, "disagreements"), strict=True)
     excesses = sorted(((p, found) for p, found in measured if found), key=lambda each: -each[1].overlap)
     for partner, found in excesses[:1]:
+        # A new kind of row, such as a store with its own tax rate, may rightly follow another rule.
+        if not partner.term.single and past.new_kind_of_row(found.flag, (field,)):
+            return
         if field.family == "time" or not agreeing(past, field, found.flag):
             verb = "keeps its usual distance from" if field.family == "time" else "agrees with"
             change = past.change(
@@ -187,7 +207,10 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
                         rules.flagged(table.node, statement, partner.disagrees(), "learned", [field.column])
                     ]
             if (weight := _evidence(past, partner, found.flag)) > 1:
-                yield replace(change, blunt=True, detail=Detail.OUTLIERS, weight=weight)
+                # A total also parts from its terms when one of them moves, which may show more plainly.
+                plain = partner.term.single or weight == CERTAIN
+                detail = Detail.OUTLIERS if plain else Detail.DISTRIBUTION
+                yield replace(change, blunt=True, detail=detail, weight=weight)
             else:
                 yield replace(change, blunt=True, doubt="Nothing shows which of the two changed.")
 
@@ -231,8 +254,10 @@ def _piled_up(past: Past, field: Field) -> Iterator[Change]:
         if found and found.history.strength >= Strength.PAST:
             claim = f"{past.table.name(field)} is {shown(value)} far more often than it was"
             found = found._replace(flag=all_of([flag.sql, unless(past.healthy(field))]))
+            # A value that was common before may only be the peak of a distribution that moved.
+            common = Detail.VOLUME if 2 * rows > len(values) else Detail.DISTRIBUTION
             yield past.change(
-                field, found, "out_of_range", claim, Detail.VOLUME if found.before else Detail.OUTLIERS
+                field, found, "out_of_range", claim, common if found.before else Detail.OUTLIERS
             )
 
 
@@ -251,7 +276,7 @@ def _shifts(past: Past, field: Field) -> Iterator[Change]:
     if place.rows and place.region.sql is not TRUE and field.label not in place.segment.text:
         regions.insert(0, (place.region, place.segment))
     for region, segment in regions:
-        rows = all_of([region.sql, unless(past.healthy(field))])
+        rows = all_of([region.sql, unless(past.healthy(field)), tree("{} IS NOT NULL", field.sql)])
         if (
             weight := distance(spread(past, field, rows), of_day(field, past.usual(field, segment)))
         ) > MIN_SHIFT:

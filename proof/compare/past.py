@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rootcase.cases.finding import Slice
+from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
 from rootcase.proof.compare.matching import find_partners
 from rootcase.proof.compare.partners import Partner
@@ -17,10 +18,12 @@ from rootcase.proof.tables.profile import FieldProfile, Profile, measure
 from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
 from rootcase.proof.tables.table import Table
+from rootcase.warehouse.sql import literals
 from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, tree, unless
 
 QUANTILE_WEIGHT = 5
 """Quantiles at each twentieth give a distribution as closely as a sample of five times as many values."""
+NEARLY_ALL = 0.95
 RARE = 0.02
 """Where more of the healthy rows than this have a flag, it singles out nothing without the slice."""
 
@@ -131,6 +134,32 @@ class Past:
         strength = Strength.BASELINE if self.recorded else Strength.PAST if self.new_rows else Strength.FAINT
         return History(strength, f"{self.words.capitalize()} had {what}.")
 
+    def is_category(self, field: Field) -> bool:
+        """Whether the healthy rows shared a few values, as opposed to having one each."""
+        before = self.before(field)
+        if not (before and before.values) or field.parsed or field == self.table.own_id:
+            return False
+        coded = field.family != "number" or self.table.identifies(field)
+        return coded and sum(before.values.values()) >= 2 * len(before.values)
+
+    def new_values(self, field: Field) -> list[str]:
+        """Those of a category that the healthy rows did not have."""
+        before, now = self.before(field), self.table.stats(field).values
+        return sorted(now.keys() - before.values.keys()) if now and before and before.values else []
+
+    def new_kind_of_row(self, rows: Expr, changed: Sequence[Field]) -> str:
+        """The new values that just these rows have. A new product or currency may rightly be unusual."""
+        found = []
+        for field in (each for each in self.table.fields if each not in changed and self.is_category(each)):
+            if values := self.new_values(field):
+                flag = tree("{} IN ({})", field.text, values)
+                total, theirs, both = self.table.count(
+                    [rows, flag, all_of([flag, rows])], f"whether the rows have a new {field.label}"
+                )
+                if both >= NEARLY_ALL * total and both >= 0.7 * theirs:
+                    found.append(f"{field.label} {literals(values[:3])}")
+        return listed(found)
+
     def altered(self, field: Field) -> list[int]:
         """The partitions of healthy rows in which the field has since changed."""
         prints = self.table.fingerprints
@@ -203,6 +232,14 @@ class Past:
             subject=(field,),
         )
 
+    def overlap(self, rows: int) -> float:
+        """The share of the failing rows that so many rows of the slice may account for."""
+        if self.size is None or self.size.whole:
+            return 0.0
+        if self.slice is None:
+            return rows / max(1, self.size.of)
+        return min(1.0, rows / max(1, min(self.failing, self.size.rows)))
+
     def excesses(self, flags: Sequence[Flag], what: str) -> list[Excess | None]:
         """None for a flag that marks no row, or none that is new or in the slice."""
         table, purpose = self.table, f"{what} in {self.table.label}"
@@ -220,7 +257,7 @@ class Past:
             [healthy, all_of([flag.sql, healthy]), all_of([flag.sql, inside])], purpose
         )
         size = self.size.rows if self.size and self.slice is not None else table.now.rows
-        overlap = 0.0 if self.slice is None else min(1.0, sliced / max(1, min(self.failing, size)))
+        overlap = self.overlap(sliced)
         before, among = (
             (old, sound) if flag.before is None or not self.then else (flag.before, self.then.rows)
         )
@@ -238,6 +275,8 @@ class Past:
             table.now.rows <= among and total > before
         ):
             history = history._replace(strength=min(history.strength, Strength.PAST))
+            if rate >= RARE and not sliced:
+                return None
             return Excess(
                 later if rate < RARE else all_of([later, inside]),
                 history,

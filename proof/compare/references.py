@@ -9,8 +9,10 @@ from rootcase.cases.finding import Basis, Invariant
 from rootcase.cases.wording import count, listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
+from rootcase.proof.compare.cells import is_filler
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import describe, locate
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.regions import Region
@@ -97,13 +99,19 @@ def _lost(past: Past) -> int:
     )
 
 
+def _suspect_key(past: Past, edge: Edge) -> Field:
+    return max(edge.near.fields, key=lambda field: len(past.altered(field)))
+
+
 def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
     """Whether the keys themselves changed, or are unlike any that the other table has had."""
-    field, theirs = edge.near.fields[0], far.table.stats(edge.far.fields[0])
-    if _lost(far) or len(edge.near.fields) > 1:
+    field, theirs = _suspect_key(past, edge), far.table.stats(edge.far.fields[0])
+    if _lost(far):
         return False
     tests = [past.table.fingerprints.flag(past.altered(field))] if past.table.fingerprints else []
-    if field.family == edge.far.fields[0].family == "text":
+    if fillers := list(filter(is_filler, past.new_values(field))):
+        tests.append(tree("{} IN ({})", field.text, fillers))
+    if len(edge.near.fields) == 1 and field.family == edge.far.fields[0].family == "text":
         lengths = tree(
             "SELECT length({}) FROM {} AS t WHERE {} IS NOT NULL",
             edge.far.fields[0].text,
@@ -154,7 +162,7 @@ def _reference(past: Past, edge: Edge, found: Excess) -> list[Invariant]:
 def _bad_keys(past: Past, edge: Edge, found: Excess, probe: Repair) -> Change:
     _, keys = _sought(past, edge, found.flag)
     claim = f"{edge.near.label} holds {keys}, which {edge.far.label} does not have"
-    change = past.change(edge.near.fields[0], found, "bad_reference", claim, Detail.CELLS)
+    change = past.change(_suspect_key(past, edge), found, "bad_reference", claim, Detail.CELLS)
     return replace(change, probe=probe, invariants=_reference(past, edge, found))
 
 
@@ -171,10 +179,11 @@ def _missing(scene: Scene, past: Past, edge: Edge, found: Excess, probe: Repair)
     missing = max(lost, number)
     if lost:
         note += f" {far.label} has lost {count(lost, 'row')} since the last healthy build."
-    if edge.near.is_key and not edge.far.is_key and lost < number:
+    if edge.near.is_key and (found.before or not edge.far.is_key) and lost < number:
         (each,) = near.aggregate(
-            [tree("avg({})", edge.lookup(tree("1"), "count"))],
+            [tree("avg(coalesce({}, 0))", edge.lookup(tree("1"), "count"))],
             f"rows of {far.label} for each of {near.label}",
+            unless(found.flag),
         )
         missing = round(number * (each or 1))
         note += f" The others have {each:.3g} each, so about {missing:,} would be usual." if each else ""

@@ -82,6 +82,14 @@ def _keys(past: Past) -> list[tuple[Field, ...]]:
     return list(dict.fromkeys(found))
 
 
+def _was_unique(past: Past, key: tuple[Field, ...]) -> bool:
+    """By the baseline, which holds a key of several columns only if no rows shared it."""
+    then = past.table.then
+    if then is None or past.table.node.kind == "snapshot":
+        return False
+    return len(key) > 1 or (key[0].key in then.fields and not then.repeats(key[0].key))
+
+
 def _basis(past: Past) -> Basis:
     return "learned" if past.recorded else "structural"
 
@@ -136,7 +144,7 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
         ways[", ignoring case and padding"] = [tree("lower(trim({}))", key[0].sql)]
     elif len(key) == 1 and table.now.repeats(key[0].key) <= table.now.copies:
         return
-    whole = row_hash(table.fields)
+    whole, before = row_hash(table.fields), 0 if _was_unique(past, key) else None
     order = [*(field.sql for field in (table.counter, *table.times) if field), whole]
     for how, same in ways.items():
         unlike = (
@@ -145,7 +153,7 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
             else []
         )
         flag = all_of([*filled, *unlike, extra(same, order)])
-        if not (found := past.excesses([Flag(flag)], "repeated keys")[0]):
+        if not (found := past.excesses([Flag(flag, None, None if how else before)], "repeated keys")[0]):
             continue
         others = {field.column: field.sql for field in table.columns if how or field not in key}
         differing = differences(

@@ -36,7 +36,7 @@ def across(table: Table) -> Iterator[Term]:
         far, single = edge.far.table, edge.far.is_key
         link, shared, fields = (
             Link(far.source, edge.pairs),
-            () if edge.near.is_key else edge.near.fields,
+            edge.near.fields if all(map(table.is_shared, edge.near.fields)) else (),
             far.quantities[:MAX_COLUMNS],
         )
         for field in fields:
@@ -87,7 +87,7 @@ def in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
                     link,
                     f"{node.label}.{name}",
                     feeds,
-                    () if table.is_key(key[1]) else (key[1],),
+                    (key[1],) if table.is_shared(key[1]) else (),
                     from_model=True,
                 )
                 if (found := found + 1) == MAX_COLUMNS:

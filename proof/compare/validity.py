@@ -18,7 +18,10 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     for *key, start, end in dict.fromkeys(found):
         following = next_start(key, start)
         flag = tree("{0} > {1} AND coalesce({2} > {0}, TRUE)", following, start.sql, end.sql)
-        if excess := past.excesses([Flag(flag, end)], "overlapping ranges")[0]:
+        # A new version makes an old row overlap, so the healthy rows are looked at without the others.
+        old = tree("SELECT {} AS overlap FROM {} AS t WHERE {}", flag, table.source, past.healthy(end))
+        before = table.ask(tree("SELECT count(*) FROM {} AS t WHERE overlap", old), "earlier overlaps").value
+        if excess := past.excesses([Flag(flag, end, before)], "overlapping ranges")[0]:
             names = ", ".join(field.column for field in key)
             claim = (
                 f"{table.name(end)} runs past the next {start.label} of the same {names}, so the "

@@ -1,14 +1,14 @@
 """With no witness, says how the rows differ from the healthy ones, and what agrees with them."""
 
-import math
 from dataclasses import replace
 
 from rootcase.cases.wording import listed
-from rootcase.proof.change import Change, Marked
-from rootcase.proof.compare.numbers import agreeing, bounds, gaps, of_day, outside
+from rootcase.proof.change import Change, Detail, Marked
+from rootcase.proof.compare.lookups import is_lookup
+from rootcase.proof.compare.numbers import agreeing, bounds, gaps, left_behind, of_day, outside
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Past
-from rootcase.proof.explain.fit import measured, new_kind_of_row
+from rootcase.proof.explain.fit import measured
 from rootcase.proof.explain.transforms import UNITS, from_pairs
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
@@ -37,7 +37,7 @@ def explain(change: Change) -> Change | None:
         *filter(None, (_disagreement(past, partner, rows) for partner in differ[:1])),
         *([f"It still agrees with {listed([each.label for each in agree])}."] if agree else []),
     ]
-    if novel := new_kind_of_row(past, rows, (field,)):
+    if novel := past.new_kind_of_row(rows, (field,)):
         notes.append(f"These are the rows with the new {novel}.")
     if change.kind == "wrong_values":
         whole = replace(
@@ -47,7 +47,8 @@ def explain(change: Change) -> Change | None:
     show = when if field.family == "time" else shown
     low, high = bounds(past, field) or (usual[0], usual[-1])
     was = f"{past.words} had {show(low)} to {show(high if field.family == 'number' else usual[-1])}"
-    sentinel = len(set(values)) == 1 and len(values) >= FEW_ROWS and len(set(usual)) > MIN_SAMPLE
+    repeated = len(values) >= FEW_ROWS and len(set(usual)) > MIN_SAMPLE
+    sentinel = len(set(values)) == 1 and (repeated or values[0] == 0 < low)
     if len(set(values)) == 1:
         inside = low <= values[0] <= high
         claim = f"{name} is {show(values[0])}{' far more often than it was' if inside else f', where {was}'}"
@@ -58,14 +59,29 @@ def explain(change: Change) -> Change | None:
         notes[:0] = [_like(values, usual)] if field.family == "number" and len(values) >= MIN_SAMPLE else []
     contradicted = not novel and any(_disagreement(past, partner, rows) for partner in differ)
     may_be_right = not contradicted and not sentinel and (field.family == "number" or bool(agree))
+    if may_be_right and not novel and (objection := _objection(past, field, rows)):
+        may_be_right = False
+        notes.append(objection)
     return replace(
         change,
         kind="moved" if may_be_right else change.kind,
         claim=claim,
+        detail=Detail.CELLS if sentinel and not low <= values[0] <= high else change.detail,
         note=" ".join(notes),
         marked=Marked(past.table, rows, (field.label,)),
         may_be_right=may_be_right,
     )
+
+
+def _objection(past: Past, field: Field, rows: Expr) -> str:
+    """Why values that could be true are not taken for a change of the business."""
+    prints = past.table.fingerprints
+    if prints and not is_lookup(past.table) and (parts := past.altered(field)):
+        total, old = past.table.count([rows, all_of([rows, prints.flag(parts)])], "altered rows among them")
+        if 2 * old > total:
+            return "It was altered in rows that the last healthy build already had."
+    behind = left_behind(past, field) if field.family == "number" else []
+    return f"{listed(behind)} used to follow from it, and did not move with it." if behind else ""
 
 
 def _extent(change: Change, past: Past, field: Field, flag: Expr) -> Expr:
@@ -113,8 +129,8 @@ def _extent(change: Change, past: Past, field: Field, flag: Expr) -> Expr:
 def _like(values: list[float], usual: list[float]) -> str:
     """The medians, and the offset if one would roughly account for the difference."""
     now, before = middle(values), middle(usual)
-    digits = max(0, 1 - math.floor(math.log10(abs(now - before) or 1)))  # Both are medians of samples.
-    told = f"Its median is about {now:,.{digits}f}, against {before:,.{digits}f}"
+    about = [shown(float(f"{each:.3g}")) for each in (now, before)]  # Both are medians of samples.
+    told = f"Its median is about {about[0]}, against {about[1]}"
     offset = sum(values) / len(values) - sum(usual) / len(usual)
     for rounded in (
         list(roundings(offset))[:3] if abs(offset) > usual[-1] - usual[0] and now * before > 0 else ()

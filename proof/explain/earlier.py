@@ -11,6 +11,7 @@ from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import Fit, accepted, measured, restores
 from rootcase.proof.explain.transforms import MIN_DISTINCT, MIN_FACTOR, UNITS, Transform, near, resolution
 from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.fingerprints import rows_of
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.statistics import distance, shown
 from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
@@ -27,9 +28,9 @@ def explain(change: Change) -> Change | None:
         return None
     cells = [tree("count({})", field.sql), tree("sum(CAST({} AS DOUBLE))", field.position)]
     for rows in _candidates(change, past, field, prints.flag(parts)):
-        number, total = past.table.aggregate(
-            cells, f"the sum of {past.table.name(field)}", all_of([rows, prints.flag(prints.kept)])
-        )
+        kept = all_of([rows, prints.flag(prints.kept)])
+        query = tree("SELECT {} FROM {} AS t WHERE {}", cells, rows_of(past.table), kept)
+        number, total = past.table.ask(query, f"the sum of {past.table.name(field)}").one
         for transform in (
             islice(_solved(past, field, number, total, prints.excess(field)), 3) if number else ()
         ):
@@ -69,7 +70,9 @@ def _candidates(change: Change, past: Past, field: Field, altered: Expr) -> Iter
     for seen in filter(None, (outside(past, field), change.marked and change.marked.flag)):
         place = locate(past.table, all_of([seen, altered]), (field.label,))
         if place.rows:
-            yield from (place.segment.sql, place.region.sql)
+            yield from (place.segment.sql, place.region.sql, place.widest.sql)
+    if change.marked and change.marked.flag and not change.approximate:
+        yield change.marked.flag
     for partner in past.partners(field):
         if (place := locate(past.table, partner.disagrees(), (field.label,))).rows:
             yield from (partner.disagrees(), place.segment.sql, place.region.sql)

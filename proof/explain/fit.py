@@ -3,20 +3,16 @@
 from dataclasses import dataclass, replace
 
 from rootcase.cases.finding import Invariant
-from rootcase.cases.wording import listed
 from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Marked, Repair
-from rootcase.proof.compare.cells import is_category, new_values
 from rootcase.proof.compare.numbers import outside, sides
-from rootcase.proof.compare.past import Past
+from rootcase.proof.compare.past import NEARLY_ALL, Past
 from rootcase.proof.compare.terms import origins_of
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.sql import literals
 from rootcase.warehouse.tree import Expr, all_of, tree, unless
 
 MARGIN = 0.25
 """How far a right value may lie beyond the healthy range, as a share of its width."""
-NEARLY_ALL = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +84,7 @@ def accepted(change: Change, fit: Fit) -> Change | None:
     rows, *wrong = table.count(flags, f"whether the repair of {table.label} gives healthy rows")
     if restored is False or not rows or max(wrong) > (1 - NEARLY_ALL) * rows:
         return None
-    if not restored and new_kind_of_row(past, fit.rows, tuple(fit.values)):
+    if not restored and past.new_kind_of_row(fit.rows, tuple(fit.values)):
         return None
     first = next(iter(fit.values))
     return replace(
@@ -125,17 +121,3 @@ def _range(past: Past, field: Field) -> list[Invariant]:
     return [
         rules.between(past.table.node, field.column, low, float(f"{2 * max(stats.high, 0):.1g}"), "learned")
     ]
-
-
-def new_kind_of_row(past: Past, rows: Expr, changed: tuple[Field, ...]) -> str:
-    """The new values that just these rows have. A new product or currency may rightly be unusual."""
-    found = []
-    for field in (field for field in past.table.fields if field not in changed and is_category(past, field)):
-        if values := new_values(past, field):
-            flag = tree("{} IN ({})", field.text, values)
-            total, theirs, both = past.table.count(
-                [rows, flag, all_of([flag, rows])], f"whether the rows have a new {field.label}"
-            )
-            if both >= NEARLY_ALL * total and both >= 0.7 * theirs:
-                found.append(f"{field.label} {literals(values[:3])}")
-    return listed(found)

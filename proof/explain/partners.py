@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import mode
 
 from rootcase.proof.change import Change
 from rootcase.proof.compare.numbers import bounds, is_outvoted, of_day, outside
 from rootcase.proof.compare.partners import Partner
-from rootcase.proof.compare.past import Past
-from rootcase.proof.explain.fit import MARGIN, NEARLY_ALL, Fit, accepted, measured, restores
+from rootcase.proof.compare.past import NEARLY_ALL, Past
+from rootcase.proof.explain.fit import MARGIN, Fit, accepted, measured, restores
 from rootcase.proof.explain.transforms import MIN_DISTINCT, MIN_FACTOR, Transform, from_lags, from_pairs
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import EVERYWHERE, Region
-from rootcase.proof.tables.statistics import distance, grid, middle, shown, unusually_many
+from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, grid, middle, shown, unusually_many
 from rootcase.warehouse.tree import FALSE, Expr, all_of, any_of, tree, unless
 
 MAX_DISAGREEING = 0.01
@@ -32,7 +33,8 @@ def explain(change: Change) -> Change | None:
 def _may_be_new_terms(past: Past, partner: Partner, fit: Fit) -> bool:
     """A formula within one row is a rule of the business, which a discount or a fee changes a little."""
     field = partner.field
-    if partner.term.link or field.family != "number" or fit.kind == "truncated":
+    in_row = all(origin.asset == past.table.id for origin in partner.term.origins)
+    if not in_row or field.family != "number" or fit.kind == "truncated":
         return False
     present, repaired = past.values(field, fit.rows), past.values(field, fit.rows, fit.values[field])
     ratio = sum(present) / sum(repaired) if present and sum(repaired) else 0
@@ -67,6 +69,8 @@ def _moved(past: Past, partner: Partner, fit: Fit) -> bool:
     usual, ends = past.usual(field, place.segment), bounds(past, field)
     if not usual or not repaired or not ends:
         return False
+    if len(set(present)) == 1 and len(set(repaired)) >= MIN_SAMPLE:  # A cap leaves only the large ones.
+        return True
     if field.type != "DATE" and distance(of_day(field, repaired), of_day(field, usual)) > 1.5:
         return False
     if 2 * len(present) < len(repaired):  # They are null.
@@ -140,12 +144,11 @@ def _fits(past: Past, partner: Partner) -> Iterator[Fit]:
             yield from _extended(past, partner, transform, fit)
         told = told or fit
     # The values cannot be computed back, so the partner's own are taken.
-    kind, claim = (
-        (told.kind, told.claim)
-        if told
-        else _lost_values(past, partner, [row[:2] for row in rows if row[2] or not partner.summed])
-    )
+    lost = [row[:2] for row in rows if row[2] or not partner.summed]
+    kind, claim = (told.kind, told.claim) if told else _lost_values(past, partner, lost)
     taken = any_of([blank, all_of([wrong, far if partner.summed else None]) if rows else None])
+    if kind == "out_of_range":
+        taken = all_of([taken, tree("{} = {}", field.position, mode(row[0] for row in lost))])
     fit = Fit(
         kind,
         claim,
@@ -162,8 +165,10 @@ def _lost_values(past: Past, partner: Partner, pairs: list[tuple[float, float]])
     name, present = past.table.name(partner.field), [a for a, _ in pairs]
     if not pairs:
         return "nulls", f"{name} is null"
-    if len(set(present)) == 1 and (len({b for _, b in pairs}) >= MIN_DISTINCT or not present[0]):
-        return "out_of_range", f"{name} holds {shown(present[0])} in place of its values"
+    common = mode(present)
+    replaced = [b for a, b in pairs if a == common]
+    if len(replaced) >= NEARLY_ALL * len(pairs) and (len(set(replaced)) >= MIN_DISTINCT or not common):
+        return "out_of_range", f"{name} holds {shown(common)} in place of its values"
     step = grid(present)
     if step and len(set(present)) >= MIN_DISTINCT and all(abs(a - b) < step for a, b in pairs):
         return "truncated", f"{name} was rounded to multiples of {shown(step)}"

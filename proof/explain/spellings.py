@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change
-from rootcase.proof.compare.cells import new_values
-from rootcase.proof.compare.past import Past
-from rootcase.proof.explain.fit import NEARLY_ALL, Fit, accepted
+from rootcase.proof.compare.past import NEARLY_ALL, Past
+from rootcase.proof.explain.fit import Fit, accepted
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.profile import format_of
@@ -79,7 +78,7 @@ def _bare(text: str) -> str:
 
 
 def _healthy_spelling(past: Past, field: Field, flag: Expr) -> Iterator[Fit]:
-    stats, new = past.before(field), new_values(past, field)
+    stats, new = past.before(field), past.new_values(field)
     alike = {
         each: [old for old in (stats and stats.values) or () if _bare(old) == _bare(each)] for each in new
     }
@@ -91,7 +90,7 @@ def _healthy_spelling(past: Past, field: Field, flag: Expr) -> Iterator[Fit]:
 
 def _displaced(past: Past, field: Field, flag: Expr) -> Iterator[Fit]:
     """One value is gone from just where the new one is, which has its share, while the others go on."""
-    table, stats, new = past.table, past.before(field), new_values(past, field)
+    table, stats, new = past.table, past.before(field), past.new_values(field)
     if len(new) != 1 or not (stats and stats.values):
         return
     place = locate(table, flag, (field.label,))

@@ -1,18 +1,19 @@
 """Two columns that changed places: in the same rows, each holds what would be healthy in the other."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlglot import exp
 
 from rootcase.proof.change import Change
-from rootcase.proof.compare.cells import is_category
 from rootcase.proof.compare.numbers import outside
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import Fit, accepted, restores
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.profile import format_of
-from rootcase.warehouse.tree import TRUE, Expr, all_of, any_of, tree, unless
+from rootcase.proof.tables.table import Side
+from rootcase.warehouse.tree import TRUE, Expr, all_of, any_of, lookup, tree, unless
 
 MAX_OTHERS = 12
 WITNESS = "the healthy rows: each column's values fit the other column, and not their own"
@@ -58,6 +59,13 @@ def explain(change: Change) -> Change | None:
             )
             # A partner that the two share shows only that one of them is wrong.
             misfits = [all_of([where, unless(_fits(past, each, {}))]) for each in (field, other)]
+            if table.own_id and table.own_id in (
+                field,
+                other,
+            ):  # An id fits almost anything, but tells rows apart.
+                own = table.own_id.sql
+                shared = tree("{} > 1", lookup(table.source, [(own, own)], tree("count(*)")))
+                misfits[table.own_id == other] = all_of([where, shared])
             total, *odd = table.count([where, *misfits], "whether both columns are odd")
             if (restores(past, fit) or 5 * min(odd) >= total) and (found := accepted(change, fit)):
                 return found
@@ -85,10 +93,13 @@ def _fits(past: Past, field: Field, swap: dict[Field, Field]) -> Expr:
     tests: list[Expr | None] = [
         unless(far) if (far := outside(past, field, value.sql, 0.05)) is not None else None
     ]
-    if stats and stats.values and is_category(past, field):
+    if stats and stats.values and past.is_category(field):
         tests.append(tree("{} IN ({})", value.text, sorted(stats.values)))
     elif stats and stats.formats:
         tests.append(tree("{} IN ({})", format_of(value.text), sorted(stats.formats)))
+    table = past.table
+    for edge in (edge for edge in table.parents if edge.near.fields == (field,) and field != table.own_id):
+        tests.append(unless(replace(edge, near=Side(table, (value,))).unmatched))
     columns = {a.sql: b.sql for a, b in swap.items()}
     for partner in past.partners(field):
         tests.append(

@@ -129,8 +129,10 @@ def from_pairs(field: Field, pairs: Pairs, slack: float = 0.0) -> Transform | No
         return None
     step = resolution(field, [a for a, _ in pairs])
     best, most = None, MOST * len(pairs)
-    # Right values that are known only to within some slack cannot give an offset to its last digit.
-    for each in near(middle(ratios), None if slack else middle([a - b for a, b in pairs])):
+    for each in near(middle(ratios), middle([a - b for a, b in pairs])):
+        # Right values that are known only to within some slack show an offset only if it is far rounder.
+        if each.how == "plus" and slack and each.amount % 10 ** math.ceil(math.log10(20 * slack)):
+            continue
         # The right value may have been rounded too, before the transform.
         agreeing = [
             a

@@ -151,6 +151,6 @@ def closed_ranges(change: Change) -> Change | None:
     repair = Repair(
         "with each range closed where the next one starts", {table.id: table.changing({end: closed}, flag)}
     )
-    return replace(
-        change, repair=repair, witness=f"the next {start.label}, at which every healthy range ends"
-    )
+    witness = f"the next {start.label}, at which every healthy range ends"
+    doubt = "Closing the earlier range clears the check, but the later row may be the one that is wrong."
+    return replace(change, repair=repair, witness=witness, doubt="" if past.altered(end) else doubt)

@@ -79,9 +79,8 @@ class Suspect:
 
 def probe(trial: Trial, change: Change, compared: set[ColumnRef]) -> Suspect:
     """With its repair, if it has one already."""
-    suspect = Suspect(
-        change, change.column is None or ColumnRef(change.asset, change.column.lower()) in compared
-    )
+    of_rows = change.column is None or change.kind == "bad_reference"  # Such a key loses its partner's row.
+    suspect = Suspect(change, of_rows or ColumnRef(change.asset, (change.column or "").lower()) in compared)
     if (stand_in := suspect.stand_in) is None:
         suspect.obstacle = change.doubt or "It could not be tested: no replay can undo it."
         return suspect

@@ -25,9 +25,8 @@ def by_probes(trial: Trial, suspects: list[Suspect]) -> Explanation | None:
         stand_ins = [stand_in for each in (*chosen, other) if (stand_in := each.stand_in)]
         if (replayed and replayed.clears) or len(chosen) == MAX_CAUSES or len(stand_ins) <= len(chosen):
             break
-        if other.change.detail <= Detail.DISAGREEMENT or any(
-            each.change.origin == other.change.origin for each in chosen
-        ):
+        uncertain = other.change.detail <= Detail.DISAGREEMENT or other.change.doubt
+        if uncertain or any(each.change.origin == other.change.origin for each in chosen):
             continue
         together = trial.run(stand_ins)
         share = moved(trial, together) or 0.0

@@ -22,7 +22,8 @@ def link(lineage: Lineage, tables: Mapping[str, Table], joins: Iterable[Join]) -
         for near, far in product(sides(lineage, tables, join.left), sides(lineage, tables, join.right)):
             if near != far:
                 found.setdefault(frozenset((near, far)), Edge(near, far))
-    for edge in (*_recorded(tables), *_named_alike(list(tables.values()), list(found.values()))):
+    joined = list(found.values())
+    for edge in (*_through(joined), *_recorded(tables), *_named_alike(list(tables.values()), joined)):
         found.setdefault(frozenset((edge.near, edge.far)), edge)
     for edge in [*found.values(), *(each.reverse for each in found.values())]:
         edge.near.table.edges.append(edge)
@@ -47,6 +48,17 @@ def recorded_ends(edge_id: str) -> tuple[list[str], str, list[str]]:
 def _side(table: Table | None, names: list[str]) -> Side | None:
     fields = tuple(field for name in names if table and (field := table.column(name)))
     return Side(table, fields) if table and len(fields) == len(names) else None
+
+
+def _through(joined: list[Edge]) -> Iterator[Edge]:
+    """A part of a compound key points to whatever its counterpart does: a line, by its offer, to a part."""
+    both_ways = [*joined, *(edge.reverse for edge in joined)]
+    for first, second in product(both_ways, repeat=2):
+        parent = second.far
+        if len(first.near.fields) > 1 and parent.fields == (parent.table.own_id,):
+            for ours, theirs in zip(first.near.fields, first.far.fields, strict=True):
+                if second.near == Side(first.far.table, (theirs,)) and parent.table is not first.near.table:
+                    yield Edge(Side(first.near.table, (ours,)), parent, in_sql=False)
 
 
 def _recorded(tables: Mapping[str, Table]) -> Iterator[Edge]:

@@ -20,9 +20,11 @@ MODULUS = 1_000_003
 
 def record(table: "Table") -> list[Partitions]:
     """Along each order in which rows may arrive, since only a later build shows which is the true one."""
+    others = (field for field in table.times if field != table.clock and not table.stats(field).nulls)
+    stamp = max(others, key=lambda field: field.type != "DATE", default=None)
     found = [
         Partitions(axis=field.key, low=int(stats.low), high=int(stats.high))
-        for field in (table.counter, table.clock)
+        for field in (table.counter or stamp, table.clock)
         if field and (stats := table.stats(field)).low is not None and stats.high is not None
     ] or [Partitions()]
     values = {field: field.sql for field in table.fields if not field.private and field.family != "other"}
@@ -52,11 +54,17 @@ def _part(table: "Table", cut: Partitions) -> Expr:
     )
 
 
+def rows_of(table: "Table") -> Expr:
+    """The rows that are held against the fingerprints. New exact copies would hide every other change."""
+    copied = table.then and table.now.copies and not table.then.copies
+    return tree("SELECT DISTINCT * FROM {} AS t", table.source) if copied else table.source
+
+
 def _measure(
     table: "Table", cut: Partitions, values: Mapping[Field, Expr]
 ) -> tuple[dict[int, Partition], int]:
     parts: dict[int, Partition] = defaultdict(Partition)
-    salt = 0
+    salt, source = 0, rows_of(table) if cut.parts else table.source
     for batch in batches(list(values)) if values else [[]]:
         summed = [f for f in batch if f.family in ("number", "time")]
         cells = [
@@ -64,7 +72,7 @@ def _measure(
             *(tree("sum(CAST({} AS DOUBLE))", f.position_of(values[f])) for f in summed),
         ]
         select = "SELECT {}, count(*), min(hash('salt') % {}), {} FROM {} AS t GROUP BY 1"
-        query = tree(select, _part(table, cut), MODULUS, cells, table.source)
+        query = tree(select, _part(table, cut), MODULUS, cells, source)
         for index, rows, salt, *found in table.ask(query, (f"fingerprints of {table.label}")).rows:  # noqa: B007
             if index is not None:
                 part = parts[int(index)]

@@ -18,6 +18,8 @@ class Place(NamedTuple):
     rows: int
     period: Region = EVERYWHERE
     segment: Region = EVERYWHERE
+    widest: Region = EVERYWHERE
+    """The segment without its second condition, which may only pick the rows in which a fault shows."""
 
     @property
     def region(self) -> Region:
@@ -49,12 +51,10 @@ def locate(table: Table, flag: Expr, ignoring: tuple[str, ...] = ()) -> Place:
         # Sparse rows leave a little room after the last of them, though the fault goes on.
         ended = after > max(0.02, 2 * (1 - before) / rows) or rows <= FEW_ROWS
         period = axis.within(start if before > 0.02 else None, end if ended and after else None)
-    segment = EVERYWHERE
-    for _ in range(2):
-        if (narrower := _segment(table, flag, rows, segment & period, ignoring)) is None:
-            break
-        segment &= narrower
-    return Place(rows, period, segment)
+    if (widest := _segment(table, flag, rows, period, ignoring)) is None:
+        return Place(rows, period)
+    narrower = _segment(table, flag, rows, widest & period, ignoring) or EVERYWHERE
+    return Place(rows, period, widest & narrower, widest)
 
 
 def _segment(table: Table, flag: Expr, rows: int, within: Region, ignoring: tuple[str, ...]) -> Region | None:

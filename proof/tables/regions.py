@@ -11,8 +11,9 @@ DAY = 24 * HOUR
 
 
 def moment(position: float) -> datetime:
-    limit = 250_000_000_000_000_000  # Within the years that Python can hold.
-    return datetime(1970, 1, 1) + timedelta(microseconds=max(-limit // 5, min(limit, int(position))))
+    epoch = datetime(1970, 1, 1)
+    low, high = ((each - epoch) // timedelta(microseconds=1) for each in (datetime.min, datetime.max))
+    return epoch + timedelta(microseconds=max(low, min(high, int(position))))
 
 
 def when(position: float) -> str:

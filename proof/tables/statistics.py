@@ -59,7 +59,7 @@ def is_coarser(values: Sequence[float], usual: Sequence[float]) -> bool:
         return (sum(each == values[0] for each in usual) / max(1, len(usual)) or 0.05) ** len(
             values
         ) < ERROR_RATE
-    on_it = sum(abs(each / step - round(each / step)) < 1e-9 for each in healthy) if step else len(healthy)
+    on_it = sum(not step or math.isclose(each, round(each / step) * step, rel_tol=1e-12) for each in healthy)
     return bool(healthy) and ((on_it + 1) / (len(healthy) + 1)) ** len(set(values)) < ERROR_RATE
 
 

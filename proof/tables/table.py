@@ -196,7 +196,13 @@ class Table:
         best = min(
             zip(regions, counts, strict=True), key=lambda each: max(each[1] - growth, 2 * (growth - each[1]))
         )
-        return best if best[1] >= growth / 2 else None
+        # Where most of the old rows would be gone as well, they were only stamped anew by a reload.
+        return best if growth / 2 <= best[1] <= max(growth, 0) + self.then.rows / 2 else None
+
+    def is_shared(self, field: Field) -> bool:
+        """Whether several rows have had the same value of it as a matter of course."""
+        profile = self.usual if field.key in self.usual.fields else self.now
+        return profile.repeats(field.key) - profile.copies > 0.02 * profile.rows
 
     @cached_property
     def own_segments(self) -> list[Segment]:
