@@ -48,7 +48,9 @@ async def connect(
     store = open_store(settings)
     async with AsyncExitStack() as stack:
         server = (
-            None if settings.temporal.address else await stack.enter_async_context(local_server(settings))
+            None
+            if settings.temporal.address
+            else await stack.enter_async_context(local_server(settings, ui=long_running))
         )
         stack.enter_context(tracing.exporting())
 
@@ -58,8 +60,6 @@ async def connect(
 
         embedded = isinstance(server, DevServer)
         works = embedded or long_running or server is None
-        if server and long_running:
-            await server.ready()  # Its ports are final only now.
         ui_url = server.ui_url if server else settings.temporal.ui_url
         link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []

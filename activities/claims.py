@@ -68,6 +68,7 @@ def as_case(opened: Case, finding: Finding) -> Case:
             "ruled_out": finding.ruled_out,
             "limits": finding.limits,
             "recalls": finding.recalls,
+            "row_marks": finding.row_marks,
             "timeline": list(opened.timeline),
         }
     )
@@ -77,7 +78,8 @@ def _open_match(store: Store, found: Case) -> str | None:
     """The oldest open case with one of these causes or, where either has none, one of these checks."""
     keys = {cause.key for cause in found.causes}
     checks = {check.id for check in found.checks}
-    cases = [case for case in reversed(store.list(OPEN)) if store.load(case.id)[1].outcome is not None]
+    cases = [case for case in reversed(store.list(OPEN)) if case.shares_warehouse(found)]
+    cases = [case for case in cases if store.load(case.id)[1].outcome is not None]
     same_cause = (case for case in cases if keys.intersection(cause.key for cause in case.causes))
     same_check = (
         case
@@ -114,7 +116,8 @@ def _open(store: Store, found: Case, opened: Progress, split_from: str) -> str:
 
 def _earlier_case(store: Store, found: Case) -> str | None:
     """The latest closed case with this cause, or else the case that promoted a failing assertion."""
-    closed = (case.id for case in store.claimants(claim_keys(found)) if case.status not in OPEN)
+    earlier = (case for case in store.claimants(claim_keys(found)) if case.shares_warehouse(found))
+    closed = (case.id for case in earlier if case.status not in OPEN)
     checks = {check.id for check in found.checks}
     promoters = (promotion.case_id for promotion in store.promotions() if promotion.urn in checks)
     return next(closed, None) or next(promoters, None)
@@ -122,7 +125,8 @@ def _earlier_case(store: Store, found: Case) -> str | None:
 
 def _join(case: Case, progress: Progress, found: Case, stamp: str) -> None:
     before = _essence(case)
-    case.dbt = with_paths_of(case.dbt, found.dbt)
+    case.dbt, case.warehouse = with_paths_of(case.dbt, found.dbt), case.warehouse or found.warehouse
+    case.row_marks = case.row_marks | found.row_marks
     # An assertion on the origin says less about a cause than the dbt checks that it broke.
     supersedes = any(check.kind not in _AT_ORIGIN for check in found.checks) or all(
         check.kind in _AT_ORIGIN for check in case.checks

@@ -131,7 +131,7 @@ def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> N
         assertions.retire(catalog, promotion.urn)
     else:
         project = _project(settings, store, store.get(promotion.case_id))
-        assertions.register(catalog, project, promotion.invariant, promotion.case_id)
+        assertions.register(catalog, project, promotion.invariant, promotion.case_id, promotion.urn)
 
 
 def _apply(settings: Settings, store: Store, catalog: Catalog, case_id: str, proposal_id: str) -> None:

@@ -27,6 +27,7 @@ class Collected:
     failing: list[tuple[Check, Evidence]]
     passing: list[Check]
     stamp: str
+    warehouse: str
 
     @classmethod
     def of(cls, access: Access, case: Case) -> Self:
@@ -48,11 +49,12 @@ class Collected:
                 f"The run results are stale: {names} failed then, but the warehouse passes now.",
                 "Run `dbt build` or `dbt test` again.",
             )
-        return cls(failing, passing, session.stamp if session else "")
+        return cls(failing, passing, *((session.stamp, session.target.warehouse) if session else ("", "")))
 
     def keep(self, case: Case, progress: Progress) -> None:
         before = _counts(case) if progress.has_evidence else None
         progress.has_evidence, progress.stamp = True, self.stamp
+        case.warehouse = case.warehouse or self.warehouse
         case.checks = [check for check, _ in self.failing]
         case.evidence = [found for _, found in self.failing]
         for check in self.passing:

@@ -2,12 +2,14 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import partial
 
 from rootcase.activities import background
+from rootcase.activities.late_marks import apply_marks
+from rootcase.activities.options import restored
 from rootcase.cases import audit
 from rootcase.cases.case import OPEN, Case, DbtOptions, now
 from rootcase.cases.errors import TransientError, UserError
@@ -23,7 +25,11 @@ from rootcase.cases.wording import label
 from rootcase.connectors.catalog import Catalog, open_catalog
 from rootcase.connectors.guard import gate
 from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.dbt.properties import with_present_marks
 from rootcase.warehouse.lineage.marks import whole_marks_in_dbt
+from rootcase.warehouse.lineage.tracer import Lineage
+from rootcase.warehouse.masking import Pii
 from rootcase.warehouse.session import Session, open_session
 
 UNKNOWN_MARKS = "The catalog's PII marks have never been read"
@@ -36,11 +42,25 @@ _QUOTING = (
 logger = logging.getLogger(__name__)
 
 
+@contextmanager
 def open_guarded(
     settings: Settings, store: Store, options: DbtOptions, *, refresh: bool = False
-) -> AbstractContextManager[Session]:
+) -> Iterator[Session]:
     """A session that also masks what the catalog marks. `refresh` asks a server for its marks again."""
-    return open_session(settings, options, marks=partial(catalog_marks, settings, store, refresh=refresh))
+    with open_session(
+        settings, options, marks=partial(catalog_marks, settings, store, refresh=refresh)
+    ) as session:
+        apply_marks(settings, store, session.project, session.lineage, session.pii)
+        yield session
+
+
+def follow_marks(settings: Settings, store: Store) -> None:
+    """Applies the project's present marks to the store, without the warehouse."""
+    options = next((case.dbt for case in store.list(limit=1)), DbtOptions())
+    project = load_project(settings.project_dir, restored(options, settings.project_dir))
+    lineage = Lineage(project, lambda _: None)
+    pii = Pii(with_present_marks(project, settings.pii.tags), lineage, settings.pii.tags)
+    apply_marks(settings, store, project, lineage, pii)
 
 
 def marks_key(settings: Settings) -> str:

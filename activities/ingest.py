@@ -5,13 +5,15 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
 from rootcase.activities import intake
+from rootcase.activities.warehouses import promotions_on
 from rootcase.cases import landings, results
-from rootcase.cases.case import Case, DbtOptions, Promotion
+from rootcase.cases.case import Case, DbtOptions
 from rootcase.cases.landings import Landing
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.connectors.catalog import open_catalog
 from rootcase.warehouse.dbt.nodes import Node, Project
+from rootcase.warehouse.dbt.profile import warehouse_of
 
 
 def tables_of_run(project: Project, ran: Iterable[str]) -> set[str]:
@@ -72,15 +74,8 @@ def concerned(store: Store, project: Project, tables: Collection[str], options: 
             by_table[f"{table.database}.{table.schema}.{table.name}".lower()].add(node.id)
     names = set(tables).union(*(ids for ids in by_table.values() if not ids.isdisjoint(tables)))
 
-    def on_target(promotion: Promotion) -> bool:
-        known = store.progress(promotion.case_id) is not None
-        return not known or store.load(promotion.case_id)[0].dbt.target in (None, options.target)
-
-    return {
-        each.urn
-        for each in store.promotions()
-        if names & {each.invariant.asset, each.invariant.other_asset} and on_target(each)
-    }
+    ours = promotions_on(store, project, warehouse_of(project, options))
+    return {each.urn for each in ours if names & {each.invariant.asset, each.invariant.other_asset}}
 
 
 def news_of_run(settings: Settings, store: Store, options: DbtOptions) -> tuple[intake.Alarms, set[str]]:

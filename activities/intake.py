@@ -4,13 +4,16 @@ This runs in the caller's process, so that bad input is refused before anything 
 """
 
 import hashlib
+import logging
 import re
 import uuid
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
+from rootcase.activities.guarding import open_guarded
 from rootcase.activities.options import portable, restored
+from rootcase.activities.step import note
+from rootcase.activities.warehouses import adopt_cases, is_on, promotions_on
 from rootcase.cases import outbox, tracing
 from rootcase.cases.case import AssertionResult, Case, DbtOptions, Event, Promotion, Verdict, now
 from rootcase.cases.errors import UserError
@@ -20,14 +23,18 @@ from rootcase.cases.results import Result, add, latest, of, run_key
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.cases.wording import count, listed
+from rootcase.proof.baseline.vouching import still_fails
 from rootcase.proof.intake import group_checks
 from rootcase.proof.playbooks import load_playbooks
 from rootcase.warehouse.dbt.nodes import Project, Run
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target, warehouse_of
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 
 ID_LENGTH = 8
+NOT_REAL = "Its checks passed, but on tables that are empty, sampled or behind their sources."
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,15 +51,42 @@ class Alarms:
 def from_dbt_run(settings: Settings, store: Store, options: DbtOptions) -> Alarms:
     options = portable(options, settings.project_dir)
     project = load_project(settings.project_dir, restored(options, settings.project_dir))
-    with suppress(UnsupportedWarehouse):  # Its cases are investigated from the metadata.
-        load_target(project, restored(options, settings.project_dir))
+    warehouse = warehouse_of(project, restored(options, settings.project_dir))
+    adopt_cases(store, project, warehouse)
     load_playbooks(project)
     run = load_run(project)
     checks = failing_checks(project, run, settings.include_warnings)
     failing = {check.id for check in checks}
     passed = {id_ for id_, result in run.results.items() if result.status in ("pass", "warn")} - failing
-    passing = [case.id for case in waiting_cases(store, options) if _run_resolves(store, case, run, passed)]
-    return Alarms(grouped_cases(store, project, options, run.id, checks), passing, options, run)
+    if run.partial:
+        logger.warning("The last dbt run had --empty or --sample, so it resolves no case.")
+    waiting = [] if run.partial else waiting_cases(store, warehouse)
+    passing = _really(settings, store, options, [c for c in waiting if _run_resolves(store, c, run, passed)])
+    return Alarms(grouped_cases(store, project, options, warehouse, run.id, checks), passing, options, run)
+
+
+def _really(settings: Settings, store: Store, options: DbtOptions, passing: list[Case]) -> list[str]:
+    """The cases whose checks also pass on the real data. The others get a line that says why they stay."""
+    if not passing:
+        return []
+    try:
+        with open_guarded(settings, store, restored(options, settings.project_dir)) as session:
+            nodes = session.project.nodes
+            kept = {
+                case.id
+                for case in passing
+                for check in case.checks
+                if check.kind != "freshness"
+                and (check.invariant or check.id in nodes)
+                and still_fails(session, check)
+            }
+    except UnsupportedWarehouse:
+        kept = set()
+    for case_id_ in kept:
+        logger.warning("Case %s stays open. %s", case_id_, NOT_REAL)
+        with store.edit(case_id_) as (case, _):
+            note(case, "resolution", NOT_REAL)
+    return [case.id for case in passing if case.id not in kept]
 
 
 def from_assertions(
@@ -66,19 +100,19 @@ def from_assertions(
     """Run the promoted assertions, or `only` these, through GX, and report each result to the catalog."""
     options = portable(options, settings.project_dir)
     project = load_project(settings.project_dir, restored(options, settings.project_dir))
-    promotions = {promotion.urn: promotion for promotion in store.promotions(active_only=True)}
+    warehouse = warehouse_of(project, restored(options, settings.project_dir))
+    promotions = {promotion.urn: promotion for promotion in promotions_on(store, project, warehouse)}
     if not promotions:
         return [], Alarms([], [], options)
 
     from rootcase.activities.delivery import deliver
-    from rootcase.activities.guarding import catalog_marks
     from rootcase.warehouse.expectations import run_suites
 
     target = load_target(project, restored(options, settings.project_dir))
-    marks = catalog_marks(settings, store, project, refresh=True)
+    adopt_cases(store, project, warehouse)
     chosen = [promotion for urn, promotion in promotions.items() if only is None or urn in only]
     at_ms = int(now().timestamp() * 1000)
-    results = run_suites(settings, project, target, chosen, on_progress=on_progress, marks=marks)
+    results = run_suites(settings, project, target, chosen, on_progress=on_progress)
     run_id = f"rootcase-{uuid.uuid4().hex}"
     with store.transaction():
         for result in results:
@@ -90,14 +124,22 @@ def from_assertions(
     passed = {result.urn for result in results if result.passed and not result.error}
     violated = [promotions[result.urn] for result in results if not result.passed and not result.error]
     passing = [
-        case.id
-        for case in waiting_cases(store, options)
+        case
+        for case in waiting_cases(store, warehouse)
         if _assertions_resolve(case, passed | _passed_since(store, case, passed), set(promotions))
     ]
     return results, Alarms(
-        grouped_cases(store, project, options, run_id, [check_of_promotion(p) for p in violated]),
-        passing,
+        grouped_cases(store, project, options, warehouse, run_id, [check_of_promotion(p) for p in violated]),
+        _really(settings, store, options, [_guarded_by(case, promotions) for case in passing]),
         options,
+    )
+
+
+def _guarded_by(case: Case, promotions: Mapping[str, Promotion]) -> Case:
+    """With the assertions that speak for it as its checks."""
+    urns = [*case.promoted, *(check.id for check in case.checks)]
+    return case.model_copy(
+        update={"checks": [check_of_promotion(promotions[u]) for u in urns if u in promotions]}
     )
 
 
@@ -177,18 +219,17 @@ def new_case(store: Store, run: str, checks: list[Check], options: DbtOptions) -
 
 
 def grouped_cases(
-    store: Store, project: Project, options: DbtOptions, run_id: str, checks: list[Check]
+    store: Store, project: Project, options: DbtOptions, warehouse: str, run_id: str, checks: list[Check]
 ) -> list[Case]:
     cases = [new_case(store, run_key(run_id), group, options) for group in group_checks(project, checks)]
     # DataHub may have reported this run while the warehouse was locked, which deserves another search.
     unexplained = {
         case.id
-        for case in waiting_cases(store, options)
+        for case in waiting_cases(store, warehouse)
         if not case.causes and any(c.at for c in case.checks)
     }
-    return [
-        new_case(store, case.id, case.checks, options) if case.id in unexplained else case for case in cases
-    ]
+    cases = [new_case(store, c.id, c.checks, options) if c.id in unexplained else c for c in cases]
+    return [case.model_copy(update={"warehouse": warehouse}) for case in cases]
 
 
 def check_of_promotion(promotion: Promotion) -> Check:
@@ -199,13 +240,10 @@ def check_of_promotion(promotion: Promotion) -> Check:
     return Check(id=promotion.urn, kind="assertion", name=name, assets=assets, invariant=rule)
 
 
-def waiting_cases(store: Store, options: DbtOptions) -> list[Case]:
-    """The filed, open cases that results from this dbt target can speak for."""
-    return [
-        case
-        for case in store.list(("awaiting_verdict", "acknowledged"))
-        if not (case.dbt.target and options.target and case.dbt.target != options.target)
-    ]
+def waiting_cases(store: Store, warehouse: str | None) -> list[Case]:
+    """The filed, open cases that results from this warehouse can speak for. With None, all of them."""
+    waiting = store.list(("awaiting_verdict", "acknowledged"))
+    return [case for case in waiting if warehouse is None or is_on(case, warehouse)]
 
 
 def _run_resolves(store: Store, case: Case, run: Run, passed: set[str]) -> bool:

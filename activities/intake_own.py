@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from rootcase.activities.guarding import open_guarded
 from rootcase.activities.intake import Alarms, grouped_cases, waiting_cases
 from rootcase.activities.options import portable, restored
+from rootcase.activities.warehouses import adopt_cases
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Check
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
+from rootcase.proof.baseline.vouching import still_fails
 from rootcase.proof.evidence import collect
 from rootcase.proof.playbooks import declared_select
 from rootcase.warehouse.dbt.nodes import Project
@@ -37,9 +39,14 @@ def from_own_checks(
                 passed.add(check.id)
             else:
                 failing.append(check)
-    passing = [case.id for case in waiting_cases(store, options) if {c.id for c in case.checks} <= passed]
+        warehouse = session.target.warehouse
+        adopt_cases(store, session.project, warehouse)
+        cleared = [case for case in waiting_cases(store, warehouse) if {c.id for c in case.checks} <= passed]
+        passing = [case.id for case in cleared if not any(still_fails(session, c) for c in case.checks)]
     run_id = f"rootcase-{uuid.uuid4().hex}"
-    return Alarms(grouped_cases(store, session.project, options, run_id, failing), passing, options)
+    return Alarms(
+        grouped_cases(store, session.project, options, warehouse, run_id, failing), passing, options
+    )
 
 
 def _check(project: Project, name: str, sql: str) -> Check:

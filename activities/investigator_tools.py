@@ -3,6 +3,7 @@
 from typing import Any
 
 from rootcase.activities.guarding import UNKNOWN_MARKS, storable
+from rootcase.activities.warehouses import promotions_on
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Check, Finding
 from rootcase.cases.investigator import Conjecture
@@ -14,13 +15,14 @@ from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.code.history import find_changes, shown
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.playbooks import load_playbooks
-from rootcase.proof.tables.fields import discover
+from rootcase.proof.tables.disclosure import fields_of, hold_literals, withholds
 from rootcase.warehouse import confined
+from rootcase.warehouse.comments import without_comments
 from rootcase.warehouse.confined import Readable, Refused
 from rootcase.warehouse.connection import QueryError, to_scalar
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import relation
 
 MAX_LISTED = 40
 MAX_COLUMNS = 150
@@ -43,6 +45,8 @@ class Tools:
         """An asset or a test: its SQL, its neighbours, and the columns of sources and seeds that it reads."""
         node, lineage = self._node(asset), self._session.lineage
         reads = lineage.reads(lineage.of(node.id)) if node.parents else {}
+        sql = without_comments(node.sql or "", self._session.project.dialect)
+        hold_literals(self._session, node.sql or "", node)
         origins = [each for each in reads if self._nodes[each].kind in ("source", "seed")]
         return self._masked(
             {
@@ -50,7 +54,7 @@ class Tools:
                 "parents": list(node.parents)[:MAX_LISTED],
                 "children": self._session.project.children[node.id][:MAX_LISTED],
                 "origins": {each: sorted(reads[each]) for each in origins[:MAX_LISTED]},
-                "sql": self._session.pii.mask_diff(node.sql or "")[:MAX_CODE],
+                "sql": self._session.pii.mask_diff(sql)[:MAX_CODE],
             }
         )
 
@@ -69,7 +73,7 @@ class Tools:
 
     def code_changes(self) -> Json:
         """The edits upstream of the checks, since the healthy build or in git."""
-        inquiry = Inquiry(self._session, self._checks, [], Baseline(self._store))
+        inquiry = Inquiry(self._session, self._checks, [], Baseline.of(self._store, self._session))
         changes = []
         for change in find_changes(inquiry, [node for node in inquiry.path if node.kind != "source"]):
             # A seed's diff is rows. Earlier code is not compiled here, so its PII literals are not known.
@@ -106,10 +110,15 @@ class Tools:
         session = self._session
         self._require_marks()
         declared = load_playbooks(session.project, session.warehouse.columns)
-        declared += [promotion.invariant for promotion in self._store.promotions()]
+        declared += [
+            promotion.invariant
+            for promotion in promotions_on(self._store, session.project, session.target.warehouse)
+        ]
         named = conjecture.model_copy(update={"asset": self._node(conjecture.asset).id})
         checks = [c for c in self._checks if c.kind != "freshness" and (c.invariant or c.id in self._nodes)]
-        return storable(proposed.grade(session, checks, declared, Baseline(self._store), named), session)
+        return storable(
+            proposed.grade(session, checks, declared, Baseline.of(self._store, session), named), session
+        )
 
     def _node(self, name: str) -> Node:
         wanted = name.strip().lower()
@@ -135,12 +144,11 @@ class Tools:
         columns = self._columns(node)
         source = node.relation.sql if node.relation else ""
         try:
-            fields = discover(
-                session.warehouse.query, relation(source), columns, lambda c: session.pii.covers(node.id, c)
-            )
+            fields = fields_of(session, node)
         except QueryError as error:
             raise Refused(f"{node.label} could not be read: {error.message.splitlines()[0]}") from None
         private = {field.column for field in fields if field.private}
+        private |= {name for name in columns if withholds(session, ColumnRef(node.id, name.lower()))}
         return Readable(source, {column: column in private for column in columns})
 
     def _require_marks(self) -> None:

@@ -4,6 +4,7 @@ import logging
 
 from rootcase.activities.guarding import UNKNOWN_MARKS, open_guarded
 from rootcase.activities.options import portable, restored
+from rootcase.activities.warehouses import adopt_cases, is_on
 from rootcase.cases.case import OPEN, DbtOptions
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.settings import Settings
@@ -11,7 +12,7 @@ from rootcase.cases.store import Store
 from rootcase.proof.baseline.recorder import Recorded, candidates, record_baseline
 from rootcase.proof.baseline.records import Baseline
 from rootcase.warehouse.dbt.nodes import Project, Run
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import load_run
 
@@ -28,7 +29,8 @@ def record(settings: Settings, store: Store, options: DbtOptions) -> Recorded:
                 "Run `rootcase doctor` to see why DataHub does not answer.",
             )
         run = load_run(session.project, require_tests=False)
-        return record_baseline(session, run, Baseline(store), _suspected(store, session.project, run))
+        suspected = _suspected(store, session.project, run, session.target.warehouse)
+        return record_baseline(session, run, Baseline.of(store, session), suspected)
 
 
 def learn_from_run(settings: Settings, store: Store, options: DbtOptions) -> None:
@@ -44,21 +46,23 @@ def learn_from_run(settings: Settings, store: Store, options: DbtOptions) -> Non
 
 
 def _learn(settings: Settings, store: Store, options: DbtOptions) -> None:
-    project, baseline = load_project(settings.project_dir, options), Baseline(store)
-    run = load_run(project)
-    skip, warnings = _suspected(store, project, run), settings.include_warnings
+    project = load_project(settings.project_dir, options)
+    run, warehouse = load_run(project), load_target(project, options).warehouse
+    baseline = Baseline(store, warehouse, project)
+    skip, warnings = _suspected(store, project, run, warehouse), settings.include_warnings
     if candidates(project, run, baseline, skip, trusted=False, include_warnings=warnings)[0]:
         with open_guarded(settings, store, options, refresh=True) as session:
             if session.pii.known:
                 record_baseline(session, run, baseline, skip, trusted=False)
 
 
-def _suspected(store: Store, project: Project, run: Run) -> set[str]:
+def _suspected(store: Store, project: Project, run: Run, warehouse: str) -> set[str]:
     """The origins of the open cases, or all that is upstream of one that has none."""
     passed = {id_ for id_, result in run.results.items() if result.status == "pass"}
     found: set[str] = set()
+    adopt_cases(store, project, warehouse)
     for case in store.list(OPEN):
-        if not all(check.id in passed for check in case.checks):
+        if is_on(case, warehouse) and not all(check.id in passed for check in case.checks):
             checked = [asset for check in case.checks for asset in check.assets if asset in project.nodes]
             found.update([cause.asset for cause in case.causes] or project.upstream(*checked))
     return found

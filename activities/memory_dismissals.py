@@ -1,4 +1,4 @@
-"""A known non-problem does not page again unless it grows.
+"""A known non-problem does not page again, so long as it is in the rows that were dismissed.
 
 Silence is the one thing that a forged post-mortem could gain, since a recipe is tested and a dismissal
 cannot be. So a dismissal counts only from this store, or from a document signed with the shared key.
@@ -14,7 +14,7 @@ from rootcase.cases.case import Case, Verdict, now
 from rootcase.cases.progress import Progress
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store, claim_keys
-from rootcase.connectors.catalog.postmortem_record import PostMortem, check_key
+from rootcase.connectors.catalog.postmortem_record import PostMortem, check_key, rows_digest
 from rootcase.connectors.llm import template
 
 
@@ -27,8 +27,8 @@ class _Earlier:
     dismissal: Verdict | None
     trusted: bool
     sizes: dict[str, int | None]
-    samples: list[str] | None = None
-    """The failing rows, which the catalog never has."""
+    rows: dict[str, list[int]] | str
+    """The marks of its rows. The catalog has only their digest."""
 
 
 def mute_if_dismissed(
@@ -43,7 +43,7 @@ def mute_if_dismissed(
     if objection := _objection(settings, case, earlier):
         case.memory_notes.append(f"{said} That does not close this case, because {objection}.")
     else:
-        case.memory_notes.append(f"{said} This is no larger, so nobody was paged.")
+        case.memory_notes.append(f"{said} These are the same rows, so nobody was paged.")
         case.status, case.verdict, case.muted_by = "dismissed", dismissal, earlier.case_id
         case.diagnosis = template.write(case)
         progress.fetched = progress.diagnosed = progress.proposed = progress.filed = progress.revision
@@ -80,18 +80,24 @@ def _objection(settings: Settings, case: Case, earlier: _Earlier) -> str | None:
                 return "its size could not be compared"
         elif rows > before:
             return f"it has grown from {before:,} to {rows:,} rows"
-    if not case.causes and earlier.samples != _samples(case):
-        return "it is unexplained, and other rows fail"
+    if not _covers(earlier.rows, case):
+        return "other rows fail now" if earlier.rows else "it does not say which rows it was about"
     return None
+
+
+def _covers(dismissed: dict[str, list[int]] | str, case: Case) -> bool:
+    if isinstance(dismissed, str) or not case.row_marks:
+        return bool(dismissed) and dismissed == rows_digest(case)
+    return all(set(marks) <= set(dismissed.get(name, ())) for name, marks in case.row_marks.items())
 
 
 def _in_store(store: Store, case: Case) -> Iterable[_Earlier]:
     # A muted case is no one's verdict: it must neither renew a dismissal nor move its size.
     for other in store.claimants(claim_keys(case)):
-        if other.id != case.id and not other.muted_by and other.dbt.target == case.dbt.target:
+        if other.id != case.id and not other.muted_by and other.shares_warehouse(case):
             verdict = other.verdict if other.status == "dismissed" else None
             dismissal = verdict and Verdict(decision="dismiss", by=verdict.by, reason=verdict.reason)
-            yield _Earlier(other.id, other.opened_at, dismissal, True, _sizes(other), _samples(other))
+            yield _Earlier(other.id, other.opened_at, dismissal, True, _sizes(other), other.row_marks)
 
 
 def _in_catalog(
@@ -105,7 +111,9 @@ def _in_catalog(
             verdict = Verdict(decision="dismiss", by=past.decided_by, reason=past.reason)
             sizes = {each.key: each.rows for each in past.checks} | {c.key: c.rows for c in past.causes}
             dismissal = verdict if past.status == "dismissed" else None
-            yield _Earlier(past.case_id, past.opened_at, dismissal, past.is_signed_with(key), sizes)
+            yield _Earlier(
+                past.case_id, past.opened_at, dismissal, past.is_signed_with(key), sizes, past.rows
+            )
 
 
 def _sizes(case: Case) -> dict[str, int | None]:
@@ -113,7 +121,3 @@ def _sizes(case: Case) -> dict[str, int | None]:
     failing = {found.check: found.failing_rows for found in case.evidence}
     checks = {check_key(check.id): failing.get(check.id) for check in case.checks}
     return checks | {cause.key: cause.rows for cause in case.causes}
-
-
-def _samples(case: Case) -> list[str]:
-    return sorted(repr((found.check, row)) for found in case.evidence for row in found.sample)

@@ -11,6 +11,7 @@ from rootcase.activities.guarding import open_guarded
 from rootcase.activities.options import restored
 from rootcase.activities.patrol_causes import from_alarms, offer_rules
 from rootcase.activities.ticker import ticker
+from rootcase.activities.warehouses import require_its_warehouse
 from rootcase.cases.case import Case, now
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.finding import Check, Finding
@@ -68,10 +69,11 @@ def open_access(
         try:
             if any(check.at is None or check.invariant or _is_dbt(check) for check in case.checks):
                 session = stack.enter_context(open_guarded(settings, store, options, refresh=refresh))
+                require_its_warehouse(case, session)
                 access = Access(session.project, session)
                 if stage:
                     session.warehouse.on_query = ticker(store, case.id, stage, session.warehouse.log)
-            elif (settings.project_dir / "dbt_project.yml").is_file():
+            elif settings.has_project:
                 access = Access(load_project(settings.project_dir, options))
         except (UserError, TransientError) as error:
             needed = any(check.at is None for check in case.checks)

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 
 from rootcase.activities import patrol_rules
@@ -18,6 +19,7 @@ from rootcase.cases.patrol_log import Pass, Trigger
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
 from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.profile import warehouse_of
 from rootcase.warehouse.dbt.project import load_project
 
 
@@ -93,8 +95,11 @@ def _look(settings: Settings, store: Store, options: DbtOptions, made: Pass) -> 
             report.unchecked.append(Unchecked(origin=origin, reason="The dbt project could not be read."))
     alarms = [patrol_rules.rated(settings.patrol, alarm) for alarm in report.alarms]
     breaks = find_breaks(store, graph, alarms, made.at)
+    warehouse = None
+    with suppress(UserError):  # The catalog alone is patrolled then.
+        warehouse = warehouse_of(project, restored(options, settings.project_dir)) if project else None
     with store.transaction():
-        Intake(settings, store, report, made).take(breaks, options)
+        Intake(settings, store, report, made).take(breaks, options, warehouse)
     made.models, made.datasets = report.models, report.datasets
     made.alarms = dict(Counter(alarm.detector for alarm in alarms))
     made.unchecked, made.unchecked_count = report.unchecked, len(report.unchecked)

@@ -25,10 +25,10 @@ class Intake:
         self._report = report
         self._made = made
 
-    def take(self, breaks: Sequence[Break], options: DbtOptions) -> None:
+    def take(self, breaks: Sequence[Break], options: DbtOptions, warehouse: str | None) -> None:
         """Stores what changed, and adds the outcome to the pass."""
         ringing = {alarm.key: alarm for each in breaks for alarm in each.alarms}
-        for case in intake.waiting_cases(self._store, options):
+        for case in intake.waiting_cases(self._store, warehouse):
             if case.alarms and case.opened_at < self._made.at:
                 self._follow(case.id, ringing)
         still_open = [case for case in reversed(self._store.list(OPEN)) if case.id not in self._made.resolved]

@@ -17,7 +17,9 @@ from rootcase.cases.store import Store
 from rootcase.connectors.catalog.graph import Graph
 from rootcase.connectors.catalog.series import read_series
 from rootcase.proof.patrol import clocks, freshness, skewed_models, volume
+from rootcase.proof.tables.disclosure import withholds
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.lineage.graph import ColumnRef
 
 AT_ONCE = 500
 """Datasets whose history is held in memory together."""
@@ -88,7 +90,10 @@ def _measure(
                 node, pii = nodes[urn], session.pii
                 profiled = {name for profile in series.profiles for name in profile.columns}
                 measured.public[urn] = {
-                    name for name in profiled if pii.known and not pii.covers(node.id, name.partition(".")[0])
+                    name
+                    for name in profiled
+                    if pii.known
+                    and not withholds(session, ColumnRef(node.id, name.partition(".")[0].lower()))
                 }
                 found = clocks.measure(session.warehouse, pii, node, series, at)
                 if isinstance(found, Series):

@@ -68,7 +68,12 @@ class ProposalActivities(Activities):
         with open_access(self.settings, self.store, case, stage="remedies") as access:
             moved_on = access.session and not fails_as_recorded(access.session, case, progress)
             session = None if moved_on else access.session
-            remedies = plan_remedies(session, case, Baseline(self.store), project=access.project)
+            remedies = plan_remedies(
+                session,
+                case,
+                Baseline.of(self.store, session) if session else Baseline(self.store),
+                project=access.project,
+            )
             remedies = with_masked_effects(remedies, session) if session else remedies
             queries = access.session.warehouse.log if access.session else []
         with self.store.edit(case.id) as (latest, _):

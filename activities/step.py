@@ -19,7 +19,7 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, Ca
 from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
 from rootcase.activities.options import restored
 from rootcase.cases.case import OPEN, Case, Cost, DbtOptions, Event, Spending
-from rootcase.cases.errors import StillLocked, StoreUnavailable, TransientError, UserError
+from rootcase.cases.errors import StillLocked, StoreUnavailable, TransientError, UserError, WarehouseChanged
 from rootcase.cases.finding import Query
 from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
@@ -46,7 +46,7 @@ class Activities:
 
     def project(self, case: Case | None = None) -> Project | None:
         """None where there is no dbt project. Only an open case that dbt raised needs it to be readable."""
-        if not self.settings.has_project:
+        if not (self.settings.has_project or (case and case.dbt.target_path)):
             return None
         root = self.settings.project_dir
         try:
@@ -107,11 +107,15 @@ def step(method: Callable[[Owner, Argument], Result]) -> Callable[[Owner, Argume
 
 
 def _through_outages(work: Callable[[], Result]) -> Result:
-    """Wait for the store within one attempt. A step has few, and a restart would use them all up."""
+    """Wait for the store, or for dbt, within one attempt. A step has few, and these would use them up."""
     deadline = None
     while True:
         try:
             return work()
+        except WarehouseChanged:
+            if activity.is_worker_shutdown() or activity.is_cancelled():
+                raise
+            logger.info("%s gave way to a writer, and starts again.", activity.info().activity_type)
         except StoreUnavailable as error:
             if deadline is None:
                 deadline = time.monotonic() + OUTAGE_SECONDS

@@ -1,7 +1,7 @@
 """What follows the wait: promotion or dismissal, and at last resolution."""
 
 from rootcase.activities.delivery import deliver
-from rootcase.activities.intake import chosen_invariants
+from rootcase.activities.intake import case_id, chosen_invariants
 from rootcase.activities.messages import Brief, Nudge, Ruling, Step
 from rootcase.activities.step import Activities, note, step
 from rootcase.cases import notices, outbox
@@ -11,6 +11,7 @@ from rootcase.cases.errors import UserError
 from rootcase.cases.finding import Invariant
 from rootcase.cases.wording import NOTHING_TO_PROMOTE, count
 from rootcase.connectors.catalog.urns import assertion_urn
+from rootcase.warehouse.dbt.deferral import relations_in
 from rootcase.warehouse.expectations import build_suite
 
 
@@ -87,8 +88,12 @@ class VerdictActivities(Activities):
         rules = chosen_invariants(case, verdict)
         if verdict.invariants is None:
             # A rule that was retired as noisy comes back only when it is asked for by id.
-            retired = {p.invariant.id for p in self.store.promotions(active_only=False) if p.retired_at}
-            rules = [rule for rule in rules if rule.id not in retired]
+            retired = [p for p in self.store.promotions(active_only=False) if p.retired_at]
+            rules = [
+                r
+                for r in rules
+                if not any(p.invariant.id == r.id and _is_its_own(p, case, r) for p in retired)
+            ]
         if not rules:
             return []
         project = self.project(case)
@@ -101,10 +106,23 @@ class VerdictActivities(Activities):
         return [(rule, build_suite(rule, project)) for rule in rules]
 
     def _promote(self, case: Case, rule: Invariant, suite: str) -> str:
-        for promotion in self.store.promotions(active_only=True):
-            if (promotion.invariant.id, promotion.suite) == (rule.id, suite):
-                return promotion.urn
         urn = assertion_urn(rule.id, self.settings.catalog.env)
-        self.store.put_promotion(Promotion(urn=urn, case_id=case.id, invariant=rule, suite=suite))
+        for promotion in self.store.promotions(active_only=False):
+            if promotion.invariant.id != rule.id:
+                continue
+            if not _is_its_own(promotion, case, rule):
+                if promotion.urn == urn:  # The same rule on another warehouse's table is another assertion.
+                    urn = assertion_urn(f"{rule.id}-{case_id(case.warehouse)}", self.settings.catalog.env)
+            elif promotion.suite == suite and not promotion.retired_at:
+                return promotion.urn
+        promoted = Promotion(urn=urn, case_id=case.id, invariant=rule, suite=suite, warehouse=case.warehouse)
+        self.store.put_promotion(promoted)
         outbox.owe(self.store, outbox.Write(kind="assertion", subject=urn))
         return urn
+
+
+def _is_its_own(promotion: Promotion, case: Case, rule: Invariant) -> bool:
+    """Whether the promotion is on the case's warehouse. One of schema 7 has only its SQL to show that."""
+    if promotion.warehouse or not case.warehouse:
+        return promotion.warehouse == case.warehouse
+    return relations_in(promotion.invariant.sql) == relations_in(rule.sql)

@@ -84,7 +84,7 @@ class VerificationActivities(Activities):
         if not (checks and (session := access.session)):
             return []
         declared = load_playbooks(session.project, session.warehouse.columns)
-        baseline = Baseline(self.store)
+        baseline = Baseline.of(self.store, session)
         findings = verify(session, checks, declared, baseline, memory.recipes)
         findings = resubmit(session, checks, declared, baseline, memory, findings)
         memory.annotate(findings)

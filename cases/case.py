@@ -109,6 +109,7 @@ class Promotion(Record):
     invariant: Invariant
     suite: str
     """The GX suite as JSON."""
+    warehouse: str = ""
     promoted_at: datetime = Field(default_factory=now)
     retired_at: datetime | None = None
 
@@ -175,6 +176,8 @@ class Case(Record):
     grade: Grade = "unexplained"
     opened_at: datetime = Field(default_factory=now)
     dbt: DbtOptions = DbtOptions()
+    warehouse: str = ""
+    """Where its checks failed. Empty if no warehouse was read for it."""
     checks: list[Check]
     alarms: list[Alarm] = []
     """What the patrol sees of this incident, with the models that it threatens."""
@@ -201,6 +204,8 @@ class Case(Record):
     links: dict[str, str] = {}
     """What Slack and GitHub call this case: a message's timestamp, an issue's number."""
     recurrence_of: str | None = None
+    row_marks: dict[str, list[int]] = {}
+    """As in `Finding`."""
     recalls: list[Recall] = []
     memory_notes: list[str] = []
     """What memory had to say besides: a document that was skipped, a dismissal that did or did not apply."""
@@ -244,6 +249,12 @@ class Case(Record):
         for cause in self.causes:
             cited.update(cause.queries, *(replay.queries for replay in cause.replays))
         return cited
+
+    def shares_warehouse(self, other: "Case") -> bool:
+        """One that rests on the catalog alone goes with any."""
+        return self.warehouse == other.warehouse or any(
+            not each.warehouse and not each.cost.warehouse_queries for each in (self, other)
+        )
 
     @property
     def from_metadata(self) -> bool:

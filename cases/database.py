@@ -48,6 +48,9 @@ class Database(Protocol):
 
     def migrate(self, connection: Connection, statements: Iterable[str], version: int) -> None: ...
 
+    def forget_overwritten(self) -> None:
+        """Drop the earlier versions of rows from the database's own files, as far as that is up to us."""
+
     def turn(self, name: str) -> AbstractContextManager[Confirm]: ...
 
 

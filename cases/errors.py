@@ -25,3 +25,14 @@ class StoreUnavailable(TransientError):
 
 class StillLocked(TransientError):
     """A lock that has already been waited for as long as the settings allow."""
+
+
+class WarehouseChanged(TransientError):
+    """Another program began to write to the warehouse while it was being read. The work can start again."""
+
+
+def no_project(folder: object) -> UserError:
+    return UserError(
+        f"There is no dbt project in {folder}: it has no dbt_project.yml, and no manifest.json.",
+        "Run this in the project's folder or in that of its artifacts, or name it with --project DIR.",
+    )

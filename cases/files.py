@@ -243,3 +243,11 @@ def _refuse_repeated_keys(path: Path, root: yaml.Node) -> None:
                     )
                 seen.add(str(key.value))
                 pending.append(value)
+
+
+def keep_private(folder: Path) -> None:
+    """Closes a folder and the files in it to other users. A mount that refuses is left as it is."""
+    for path in (folder, *folder.iterdir()):
+        with suppress(OSError):
+            if not path.is_symlink() and (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)

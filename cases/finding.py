@@ -263,3 +263,5 @@ class Finding(Record):
     limits: list[str] = []
     """What weakened the search: SQL that could not be parsed, a budget that ran out."""
     recalls: list[Recall] = []
+    row_marks: dict[str, list[int]] = {}
+    """Short hashes of the rows of each check and each cause, which tell whether a dismissal covers them."""

@@ -9,6 +9,8 @@ from rootcase.cases.store import Store
 
 DBT = "dbt"
 """The subject of a dbt command's results."""
+DBT_CLOUD = "dbt Cloud"
+"""The subject of a run whose results have yet to be fetched."""
 KEPT_SECONDS = 30 * 86_400
 MAX_BATCH = 5000
 

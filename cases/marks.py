@@ -1,7 +1,32 @@
-"""The catalog's PII marks as they were last read, so that an outage unmasks nothing."""
+"""Where PII marks are found without dbt: in the project's YAML, and as the catalog last gave them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from rootcase.cases.finding import Record
 from rootcase.cases.store import Store
+
+HARMLESS = "harmless"
+"""The tag that releases a column."""
+_DESCRIBES = re.compile(rb"(?m)^\W{0,3}(sources|models|seeds|snapshots)\W?:")
+_NOT_THE_PROJECT = ("target", "logs", "node_modules", "dbt_packages")
+
+
+def files_with_marks(root: Path, words: Iterable[str]) -> Iterator[Path]:
+    """The project's YAML files in which one of the words stands."""
+    wanted = [word.lower().encode() for word in (*words, HARMLESS)]
+    for folder, inner, names in os.walk(root) if (root / "dbt_project.yml").is_file() else ():
+        foreign = "pyvenv.cfg" in names or ("dbt_project.yml" in names and Path(folder) != root)
+        inner[:] = [] if foreign else sorted(n for n in inner if n[0] != "." and n not in _NOT_THE_PROJECT)
+        for path in (Path(folder, name) for name in sorted(names) if name.endswith((".yml", ".yaml"))):
+            with suppress(OSError):
+                text = b"" if foreign else path.read_bytes().replace(b"\0", b"").lower().replace(b"-", b"_")
+                ours = path.name == "dbt_project.yml" or _DESCRIBES.search(text)
+                if ours and any(word in text.replace(b" ", b"_") for word in wanted):
+                    yield path
 
 
 class CatalogMarks(Record):

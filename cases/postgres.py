@@ -67,6 +67,9 @@ class Postgres:
     def prepare(self, connection: Connection) -> None:
         pass
 
+    def forget_overwritten(self) -> None:
+        """The server's own vacuum does it."""
+
     def migrate(self, connection: Connection, statements: Iterable[str], version: int) -> None:
         if not self.version(connection):
             # IF NOT EXISTS would need a right that the owner of a ready-made schema may lack.

@@ -6,7 +6,6 @@ from typing import Any
 
 MASK = "[masked]"
 
-# These are also run by the warehouse, so they keep to what RE2 and Python share.
 EMAIL_DOMAIN = r"@(?:[^\s!-,./:-@\[-`{-~]{1,63}\.){1,8}[A-Za-z]{2,24}"
 PHONE = (
     r"\+[1-9]\d{10,14}"

@@ -87,6 +87,10 @@ VARIABLES = {
     "ROOTCASE_WEBHOOK_SECRET": "server.webhook_secret",
     "ROOTCASE_API_TOKEN": "server.api_token",
     "ROOTCASE_BATCH_SECONDS": "server.batch_seconds",
+    "DBT_CLOUD_URL": "dbt_cloud.url",
+    "DBT_CLOUD_ACCOUNT_ID": "dbt_cloud.account_id",
+    "DBT_CLOUD_API_TOKEN": "dbt_cloud.token",
+    "DBT_CLOUD_WEBHOOK_SECRET": "dbt_cloud.webhook_secret",
     "ROOTCASE_WATCH": "ingest.watch",
     "ROOTCASE_QUIET_SECONDS": "ingest.quiet_seconds",
     "SLACK_BOT_TOKEN": "slack.bot_token",
@@ -110,6 +114,8 @@ SECRETS = (
     "SLACK_APP_TOKEN",
     "SLACK_SIGNING_SECRET",
     "GITHUB_TOKEN",
+    "DBT_CLOUD_API_TOKEN",
+    "DBT_CLOUD_WEBHOOK_SECRET",
 )
 
 

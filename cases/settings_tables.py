@@ -7,6 +7,7 @@ from pydantic import Field, SecretStr, field_validator
 from pydantic_core import PydanticCustomError
 
 from rootcase.cases.errors import UserError
+from rootcase.cases.files import keep_private
 from rootcase.cases.investigator import InvestigatorSettings
 from rootcase.cases.llm_settings import LlmSettings
 from rootcase.cases.patrol_settings import PatrolSettings
@@ -151,6 +152,20 @@ class ServerSettings(Section):
     """Events are taken in together once none has arrived for this long."""
 
 
+class DbtCloudSettings(Section):
+    url: str = "https://cloud.getdbt.com"
+    account_id: int | None = Field(default=None, ge=1)
+    token: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    """None closes the webhook."""
+    timeout_seconds: float = Field(default=60, gt=0, le=DAY)
+
+    @field_validator("url")
+    @classmethod
+    def _is_plain_url(cls, url: str) -> str:
+        return plain_url(url)
+
+
 class IngestSettings(Section):
     watch: bool = True
     """Whether `serve` acts on dbt's new results in the project."""
@@ -219,18 +234,21 @@ class Settings(Section):
     patrol: PatrolSettings = Field(default_factory=PatrolSettings)
     remedies: RemedySettings = Field(default_factory=RemedySettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    dbt_cloud: DbtCloudSettings = Field(default_factory=DbtCloudSettings)
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
 
     @property
     def has_project(self) -> bool:
-        """Without a dbt project, cases come from DataHub and rest on metadata alone."""
-        return (self.project_dir / "dbt_project.yml").is_file()
+        """Its artifacts will do. Without one, cases come from DataHub and rest on metadata alone."""
+        files = ("dbt_project.yml", "manifest.json", "target/manifest.json")
+        return any((self.project_dir / name).is_file() for name in files)
 
     def ensure_home(self) -> Path:
-        """Make the home folder, which keeps itself out of git."""
+        """Make the home folder, which keeps itself out of git and other users out of it."""
         try:
-            self.home.mkdir(parents=True, exist_ok=True)
+            self.home.mkdir(0o700, parents=True, exist_ok=True)
+            keep_private(self.home)
             ignore = self.home / ".gitignore"
             if not ignore.exists():
                 ignore.write_text("*\n", encoding="utf-8")

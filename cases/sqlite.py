@@ -23,7 +23,9 @@ class Sqlite:
         self.name = str(path)
         self._path = path
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(0o600)  # SQLite gives its other files the same mode.
         except OSError as error:
             raise UserError(
                 f"Cannot create {path.parent}: {error.strerror}.", "Point ROOTCASE_HOME at a writable folder."
@@ -34,6 +36,7 @@ class Sqlite:
         try:
             with closing(sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None)) as connection:
                 connection.execute("PRAGMA foreign_keys = ON")
+                connection.execute("PRAGMA secure_delete = ON")
                 yield connection
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -72,6 +75,11 @@ class Sqlite:
         for statement in statements:
             connection.execute(statement)
         connection.execute(f"PRAGMA user_version = {version}")
+
+    def forget_overwritten(self) -> None:
+        with self.connect() as connection:
+            connection.execute("PRAGMA busy_timeout = 1000")  # A reader only puts it off.
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def turn(self, name: str) -> Iterator[Confirm]:

@@ -11,6 +11,7 @@ from rootcase.cases import changes, summary
 from rootcase.cases.case import Case, Promotion, Status
 from rootcase.cases.database import NO_LIMIT, Confirm, Connection, Database, placeholders
 from rootcase.cases.errors import UserError
+from rootcase.cases.files import keep_private
 from rootcase.cases.finding import Query
 from rootcase.cases.migrations import MIGRATIONS, migrate, schema_version
 from rootcase.cases.progress import Progress
@@ -24,6 +25,8 @@ def open_store(settings: Settings) -> "Store":
     """The store that the settings name."""
     if not has_store(settings):
         settings.ensure_home()
+    elif settings.home.is_dir():
+        keep_private(settings.home)
     return Store(settings.home, shared_database(settings))
 
 
@@ -153,6 +156,15 @@ class Store:
         )
         return [Case.model_validate_json(body) for body in bodies]
 
+    def unplaced(self) -> builtins.list[Case]:
+        """The cases that name no warehouse."""
+        bodies = self._column(
+            "SELECT body FROM cases WHERE joined IS NULL AND (body NOT LIKE ? OR body LIKE ?)",
+            '%"warehouse":%',
+            '%"warehouse":""%',
+        )
+        return [case for body in bodies if not (case := Case.model_validate_json(body)).warehouse]
+
     def claimants(self, keys: Iterable[str]) -> builtins.list[Case]:
         """Every case, open or closed, that holds one of these claim keys. Newest first."""
         wanted = tuple(keys)
@@ -198,8 +210,12 @@ class Store:
         found = self._column("SELECT body FROM baselines WHERE asset = ?", asset)
         return found[0] if found else None
 
-    def put_baselines(self, baselines: Mapping[str, str]) -> None:
+    def baseline_keys(self) -> builtins.list[str]:
+        return self._column("SELECT asset FROM baselines ORDER BY asset")
+
+    def put_baselines(self, baselines: Mapping[str, str], superseded: Iterable[str] = ()) -> None:
         with self.transaction() as connection:
+            connection.executemany("DELETE FROM baselines WHERE asset = ?", [(key,) for key in superseded])
             connection.executemany(
                 "INSERT INTO baselines VALUES (?, ?) ON CONFLICT (asset) DO UPDATE SET body = excluded.body",
                 baselines.items(),

@@ -13,7 +13,7 @@ CODE_FOLLOWS = "The data may be right. If so, it is the code that has to change.
 NOTHING_TO_PROMOTE = "The data may be right, so the rule that it broke is not made an assertion."
 
 _KIND_NAMES = {"swapped": "swapped values", "moved": "movement", "tie": "tied rows"}
-_NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "exposure")
+_NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "unit_test", "exposure")
 _DATASET_OR_JOB = re.compile(r"urn:li:dataset:\([^,]+,(.+),\w+\)|urn:li:dataJob:\(.+\),([^,]+)\)")
 
 
@@ -24,6 +24,8 @@ def label(asset: str) -> str:
     parts = asset.split(".", 2)
     if len(parts) < 3 or parts[0] not in _NODE_TYPES:
         return asset
+    if parts[0] == "unit_test":  # Its model's name comes first.
+        return parts[2].rpartition(".")[2]
     # A generic test's id ends in a hash.
     return parts[2].split(".")[0] if parts[0] == "test" else parts[2]
 

@@ -1,7 +1,8 @@
-"""Who may use the console: a page of its own origin, with the access token unless it is on loopback."""
+"""Who may use the console: a page of its own origin, with the access token."""
 
 import hmac
 import ipaddress
+import secrets
 import time
 from collections import deque
 from collections.abc import Collection
@@ -12,9 +13,11 @@ from pydantic import BaseModel, Field, SecretStr
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rootcase.cases.settings import Settings
 from rootcase.console.problems import problems, refusal
 
 TOKEN_VARIABLE = "ROOTCASE_API_TOKEN"
+TOKEN_FILE = "api-token"
 SESSION = "/api/session"
 SESSION_SECONDS = 7 * 86_400
 MAX_BODY_BYTES = 65_536
@@ -42,6 +45,22 @@ class Session(BaseModel):
     signed_in: bool
 
 
+def token_of(settings: Settings) -> SecretStr:
+    """The one that is set, or else one that is made for this home, where only its owner can read it."""
+    if settings.server.api_token:
+        return settings.server.api_token
+    path = settings.ensure_home() / TOKEN_FILE
+    if not (path.exists() and path.stat().st_size):
+        path.touch(0o600)
+        path.write_text(secrets.token_urlsafe(24), encoding="utf-8")
+    return SecretStr(path.read_text(encoding="utf-8").strip())
+
+
+def link(url: str, settings: Settings) -> str:
+    """An address that signs in, unless the user set the token. What follows `#` stays in the browser."""
+    return url if settings.server.api_token else f"{url}/#token={token_of(settings).get_secret_value()}"
+
+
 class Access:
     def __init__(self, token: SecretStr | None, installation: str, *, on_loopback: bool) -> None:
         self.on_loopback = on_loopback
@@ -62,11 +81,13 @@ class Access:
         if request.headers.get("origin") not in own or site not in ("none", "same-origin"):
             raise HTTPException(403, "Another site's page may not use this API. A proxy must pass `Host` on.")
         if request.scope["path"] != SESSION and not self.admits(request):
-            raise HTTPException(401, f"Sign in, or send `Authorization: Bearer ${TOKEN_VARIABLE}`.", _BEARER)
+            raise HTTPException(
+                401,
+                f"Open the address that `serve` printed, or send `Authorization: Bearer ${TOKEN_VARIABLE}`.",
+                _BEARER,
+            )
 
     def admits(self, request: Request) -> bool:
-        if self.on_loopback:
-            return True
         self._require_token()
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
@@ -104,27 +125,26 @@ def router(access: Access) -> APIRouter:
     @routes.get(SESSION)
     async def session(request: Request) -> Session:
         """Whether the token is needed, and whether this request would be let in."""
-        return Session(token_required=not access.on_loopback, signed_in=access.admits(request))
+        return Session(token_required=True, signed_in=access.admits(request))
 
     @routes.post(SESSION, responses=problems(429))
     async def sign_in(given: SignIn, request: Request, response: Response) -> Session:
         """Trade the access token for a cookie."""
-        if not access.on_loopback:
-            if not access.is_token(request, _bytes(given.token.get_secret_value())):
-                raise HTTPException(401, f"That is not the server's {TOKEN_VARIABLE}.", _BEARER)
-            # Behind a TLS proxy, only the page's origin tells that the browser speaks HTTPS.
-            secure = request.headers.get("origin", request.url.scheme).startswith("https")
-            sealed = access.seal(str(int(time.time()) + SESSION_SECONDS))
-            response.set_cookie(
-                access.cookie, sealed, SESSION_SECONDS, secure=secure, httponly=True, samesite="strict"
-            )
-        return Session(token_required=not access.on_loopback, signed_in=True)
+        if not access.is_token(request, _bytes(given.token.get_secret_value())):
+            raise HTTPException(401, "That is not the server's token.", _BEARER)
+        # Behind a TLS proxy, only the page's origin tells that the browser speaks HTTPS.
+        secure = request.headers.get("origin", request.url.scheme).startswith("https")
+        sealed = access.seal(str(int(time.time()) + SESSION_SECONDS))
+        response.set_cookie(
+            access.cookie, sealed, SESSION_SECONDS, secure=secure, httponly=True, samesite="strict"
+        )
+        return Session(token_required=True, signed_in=True)
 
     @routes.delete(SESSION)
     async def sign_out(response: Response) -> Session:
         """Take the cookie out of this browser."""
         response.delete_cookie(access.cookie, httponly=True, samesite="strict")
-        return Session(token_required=not access.on_loopback, signed_in=access.on_loopback)
+        return Session(token_required=True, signed_in=False)
 
     return routes
 

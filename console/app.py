@@ -44,7 +44,9 @@ class Console(FastAPI):
         """Set it to end the event streams."""
         store = responder.store
         rules = access.Access(
-            responder.settings.server.api_token, store.installation, on_loopback=on_loopback
+            access.token_of(responder.settings) if on_loopback else responder.settings.server.api_token,
+            store.installation,
+            on_loopback=on_loopback,
         )
         for routes in (
             access.router(rules),
@@ -76,5 +78,5 @@ class Console(FastAPI):
         for path, operations in described["paths"].items():
             if path.startswith("/api/") and path != access.SESSION:
                 for operation in operations.values():
-                    operation["security"] = [{"token": []}, {}]  # None is needed on loopback.
+                    operation["security"] = [{"token": []}]
         return described

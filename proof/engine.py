@@ -7,7 +7,7 @@ from functools import cached_property
 from rootcase.cases.finding import Check, Finding, Invariant
 from rootcase.cases.recipe import Recipe
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.change import Change, Detail, Strength
+from rootcase.proof.change import Change, Detail, Repair, Strength
 from rootcase.proof.compare import drift, edits
 from rootcase.proof.compare.measures import UNWITNESSED, WITNESSED, compare
 from rootcase.proof.compare.scene import Scene
@@ -18,7 +18,7 @@ from rootcase.proof.isolate.known import by_known_causes
 from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
 from rootcase.proof.isolate.repairs import by_repairs
 from rootcase.proof.isolate.traced import above_a_barrier, by_probes
-from rootcase.proof.replay.grades import Explanation
+from rootcase.proof.replay.grades import Explanation, grade
 from rootcase.proof.replay.trial import Trial
 from rootcase.proof.trace.slices import Trace
 from rootcase.proof.trace.steps import Steps
@@ -106,6 +106,8 @@ class Search:
     def _examine(self, trial: Trial, own: Examined) -> Explanation | None:
         own.scene = scene = self.scene(trial.check)
         scene.changes += [change for change in self._in_code if self._bears_on([change], trial)]
+        if scene.test and scene.test.is_unit_test:
+            return self._in_unit_test(trial, own, scene.changes)
         compare(scene, WITNESSED)
         scene.changes = past_snapshots(trial, scene.changes)
         self._isolate(trial, own, [c for c in scene.changes if c.history.strength > Strength.CHRONIC])
@@ -115,6 +117,16 @@ class Search:
             compare(scene, UNWITNESSED)
             self._isolate(trial, own, [change for change in scene.changes if change not in own.subsumed])
         return by_probes(trial, own.suspects)
+
+    def _in_unit_test(self, trial: Trial, own: Examined, changes: list[Change]) -> Explanation | None:
+        """It reads no table, so only code can be its cause."""
+        changes[:] = [change for change in changes if change.kind == "code_change"]
+        self._isolate(trial, own, changes)
+        found = by_repairs(trial, own.suspects, Repair(""))
+        if found is None and len(changes) == 1 and not (trial.subject.spec and trial.subject.spec.fixtures):
+            doubt = "The unit test has overrides, so no replay can run it on the earlier code."
+            return grade(trial, [replace(changes[0], doubt=doubt)], None, [], [None])
+        return found
 
     def _isolate(self, trial: Trial, own: Examined, changes: list[Change]) -> None:
         """Probes each change, and looks for a witness to those that the failing rows depend on."""

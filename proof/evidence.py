@@ -5,6 +5,7 @@ from contextlib import suppress
 from rootcase.cases.finding import Check, Evidence
 from rootcase.proof.freshness import staleness
 from rootcase.proof.replay.replayer import Replayer
+from rootcase.proof.tables.disclosure import withheld_outputs
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session
@@ -38,18 +39,18 @@ def collect(session: Session, check: Check) -> Evidence:
 
 
 def _sample(session: Session, check: Check, failing: Expr) -> Expr | None:
-    """A SELECT of some failing rows, with their PII masked. None if their columns cannot be listed."""
+    """A SELECT of some failing rows, with only their harmless values. None if it has no known columns."""
     traced = session.lineage.of_sql(check.invariant.sql) if check.invariant else session.lineage.of(check.id)
-    cells = [tree("*")]
-    if session.pii.output_columns(traced):
-        try:
-            shape = session.warehouse.query(
-                tree("SELECT * FROM {} AS t LIMIT 0", failing), "the check's columns"
-            )
-        except QueryError:
-            return None
-        private = session.pii.output_columns(traced, shape.columns)
-        cells = [named(MASK, name) if name.lower() in private else column(name) for name in shape.columns]
+    try:
+        shape = session.warehouse.query(tree("SELECT * FROM {} AS t LIMIT 0", failing), "the check's columns")
+    except QueryError:
+        return None
+    withheld = withheld_outputs(session, traced, shape.columns, shape.types)
+    cells = [
+        named(MASK, name) if hide else column(name)
+        for name, hide in zip(shape.columns, withheld, strict=True)
+    ]
+    cells = cells if any(withheld) else [tree("*")]
     return tree("SELECT {} FROM {} AS t LIMIT {}", cells, failing, SAMPLE_ROWS)
 
 

@@ -12,6 +12,7 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.intake import connected
 from rootcase.proof.isolate.probes import Suspect
 from rootcase.proof.replay.grades import Explanation
+from rootcase.proof.row_marks import row_marks
 from rootcase.proof.writeup import write_up
 
 Origin = tuple[str, str | None]
@@ -48,6 +49,8 @@ def findings(
     for group in connected(inquiry.checks, marks):
         own = [cause for origin, cause in causes.items() if any(origin in marks(check) for check in group)]
         found.append(_finding(inquiry, {c.id: examined.get(c.id, Examined()) for c in group}, own))
+        changes = [change for c in group if c.id in explained for change in explained[c.id].changes]
+        found[-1].row_marks = row_marks(inquiry, [c for c in group if c.id in examined], changes, scenes)
         found[-1].recalls = [_recall(recipe, own) for recipe in recipes]
     return found
 

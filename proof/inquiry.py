@@ -7,9 +7,8 @@ from functools import cached_property
 from rootcase.cases.finding import Check, Invariant, RuledOut
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.replay.replayer import Replayer
-from rootcase.proof.rules import source_of
+from rootcase.proof.tables.disclosure import fields_of
 from rootcase.proof.tables.edges import link, recorded_ends
-from rootcase.proof.tables.fields import discover
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import QueryError, Rows
 from rootcase.warehouse.dbt.nodes import Node
@@ -79,6 +78,11 @@ class Inquiry:
                 self.session.lineage.reads(traced, outputs=not self._counts_rows(check)) if traced else {}
             )
             roots = [asset for asset in (check.id, *check.assets, *columns) if asset in self.project.nodes]
+            if (
+                node := self.project.nodes.get(check.id)
+            ) and node.is_unit_test:  # Fixtures stand for the rest.
+                found[check.id] = {asset: set(columns.get(asset, ())) for asset in (*node.parents, node.id)}
+                continue
             found[check.id] = {asset: set(columns.get(asset, ())) for asset in self.project.upstream(*roots)}
         return found
 
@@ -130,9 +134,7 @@ class Inquiry:
         if not columns:
             return None
         try:
-            fields = discover(
-                self.ask, source_of(node), columns, lambda c: self.session.pii.covers(node.id, c)
-            )
+            fields = fields_of(self.session, node)
             table = Table(node, self.ask, fields, self.baseline.get(node.id))
             _ = table.now if node in self.path else table.usual
         except QueryError as error:

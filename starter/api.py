@@ -13,12 +13,12 @@ from rootcase.starter.desk import Desk, agrees
 
 def baseline(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> Recorded:
     """Learn from the current, healthy build. Assets above a failing check are left out."""
-    return Desk(Path(project)).baseline(dbt or DbtOptions())
+    return Desk(Path(project), needs_dbt=not (dbt and dbt.target_path)).baseline(dbt or DbtOptions())
 
 
 def investigate(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> list[Case]:
     """Take the failures of the last dbt run as far as the wait for a verdict. Empty when it was green."""
-    return Desk(Path(project)).investigate(dbt or DbtOptions())
+    return Desk(Path(project), needs_dbt=not (dbt and dbt.target_path)).investigate(dbt or DbtOptions())
 
 
 def run_checks(

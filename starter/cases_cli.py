@@ -45,12 +45,18 @@ def investigate(
     state: Annotated[
         str | None, typer.Option(metavar="DIR", help="As in dbt: the manifest of an earlier, healthy run.")
     ] = None,
+    dbt_cloud_run: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="ID", help="Fetch this dbt Cloud run, in place of the last one."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the causes of the last dbt run's failures."""
+    if dbt_cloud_run and target_path:
+        raise typer.BadParameter("give --dbt-cloud-run or --target-path, not both.")
     with opened(project, as_json) as commands:
         options = commands.dbt(profiles_dir, profile, target, target_path)
-        raise typer.Exit(commands.investigate(options.model_copy(update={"state": state})))
+        raise typer.Exit(commands.investigate(options.model_copy(update={"state": state}), dbt_cloud_run))
 
 
 @app.command()

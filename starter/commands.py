@@ -41,10 +41,10 @@ class Commands:
             self.log_file = logs.keep_in(self.desk.settings.ensure_home())
         return self.desk
 
-    @staticmethod
     def dbt(
-        profiles_dir: str | None, profile: str | None, target: str | None, target_path: str | None
+        self, profiles_dir: str | None, profile: str | None, target: str | None, target_path: str | None
     ) -> DbtOptions:
+        self.needs_dbt &= not target_path  # Artifacts from any folder will do.
         return DbtOptions(profiles_dir=profiles_dir, profile=profile, target=target, target_path=target_path)
 
     def baseline(self, options: DbtOptions) -> int:
@@ -69,10 +69,11 @@ class Commands:
                 page.bullet(statement)
         return WELL
 
-    def investigate(self, options: DbtOptions) -> int:
+    def investigate(self, options: DbtOptions, dbt_cloud_run: int | None = None) -> int:
+        self.needs_dbt &= dbt_cloud_run is None
         desk = self.working_desk()
         were_open = [case.id for case in desk.cases(OPEN)]
-        found = desk.investigate(options, self.on_event)
+        found = desk.investigate(options, self.on_event, dbt_cloud_run)
         resolved = self._resolved(were_open)
         if found and not self._reporting:
             self.out.note("This dbt run was investigated before. For a new search, run dbt again first.")

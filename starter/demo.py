@@ -97,7 +97,7 @@ def _play(
             return _offer_verdict(commands, waiting[0]) if waiting and out.is_interactive() else WELL
         return WELL
     with suppress(typer.Abort, KeyboardInterrupt):
-        link = f"{console.url}/#/case/{waiting[0].id}" if waiting else console.url
+        link = f"{console.url}/case/{waiting[0].id}" if waiting else console.url
         with out.page() as page:
             page.heading(f"The console stays up until Ctrl-C: {link}")
             if waiting:

@@ -1,12 +1,15 @@
 """The console that `rootcase demo` serves in a terminal, from a thread, while the demo plays."""
 
 import asyncio
+import secrets
 import socket
 import threading
 import time
 from concurrent.futures import Future
 from contextlib import suppress
 from types import TracebackType
+
+from pydantic import SecretStr
 
 from rootcase.cases.settings import Settings
 from rootcase.console.listening import listening
@@ -23,7 +26,9 @@ class DemoConsole:
     """
 
     def __init__(self, listener: socket.socket) -> None:
-        self.url = url_of(listener)
+        self._token = secrets.token_urlsafe(24)
+        self.url = f"{url_of(listener)}/#token={self._token}"
+        """It signs in. A route of the page can follow it."""
         self._listener = listener
         self._thread: threading.Thread | None = None
         self._stop = threading.Event()
@@ -71,6 +76,8 @@ class DemoConsole:
             await serving
 
     async def _serve(self, settings: Settings) -> None:
+        settings = settings.model_copy(deep=True)
+        settings.server.api_token = SecretStr(self._token)
         async with (
             connect(settings, long_running=True) as responder,
             listening(create_app(responder), self._listener),

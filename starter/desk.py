@@ -4,18 +4,20 @@ import asyncio
 import getpass
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from rootcase.cases import landings
 from rootcase.cases.audit import refuse_verdict
 from rootcase.cases.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Status, Verdict
-from rootcase.cases.errors import UserError
+from rootcase.cases.errors import UserError, WarehouseChanged, no_project
 from rootcase.cases.patrol_log import Pass
 from rootcase.cases.proposal import Decision, Proposal
 from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store, has_store, open_store
 from rootcase.starter import telemetry
+from rootcase.starter.marks import notice_marks
 
 if TYPE_CHECKING:
     from rootcase.activities.messages import CatalogEvent
@@ -33,12 +35,11 @@ class Desk:
     def __init__(self, project: Path, *, needs_dbt: bool = True) -> None:
         """Without `needs_dbt`, any folder will do: its cases come from DataHub."""
         project = project.expanduser()
-        if not ((project / "dbt_project.yml").is_file() if needs_dbt else project.is_dir()):
-            raise UserError(
-                f"There is no dbt project in {project.resolve()}: it has no dbt_project.yml.",
-                "Run this in the project's folder, or name it with --project DIR.",
-            )
+        if not project.is_dir():
+            raise no_project(project.resolve())
         self.settings = load_settings(project)
+        if needs_dbt and not self.settings.has_project:
+            raise no_project(project.resolve())
         self._store: Store | None = None
         self.embedded = False
         """Whether the last call started a Temporal server, and stopped it again."""
@@ -48,7 +49,9 @@ class Desk:
     def store(self) -> Store:
         # A pool is worth keeping. A file is looked for anew, since the home may be deleted between calls.
         if self._store is None or self.settings.store.url is None:
-            self._store = open_store(self.settings)
+            first, self._store = self._store is None, open_store(self.settings)
+            if first:
+                notice_marks(self.settings, self._store)
         return self._store
 
     @property
@@ -67,7 +70,13 @@ class Desk:
             )
         return self.store().get(case_id)
 
-    def investigate(self, options: DbtOptions, on_event: OnEvent | None = None) -> list[Case]:
+    def investigate(
+        self, options: DbtOptions, on_event: OnEvent | None = None, dbt_cloud_run: int | None = None
+    ) -> list[Case]:
+        if dbt_cloud_run is not None:
+            from rootcase.connectors.dbt_cloud import fetch_run
+
+            options = options.model_copy(update={"target_path": str(fetch_run(self.settings, dbt_cloud_run))})
         if options.state:
             from rootcase.warehouse.dbt.project import read_state
 
@@ -83,7 +92,7 @@ class Desk:
     def baseline(self, options: DbtOptions) -> "Recorded":
         from rootcase.activities.learning import record
 
-        return record(self.settings, self.store(), options)
+        return _giving_way(lambda: record(self.settings, self.store(), options))
 
     def validate(
         self, options: DbtOptions, on_event: OnEvent | None = None
@@ -207,10 +216,17 @@ class Desk:
                 return await work(responder)
 
         if not _loop_is_running():
-            return asyncio.run(connected())
+            return _giving_way(lambda: asyncio.run(connected()))
         # As in a notebook, where this thread already has an event loop.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, connected()).result()
+            return _giving_way(lambda: thread.submit(asyncio.run, connected()).result())
+
+
+def _giving_way(work: Callable[[], T]) -> T:
+    """Starts again when dbt comes to write. Opening the warehouse then waits until it is done."""
+    while True:
+        with suppress(WarehouseChanged):
+            return work()
 
 
 def agrees(case: Case, decision: str) -> bool:

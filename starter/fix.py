@@ -1,6 +1,7 @@
 """`rootcase fix`."""
 
 from rootcase.activities.guarding import open_guarded, with_masked_effects
+from rootcase.activities.warehouses import require_its_warehouse
 from rootcase.cases.case import Case
 from rootcase.cases.errors import UserError
 from rootcase.cases.remedy import Remedy
@@ -52,5 +53,6 @@ def _remedies(desk: Desk, case: Case) -> list[Remedy]:
     if not (desk.settings.has_project and patchable):
         return case.remedies or rank_remedies(desk.store(), case, plan_remedies(None, case, baseline))
     with open_guarded(desk.settings, desk.store(), case.dbt) as session:
-        planned = plan_remedies(session, case, baseline, start_dbt=True)
+        require_its_warehouse(case, session)
+        planned = plan_remedies(session, case, Baseline.of(desk.store(), session), start_dbt=True)
         return rank_remedies(desk.store(), case, with_masked_effects(planned, session))

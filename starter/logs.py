@@ -52,6 +52,7 @@ def release() -> None:
 
 
 def keep_in(home: Path) -> Path:
+    (home / FILE_NAME).touch(0o600)
     handler = RotatingFileHandler(home / FILE_NAME, "a", MAX_BYTES, 1, "utf-8", delay=True)
     handler.setFormatter(_Scrubbing("%(asctime)s %(levelname)s %(name)s %(message)s"))
     logging.getLogger().addHandler(handler)

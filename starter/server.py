@@ -15,10 +15,10 @@ from pydantic import BaseModel
 
 from rootcase.cases import patrol_log
 from rootcase.cases.errors import UserError
-from rootcase.console.access import TOKEN_VARIABLE
+from rootcase.console.access import TOKEN_VARIABLE, link
 from rootcase.console.app import Console
 from rootcase.console.listening import listening
-from rootcase.starter import incident, logs, patrol_serving, slack, webhook
+from rootcase.starter import dbt_cloud_webhook, incident, logs, marks, patrol_serving, slack, webhook
 from rootcase.starter.action import ROUTE, SECRET_VARIABLE
 from rootcase.starter.desk import Desk
 from rootcase.starter.incident_schema import Incidents
@@ -82,7 +82,12 @@ def create_app(
         """The patrol's last passes, newest first."""
         return Passes(passes=patrol_log.passes(responder.store))
 
-    hooks = [health, webhook.router(responder), slack.router(responder.settings.slack, receiver)]
+    hooks = [
+        health,
+        webhook.router(responder),
+        dbt_cloud_webhook.router(responder),
+        slack.router(responder.settings.slack, receiver),
+    ]
     return Console(responder, on_loopback=on_loopback, api=[api], hooks=hooks)
 
 
@@ -104,6 +109,7 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         receiver = await stack.enter_async_context(slack.receiving(responder))
         watched = await stack.enter_async_context(watching(responder))
         await stack.enter_async_context(patrol_serving.patrolling(responder))
+        await stack.enter_async_context(marks.noticing(responder.settings, responder.store))
         readiness = Readiness(responder)
         readiness.stop_on_signal()
         url, local = url_of(listener), ipaddress.ip_address(listener.getsockname()[0]).is_loopback
@@ -111,17 +117,24 @@ async def _serve(desk: Desk, out: Output, port: int | None, host: str) -> None:
         await stack.enter_async_context(listening(app, listener))
         hook = url + ROUTE if secrets.webhook_secret else f"closed: set {SECRET_VARIABLE}"
         address = responder.client.service_client.config.target_host
-        out.answer({"url": url, "temporal_address": address, "temporal_ui": responder.ui_url})
+        console = link(url, desk.settings)
+        out.answer(
+            {"url": url, "console": console, "temporal_address": address, "temporal_ui": responder.ui_url}
+        )
         logger.info("Serving at %s, on task queue %s at %s.", url, responder.task_queue, address)
         if desk.settings.worker.log_format == "text":
             with out.page() as page:
                 page.heading("Rootcase is serving. Other commands on this project join it. Ctrl-C stops it.")
                 if not desk.settings.has_project:
                     page.say("There is no dbt project here, so cases rest on the catalog's metadata alone.")
-                page.field("Console", url if local else f"{url}, which asks for {TOKEN_VARIABLE}")
+                page.field(
+                    "Console", f"{url}, which asks for {TOKEN_VARIABLE}" if secrets.api_token else console
+                )
                 page.field("Temporal", f"{address}, task queue {responder.task_queue}")
                 page.field("Its UI", responder.ui_url)
                 page.field("Webhook", hook)
+                if desk.settings.dbt_cloud.webhook_secret:
+                    page.field("dbt Cloud", url + dbt_cloud_webhook.ROUTE)
                 if watched:
                     page.field("Watching", "dbt's results. ROOTCASE_WATCH=false switches that off.")
                 page.field("Patrol", patrol_serving.describe(desk.settings))

@@ -39,6 +39,9 @@ class Driver(Protocol):
 
     def run(self, translated: str, max_rows: int) -> Answer: ...
 
+    def confirm(self) -> None:
+        """Raises `WarehouseChanged` if what was read may no longer be of that one state."""
+
     def close(self) -> None: ...
 
 

@@ -1,27 +1,32 @@
-"""Opens a DuckDB warehouse read-only.
+"""Reads a DuckDB warehouse without keeping its writers out.
 
-The files are attached to a named in-memory database, which DuckDB shares between the threads of a
-process and drops with its last connection. Separate databases would not do: the lock on a file
-belongs to the process, so the first to close would let dbt write under the others.
+DuckDB locks a file for as long as it is attached, and dbt fails at once on a lock. So the lock is given up
+straight after attaching. An answer then counts only if the files are still as they were, and a running
+query is interrupted when they change.
+
+The files are attached to a named in-memory database, which DuckDB shares between the threads of a process.
 """
 
 import hashlib
 import logging
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.errors import StillLocked, UserError
+from rootcase.cases.errors import StillLocked, UserError, WarehouseChanged
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.warehouse.dbt.profile import Attachment, Target
 from rootcase.warehouse.driver import Answer, Declined, Failed, timed_out
 from rootcase.warehouse.sql import ident, literal
 
 POLL_SECONDS = 0.2
+WATCH_SECONDS = 0.05
 # DuckDB raises the same IOException for a held lock as for a damaged file. These are its words for
 # a lock on POSIX and on Windows.
 _LOCK_MESSAGES = ("Could not set lock", "already open in", "used by another process")
@@ -36,14 +41,36 @@ class DuckDB:
     list(column_name ORDER BY column_index) AS names, list(data_type ORDER BY column_index) AS types
 FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, settings: WarehouseSettings) -> None:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        settings: WarehouseSettings,
+        target: Target,
+        state: object,
+    ) -> None:
         self.connection = connection
-        self._settings = settings
+        self._settings, self._target, self._state = settings, target, state
+        self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+        self._watcher.start()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(WATCH_SECONDS):
+            if files_state(self._target) != self._state:
+                self.connection.interrupt()
+
+    def confirm(self) -> None:
+        if files_state(self._target) != self._state:
+            raise WarehouseChanged(
+                f"Another program (dbt?) began to write to {self._target.path}, so Rootcase gave way. "
+                "Try again when it is done."
+            )
 
     def translate(self, sql: str) -> str:
         return sql
 
     def run(self, translated: str, max_rows: int) -> Answer:
+        self.confirm()
         try:
             statements = self.connection.extract_statements(translated)
             if problem := _not_one_select(statements):
@@ -55,14 +82,14 @@ FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
             raise timed_out(self._settings) from None
         except (duckdb.Error, OverflowError) as error:
             raise Failed(str(error)) from None
+        finally:
+            self.confirm()
         return Answer([each[0] for each in described], [str(each[1]) for each in described], rows)
 
     def close(self) -> None:
+        self._closed.set()
+        self._watcher.join()
         self.connection.close()
-
-
-def connect(target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None) -> DuckDB:
-    return DuckDB(connect_read_only(target, settings, on_wait), settings)
 
 
 def select_problem(sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
@@ -78,13 +105,8 @@ def _not_one_select(statements: list[duckdb.Statement]) -> str | None:
     return None
 
 
-def connect_read_only(
-    target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None
-) -> duckdb.DuckDBPyConnection:
-    """A raw connection, once no writer holds the files. Close it promptly: it locks dbt out.
-
-    `cursor()` on it forgets the default database, so give each thread a connection of its own.
-    """
+def connect(target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None) -> DuckDB:
+    """Once no writer holds the files."""
     if not target.path.is_file():
         raise UserError(
             f"The warehouse {target.path} does not exist.",
@@ -92,7 +114,7 @@ def connect_read_only(
         )
     deadline = time.monotonic() + settings.lock_wait_seconds
     announced = False
-    while (connection := _try_connect(target, settings)) is None:
+    while (driver := _try_connect(target, settings)) is None:
         if time.monotonic() >= deadline:
             raise StillLocked(
                 f"The warehouse {target.path} is still locked after {settings.lock_wait_seconds:g} s. "
@@ -105,14 +127,30 @@ def connect_read_only(
         if on_wait:
             on_wait()
         time.sleep(POLL_SECONDS)
-    return connection
+    return driver
 
 
-def _try_connect(target: Target, settings: WarehouseSettings) -> duckdb.DuckDBPyConnection | None:
-    """None while a file is locked."""
-    paths = [str(target.path), *(other.path for other in target.attach)]
-    # Or a file that was moved into place would stay unread for as long as any thread had the old one open.
-    identity = repr((target, target.settings, [(path, _inode(path)) for path in paths], settings))
+def files_state(target: Target) -> list[tuple[int, int, int] | None]:
+    """Changes with any write to the warehouse's own files."""
+    return [_stat(path + suffix) for path in _files(target) for suffix in ("", ".wal")]
+
+
+def _files(target: Target) -> list[str]:
+    return [str(target.path), *(other.path for other in target.attach if other.type == "duckdb")]
+
+
+def _stat(path: str) -> tuple[int, int, int] | None:
+    try:
+        found = Path(path).stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def _try_connect(target: Target, settings: WarehouseSettings) -> DuckDB | None:
+    """None while a file is locked, or is changing."""
+    state = files_state(target)
+    identity = repr((target, target.settings, [other.path for other in target.attach], state, settings))
     name = f"rootcase-{os.getpid()}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     # Left alone, DuckDB would spill large queries into the current folder.
     spill = str(Path(tempfile.gettempdir()) / name)
@@ -134,14 +172,14 @@ def _try_connect(target: Target, settings: WarehouseSettings) -> duckdb.DuckDBPy
     except BaseException:
         connection.close()
         raise
-    return connection
-
-
-def _inode(path: str) -> int | None:
-    try:
-        return Path(path).stat().st_ino
-    except OSError:
+    if files_state(target) != state:
+        connection.close()
         return None
+    for path in _files(target):
+        # Closing any handle on a file drops all of a process's POSIX locks on it.
+        with suppress(OSError):
+            Path(path).open("rb").close()
+    return DuckDB(connection, settings, target, state)
 
 
 def _set_up(target: Target, settings: WarehouseSettings) -> list[tuple[str, str]]:

@@ -11,14 +11,12 @@ from sqlglot.errors import TokenError
 
 from rootcase.cases.case import AssertionResult, Promotion
 from rootcase.cases.finding import Invariant
-from rootcase.cases.marks import CatalogMarks
+from rootcase.cases.scrub import scrub
 from rootcase.cases.settings import Settings
-from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.driver import Declined, Driver, Failed, connect
-from rootcase.warehouse.lineage.tracer import Lineage
-from rootcase.warehouse.masking import Pii
+from rootcase.warehouse.redaction import redact_error
 from rootcase.warehouse.sql import DIALECT, ident
 
 Expectation = tuple[str, dict[str, Any]]
@@ -47,14 +45,11 @@ def run_suites(
     project: Project,
     target: Target,
     promotions: Sequence[Promotion],
-    mask_error: Callable[[str], str] | None = None,
     on_progress: Callable[[], None] | None = None,
-    marks: CatalogMarks | None = None,
 ) -> list[AssertionResult]:
     """One result for each promotion, in order. One that cannot run does not stop the others.
 
-    Errors are masked by the project's PII marks unless `mask_error` is given. `on_progress` is called
-    before each suite and while waiting for a lock, and may raise to cancel.
+    `on_progress` is called before each suite and while waiting for a lock, and may raise to cancel.
     """
     if not promotions:
         return []
@@ -77,12 +72,12 @@ def run_suites(
             try:
                 count = count_unexpected(driver, *_translated(driver, batch, promotion))
             except (SuiteError, Failed, Declined) as error:
-                mask_error = mask_error or _error_masker(settings, project, target, marks)
-                results.append(AssertionResult(urn=urn, passed=False, error=mask_error(str(error))))
+                results.append(AssertionResult(urn=urn, passed=False, error=scrub(redact_error(str(error)))))
             else:
                 results.append(
                     AssertionResult(urn=urn, passed=count <= invariant.tolerated, violations=count)
                 )
+            driver.confirm()
     return results
 
 
@@ -94,18 +89,6 @@ def _translated(driver: Driver, batch: str, promotion: Promotion) -> tuple[str, 
         # GX gives the batch no alias in a query that has a join, and PostgreSQL 15 wants one.
         expectation["kwargs"] |= _unexpected_rows(rule.model_copy(update={"sql": sql}), "/* {batch} */")[1]
     return _escape_colons(driver.translate(batch)), json.dumps(suite)
-
-
-def _error_masker(
-    settings: Settings, project: Project, target: Target, marks: CatalogMarks | None
-) -> Callable[[str], str]:
-    def mask(message: str) -> str:
-        with Warehouse(target, settings.warehouse) as warehouse:
-            return Pii(project, Lineage(project, warehouse.columns), settings.pii.tags, marks).mask_error(
-                message
-            )
-
-    return mask
 
 
 def _native(invariant: Invariant) -> Expectation | None:

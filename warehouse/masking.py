@@ -47,6 +47,20 @@ class Pii:
     def covers(self, asset: str, column: str) -> bool:
         return self._marks.covers(ColumnRef(asset, column.lower()))
 
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        """The PII columns of each asset."""
+        return {asset: sorted(names) for asset, names in self._marks.columns.items()}
+
+    def stance(self, asset: str, column: str) -> bool | None:
+        """True for PII, False for a column that a mark releases, and None where its contents must tell."""
+        if self.covers(asset, column):
+            return True
+        return False if self._marks.releases(ColumnRef(asset, column.lower())) else None
+
+    def hold(self, values: Iterable[str], column: str) -> None:
+        self._literals.hold(values, column)
+
     def output_columns(self, lineage: NodeLineage, names: Sequence[str] = ()) -> set[str]:
         """The PII columns of a traced SELECT, in lower case.
 
@@ -80,7 +94,7 @@ class Pii:
 
     def mask_error(self, text: str) -> str:
         """A message from DuckDB or dbt. It does not say which column a value is from, so all values go."""
-        return self.mask_sql(redact_error(text) if self._marks.columns or not self.known else text)
+        return self.mask_sql(redact_error(text))
 
     def _hold_node(self, node: Node) -> None:
         test = node.test

@@ -33,10 +33,8 @@ def without_strings(sql: str) -> str:
 
 
 def mask_unrun(diff: str, columns: Iterable[str]) -> str:
-    """Goes by names alone. Where a diff names one of the columns, its comments may speak of their values."""
+    """Goes by the columns' names alone. A comment may speak of anyone, so every one is masked."""
     named = rf"(?<!\w){_any_of(columns)}(?!\w)"
-    if not re.search(named, diff, re.IGNORECASE):
-        return diff
     compared = rf"(?i){named}[\s\")]*(?:[=<>!~]+|(?:not\s+)?(?:i?like|in)\b)(?:[-+\s,(\[]*{_STRING})+"
     diff = re.sub(compared, lambda found: without_strings(found[0]), diff)
     return _COMMENT.sub(_mask_comment, diff)

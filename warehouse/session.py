@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.marks import CatalogMarks
@@ -14,6 +15,7 @@ from rootcase.warehouse.dbt.config import flag
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target, load_target
 from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.dbt.properties import with_present_marks
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.masking import Pii
 from rootcase.warehouse.state import stamp
@@ -31,6 +33,8 @@ class Session:
     """An earlier manifest.json, or its folder."""
     stamp: str = ""
     """Sessions with the same stamp read the same data. Empty says nothing."""
+    judged: dict[Any, Any] = field(default_factory=dict)
+    """Which tables' and columns' values may leave the warehouse, as far as that has been asked."""
 
 
 @contextmanager
@@ -50,11 +54,12 @@ def open_session(
     given = flag("state", options, env)
     state = project.root / Path(given).expanduser() if given else None
     in_catalog = marks(project) if marks else None
+    marked = with_present_marks(project, settings.pii.tags)
     before = stamp(project, target)
     with Warehouse(target, settings.warehouse, on_query) as warehouse:
         # A file that changed while it was being opened may have been read in either state.
         opened = before if before == stamp(project, target) else ""
         lineage = Lineage(project, warehouse.columns)
-        pii = Pii(project, lineage, settings.pii.tags, in_catalog)
+        pii = Pii(marked, lineage, settings.pii.tags, in_catalog)
         warehouse.mask = pii
         yield Session(settings, project, target, warehouse, lineage, pii, state, opened)

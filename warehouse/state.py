@@ -1,7 +1,6 @@
 """Tells, without a query, whether two sessions read the same data."""
 
 import hashlib
-from pathlib import Path
 
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target
@@ -14,14 +13,6 @@ def stamp(project: Project, target: Target) -> str:
         return ""
     if any(other.type != "duckdb" for other in target.attach):
         return ""
-    marks = []
-    for path in (str(target.path), *(other.path for other in target.attach)):
-        for file in (Path(path), Path(f"{path}.wal")):
-            try:
-                found = file.stat()
-            except OSError:
-                if str(file) == path:
-                    return ""
-            else:
-                marks.append((found.st_ino, found.st_size, found.st_mtime_ns))
-    return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+    from rootcase.warehouse.duck import files_state
+
+    return hashlib.sha256(repr(files_state(target)).encode()).hexdigest()[:16] if target.path.exists() else ""

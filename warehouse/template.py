@@ -15,6 +15,7 @@ import sqlglot
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from rootcase.warehouse.comments import without_comments
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.sql import DIALECT, ident, plain_spaces
 
@@ -58,7 +59,7 @@ class Template:
     @classmethod
     def _cut(cls, sql: str, node: Node | None, project: Project) -> "Template":
         """SQL that cannot even be tokenized is kept whole, with no assets."""
-        sql = plain_spaces(sql)
+        sql = without_comments(plain_spaces(sql), project.dialect) if node else plain_spaces(sql)
         dialect = project.dialect if node else DIALECT
         try:
             tokens = sqlglot.tokenize(sql, project.dialect)

@@ -7,7 +7,6 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from temporalio import activity
@@ -18,14 +17,14 @@ from rootcase.activities.messages import Landed
 from rootcase.activities.step import HEARTBEAT_SECONDS, Activities
 from rootcase.cases import landings
 from rootcase.cases.case import AssertionResult, Case, DbtOptions
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.landings import DBT, Landing
+from rootcase.cases.errors import TransientError, UserError, WarehouseChanged
+from rootcase.cases.landings import DBT, DBT_CLOUD, Landing
 from rootcase.cases.wording import count, listed
+from rootcase.connectors.dbt_cloud import fetch_run
 from rootcase.warehouse.dbt.activity import DbtFolder
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target
 from rootcase.warehouse.dbt.project import load_project
-from rootcase.warehouse.dbt.results import failing_checks, load_run
+from rootcase.warehouse.dbt.results import TESTS, failing_checks, load_run
 from rootcase.workflows.client import Responder
 from rootcase.workflows.following import OnEvent
 from rootcase.workflows.queues import task_queue
@@ -46,7 +45,7 @@ class Ingested:
 
 
 class _GiveWay(TransientError):
-    """dbt has started and would fail on our lock, or the worker is stopping."""
+    """dbt has started, so that what is read now would be out of date, or the worker is stopping."""
 
 
 async def take_in(
@@ -59,9 +58,6 @@ async def take_in(
     """Safe to repeat. `check` is called before each use of the warehouse, and may raise to stop."""
     settings, store, done = responder.settings, responder.store, Ingested()
     project = await asyncio.to_thread(load_project, settings.project_dir, options)
-    # With the target named, a green run on dev does not resolve a case on prod.
-    with suppress(UnsupportedWarehouse):
-        options = options.model_copy(update={"target": load_target(project, options).name})
     runs = [landing for landing in batch if landing.subject == DBT]
     tables: set[str] = set().union(*(ingest.tables_of_run(project, run.nodes) for run in runs))
     written: list[Landing] = []
@@ -111,7 +107,7 @@ def _outcome(project: Project, runs: list[Landing], warnings: bool) -> tuple[boo
     """Whether dbt checked anything, and whether a check failed."""
     if not runs:
         return False, False
-    tested = any(id_.startswith(("test.", "source.")) for run in runs for id_ in run.nodes)
+    tested = any(id_.startswith((*TESTS, "source.")) for run in runs for id_ in run.nodes)
     return tested, bool(failing_checks(project, load_run(project, require_tests=False), warnings))
 
 
@@ -131,7 +127,7 @@ class IngestActivities(Activities):
                     raise _GiveWay("The worker is stopping.")
             work.result()
             self._told = ""
-        except _GiveWay:
+        except (_GiveWay, WarehouseChanged):
             pass
         except Exception as error:
             # No command is there to run again, so the landings wait. Only our own errors quote no data.
@@ -155,11 +151,24 @@ class IngestActivities(Activities):
 
         while folder.wrote_within(quiet):
             await asyncio.sleep(POLL_SECONDS)
-        if batch := landings.pending(self.store):
-            responder = Responder(
-                activity.client(), self.settings, self.store, task_queue(self.settings, self.store)
-            )
+        responder = Responder(
+            activity.client(), self.settings, self.store, task_queue(self.settings, self.store)
+        )
+        pending = landings.pending(self.store)
+        if batch := [landing for landing in pending if landing.subject != DBT_CLOUD]:
             _log(await take_in(responder, batch, DbtOptions(), check=check))
+        for landing in (landing for landing in pending if landing.subject == DBT_CLOUD):
+            await self._take_cloud_run(responder, landing)
+
+    async def _take_cloud_run(self, responder: Responder, landing: Landing) -> None:
+        """An outage leaves it waiting. A run that is of another project, or left nothing, is passed over."""
+        try:
+            folder = await asyncio.to_thread(fetch_run, self.settings, int(landing.run))
+            options = DbtOptions(target_path=str(folder))
+            _log(await take_in(responder, DbtFolder(self.settings.project_dir, options).landings(), options))
+        except UserError as error:
+            logger.warning("The dbt Cloud run %s was not taken in. %s", landing.run, error)
+        landings.finish(self.store, [landing])
 
 
 def _log(done: Ingested) -> None:

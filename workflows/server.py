@@ -6,12 +6,13 @@ This module does not import the Temporal SDK, so that the server can start while
 import asyncio
 import json
 import logging
+import secrets
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -48,17 +49,20 @@ class LocalServer:
 class DevServer(LocalServer):
     """Temporal's dev server, run by this process on free ports with its database in `home`."""
 
-    def __init__(self, cli: Path, home: Path) -> None:
+    def __init__(self, cli: Path, home: Path, *, ui: bool = True) -> None:
+        self._ui = ui
         self._cli = cli
         self._home = home
         self._spawn()
 
     def _spawn(self) -> None:
         port, ui_port = _free_ports(2)
-        super().__init__(f"{HOST}:{port}", f"http://{HOST}:{ui_port}")
+        ui_host = _unguessable_loopback()
+        super().__init__(f"{HOST}:{port}", f"http://{ui_host}:{ui_port}")
         command = [
             *(str(self._cli), "server", "start-dev", "--disable-config-env", "--disable-config-file"),
-            *("--ip", HOST, "--port", str(port), "--ui-port", str(ui_port)),
+            *("--ip", HOST, "--port", str(port)),
+            *(("--ui-ip", ui_host, "--ui-port", str(ui_port)) if self._ui else ("--headless",)),
             *("--db-filename", DATABASE, "--sqlite-pragma", "journal_mode=WAL"),
         ]
         with (self._home / LOG).open("wb") as log:
@@ -68,6 +72,7 @@ class DevServer(LocalServer):
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
+                umask=0o077,
                 # Ctrl-C must reach the worker first, which needs the server in order to stop.
                 start_new_session=True,
             )
@@ -76,7 +81,7 @@ class DevServer(LocalServer):
         deadline = time.monotonic() + START_SECONDS
         attempts = 1
         # The banner names the address once the namespace exists. An open port comes too early.
-        while self.ui_url.rpartition(":")[2] not in self._banner():
+        while self.address.rpartition(":")[2] not in self._banner():
             exited = self._warden.poll() is not None
             if time.monotonic() > deadline or (exited and attempts == START_ATTEMPTS):
                 last = self._log().strip().rpartition("\n")[2][:300] or "it gave no reason"
@@ -110,11 +115,11 @@ class DevServer(LocalServer):
         return (self._home / LOG).read_text(encoding="utf-8", errors="replace")
 
     def _banner(self) -> str:
-        return "".join(line for line in self._log().splitlines() if "UI:" in line)
+        return "".join(line for line in self._log().splitlines() if "Server:" in line)
 
 
 @asynccontextmanager
-async def local_server(settings: Settings) -> AsyncIterator[LocalServer]:
+async def local_server(settings: Settings, *, ui: bool = False) -> AsyncIterator[LocalServer]:
     """The server that an owner has published, or else our own, for which commands take turns.
 
     The operating system frees the lock when its holder dies, and a copy of the file is not locked.
@@ -138,11 +143,16 @@ async def local_server(settings: Settings) -> AsyncIterator[LocalServer]:
             logger.warning("Waiting for another Rootcase command in this project to finish.")
             told = True
         await asyncio.sleep(POLL_SECONDS * 5)
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         stack.callback(lock.release)
         (home / ADDRESS).unlink(missing_ok=True)
-        ours = DevServer(await find_cli(settings.temporal.cli), home)
+        ours = DevServer(await find_cli(settings.temporal.cli), home, ui=ui)
         stack.callback(ours.stop)
+        if ui:
+            from rootcase.workflows.ui_front import fronting
+
+            await ours.ready()  # Its ports are final only now.
+            ours.ui_url = await stack.enter_async_context(fronting(ours.ui_url))
         yield ours
 
 
@@ -160,6 +170,15 @@ def published_server(home: Path) -> LocalServer | None:
             socket.create_connection((HOST, int(str(found["address"]).rpartition(":")[2])), timeout=1).close()
             return LocalServer(found["address"], found["ui_url"])
     return None
+
+
+def _unguessable_loopback() -> str:
+    """The UI answers any Host, so a web page must not be able to point its own name at it."""
+    address = "127." + ".".join(str(1 + secrets.randbelow(254)) for _ in range(3))
+    with suppress(OSError):  # macOS has only the one.
+        socket.create_server((address, 0)).close()
+        return address
+    return HOST
 
 
 def _free_ports(number: int) -> list[int]:

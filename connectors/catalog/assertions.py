@@ -18,9 +18,11 @@ from rootcase.warehouse.dbt.nodes import Project
 _PLATFORM = "urn:li:dataPlatform:great-expectations"
 
 
-def register(catalog: Catalog, project: Project | None, invariant: Invariant, case_id: str) -> str:
+def register(
+    catalog: Catalog, project: Project | None, invariant: Invariant, case_id: str, urn: str = ""
+) -> str:
     """Put the invariant's assertion on its asset, or restore a retired one, and return its URN."""
-    urn = urns.assertion_urn(invariant.id, catalog.env)
+    urn = urn or urns.assertion_urn(invariant.id, catalog.env)
     dataset = _dataset(catalog, project, invariant)
     if dataset is None:
         raise UserError(

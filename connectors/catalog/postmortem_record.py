@@ -93,6 +93,8 @@ class PostMortem(Record):
     """The remedy that was run, after which the checks passed."""
     probes: list[Probe] = Field(default=[], max_length=MAX_PROBES)
     queries: Count = 0
+    rows: Name = ""
+    """A digest of which rows failed."""
     signature: Name = ""
 
     @property
@@ -129,6 +131,10 @@ def check_key(check_id: str) -> str:
     return hashlib.sha256(check_id.encode()).hexdigest()[:16]
 
 
+def rows_digest(case: Case) -> str:
+    return check_key(repr(sorted(case.row_marks.items()))) if case.row_marks else ""
+
+
 def shape_of(check: Check, project: Project | None) -> str:
     """The way in which it fails, whatever it is on: `unique`, `not_null`, `freshness`."""
     node = project.nodes.get(check.id) if project else None
@@ -150,6 +156,7 @@ def postmortem_of(case: Cleared, project: Project | None, env: str) -> PostMorte
         incident=line(case.incident_urn or ""),
         env=line(env),
         target=line(case.dbt.target or ""),
+        rows=rows_digest(case),
         opened_at=case.opened_at,
         status=case.status,
         grade=case.grade,

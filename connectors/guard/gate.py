@@ -26,6 +26,8 @@ def outbound(case: Case, destination: Destination) -> Cleared:
     fields = case.model_dump(exclude={"remedies": True, "evidence": {"__all__": {"sample"}}})
     safe = Case.model_validate(each_text(fields, lambda text: scrub(text, keep), _ADDRESSING))
     safe.remedies = [_remedy(remedy, keep) for remedy in case.remedies]
+    if destination != "catalog":
+        safe.row_marks = {}
     if destination == "catalog" and (extent := write_up(case)) != "full":
         _withhold(safe, redacted=extent == "redacted")
     return Cleared(safe)

@@ -1,6 +1,6 @@
 // The frame around the views: navigation, the state of the connection, preferences and the token prompt.
 
-import { connect, disconnect, signals } from "./api.js";
+import { connect, disconnect, post, signals } from "./api.js";
 import { fill, h } from "./dom.js";
 import { ago, preferredLanguage, setLanguage, t } from "./i18n.js";
 import { leave, route, show } from "./router.js";
@@ -65,10 +65,20 @@ function unlock() {
 
 const settings = () => openSettings(draw);
 
+/** The address that `serve` prints ends in `#token=…`, which is traded for a cookie and taken out of sight. */
+async function signInFromAddress() {
+  const [, token, route] = location.hash.match(/^#token=([\w-]+)(.*)$/) ?? [];
+  if (!token) return false;
+  history.replaceState(null, "", `${location.pathname}${location.search}#${route || "/"}`);
+  return post("/api/session", { token }).then(() => true, () => false);
+}
+
 await setLanguage(preferredLanguage());
+await signInFromAddress();
 signals.addEventListener("connection", (event) => setConnection(event.detail));
 signals.addEventListener("unauthorized", lock);
-addEventListener("hashchange", () => {
+addEventListener("hashchange", async () => {
+  if (location.hash.startsWith("#token=") && (await signInFromAddress())) return unlock();
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
   draw();

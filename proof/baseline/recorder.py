@@ -65,7 +65,8 @@ def candidates(
     left_out = {} if trusted else vouching.not_covered(project, run, baseline)
     left_out |= dict.fromkeys(skip, "an open case points to it")
     left_out |= vouching.above_failures(project, run, include_warnings)
-    assets = [node.id for node in project.nodes.values() if node.kind != "exposure"]
+    left_out |= vouching.not_real(project, run)
+    assets = [node.id for node in project.nodes.values() if node.kind != "exposure" and not node.is_unit_test]
     wanted = [asset for asset in assets if asset not in left_out]
     if not trusted:
         wanted = [a for a in wanted if not ((earlier := baseline.get(a)) and earlier.has_seen(run.id))]
@@ -107,7 +108,7 @@ def _record(survey: Survey, node: Node, run: Run, recorded: Recorded) -> Healthy
     record.partitions, record.lookup = fingerprints.record(table), lookups.record(table)
     record.unmatched = _unmatched(sample)
     standing, broken = mining.review(table, survey.tables)
-    record.dropped = [*(table.healthy.dropped if table.healthy else []), *(rule.name for rule in broken)]
+    record.dropped = [rule.name for rule in broken]
     record.learned = mining.mine(sample, survey.samples, record.unmatched, standing, record.dropped)
     recorded.tables += 1
     recorded.invariants += len(record.learned)

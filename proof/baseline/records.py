@@ -1,7 +1,9 @@
 """Each asset as it was when last healthy."""
 
+from collections import defaultdict
 from datetime import datetime
-from typing import Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
@@ -10,7 +12,13 @@ from rootcase.cases.finding import Invariant, Record
 from rootcase.cases.store import Store
 from rootcase.proof.code.record import Code
 from rootcase.proof.tables.profile import Profile
+from rootcase.warehouse.dbt.nodes import Project
 
+if TYPE_CHECKING:
+    from rootcase.warehouse.session import Session
+
+APART = "\t"
+"""Between an asset and its warehouse, in a record's key."""
 Shape = Literal["key", "not_null", "values", "format", "range", "order", "references", "sum", "volume"]
 
 
@@ -35,7 +43,7 @@ class Learned(Record):
 class Partition(Record):
     rows: int = 0
     hashes: dict[str, int] = {}
-    """For each field that is not private, the sum of its values' hashes."""
+    """For each field, the sum of its values' hashes."""
     sums: dict[str, float] = {}
 
 
@@ -65,7 +73,9 @@ class Healthy(Record):
     """Each column's type, in order."""
     learned: list[Learned] = []
     dropped: list[str] = []
-    """The names of the rules that a healthy build broke. They are never learned again."""
+    """The names of the rules that this build broke."""
+    table: str = ""
+    """Where the asset was, whichever target read it."""
     doubted: list[str] = []
     """The later dbt runs that passed although learned invariants were broken, and so were not recorded."""
 
@@ -78,16 +88,62 @@ class Healthy(Record):
 
 
 class Baseline:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """One warehouse's records. With no `warehouse`, those that name none."""
+
+    def __init__(self, store: Store, warehouse: str = "", project: Project | None = None) -> None:
+        self._store, self._warehouse, self._project = store, warehouse, project
         self._loaded: dict[str, Healthy | None] = {}
+
+    @classmethod
+    def of(cls, store: Store, session: "Session") -> "Baseline":
+        return cls(store, session.target.warehouse, session.project)
 
     def get(self, asset: str) -> Healthy | None:
         if asset not in self._loaded:
-            stored = self._store.get_baseline(asset)
-            self._loaded[asset] = Healthy.model_validate_json(stored) if stored else None
+            self._loaded[asset] = self._read(self._key(asset)) or self._borrowed(asset)
         return self._loaded[asset]
 
     def put(self, records: list[Healthy]) -> None:
-        self._store.put_baselines({record.asset: record.model_dump_json() for record in records})
+        records = [record.model_copy(update={"table": self._table(record.asset)}) for record in records]
+        superseded = [record.asset for record in records] if self._owns_the_unnamed else []
+        self._store.put_baselines({self._key(r.asset): r.model_dump_json() for r in records}, superseded)
         self._loaded.update({record.asset: record for record in records})
+
+    def _key(self, asset: str) -> str:
+        return f"{asset}{APART}{self._warehouse}" if self._warehouse else asset
+
+    def _read(self, key: str) -> Healthy | None:
+        stored = self._store.get_baseline(key)
+        return Healthy.model_validate_json(stored) if stored else None
+
+    def _table(self, asset: str) -> str:
+        node = self._project.nodes.get(asset) if self._project else None
+        return f"{self._warehouse.rpartition('/')[0]}/{node.relation.sql}" if node and node.relation else ""
+
+    @cached_property
+    def _keys(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for key in self._store.baseline_keys():
+            found[key.partition(APART)[0]].append(key)
+        return found
+
+    def _borrowed(self, asset: str) -> Healthy | None:
+        """Another target's record of the very same table, as of a shared source or a deferred model."""
+        others = filter(None, map(self._read, self._keys[asset] if self._warehouse else ()))
+        table = self._table(asset)
+        same = (each for each in others if table and each.table == table)
+        return next(same, None) or (self._read(asset) if self._owns_the_unnamed else None)
+
+    @cached_property
+    def _owns_the_unnamed(self) -> bool:
+        """A record of schema 7 names no warehouse, but its code names the relations that it read."""
+        nodes = self._project.nodes if self._project and self._warehouse else {}
+        unnamed = [asset for asset in nodes if asset in self._keys[asset]]
+        codes = (record.code for record in map(self._read, unnamed) if record and record.code)
+        votes = [
+            (relation := nodes[parent].relation) is not None and relation.sql == sql
+            for code in codes
+            for parent, sql in code.relations.items()
+            if sql and parent in nodes and nodes[parent].kind != "source"
+        ]
+        return bool(unnamed) and 2 * sum(votes) >= len(votes)

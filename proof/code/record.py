@@ -1,5 +1,6 @@
-"""A node's code as the baseline keeps it. Nothing that is compared with a PII column is kept."""
+"""A node's code as the baseline keeps it. It has no comments, and no value that is withheld."""
 
+import csv
 import json
 from dataclasses import asdict
 from typing import Any
@@ -7,7 +8,10 @@ from typing import Any
 from rootcase.cases.finding import Record
 from rootcase.cases.scrub import scrub
 from rootcase.proof.code.inputs import Variables, digest, jinja_of, macros_of, tidy, var_names
+from rootcase.proof.tables.disclosure import hold_literals, withholds
+from rootcase.warehouse.comments import veiled, without_comments
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
+from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.masking import MASK
 from rootcase.warehouse.session import Session
 
@@ -20,6 +24,8 @@ class Text(Record):
 
     text: str = ""
     digest: str = ""
+    veiled: str = ""
+    """The digest with its comments veiled, as they are in `text`."""
 
     @property
     def whole(self) -> bool:
@@ -69,7 +75,9 @@ def describe(project: Project, node: Node, variables: Variables | None) -> Code:
         variables={name: _text(as_json(values[name]) if name in values else "") for name in names}
         if variables
         else None,
-        spec=_text(as_json(asdict(node.test))) if node.test else None,
+        spec=_text(as_json({k: v for k, v in asdict(node.test).items() if k != "fixtures"}))
+        if node.test
+        else None,
         subject=subject_of(node.test),
     )
 
@@ -89,8 +97,14 @@ def as_json(value: Any) -> str:
 
 def is_private(session: Session, seed: Node) -> bool:
     stored = session.warehouse.columns(seed.relation) if seed.relation else None
-    marked = any(session.pii.covers(seed.id, column) for column in (*(stored or ()), *seed.columns))
-    return marked or scrub(seed.source_code) != seed.source_code
+    header = next(
+        csv.reader(seed.source_code.splitlines()[:1], delimiter=str(seed.config.get("delimiter") or ",")[0]),
+        [],
+    )
+    names = {name.strip().lower() for name in (*(stored or ()), *filter(None, header))}
+    marked = any(session.pii.covers(seed.id, column) for column in seed.columns)
+    withheld = any(withholds(session, ColumnRef(seed.id, name)) for name in names)
+    return marked or withheld or scrub(seed.source_code) != seed.source_code
 
 
 def row_marks(text: str) -> list[str]:
@@ -106,12 +120,13 @@ def _masked(session: Session, node: Node, code: Code) -> Code:
         if is_private(session, node):
             code.source.text, code.rows = "", row_marks(node.source_code)
         return code
-    mask = session.pii.mask_sql
+    hold_literals(session, node.sql or "", node)
+    mask, sql = session.pii.mask_sql, without_comments(node.sql or "", session.project.dialect)
     for text in (code.source, *code.macros.values()):
-        text.text = mask(text.text)
-    holds_pii = node.sql is not None and mask(node.sql) != node.sql
-    if holds_pii:
-        code.sql = None
+        bare = veiled(text.text, python=text is code.source and node.path.endswith(".py"))
+        text.text, text.veiled = mask(bare), digest(bare)
+    holds_pii = mask(sql) != sql
+    code.sql = None if holds_pii or code.sql is None else sql
     for value in (*(code.variables or {}).values(), *([code.spec] if code.spec else ())):
         quoted = repr(json.loads(value.text or "null"))
         if value.text and (holds_pii or mask(quoted) != quoted):

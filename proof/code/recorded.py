@@ -10,6 +10,7 @@ from rootcase.proof.code.inputs import Variables, digest
 from rootcase.proof.code.record import Code, Text, describe
 from rootcase.proof.code.revision import PROJECT_FILE, Key, Revision, file_text, path_of, spec_text, var_text
 from rootcase.proof.inquiry import Inquiry
+from rootcase.warehouse.comments import unveiled, veiled
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 
@@ -35,6 +36,7 @@ class Recorded:
         return list(found.values())
 
     def _in(self, node: Node, known: Known) -> Iterator[Revision]:
+        self._inquiry.replayer.template(node.id)  # So that its literals are masked as they were.
         old, new = known.code, describe(self._project, node, self._variables)
         path = path_of(self._project, node)
 
@@ -44,7 +46,7 @@ class Recorded:
         self.compared |= {("source", node.id), ("spec", node.id), *(("macro", key) for key in new.macros)}
         if old.source.digest != new.source.digest and not new.subject:
             found = change(("source", node.id), path, old.source)
-            if (text := self._restored(old.source, new.source.text)) is not None:
+            if (text := self._restored(old.source, new.source.text, python=path.endswith(".py"))) is not None:
                 found.shown, found.files = (text, new.source.text), {path: text}
                 found.variant = replace(self._removed(old), sources={node.id: text})
             yield found
@@ -77,21 +79,23 @@ class Recorded:
                     found.variant = var_variant(name, was.text)
                 yield found
 
-    def _restored(self, was: Text, now: str) -> str | None:
-        """The earlier text. Lines that were masked are taken from the present text, if they are unchanged."""
+    def _restored(self, was: Text, now: str, *, python: bool = False) -> str | None:
+        """The earlier text. Masked lines and comments are taken from the present text, if it has them."""
         if was.whole:
             return was.text
-        masked = self._inquiry.session.pii.mask_sql(now).split("\n")
+        present = veiled(now, python=python) if was.veiled else now
+        masked = self._inquiry.session.pii.mask_sql(present).split("\n")
         originals: dict[str, list[str]] = {}
-        for hidden, line in zip(masked, now.split("\n"), strict=False):
+        for hidden, line in zip(masked, present.split("\n"), strict=False):
             originals.setdefault(hidden, []).append(line)
         lines = (originals[line].pop(0) if originals.get(line) else line for line in was.text.split("\n"))
         text = "\n".join(lines)
-        return text if digest(text) == was.digest else None
+        return unveiled(text, now, python=python) if digest(text) == (was.veiled or was.digest) else None
 
     def _removed(self, old: Code, macros: dict[str, str] | None = None) -> Variant:
         """The macros and models that the earlier code used, and the project no longer has."""
-        lost = {key: m.text for key, m in old.macros.items() if key not in self._project.macros and m.whole}
+        removed = {key: m for key, m in old.macros.items() if key not in self._project.macros}
+        lost = {key: text for key, m in removed.items() if (text := self._restored(m, "")) is not None}
         gone: dict[str, str] = {}
         pending = list(old.relations)
         while pending:
@@ -99,8 +103,8 @@ class Recorded:
             name = parent.split(".")[2]
             if parent.startswith("model.") and parent not in self._project.nodes and name not in gone:
                 known = self.earlier.by_id(parent)
-                if known and known.code.source.whole:
-                    gone[name] = known.code.source.text
+                if known and (text := self._restored(known.code.source, "")) is not None:
+                    gone[name] = text
                     pending += known.code.relations
         return Variant(macros=lost | (macros or {}), gone=gone)
 

@@ -19,11 +19,13 @@ from rootcase.proof.code.text import what_changed
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import steady
 from rootcase.proof.rules import source_of
+from rootcase.proof.tables.disclosure import withholds
 from rootcase.proof.tables.fields import family_of
 from rootcase.proof.tables.regions import when
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile_copy import CompileError
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql import literal, plain_spaces
 from rootcase.warehouse.tree import Expr, any_of, column, count_if, named, stacked, text_key, tree
 
@@ -98,8 +100,8 @@ class Drift:
         return None
 
     def harmless(self, name: str) -> bool:
-        return family_of(self.types[name]) in ("time", "number") and not self.inquiry.session.pii.covers(
-            self.node.id, name
+        return family_of(self.types[name]) in ("time", "number") and not withholds(
+            self.inquiry.session, ColumnRef(self.node.id, name.lower())
         )
 
     @cached_property

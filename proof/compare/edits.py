@@ -20,7 +20,7 @@ _DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
 
 
 def measure(inquiry: Inquiry) -> Iterator[Change]:
-    nodes = [node for node in inquiry.path if node.kind != "source"]
+    nodes = [node for node in inquiry.path if node.kind != "source" and not node.is_unit_test]
     reverter = Reverter(inquiry)
     for revision in find_changes(inquiry, nodes):
         what, name = revision.key

@@ -33,10 +33,17 @@ def is_lookup(table: Table) -> bool:
 
 
 def record(table: Table) -> dict[str, list[str | None]]:
-    """Text is kept only where it is a category, or the code by which rows are looked up."""
+    """Of its harmless columns."""
     key = table.own_id
-    if key is None or table.now.rows > MAX_ROWS or table.now.repeats(key.key) or table.node.kind != "source":
+    if (
+        key is None
+        or table.now.rows > MAX_ROWS
+        or table.now.repeats(key.key)
+        or table.node.kind not in ("source", "seed")
+    ):
         return {}
+    if table.node.kind == "seed" and not any(field.private for field in table.columns):
+        return {}  # Its file is kept whole.
 
     def harmless(field: Field) -> bool:
         values = table.stats(field).values
@@ -145,7 +152,11 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
         probe=repair,
         repair=repair,
         witness=WITNESS,
-        doubt="" if respelled or all(_is_absurd(past, field, new[field]) for _, new in pairs) else MEANT,
+        doubt=""
+        if respelled
+        or table.node.kind == "seed"
+        or all(_is_absurd(past, field, new[field]) for _, new in pairs)
+        else MEANT,
         past=past,
         subject=(field,),
     )

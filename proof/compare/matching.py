@@ -43,10 +43,16 @@ def find_partners(past: "Past", field: Field) -> list[Partner]:
     if field not in table.quantities or table.now.rows < MIN_SAMPLE:
         return []
     own = [in_row(table, each) for each in dict.fromkeys([*table.quantities[:MAX_COLUMNS], field])]
-    terms = [*own, *across(table)]
+    terms = [*own, *_independent(past, across(table))]
     with suppress(QueryError):  # The fault may keep a view from running.
         return _equalities(past, field, own, [*terms, *in_models(past.inquiry, table)])
     return _equalities(past, field, own, terms)
+
+
+def _independent(past: "Past", terms: Iterable[Term]) -> list[Term]:
+    """A snapshot of the table, or a Python model over it, agrees with its faults too."""
+    below = past.inquiry.project.downstream(past.table.id) - {past.table.id}
+    return [term for term in terms if not any(origin.asset in below for origin in term.origins)]
 
 
 def _reference(past: "Past", field: Field) -> Expr:
@@ -173,7 +179,7 @@ def _lags(past: "Past", field: Field) -> Iterator[Partner]:
             Term(tree("min({})", f.position), link, far.name(f), origins_of(far, f), single=edge.far.is_key)
             for f in far.times[:4]
         ]
-    if not terms or not stats or not stats.bulk:
+    if not (terms := _independent(past, terms)) or not stats or not stats.bulk:
         return
     lags = [tree("{} - {}", field.position, term.sql) for term in terms]
     cells = [tree(f"{each}({{}})", lag) for lag in lags for each in ("count", "min", "max")]

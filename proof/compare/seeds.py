@@ -69,7 +69,10 @@ def _withheld(inquiry: Inquiry, seed: Node, revision: Revision, change: Change) 
     recorded = healthy.code.rows if healthy and healthy.code else []
     before = row_marks(revision.shown[0]) if revision.shown[0] else recorded
     text, rows = withheld_diff(revision.path, before, row_marks(revision.shown[1] or seed.source_code))
-    inquiry.limit(f"{revision.path} was edited, but it holds PII, so its earlier rows were not replayed.")
+    inquiry.limit(
+        f"{revision.path} was edited, but not all of its columns are shown to be harmless, "
+        "so its earlier rows were not replayed."
+    )
     change.edit = shown(inquiry, revision, text)
     if rows and revision.shown[1] in ("", seed.source_code.strip()):
         select = "SELECT * FROM {} AS t QUALIFY row_number() OVER () NOT IN ({})"

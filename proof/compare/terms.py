@@ -6,6 +6,7 @@ from itertools import combinations
 from rootcase.proof.compare.partners import Link, Term, weighted
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.rules import source_of
+from rootcase.proof.tables.disclosure import withholds
 from rootcase.proof.tables.fields import Field, family_of
 from rootcase.proof.tables.table import Edge, Table
 from rootcase.warehouse.lineage.graph import ColumnRef
@@ -79,7 +80,7 @@ def in_models(inquiry: Inquiry, table: Table) -> Iterator[Term]:
             if (
                 feeds
                 and all(each.asset != table.id for each in feeds)
-                and not inquiry.session.pii.covers(*ref)
+                and not withholds(inquiry.session, ref)
             ):
                 value = tree("min(CAST({} AS DOUBLE))", column(name))
                 yield Term(

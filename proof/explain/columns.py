@@ -14,13 +14,13 @@ from rootcase.warehouse.tree import Expr, all_of, tree
 _PRINTS = "the fingerprints of the last healthy build"
 
 
-def _recognised(past: Past, old: Field, value: Expr) -> str:
+def _recognised(past: Past, old: Field, value: Expr, *, hidden: bool) -> str:
     """What shows that the value is the old field's, if anything does."""
     table, prints = past.table, past.table.fingerprints
     before = table.then.fields.get(old.key) if table.then else None
-    if prints and prints.kept and old.key in prints.cut.parts[prints.kept[0]].hashes:
-        return "" if prints.altered(old, value) else _PRINTS
-    if before is None or old.private:
+    if prints and prints.has(old):
+        return "" if prints.altered(replace(old, private=hidden), value) else _PRINTS
+    if before is None or hidden:
         return ""
     if before.values:
         texts = tree("CAST({} AS TEXT)", value)
@@ -70,7 +70,7 @@ def renamed(change: Change) -> Change | None:
             f"Read {new.label} in its place in the first model that reads {table.label}, or have its "
             "owner restore it."
         )
-        if table.then and not new.private and (witness := _recognised(past, old, old.typed(new.sql))):
+        if table.then and (witness := _recognised(past, old, old.typed(new.sql), hidden=new.private)):
             claim, patch = (
                 f"{table.name(old)} was renamed to {new.label}",
                 f"Follow the renamed {table.name(old)}",
@@ -164,7 +164,7 @@ def retyped(change: Change) -> Change | None:
         for words, value in ways.items()
     }
     for (words, value), number in zip(ways.items(), lost, strict=True):
-        if not number and not field.private and (witness := _recognised(past, old, value)):
+        if not number and (witness := _recognised(past, old, value, hidden=field.private)):
             return replace(
                 change,
                 repair=casts[words],

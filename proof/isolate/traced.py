@@ -1,13 +1,17 @@
 """Where no repair clears a check: the changes that its failing rows trace to. These earn `verified`."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 
+from rootcase.cases.errors import UserError
 from rootcase.cases.wording import label
 from rootcase.proof.change import Change, Detail
 from rootcase.proof.isolate.probes import MIN_SHARE, Suspect, moved
 from rootcase.proof.replay.grades import Explanation, grade
 from rootcase.proof.replay.trial import Trial
 from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.dbt.results import load_run
 
 MAX_CAUSES = 3
 
@@ -53,7 +57,7 @@ def above_a_barrier(trial: Trial, suspects: list[Suspect], first: Change | None)
     opaque = [
         a for a in opaque if first is None or (a == first.asset and inquiry.project.nodes[a].kind == "model")
     ]
-    error = check.message if check.id in opaque else ""
+    error = _raised(trial) if check.id in opaque else ""
 
     def evidence(change: Change) -> tuple[bool, ...]:
         quoted = any(f"'{part}'" in error for part in change.claim.split("'")[1::2]) or bool(
@@ -87,7 +91,7 @@ def above_a_barrier(trial: Trial, suspects: list[Suspect], first: Change | None)
     effect = (
         f"Now {first.clause}."
         if first
-        else f"{label(barrier)} then raised {error.strip().splitlines()[-1].strip()}"
+        else f"{label(barrier)} then raised {_told(error, best)}."
         if error
         else ""
     )
@@ -106,6 +110,25 @@ def above_a_barrier(trial: Trial, suspects: list[Suspect], first: Change | None)
         [],
         [None],
     )
+
+
+def _raised(trial: Trial) -> str:
+    """dbt's own message, which is not masked, or else what the case kept of it."""
+    with suppress(UserError):
+        if found := load_run(trial.inquiry.project, require_tests=False).results.get(trial.check.id):
+            return found.message
+    return trial.check.message
+
+
+def _told(error: str, change: Change) -> str:
+    """The exception's type, with the value that it quotes only if the change names that too."""
+    kinds = re.findall(r"\b\w+(?:Error|Exception)\b", error) or ["an error"]
+    named = [
+        each
+        for each in re.findall(r"'[^'\n]+'", error)
+        if each in change.claim or each[1:-1] == change.column
+    ]
+    return f"{kinds[-1]}: {named[-1]}" if named else str(kinds[-1])
 
 
 def _reaches(trial: Trial, suspect: Suspect, opaque: list[str]) -> bool:

@@ -14,9 +14,11 @@ from rootcase.proof.remedies import advice, files, properties
 from rootcase.proof.remedies.draft import Draft, NoPatch
 from rootcase.proof.remedies.jinja import STRING, found_once
 from rootcase.proof.remedies.tolerance import with_tolerance
+from rootcase.proof.tables.disclosure import withholds
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile_jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
+from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql import literal
 from rootcase.warehouse.tree import tree
 
@@ -96,7 +98,8 @@ def _as_tested(inquiry: Inquiry, cause: Cause, test: Node) -> dict[str, str]:
     spec, replayer = test.test, inquiry.replayer
     if not (spec and spec.generic == "accepted_values" and spec.attached_to and "new_values" in cause.facts):
         return {}
-    if inquiry.session.pii.covers(spec.attached_to, spec.column or "") or _naming_values(inquiry, cause):
+    tested = ColumnRef(spec.attached_to, (spec.column or "").lower())
+    if withholds(inquiry.session, tested) or _naming_values(inquiry, cause):
         return {}
     most, failing = (
         len(json.loads(cause.facts["new_values"])),

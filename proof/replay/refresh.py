@@ -45,10 +45,7 @@ class FullRefresh:
         return template
 
     def _branches(self, node: Node) -> bool:
-        return node.materialized == "incremental" and (
-            node.config.get("incremental_strategy") == "microbatch"
-            or bool(_BRANCHING.search(jinja_of(self._project, node)))
-        )
+        return node.materialized == "incremental" and bool(_BRANCHING.search(jinja_of(self._project, node)))
 
     def _without_dbt(self, node: Node) -> str | None:
         rendered = self.compiler.render(node, Variant())

@@ -8,11 +8,13 @@ from sqlglot import exp
 
 from rootcase.cases.finding import Check
 from rootcase.proof.change import Repair
+from rootcase.proof.replay import contracts
 from rootcase.proof.replay.refresh import FullRefresh
+from rootcase.proof.tables.disclosure import hold_literals
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.dbt.nodes import Node, TestSpec
+from rootcase.warehouse.dbt.nodes import Contract, Node, TestSpec
 from rootcase.warehouse.session import Session
 from rootcase.warehouse.sql import ident
 from rootcase.warehouse.template import Template
@@ -42,6 +44,7 @@ class Subject:
     spec: TestSpec | None
     """None for a model, which passes when its SQL runs."""
     fails_if: str = "!= 0"
+    contract: Contract | None = None
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -75,6 +78,8 @@ class Replayer:
         """The SQL that builds a model or runs a test from nothing. None if a replay cannot pass through."""
         if asset not in self._templates:
             node = self._nodes[asset]
+            if node.sql:
+                hold_literals(self._session, node.sql, node)
             self._templates[asset] = self.full_refresh.of(node) if node.kind in ("model", "test") else None
         return self._templates[asset]
 
@@ -84,12 +89,13 @@ class Replayer:
         return self.node_subject(check.id) if check.id in self._nodes else Subject(check.id, None, None)
 
     def rule(self, name: str, sql: str, tolerated: int = 0) -> Subject:
+        hold_literals(self._session, sql)
         return Subject(name, Template.of(sql, None, self._session.project), TestSpec(), f"> {tolerated}")
 
     def node_subject(self, node_id: str) -> Subject:
         spec = self._nodes[node_id].test
         if spec is None:
-            return Subject(node_id, self.template(node_id), None)
+            return Subject(node_id, self.template(node_id), None, contract=self._nodes[node_id].contract)
         fails_if = spec.warn_if if spec.severity == "warn" else spec.error_if
         return Subject(node_id, self.template(node_id), spec, fails_if)
 
@@ -99,6 +105,9 @@ class Replayer:
         """The SELECT of the check's failing rows. The control recomputes the same models, unrepaired."""
         plan = _Plan(self, self._nodes, repairs, control)
         return plan.around(plan.body(subject))
+
+    def is_missing(self, node: Node) -> bool:
+        return node.relation is not None and self._session.warehouse.columns(node.relation) is None
 
     def verdict(self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False) -> Expr:
         """The SELECT of how many rows fail the check, and whether that fails it."""
@@ -114,6 +123,12 @@ class Replayer:
                 query = self.verdict(subject, repairs, control=control)
                 found = self._ask(query, f"{subject.id}, {_how(repairs, control)}")
                 self._outcomes[key] = Outcome(not found.one[1], found.one[0], found.id)
+                if subject.contract and (
+                    breach := contracts.breach(
+                        self._ask, subject.contract, self.failing_rows(subject, repairs, control=control)
+                    )
+                ):
+                    self._outcomes[key] = Outcome(False, None, found.id, breach)
             except QueryError as error:
                 self._outcomes[key] = Outcome(False, None, error.query_id, error.message, error.undecided)
         return self._outcomes[key]
@@ -260,6 +275,8 @@ class _Plan:
         self._ctes: list[tuple[str, Expr]] = []
         self._names: dict[str, str | None] = {}
         self._changed: set[str] = set()
+        self._read: set[str] = set()
+        """What the checks themselves read, which must be there."""
 
     def verdict(self, subject: Subject) -> Expr:
         for repair in self._repairs:
@@ -273,7 +290,19 @@ class _Plan:
 
     def body(self, subject: Subject) -> Expr:
         template = self._code.get(subject.id) or subject.template
+        self._read |= template.assets if template else set()
+        if template and subject.spec and subject.spec.fixtures:
+            return self._over_fixtures(template, subject.spec.fixtures)
         return self.render(template) if template else tree("SELECT 1 WHERE FALSE")
+
+    def _over_fixtures(self, test: Template, fixtures: dict[str, str]) -> Expr:
+        (model,) = test.assets
+        code = self._code.get(model) or self._replayer.template(model) or Template(("SELECT 1",))
+        names = {asset: f"fixture_{index}" for index, asset in enumerate(fixtures)}
+        texts = [(names[asset], sql) for asset, sql in fixtures.items()]
+        texts.append(("under_test", code.render({asset: ident(name) for asset, name in names.items()})))
+        ctes = [(name, written(verbatim.query(sql, test.dialect))) for name, sql in texts]
+        return with_ctes(written(verbatim.query(test.render({model: "under_test"}), test.dialect)), ctes)
 
     def render(self, template: Template) -> Expr:
         sql = template.render({a: name for a in sorted(template.assets) if (name := self._name(a))})
@@ -296,7 +325,9 @@ class _Plan:
                 self._name(parent)
             if self._changed & template.assets or asset in self._rebuilt:
                 self._changed.add(asset)
-            if asset in self._changed or node.relation is None:
+            # A deferred or cloned table may have no parents beside it.
+            absent = asset not in self._read and self._replayer.is_missing(node)
+            if asset in self._changed or node.relation is None or absent:
                 name = self._define(node, self.render(template))
         for repair in self._repairs:
             rows = name or (node.relation.sql if node.relation else None)

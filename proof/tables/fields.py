@@ -15,7 +15,14 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from rootcase.warehouse.connection import Rows
-from rootcase.warehouse.personal import looks_personal
+from rootcase.warehouse.harmless import (
+    FIRST_ROWS,
+    Candidate,
+    identifiers,
+    looks_personal,
+    other_texts,
+    suggests_a_person,
+)
 from rootcase.warehouse.sql import DIALECT
 from rootcase.warehouse.tree import Expr, cast, column, data_type, tree
 
@@ -28,7 +35,7 @@ MAX_NESTING = 3
 MAX_BATCH = 30
 """Fields in one statement. The time that DuckDB takes to plan one grows with the square of their number."""
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
-_WIDE_INTEGER = re.compile(r"U?(BIG|HUGE)INT|DECIMAL\(\d\d, ?0\)")
+_SPAN = re.compile(r"(TIME|INTERVAL)\b[^\[]*$")
 
 
 def family_of(sql_type: str) -> Family:
@@ -129,31 +136,42 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + MAX_BATCH] for start in range(0, len(items), MAX_BATCH))
 
 
-def discover(ask: Ask, source: Expr, columns: dict[str, str], private: Callable[[str], bool]) -> list[Field]:
-    """The table's columns, then what they hold. Emails, phone and card numbers make a field private."""
-    first = tree("SELECT * FROM {} AS t LIMIT 20000", source)
-    fields = [Field(name, kind, kind, private=private(name)) for name, kind in columns.items()]
+def discover(
+    ask: Ask, source: Expr, columns: dict[str, str], marked: Callable[[str], bool | None]
+) -> list[Field]:
+    """The table's columns, then what they hold. Each is private unless it is shown to be harmless.
+
+    `marked` says of a column that it is PII, that it is released, or neither.
+    """
+    first = tree("SELECT * FROM {} AS t LIMIT {}", source, FIRST_ROWS)
+    fields = [Field(name, kind, kind, private=bool(marked(name))) for name, kind in columns.items()]
+    opaque: set[str] = set()
     fields += [
         *(member for field in fields for member in _struct_members(field)),
-        *_held(ask, source, first, fields),
+        *_held(ask, source, first, fields, opaque),
     ]
-    holders = {field.column for field in fields if field.path}
-    doubted = [
-        field
-        for field in fields
-        if not (field.private or field.parsed or field.type == "UUID")
-        and (field.family == "text" or _WIDE_INTEGER.fullmatch(field.type) or field.label in holders)
-    ]
-    personal: set[str] = set()
-    for batch in batches(doubted):
-        tests = [looks_personal(field.text, digits_only=field.family == "number") for field in batch]
-        found = ask(tree("SELECT {} FROM {} AS t", tests, first), "which columns look personal").one
-        personal |= {field.label for field, looks in zip(batch, found, strict=True) if looks}
-    return [replace(field, private=True) if field.label in personal else field for field in fields]
+    doubted = [field for field in fields if marked(field.column) is None and field.family != "flag"]
+    holders = {field.column for field in fields if field.path} - opaque
+    readings = {field.label: field for field in doubted if not (field.plain and field.column in holders)}
+
+    def candidates(wanted: Callable[[Field], bool], value: Callable[[Field], Expr]) -> list[Candidate]:
+        leader = fields[0].label
+        return [Candidate(name, value(f), name == leader) for name, f in readings.items() if wanted(f)]
+
+    private = {field.label for field in doubted if suggests_a_person(field.label)}
+    private |= {name for name, f in readings.items() if f.family == "other" and not _SPAN.match(f.type)}
+    private |= identifiers(
+        ask, source, candidates(lambda f: f.family == "number" and not f.places, lambda f: f.sql)
+    )
+    private |= other_texts(ask, source, candidates(lambda f: f.family == "text", lambda f: f.text))
+    private |= {field.column for field in doubted if field.path and field.label in private}
+    # Text that mostly spells numbers or times may hold anything in its other rows.
+    mixed = {field for field in doubted if field.plain and field.column in opaque}
+    return [replace(f, private=True) if f.label in private or f in mixed else f for f in fields]
 
 
-def _held(ask: Ask, source: Expr, first: Expr, fields: list[Field]) -> Iterator[Field]:
-    """The keys, numbers and times that text columns hold."""
+def _held(ask: Ask, source: Expr, first: Expr, fields: list[Field], opaque: set[str]) -> Iterator[Field]:
+    """The keys, numbers and times that text columns hold. `opaque` gets those that hold more."""
     for batch in batches([field for field in fields if field.type in ("VARCHAR", "JSON")]):
         shares = [share for field in batch for share in _shares(field.text)]
         row = ask(tree("SELECT {} FROM {} AS t", shares, first), "what the text columns hold").one
@@ -162,11 +180,15 @@ def _held(ask: Ask, source: Expr, first: Expr, fields: list[Field]) -> Iterator[
             # The keys of a private document could themselves be values.
             if document > 0.5 and not field.private:
                 keys = ask(_structure(source, field), f"the keys inside {field.column}").value
-                leaves = list(_leaves(json.loads(keys or "{}"), ()))[:MAX_NESTED_FIELDS]
-                yield from (replace(field, path=path, type=kind) for path, kind in leaves if path)
+                leaves = list(_leaves(json.loads(keys or "{}"), ()))
+                known = [(path, kind) for path, kind in leaves if path and kind][:MAX_NESTED_FIELDS]
+                opaque.update([field.column] if known != leaves or document < 1 else [])
+                yield from (replace(field, path=path, type=kind) for path, kind in known)
             elif number > 0.6:
+                opaque.update([field.column] if number < 1 else [])
                 yield replace(field, type="BIGINT" if whole == 1 else "DOUBLE")
             elif time > 0.6:
+                opaque.update([field.column] if time < 1 else [])
                 yield replace(field, type="TIMESTAMP")
 
 
@@ -207,10 +229,10 @@ def _structure(source: Expr, document: Field) -> Expr:
 
 
 def _leaves(keys: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
-    if isinstance(keys, dict):
-        if len(path) < MAX_NESTING:
-            for key, inner in keys.items():
-                yield from _leaves(inner, (*path, key))
-    elif isinstance(keys, str):
+    """With no type for a list, for what lies too deep, and for a key that may itself be a value."""
+    if isinstance(keys, dict) and len(path) < MAX_NESTING:
+        for key, inner in keys.items():
+            yield from [(path, "")] if looks_personal(key) else _leaves(inner, (*path, key))
+    else:
         kinds = {"UBIGINT": "BIGINT", "BIGINT": "BIGINT", "DOUBLE": "DOUBLE", "BOOLEAN": "BOOLEAN"}
-        yield path, kinds.get(keys, "VARCHAR")
+        yield path, kinds.get(keys, "VARCHAR") if isinstance(keys, str) else ""

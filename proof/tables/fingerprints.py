@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 PARTS = 32
 MODULUS = 1_000_003
+MIN_HIDDEN = 5
+"""The sum of fewer hashes than this could confirm a guess at a private value."""
 
 
 def record(table: "Table") -> list[Partitions]:
@@ -27,7 +29,7 @@ def record(table: "Table") -> list[Partitions]:
         for field in (table.counter or stamp, table.clock)
         if field and (stats := table.stats(field)).low is not None and stats.high is not None
     ] or [Partitions()]
-    values = {field: field.sql for field in table.fields if not field.private and field.family != "other"}
+    values = {field: field.sql for field in table.fields if field.family != "other"}
     for cut in found:
         cut.parts, cut.salt = _measure(table, cut, values)
     return found
@@ -66,9 +68,14 @@ def _measure(
     parts: dict[int, Partition] = defaultdict(Partition)
     salt, source = 0, rows_of(table) if cut.parts else table.source
     for batch in batches(list(values)) if values else [[]]:
-        summed = [f for f in batch if f.family in ("number", "time")]
+        summed = [f for f in batch if f.family in ("number", "time") and not f.private]
         cells = [
-            *(tree("sum(hash({}) % {})", values[f], MODULUS) for f in batch),
+            *(
+                tree("CASE WHEN count(*) >= {} THEN sum(hash({}) % {}) END", MIN_HIDDEN, values[f], MODULUS)
+                if f.private
+                else tree("sum(hash({}) % {})", values[f], MODULUS)
+                for f in batch
+            ),
             *(tree("sum(CAST({} AS DOUBLE))", f.position_of(values[f])) for f in summed),
         ]
         select = "SELECT {}, count(*), min(hash('salt') % {}), {} FROM {} AS t GROUP BY 1"
@@ -77,7 +84,9 @@ def _measure(
             if index is not None:
                 part = parts[int(index)]
                 part.rows = rows
-                part.hashes |= {f.key: int(each) for f, each in zip(batch, found, strict=False)}
+                part.hashes |= {
+                    f.key: int(each) for f, each in zip(batch, found, strict=False) if each is not None
+                }
                 totals = zip(summed, found[len(batch) :], strict=True)
                 part.sums |= {f.key: each for f, each in totals if each is not None and abs(each) < 1e300}
     return dict(parts), int(salt)
@@ -94,7 +103,7 @@ class Fingerprints:
     @classmethod
     def of(cls, table: "Table") -> "Fingerprints | None":
         """Along the axis on which most partitions kept their size. None where they cannot be compared."""
-        values = {f: f.sql for f in table.fields if not f.private and f.family != "other"}
+        values = {f: f.sql for f in table.fields if f.family != "other"}
         found = []
         for cut in table.healthy.partitions if table.healthy else ():
             if cut.parts and (cut.axis is None or ((axis := _axis(table, cut)) and table.before(axis))):
@@ -117,15 +126,19 @@ class Fingerprints:
 
     def knows(self, field: Field) -> bool:
         before = self.table.before(field)
-        same = before is not None and before.type == field.type and not field.private
-        return same and bool(self.kept) and field.key in self.cut.parts[self.kept[0]].hashes
+        same = before is not None and before.type == field.type
+        return same and self.has(field)
 
-    def altered(self, field: Field, value: Expr | None = None, *, was: str = "") -> list[int]:
+    def has(self, field: Field) -> bool:
+        return any(field.key in self.cut.parts[index].hashes for index in self.kept)
+
+    def altered(self, field: Field, value: Expr | None = None) -> list[int]:
         """The kept partitions in which the field differs, or would with this value, from the recorded one."""
         now = self.now if value is None else _measure(self.table, self.cut, {field: value})[0]
-        return [
-            i for i in self.kept if now[i].hashes[field.key] != self.cut.parts[i].hashes.get(was or field.key)
-        ]
+        pairs = (
+            (i, now[i].hashes.get(field.key), self.cut.parts[i].hashes.get(field.key)) for i in self.kept
+        )
+        return [index for index, ours, theirs in pairs if None not in (ours, theirs) and ours != theirs]
 
     def excess(self, field: Field) -> float:
         """By how much the field's sum over the kept partitions has risen."""

@@ -60,6 +60,8 @@ class Trace:
             if node.id in inquiry.reads[check.id] and node.id != check.id
         ]
         subject = inquiry.replayer.subject(check)
+        if subject.spec and subject.spec.fixtures is not None:
+            return
         if subject.spec and inquiry.replayer.run(subject).rows:
             self._follow(steps.of(check.id, subject.template))
         for node in above:

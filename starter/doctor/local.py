@@ -14,7 +14,7 @@ from rootcase.proof.playbooks import load_playbooks
 from rootcase.starter.doctor.parts import Health, Setup, ago
 from rootcase.warehouse.dbt.config import read_project_file
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
+from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, warehouse_of
 from rootcase.warehouse.dbt.results import load_run
 
 RECORD = "Run `rootcase baseline` after a healthy `dbt build`."
@@ -89,7 +89,8 @@ def playbooks(setup: Setup) -> Health:
 
 def baseline(setup: Setup) -> Health:
     nodes = _tables(setup)
-    kept = Baseline(setup.store) if setup.store else None
+    warehouse = warehouse_of(setup.project, setup.options)
+    kept = Baseline(setup.store, warehouse, setup.project) if setup.store else None
     records = [record for node in nodes if kept and (record := kept.get(node.id))]
     if not records:
         return Health("off", "None is recorded, so fewer causes can be proven.", RECORD)

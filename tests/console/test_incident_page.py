@@ -20,7 +20,7 @@ from rootcase.console.listening import listening
 from rootcase.starter.server import create_app
 from rootcase.worker import connect
 from support.browser import DESKTOP, PHONE, launched, overflows, serious, served
-from support.console_api import reading_app
+from support.console_api import TOKEN, reading_app
 from support.once import built_once
 from support.projects import DbtProject
 from support.sample_case import (
@@ -65,7 +65,7 @@ def live(project):
     @asynccontextmanager
     async def running(listener):
         async with (
-            connect(settings_for(project), long_running=True) as responder,
+            connect(settings_for(project, ROOTCASE_API_TOKEN=TOKEN), long_running=True) as responder,
             listening(create_app(responder), listener),
         ):
             yield responder

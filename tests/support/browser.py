@@ -12,6 +12,8 @@ import uvicorn
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from support.console_api import SIGNED_IN
+
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 844}
 PATIENCE_MS = 30_000
@@ -51,6 +53,7 @@ def page(chromium):
         viewport=DESKTOP, locale="en-US", timezone_id="UTC", reduced_motion="reduce"
     )
     context.set_default_timeout(PATIENCE_MS)
+    context.set_extra_http_headers(SIGNED_IN)
     tab, problems = context.new_page(), []
     tab.on("pageerror", lambda error: problems.append(str(error)))
     tab.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))

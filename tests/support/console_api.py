@@ -7,13 +7,16 @@ from rootcase.cases.store import open_store
 from rootcase.starter.server import create_app
 from rootcase.workflows.client import Responder
 
+TOKEN = "the-token-of-the-tests"
+SIGNED_IN = {"Authorization": f"Bearer {TOKEN}"}
+
 
 def reading_app(folder, on_loopback=True, **env):
-    settings = load_settings(folder, env)
+    settings = load_settings(folder, ({"ROOTCASE_API_TOKEN": TOKEN} if on_loopback else {}) | env)
     store = open_store(settings)
     return create_app(Responder(None, settings, store, ""), on_loopback=on_loopback), store
 
 
-def client_for(app, url="http://localhost:8000"):
+def client_for(app, url="http://localhost:8000", headers=SIGNED_IN):
     """In process: nothing is sent to that address."""
-    return TestClient(app, base_url=url)
+    return TestClient(app, base_url=url, headers=headers)

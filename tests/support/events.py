@@ -78,6 +78,7 @@ class Served:
 @asynccontextmanager
 async def served(folder, server, on_loopback=True, **env):
     defaults = {"ROOTCASE_WEBHOOK_SECRET": SECRET, "ROOTCASE_BATCH_SECONDS": "0.1"}
+    defaults |= {"ROOTCASE_API_TOKEN": SECRET} if on_loopback else {}
     async with connect(load_settings(folder, defaults | {"TEMPORAL_ADDRESS": server.address} | env)) as it:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -19,7 +19,6 @@ from rootcase.warehouse.confined import Readable, aggregate
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.personal import looks_personal
 from rootcase.warehouse.redaction import redact_error
 from rootcase.warehouse.sql import literal
 from rootcase.warehouse.tree import column, lookup, relation, render, tree
@@ -213,7 +212,7 @@ TEXTS = (
 def test_values_are_read_as_duckdb_reads_them(opened):
     kinds = ("INTEGER", "DECIMAL(8,2)", "DOUBLE", "DATE", "TIMESTAMP", "BOOLEAN")
     cells = [sql for kind in kinds for sql in conversions(column("v"), kind).values()]
-    cells += [format_of(column("v")), tree("coalesce({}, FALSE)", looks_personal(column("v")))]
+    cells += [format_of(column("v"))]
     rows = ", ".join(f"({index}, {literal(text)})" for index, text in enumerate(TEXTS))
     sql = (
         f"select v, {', '.join(map(render, cells))} from (values {rows}) as t(i, v) group by i, v order by i"

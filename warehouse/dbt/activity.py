@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
-from rootcase.cases.files import user_path
 from rootcase.cases.landings import DBT, Landing
 from rootcase.warehouse.dbt.artifacts import (
     MANIFEST,
@@ -16,22 +15,17 @@ from rootcase.warehouse.dbt.artifacts import (
     read_artifact,
     reading,
 )
-from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
+from rootcase.warehouse.dbt.config import environment, project_path, target_folder
 
-_LANDS_NOTHING = ("compile", "generate", "show", "run-operation")
+_LANDS_NOTHING = ("compile", "generate", "show", "run-operation", "clone")
 
 
 class DbtFolder:
     def __init__(self, root: Path, options: DbtOptions) -> None:
-        config = read_project_file(root)
-        renderer = Renderer(root / "dbt_project.yml", os.environ, {})
-
-        def place(given: str | None, key: str, default: str) -> Path:
-            return root / user_path(given or str(renderer.render(config.get(key) or default, key)), key)
-
-        self.target_dir = place(flag("target_path", options, os.environ), "target-path", "target")
-        log_path = os.environ.get("DBT_ENGINE_LOG_PATH") or os.environ.get("DBT_LOG_PATH")
-        self._log = place(log_path, "log-path", "logs") / "dbt.log"
+        env = environment(root, os.environ)
+        self.target_dir = target_folder(root, options, env)
+        log_path = env.get("DBT_ENGINE_LOG_PATH") or env.get("DBT_LOG_PATH")
+        self._log = project_path(root, "log-path", "logs", log_path, env) / "dbt.log"
 
     def stamp(self) -> object:
         """Changes whenever the results do."""

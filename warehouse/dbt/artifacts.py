@@ -12,6 +12,8 @@ from rootcase.cases.files import MEGABYTE, read_json
 MANIFEST = "manifest.json"
 RUN_RESULTS = "run_results.json"
 SOURCES = "sources.json"
+CLOUD_RUN = "dbt_cloud_run"
+"""In the metadata of results that were fetched from dbt Cloud."""
 MAX_BYTES = 1024 * MEGABYTE
 
 Json = dict[str, Any]

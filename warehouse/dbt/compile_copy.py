@@ -19,7 +19,9 @@ from rootcase.cases import compilations
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.store import has_store, open_store
+from rootcase.warehouse.comments import without_comments
 from rootcase.warehouse.dbt.compiled import file_within, posix
+from rootcase.warehouse.dbt.config import environment
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.dbt.profile import Attachment, Target
 from rootcase.warehouse.dbt.project import load_project
@@ -32,6 +34,20 @@ _REDIRECTING = re.compile(
     r"DBT_(ENGINE_)?(STATE|DEFER\w*|FAVOR_STATE|\w*RESOURCE_TYPES|WRITE_JSON|EMPTY|SAMPLE)"
 )
 _PASSWORD = "DBT_ENV_SECRET_ROOTCASE_PASSWORD"
+_UNLOCK = """
+import contextlib
+from dbt.adapters.duckdb.plugins import BasePlugin
+
+class Plugin(BasePlugin):
+    def initialize(self, config):
+        self.paths = config["paths"]
+
+    def configure_cursor(self, cursor):
+        for path in self.paths:
+            with contextlib.suppress(OSError):
+                open(path, "rb").close()
+"""
+"""A plugin by which that dbt lets go of the warehouse's lock, as `duck.py` does."""
 _ENV_VAR = re.compile(r"""env_var\(\s*['"](\w+)""")
 
 
@@ -58,6 +74,8 @@ def compile_copy(
     start: bool = True,
 ) -> dict[str, Compiled]:
     """The nodes' SQL with these files' text replaced. An edited generic test comes under its new id."""
+    if not (session.project.root / "dbt_project.yml").is_file():
+        raise CompileError("it takes dbt, and a checkout of the project")
     cache_key = _key(session, nodes, files, variables)
     if has_store(session.settings) and (kept := compilations.get(open_store(session.settings), cache_key)):
         with suppress(ValueError, TypeError):
@@ -81,7 +99,7 @@ def compile_copy(
         raise CompileError(f"the project could not be copied and compiled ({error})") from None
     wanted = {node.id for node in nodes}
     found = {
-        node.id: Compiled(node.sql, node.test)
+        node.id: Compiled(without_comments(node.sql, project.dialect), node.test)
         for node in project.nodes.values()
         if node.sql and (node.id in wanted or node.id not in session.project.nodes)
     }
@@ -96,10 +114,11 @@ def _key(
     code = [node.source_code for node in project.nodes.values() if node.kind != "seed"]
     code += [macro.source_code for macro in project.macros.values()]
     code.append((project.root / "dbt_project.yml").read_text(encoding="utf-8", errors="replace"))
-    environment = [os.getenv(name) for text in code for name in _ENV_VAR.findall(text)]
+    env = environment(project.root, os.environ)
+    values = [env.get(name) for text in code for name in _ENV_VAR.findall(text)]
     # The present SQL stands for whatever a macro reads from the warehouse.
     present = [(node.id, node.sql, node.config, node.test) for node in nodes]
-    parts = [sorted(code), environment, present, files, variables, session.target.name, session.target.schema]
+    parts = [sorted(code), values, present, files, variables, session.target.name, session.target.schema]
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:32]
 
 
@@ -147,8 +166,8 @@ def _selection(project: Project, nodes: Sequence[Node]) -> list[str]:
     return ["--select", *chosen, "--indirect-selection", indirect]
 
 
-def _profile(target: Target) -> dict[str, Any]:
-    output = _on_server(target) if target.login else _in_memory(target)
+def _profile(target: Target, folder: Path) -> dict[str, Any]:
+    output = _on_server(target) if target.login else _in_memory(target, folder)
     return {"rootcase": {"target": target.name, "outputs": {target.name: output}}}
 
 
@@ -170,7 +189,7 @@ def _server_environment(session: Session) -> dict[str, str]:
     return {_PASSWORD: target.login.get("password", ""), "PGOPTIONS": options} if target.login else {}
 
 
-def _in_memory(target: Target) -> dict[str, Any]:
+def _in_memory(target: Target, folder: Path) -> dict[str, Any]:
     """dbt gets a database in memory, and the warehouse only as a read-only attachment."""
     files = (Attachment(str(target.path), target.database), *target.attach)
     return {
@@ -179,6 +198,8 @@ def _in_memory(target: Target) -> dict[str, Any]:
         "database": target.database,
         "schema": target.schema,
         "threads": 1,
+        "module_paths": [str(folder)],
+        "plugins": [{"module": "rootcase_unlock", "config": {"paths": [file.path for file in files]}}],
         "extensions": list(target.extensions),
         "settings": {"file_search_path": str(target.project_dir), **target.settings},
         "attach": [
@@ -194,7 +215,10 @@ def _in_memory(target: Target) -> dict[str, Any]:
 
 def _run(session: Session, command: list[str], copy: Path, variables: Mapping[str, Any]) -> None:
     folder = copy.parent
-    (folder / "profiles.yml").write_text(json.dumps(_profile(session.target), default=str), encoding="utf-8")
+    (folder / "profiles.yml").write_text(
+        json.dumps(_profile(session.target, folder), default=str), encoding="utf-8"
+    )
+    (folder / "rootcase_unlock.py").write_text(_UNLOCK, encoding="utf-8")
     options = {
         "--project-dir": copy,
         "--profiles-dir": folder,
@@ -206,7 +230,8 @@ def _run(session: Session, command: list[str], copy: Path, variables: Mapping[st
     }
     command = [*command, "--full-refresh", "--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats"]
     command += [str(part) for option in options.items() for part in option]
-    env = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
+    given = environment(session.project.root, os.environ)
+    env = {name: value for name, value in given.items() if not _REDIRECTING.fullmatch(name)}
     env |= _server_environment(session)
     deadline = time.monotonic() + TIMEOUT_SECONDS
     with (folder / "output").open("wb") as output:
@@ -224,6 +249,7 @@ def _run(session: Session, command: list[str], copy: Path, variables: Mapping[st
         finally:
             process.kill()
             process.wait()
+    session.warehouse.driver.confirm()
     if process.returncode:
         said = (folder / "output").read_text(encoding="utf-8", errors="replace")
         said = said.rpartition("Encountered an error:")[2].strip()

@@ -16,6 +16,7 @@ from jinja2 import StrictUndefined, Template, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from rootcase.warehouse.dbt.compiled import CTE_PREFIX
+from rootcase.warehouse.dbt.config import environment
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.dbt.profile import Target
 
@@ -118,9 +119,7 @@ class _Rendering:
             "ref": self._ref,
             "source": self._source,
             "var": self._var,
-            "env_var": lambda name, default=None: (
-                os.environ[name] if default is None else os.getenv(name, default)
-            ),
+            "env_var": self._env_var,
             "config": self._config,
             "is_incremental": lambda: incremental,
             "should_store_failures": lambda: bool(node.config.get("store_failures")),
@@ -202,6 +201,10 @@ class _Rendering:
         nodes = self._project.nodes.values()
         (node,) = (node for node in nodes if node.kind == "source" and node.label == f"{source}.{table}")
         return _relation(node)
+
+    def _env_var(self, name: str, default: object = None) -> object:
+        env = environment(self._project.root, os.environ)
+        return env[name] if default is None or name in env else default
 
     def _var(self, name: str, default: Any = _NO_DEFAULT) -> Any:
         if name not in self._variables and default is not _NO_DEFAULT:

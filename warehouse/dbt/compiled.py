@@ -60,6 +60,9 @@ def _sql_of(entry: Json, result: Json, target_dir: Path) -> str | None:
     # A YAML file that defines several tests becomes a folder of them.
     relative = source if source.name == own.name else source / own
     file = file_within(target_dir / "compiled", entry["package_name"] / relative)
+    if (entry.get("config") or {}).get("incremental_strategy") == "microbatch" and ".." not in relative.parts:
+        batches = (target_dir / "compiled" / entry["package_name"] / relative.with_suffix("")).glob("*.sql")
+        file = max(filter(None, (file, *batches)), key=lambda each: each.stat().st_mtime, default=None)
     return read_text(file, limit_bytes=MAX_SQL_BYTES) if file else None
 
 
@@ -100,10 +103,8 @@ def _from_consumers(cte: str, consumers: Iterable[str]) -> str | None:
 def referenced(nodes: Mapping[str, Node], node: Node, expression: str) -> Node | None:
     """The parent that a Jinja expression stands for, if it is a plain `ref()` or `source()`."""
     call = _CALL.fullmatch(expression)
-    # A microbatch model filters its inputs, and a project may define its own ref().
-    if not call or node.config.get("incremental_strategy") == "microbatch":
-        return None
-    if any(macro.endswith(f".{call[1]}") for macro in node.macros):
+    # A project may define its own ref().
+    if not call or any(macro.endswith(f".{call[1]}") for macro in node.macros):
         return None
     label = f"{call[2]}.{call[3]}" if call[1] == "source" else call[3]
     named = [nodes[parent] for parent in node.parents if nodes[parent].label == label]

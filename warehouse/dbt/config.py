@@ -1,15 +1,18 @@
 """dbt's own configuration: its flags, their environment variables, and Jinja in its YAML files."""
 
 from collections.abc import Mapping
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
+from dotenv import dotenv_values
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_yaml
+from rootcase.cases.files import MEGABYTE, read_text, read_yaml, user_path
+from rootcase.warehouse.dbt.artifacts import MANIFEST
 
 
 def flag(name: str, options: DbtOptions, env: Mapping[str, str]) -> str | None:
@@ -18,13 +21,20 @@ def flag(name: str, options: DbtOptions, env: Mapping[str, str]) -> str | None:
     return given or env.get(f"DBT_ENGINE_{name.upper()}") or env.get(f"DBT_{name.upper()}") or None
 
 
+def environment(root: Path, env: Mapping[str, str]) -> Mapping[str, str]:
+    """With the project's .env, which dbt loads from 1.12 on. A variable that is set already wins."""
+    path = root / ".env"
+    if not path.is_file():
+        return env
+    values = dotenv_values(stream=StringIO(read_text(path, limit_bytes=MEGABYTE)))
+    return {**{name: value for name, value in values.items() if value is not None}, **env}
+
+
 def read_project_file(root: Path) -> dict[str, Any]:
+    """Empty where there are only artifacts, and no checkout."""
     path = root / "dbt_project.yml"
     if not path.is_file():
-        raise UserError(
-            f"There is no dbt project in {root}: it has no dbt_project.yml.",
-            "Run this in your dbt project, or pass --project DIR.",
-        )
+        return {}
     config = read_yaml(path)
     if not isinstance(config, dict):
         raise UserError(f"{path} does not describe a dbt project.", "Run `dbt debug` to check it.")
@@ -73,3 +83,19 @@ class Renderer:
                 "Give it a default, or run dbt with --vars.",
             )
         return self._variables.get(var_name, default)
+
+
+def project_path(root: Path, key: str, default: str, given: str | None, env: Mapping[str, str]) -> Path:
+    """A folder that a flag or dbt_project.yml can move."""
+    renderer = Renderer(root / "dbt_project.yml", env, {})
+    return root / user_path(
+        given or str(renderer.render(read_project_file(root).get(key) or default, key)), f"dbt's {key}"
+    )
+
+
+def target_folder(root: Path, options: DbtOptions, env: Mapping[str, str]) -> Path:
+    """A folder that holds artifacts and no project is its own."""
+    bare = (root / MANIFEST).is_file() and not (root / "dbt_project.yml").is_file()
+    return project_path(
+        root, "target-path", "." if bare else "target", flag("target_path", options, env), env
+    )

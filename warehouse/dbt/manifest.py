@@ -1,11 +1,11 @@
 """One entry of manifest.json as a `Node`. Fields move between dbt releases, so both places are read."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 from rootcase.warehouse.dbt.artifacts import Json
 from rootcase.warehouse.dbt.compiled import posix
-from rootcase.warehouse.dbt.nodes import Column, Freshness, Macro, Node, Relation, TestSpec
+from rootcase.warehouse.dbt.nodes import Column, Contract, Freshness, Macro, Node, Relation, TestSpec
 from rootcase.warehouse.sql import ident
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400}
@@ -38,7 +38,8 @@ def to_node(entry: Json, known: Container[str], groups: dict[str, Json], code: s
     for key in ("alias", "version", "latest_version", "type", "url", "label", "maturity"):
         if entry.get(key) is not None:
             config[key] = entry[key]
-    meta = {**(entry.get("source_meta") or {}), **_meta(entry)}
+    tags, meta = labels_of(entry)
+    meta = {**(entry.get("source_meta") or {}), **meta}
     group = groups.get(entry.get("group") or config.get("group") or "", {})
     owners = _owners([meta.get("owner"), meta.get("owners"), entry.get("owner"), group.get("owner")])
     columns = [_column(name, column) for name, column in (entry.get("columns") or {}).items()]
@@ -56,12 +57,13 @@ def to_node(entry: Json, known: Container[str], groups: dict[str, Json], code: s
         sql=sql,
         description=entry.get("description") or "",
         columns={column.name.lower(): column for column in columns},
-        tags=_tags(entry),
+        tags=tags,
         meta=meta,
         owners=tuple(dict.fromkeys(owners)),
         config=config,
         test=_test(entry, config, parents) if kind == "test" else None,
         freshness=_freshness(entry, config) if kind == "source" else None,
+        contract=_contract(entry, config) if kind == "model" else None,
     )
 
 
@@ -90,15 +92,37 @@ def _relation(entry: Json, config: Json) -> Relation | None:
     return Relation(parts[0], parts[1], parts[2], sql)
 
 
-def _tags(entry: Json) -> tuple[str, ...]:
+def labels_of(entry: Mapping[str, Any]) -> tuple[tuple[str, ...], Json]:
+    """The tags and the meta, from beside `config` and from within it."""
     tags: list[str] = []
-    for given in (entry.get("tags"), (entry.get("config") or {}).get("tags")):
-        tags.extend([given] if isinstance(given, str) else given or ())
-    return tuple(dict.fromkeys(tags))
+    meta: Json = {}
+    for holder in (each for each in (entry, entry.get("config")) if isinstance(each, Mapping)):
+        given = holder.get("tags")
+        tags.extend(map(str, given if isinstance(given, list) else [given] if given else ()))
+        meta |= holder["meta"] if isinstance(holder.get("meta"), dict) else {}
+    return tuple(dict.fromkeys(tags)), meta
 
 
-def _meta(entry: Json) -> Json:
-    return {**(entry.get("meta") or {}), **((entry.get("config") or {}).get("meta") or {})}
+def _contract(entry: Json, config: Json) -> Contract | None:
+    if not (entry.get("contract") or config.get("contract") or {}).get("enforced"):
+        return None
+    columns = {unquote(name): column for name, column in (entry.get("columns") or {}).items()}
+    declared = [
+        {**each, "columns": [name]} for name, c in columns.items() for each in c.get("constraints") or ()
+    ]
+    declared += entry.get("constraints") or ()
+
+    def keys(*kinds: str) -> list[tuple[str, ...]]:
+        return [tuple(map(unquote, each.get("columns") or ())) for each in declared if each["type"] in kinds]
+
+    return Contract(
+        types={name: column.get("data_type") or "" for name, column in columns.items()},
+        not_null=tuple(name for key in keys("not_null", "primary_key") for name in key),
+        unique=tuple(filter(None, keys("unique", "primary_key"))),
+        checks=tuple(
+            each["expression"] for each in declared if each["type"] == "check" and each.get("expression")
+        ),
+    )
 
 
 def _owners(given: Any) -> list[str]:
@@ -110,12 +134,13 @@ def _owners(given: Any) -> list[str]:
 
 
 def _column(name: str, entry: Json) -> Column:
+    tags, meta = labels_of(entry)
     return Column(
         name=unquote(entry.get("name") or name),
         description=entry.get("description") or "",
         data_type=entry.get("data_type"),
-        tags=_tags(entry),
-        meta=_meta(entry),
+        tags=tags,
+        meta=meta,
     )
 
 

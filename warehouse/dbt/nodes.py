@@ -46,6 +46,18 @@ class TestSpec:
     fail_calc: str = "count(*)"
     warn_if: str = "!= 0"
     error_if: str = "!= 0"
+    fixtures: dict[str, str] | None = None
+    """For a unit test, the SELECT in place of each input of its model. Empty if its own SQL has them."""
+
+
+@dataclass(frozen=True)
+class Contract:
+    """What a model must give in order to be built."""
+
+    types: dict[str, str]
+    not_null: tuple[str, ...] = ()
+    unique: tuple[tuple[str, ...], ...] = ()
+    checks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +94,13 @@ class Node:
     config: dict[str, Any] = field(default_factory=dict)
     test: TestSpec | None = None
     freshness: Freshness | None = None
+    contract: Contract | None = None
+    partial: bool = False
+    """It was last built with `--empty` or `--sample`. Its `sql` is that of a whole build."""
+
+    @property
+    def is_unit_test(self) -> bool:
+        return self.test is not None and self.test.fixtures is not None
 
     @property
     def label(self) -> str:
@@ -114,6 +133,8 @@ class Run:
     id: str
     finished_at: datetime
     results: dict[str, Result]
+    partial: bool = False
+    """It ran with `--empty` or `--sample`, so that a pass in it says nothing of the real data."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +145,8 @@ class Project:
     adapter: str
     nodes: dict[str, Node]
     macros: dict[str, Macro] = field(default_factory=dict)
+    built_in: tuple[str, str] = ("", "")
+    """The database and the default schema of the run's target, as far as its relations show them."""
 
     @property
     def dialect(self) -> str:

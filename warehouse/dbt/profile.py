@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from rootcase.cases.case import DbtOptions
 from rootcase.cases.errors import UserError
 from rootcase.cases.files import read_yaml, user_path
 from rootcase.warehouse.dbt.artifacts import RUN_RESULTS, Json, read_artifact, reading
-from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
+from rootcase.warehouse.dbt.config import Renderer, environment, flag, read_project_file
 from rootcase.warehouse.dbt.nodes import Project
 
 SUPPORTED = {"duckdb": "rootcase.warehouse.duck", "postgres": "rootcase.warehouse.postgres.driver"}
@@ -55,6 +56,15 @@ class Target:
             return str(self.path)
         return f"{self.database} on {self.login['host']}:{self.login.get('port', 5432)}"
 
+    @property
+    def warehouse(self) -> str:
+        """Where dbt builds. It stays the same when the project moves with its files."""
+        root, file = self.project_dir.resolve(), self.path.resolve()
+        place = (
+            file.relative_to(root).as_posix() if not self.login and file.is_relative_to(root) else self.place
+        )
+        return f"{place}/{self.schema}"
+
 
 def require_driver(project: Project) -> None:
     if project.adapter and project.adapter not in SUPPORTED:
@@ -69,32 +79,66 @@ def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = 
     with reading(project.target_dir, RUN_RESULTS):
         last_run = dict((read_artifact(project.target_dir, RUN_RESULTS) or {}).get("args") or {})
     variables = last_run["vars"] if isinstance(last_run.get("vars"), dict) else {}
+    given, env = flag("target", options, env), environment(project.root, env)
     path = _find_profiles(project.root, options, env)
-    renderer = Renderer(path, env, variables)
+    renderer, profiles = Renderer(path, env, variables), read_yaml(path)
 
-    profile_name = flag("profile", options, env) or last_run.get("profile")
-    if not profile_name:
-        declared = read_project_file(project.root).get("profile")
-        profile_name = Renderer(project.root / "dbt_project.yml", env, variables).render(declared, "profile")
+    declared = Renderer(project.root / "dbt_project.yml", env, variables).render(
+        read_project_file(project.root).get("profile"), "profile"
+    )
+    # dbt Cloud, or a machine with another profiles.yml, ran under names that this one may lack.
+    offered = _mappings(profiles)
+    known = [each for each in (last_run.get("profile"), declared, project.name) if each in offered]
+    lone = list(offered) if len(offered) == 1 and not declared else []
+    profile_name = flag("profile", options, env) or next(iter(known or lone), declared)
     if not profile_name:
         raise UserError("dbt_project.yml names no profile.", "Add `profile:` to it, or pass --profile.")
-    profile = _choose(read_yaml(path), str(profile_name), f"{path} has no profile", "--profile")
+    profile = _choose(profiles, str(profile_name), f"{path} has no profile", "--profile")
+    outputs = {
+        name: _Output(fields, renderer, f"The target `{name}` in {path}")
+        for name, fields in _mappings(profile.get("outputs")).items()
+    }
     name = str(
-        flag("target", options, env)
-        or last_run.get("target")
+        given
+        or (last_run.get("target") if last_run.get("target") in outputs else None)
+        or _built_by(project, outputs)
+        or flag("target", options, env)
         or renderer.render(profile.get("target") or "default", "target")
     )
-    missing = f"The profile `{profile_name}` in {path} has no target"
-    output = _choose(profile.get("outputs"), name, missing, "--target")
-    where = f"The target `{name}` in {path}"
-    target = _to_target(name, _Output(output, renderer, where), project.root)
+    _choose(profile.get("outputs"), name, f"The profile `{profile_name}` in {path} has no target", "--target")
+    where, target = outputs[name].where, _to_target(name, outputs[name], project.root)
     if project.adapter not in ("", target.adapter):
         raise UserError(
             f"{where} is of the type `{target.adapter}`, but dbt last ran on `{project.adapter}`.",
             "Pass the --target that dbt ran with.",
         )
     _require_same_database(project, target, where)
-    return target
+    return replace(target, schema=project.built_in[1] or target.schema)
+
+
+def warehouse_of(project: Project, options: DbtOptions) -> str:
+    """What keeps the cases, baselines and assertions of one warehouse apart from another's."""
+    try:
+        return load_target(project, options).warehouse
+    except UnsupportedWarehouse:
+        return f"{project.adapter}:{'/'.join(project.built_in)}"
+
+
+def _built_by(project: Project, outputs: Mapping[str, "_Output"]) -> str | None:
+    """The target whose database and schema the manifest's relations have, where the run does not name it."""
+    targets = []
+    for name, output in outputs.items():
+        with suppress(UserError):
+            targets.append(_to_target(name, output, project.root))
+    database, schema = (part.lower() for part in project.built_in)
+    targets = [t for t in targets if t.adapter == project.adapter and database in ("", t.database.lower())]
+    targets = [each for each in targets if each.schema.lower() == schema] or targets
+    if len({each.place for each in targets}) > 1:
+        raise UserError(
+            f"dbt's artifacts fit each of the targets {', '.join(each.name for each in targets)}.",
+            "Pass the --target that dbt ran with.",
+        )
+    return targets[0].name if len({each.schema for each in targets}) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -135,9 +179,13 @@ def _find_profiles(root: Path, options: DbtOptions, env: Mapping[str, str]) -> P
     )
 
 
-def _choose(choices: Any, name: str, missing: str, option: str) -> Json:
+def _mappings(choices: Any) -> dict[str, Json]:
     entries = choices.items() if isinstance(choices, dict) else ()
-    found = {str(key): value for key, value in entries if isinstance(value, dict)}
+    return {str(key): value for key, value in entries if isinstance(value, dict) and key != "config"}
+
+
+def _choose(choices: Any, name: str, missing: str, option: str) -> Json:
+    found = _mappings(choices)
     if name not in found:
         fix = f"Pass {option} with one of: {', '.join(found)}." if found else _CHECK
         raise UserError(f"{missing} `{name}`.", fix)

@@ -1,19 +1,30 @@
 """Reads a dbt project from the artifacts of its last run, without importing dbt."""
 
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_json, read_text, user_path
+from rootcase.cases.errors import UserError, no_project
+from rootcase.cases.files import read_json, read_text
 from rootcase.warehouse.dbt.artifacts import MANIFEST, MAX_BYTES, RUN_RESULTS, Json, read_artifact, reading
 from rootcase.warehouse.dbt.compiled import compile_plain, compiled_sql, file_within, posix
-from rootcase.warehouse.dbt.config import Renderer, flag, read_project_file
+from rootcase.warehouse.dbt.config import (
+    Renderer,
+    environment,
+    project_path,
+    read_project_file,
+    target_folder,
+)
+from rootcase.warehouse.dbt.deferral import as_read
 from rootcase.warehouse.dbt.manifest import checked, source_code, to_macro, to_node
-from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.narrowed import widened
+from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.dbt.undeclared import with_undeclared_parents
+from rootcase.warehouse.dbt.unit_tests import with_unit_tests
 
 KINDS = ("source", "seed", "snapshot", "model", "test", "exposure")
 MAX_SEED_BYTES = 256 * 1024
@@ -21,15 +32,11 @@ MAX_SEED_BYTES = 256 * 1024
 
 def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.environ) -> Project:
     root = root.expanduser().resolve()
-    config = read_project_file(root)
-    renderer = Renderer(root / "dbt_project.yml", env, {})
-
-    def setting(key: str, default: str) -> str:
-        return str(renderer.render(config.get(key) or default, key))
-
-    given = flag("target_path", options, env) or setting("target-path", "target")
-    target_dir = root / user_path(given, "dbt's target folder")
+    env, config = environment(root, env), read_project_file(root)
+    target_dir = target_folder(root, options, env)
     manifest = read_artifact(target_dir, MANIFEST)
+    if manifest is None and not (config or options.target_path):
+        raise no_project(root)
     if manifest is None:
         raise UserError(
             f"There are no dbt artifacts in {target_dir}: it has no manifest.json.",
@@ -39,9 +46,10 @@ def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.en
         run = read_artifact(target_dir, RUN_RESULTS) or {"results": []}
         results = {result["unique_id"]: result for result in run["results"]}
 
-    name = setting("name", root.name)
-    packages = root / setting("packages-install-path", "dbt_packages")
+    packages = project_path(root, "packages-install-path", "dbt_packages", None, env)
     with reading(target_dir, MANIFEST):
+        declared = Renderer(root / "dbt_project.yml", env, {}).render(config.get("name"), "name")
+        name = str(declared or manifest["metadata"].get("project_name") or root.name)
         written_for = manifest["metadata"].get("project_name") or name
         if written_for != name:
             raise UserError(
@@ -56,12 +64,44 @@ def load_project(root: Path, options: DbtOptions, env: Mapping[str, str] = os.en
             folder = root if entry["package_name"] == name else packages / entry["package_name"]
             code = _seed_text(entry, folder) if entry["resource_type"] == "seed" else source_code(entry)
             nodes[node_id] = to_node(entry, entries, groups, code, sql.get(node_id))
-        for node in nodes.values():
-            if node.kind == "model" and node.sql is None and node.path.endswith(".sql"):
-                nodes[node.id] = replace(node, sql=compile_plain(nodes, node))
+        nodes = {key: widened(nodes, node) for key, node in nodes.items()}
+        with_unit_tests(nodes, manifest.get("unit_tests") or {}, results)
         macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
-    adapter = manifest["metadata"].get("adapter_type") or ""
-    return with_undeclared_parents(Project(name, root, target_dir, adapter, nodes, macros))
+        adapter = manifest["metadata"].get("adapter_type") or ""
+        project = Project(name, root, target_dir, adapter, nodes, macros, _built_in(nodes.values(), name))
+        ran = {key for key, result in results.items() if result.get("status") != "skipped"}
+        project = as_read(project, ran, _deferrable(project, entries, run.get("args") or {}))
+    for node in project.nodes.values():
+        if node.kind == "model" and node.sql is None and node.path.endswith(".sql"):
+            project.nodes[node.id] = replace(node, sql=compile_plain(project.nodes, node))
+    return with_undeclared_parents(project)
+
+
+def _built_in(nodes: Iterable[Node], package: str) -> tuple[str, str]:
+    """By default dbt appends a custom schema to the target's, and some projects put it in its place."""
+    places: Counter[tuple[str, str]] = Counter()
+    for node in nodes:
+        if node.relation and node.kind in ("model", "seed") and node.package == package:
+            custom, schema = str(node.config.get("schema") or "").strip(), node.relation.schema
+            if (
+                schema != custom
+                and schema.endswith(f"_{custom}" * bool(custom))
+                and not node.config.get("database")
+            ):
+                places[node.relation.database, schema.removesuffix(f"_{custom}" * bool(custom))] += 1
+    return max(sorted(places), key=places.__getitem__, default=("", ""))
+
+
+def _deferrable(project: Project, entries: dict[str, Json], arguments: Json) -> dict[str, Node]:
+    """The nodes of the run's --state if that is at hand, or else what the manifest kept of them."""
+    if given := arguments.get("defer_state") or arguments.get("state"):
+        with suppress(UserError):
+            return load_state(project, project.root / str(given)).nodes
+    kept = {key: entry["defer_relation"] for key, entry in entries.items() if entry.get("defer_relation")}
+    return {
+        key: to_node(entries[key] | each, entries, {}, "", each.get("compiled_code"))
+        for key, each in kept.items()
+    }
 
 
 def read_state(path: Path) -> Json:
@@ -92,6 +132,7 @@ def load_state(present: Project, path: Path) -> Project:
         sql = compiled_sql(entries, {}, folder) if own else {}
         nodes = {key: to_node(e, entries, {}, source_code(e), sql.get(key)) for key, e in entries.items()}
         macros = {key: to_macro(entry) for key, entry in (manifest.get("macros") or {}).items()}
+    nodes = {key: widened(nodes, node) for key, node in nodes.items()}
     return replace(present, target_dir=folder, nodes=nodes, macros=macros)
 
 

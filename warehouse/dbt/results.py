@@ -1,5 +1,6 @@
 """What the last dbt run and the last source freshness check found."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 from rootcase.cases.errors import UserError
@@ -11,9 +12,11 @@ from rootcase.warehouse.dbt.staleness import why_stale
 FRESHNESS_LIFETIME = timedelta(hours=24)
 """A freshness check that is this much older than the last run says nothing about that run's data."""
 
+TESTS = ("test.", "unit_test.")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _RERUN = "Run `dbt build` or `dbt test`, then try again."
-# These list every test as a success, although they only compile it.
-_COMPILE_ONLY = {"compile": "compile", "generate": "docs generate", "show": "show"}
+# These list every test as a success, although they do not run it.
+_COMPILE_ONLY = {"compile": "compile", "generate": "docs generate", "show": "show", "clone": "clone"}
 _STATUSES: dict[str, RunStatus] = {
     "pass": "pass",
     "success": "pass",
@@ -45,7 +48,7 @@ def load_run(project: Project, *, require_tests: bool = True) -> Run:
                 run = Run(run.id, run.finished_at, {})
     run = _with_freshness(project, run)
 
-    tested = any(key.startswith("test.") and found.status != "skipped" for key, found in run.results.items())
+    tested = any(key.startswith(TESTS) and found.status != "skipped" for key, found in run.results.items())
     if tested or not require_tests or failing_checks(project, run, include_warnings=False):
         return run
     if artifact is None:
@@ -78,14 +81,19 @@ def _to_run(project: Project, artifact: Json) -> Run:
     results = {
         result["unique_id"]: Result(
             status=_STATUSES.get(str(result["status"]).lower(), "skipped"),
-            message=str(result.get("message") or result.get("error") or ""),
+            message=_COLOUR.sub("", str(result.get("message") or result.get("error") or "")).strip("\n"),
             failures=None if result.get("failures") is None else int(result["failures"]),
         )
         for result in artifact["results"]
         if result["unique_id"] in project.nodes
     }
     finished_at = generated_at(artifact)
-    return Run(artifact["metadata"].get("invocation_id") or finished_at.isoformat(), finished_at, results)
+    arguments, ran = artifact.get("args") or {}, (key for key in results if results[key].status != "skipped")
+    partial = (
+        arguments.get("empty") or arguments.get("sample") or any(project.nodes[key].partial for key in ran)
+    )
+    run_id = artifact["metadata"].get("invocation_id") or finished_at.isoformat()
+    return Run(run_id, finished_at, results, bool(partial))
 
 
 def _with_freshness(project: Project, run: Run) -> Run:
@@ -95,4 +103,4 @@ def _with_freshness(project: Project, run: Run) -> Run:
     if not freshness.results or freshness.finished_at < run.finished_at - FRESHNESS_LIFETIME:
         return run
     latest = max(run, freshness, key=lambda each: each.finished_at)
-    return Run(latest.id, latest.finished_at, {**run.results, **freshness.results})
+    return Run(latest.id, latest.finished_at, {**run.results, **freshness.results}, run.partial)

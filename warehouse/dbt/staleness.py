@@ -8,7 +8,7 @@ import hashlib
 from jinja2 import Environment, TemplateSyntaxError
 
 from rootcase.cases.files import read_text
-from rootcase.warehouse.dbt.artifacts import MANIFEST, Json, generated_at, read_artifact, reading
+from rootcase.warehouse.dbt.artifacts import CLOUD_RUN, MANIFEST, Json, generated_at, read_artifact, reading
 from rootcase.warehouse.dbt.compiled import (
     CTE_PREFIX,
     MAX_SQL_BYTES,
@@ -32,16 +32,20 @@ def why_stale(project: Project, run: Json) -> str | None:
         if node_id not in project.nodes:
             return f"they name {node_id}, which the project no longer has"
     finished = generated_at(run).timestamp()
+    on_disk = CLOUD_RUN not in run["metadata"]  # That ran on a checkout of its own.
     with reading(project.target_dir, MANIFEST):
         entries = (read_artifact(project.target_dir, MANIFEST) or {})["nodes"]
         for node in (project.nodes[node_id] for node_id in project.upstream(*ran)):
-            if node.kind != "model" and not (node.test and node.test.generic is None):
+            if node.is_unit_test or (node.kind != "model" and not (node.test and node.test.generic is None)):
                 continue
             entry = entries[node.id]
-            if node.package == project.name and (change := _change_on_disk(project, node, entry)):
+            if on_disk and node.package == project.name and (change := _change_on_disk(project, node, entry)):
                 return f"{node.path} was {change} after that run"
             # A later `dbt parse` or `dbt ls` puts an edit in the manifest, where it matches the disk.
-            compiled = results.get(node.id, {}).get("compiled_code") or node.sql
+            batched = node.config.get("incremental_strategy") == "microbatch"
+            compiled = (
+                None if batched or node.partial else results.get(node.id, {}).get("compiled_code") or node.sql
+            )
             parsed_since = (entry.get("created_at") or 0) > finished
             if parsed_since and node.sql and compiled and not could_compile_to(project, node, compiled):
                 return f"{node.path} was edited after that run"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rootcase.cases.marks import CatalogMarks
+from rootcase.cases.marks import HARMLESS, CatalogMarks
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.lineage.graph import ColumnRef, Derivation, NodeLineage
 from rootcase.warehouse.lineage.tracer import Lineage
@@ -38,6 +38,10 @@ def _is_marked(tags: Iterable[object], meta: Mapping[str, Any], words: frozenset
     return False
 
 
+def _is_released(tags: Iterable[object], meta: Mapping[str, Any]) -> bool:
+    return _is_marked(tags, meta, frozenset({HARMLESS})) or meta.get("pii") is False
+
+
 def names_a_mark(name: str, tags: Iterable[str]) -> bool:
     """Whether a tag or term is one: `PII`, `Classification.Sensitive`, `pii_email`, not `PII-free`."""
     parts = re.sub(r"[\W_]+", "_", name.lower()).strip("_")
@@ -68,6 +72,7 @@ class Marks:
         # Tests are left out: dbt gives them the tags of the column that they test.
         assets = [node for node in project.nodes.values() if node.kind in ASSETS]
         declared: list[ColumnRef] = []
+        self._released: set[ColumnRef] = set()
         for node in assets:
             self._by_table[_table(node)].append(node.id)
             names = [name for name, c in node.columns.items() if _is_marked(c.tags, c.meta, words)]
@@ -75,6 +80,11 @@ class Marks:
             if node.id in catalog.assets or _is_marked(node.tags, node.meta, words):
                 self._mark_whole(node.id)
                 names += lineage.of(node.id).columns
+            for name, column in node.columns.items():
+                if _is_released(column.tags, column.meta):
+                    self._released |= {ColumnRef(node.id, name), *lineage.origins(ColumnRef(node.id, name))}
+            if _is_released(node.tags, node.meta):
+                self._released.add(ColumnRef(node.id, "*"))
             declared += (ColumnRef(node.id, name) for name in names)
         self._spread_up(declared)
         self._cover_renames()
@@ -87,6 +97,9 @@ class Marks:
         node = self._project.nodes.get(ref.asset)
         below_pii = node is not None and any(parent in self.columns for parent in node.parents)
         return below_pii and ref.column not in self._lineage.of(ref.asset).columns
+
+    def releases(self, ref: ColumnRef) -> bool:
+        return not self._released.isdisjoint((ref, ColumnRef(ref.asset, "*")))
 
     def feeds(self, derivation: Derivation | None) -> bool:
         return derivation is not None and any(self._carries(ref) for ref in derivation.feeds)

@@ -98,6 +98,9 @@ class Postgres:
         plain = [tuple(map(_plain, row, kinds)) for row in rows]
         return Answer([name for name, _ in columns], [kind.name for kind in kinds], plain)
 
+    def confirm(self) -> None:
+        """The transaction keeps its snapshot, whatever is written meanwhile."""
+
     def close(self) -> None:
         self.connection.close()
 

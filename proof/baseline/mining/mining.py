@@ -22,7 +22,7 @@ MINERS: tuple[Miner, ...] = (
     order.ordered,
     volume.steady,
 )
-_QUOTE_VALUES = ("values", "range", "volume")
+QUOTE_VALUES = ("values", "range", "volume")
 
 
 def review(table: Table, healthy: Iterable[str]) -> tuple[list[Learned], list[Learned]]:
@@ -89,4 +89,4 @@ def _shown_unique(table: Table, rule: Learned) -> bool:
 def _applies(table: Table, rule: Learned) -> bool:
     """Not if its column is gone, or has been marked as PII and the rule quotes its values."""
     fields = [table.column(name) for name in rule.invariant.columns]
-    return all(field and not (field.private and rule.shape in _QUOTE_VALUES) for field in fields)
+    return all(field and not (field.private and rule.shape in QUOTE_VALUES) for field in fields)
