@@ -56,15 +56,23 @@ def refused(*arguments, cwd, env=None):
 
 @contextmanager
 def serving(root, secret, env=None):
-    """A client of `rootcase serve`, which sends the webhook's secret."""
+    """A client of `rootcase serve`, which sends the API its token, and the webhook its secret."""
     env = os.environ | {"ROOTCASE_WEBHOOK_SECRET": secret, "ROOTCASE_BATCH_SECONDS": "0.1"} | (env or {})
     command = [ROOTCASE, "serve", "--port", "0", "--json"]
     with subprocess.Popen(command, cwd=root, env=env, stdout=subprocess.PIPE) as serve:
         try:
             ready = b"".join(iter(serve.stdout.readline, b"}\n") if serve.stdout.peek() else ()) + b"}"
-            url, headers = json.loads(ready)["url"], {"Authorization": f"Bearer {secret}"}
+            url, _, token = json.loads(ready)["console"].partition("/#token=")
+
+            def authorize(request):
+                given = (
+                    token or env.get("ROOTCASE_API_TOKEN") if request.url.path.startswith("/api/") else secret
+                )
+                request.headers.setdefault("Authorization", f"Bearer {given}")
+                return request
+
             with httpx.Client(
-                base_url=url, headers=headers, timeout=60, trust_env=False, limits=NO_REUSE
+                base_url=url, auth=authorize, timeout=60, trust_env=False, limits=NO_REUSE
             ) as http:
                 yield http
         finally:

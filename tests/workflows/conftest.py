@@ -1,6 +1,8 @@
 import pytest
 
+from rootcase.worker import connect
 from support.once import built_once
+from support.orders import build_orders
 from support.projects import DbtProject
 from support.temporal import build_shop, dev_server, settings_for
 
@@ -30,3 +32,19 @@ def server(tmp_path_factory):
 @pytest.fixture
 def settings(shop, server):
     return settings_for(shop, server.address)
+
+
+@pytest.fixture(scope="session")
+def healthy_orders(tmp_path_factory):
+    return DbtProject(built_once(tmp_path_factory, "workflows-orders", build_orders))
+
+
+@pytest.fixture
+def orders(healthy_orders, tmp_path):
+    return healthy_orders.copy(tmp_path / "orders")
+
+
+@pytest.fixture
+async def responder_on_orders(orders, server):
+    async with connect(settings_for(orders, server.address)) as responder:
+        yield responder
