@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from pydantic import ValidationError
+
 from rootcase.cases import notices, outbox
 from rootcase.cases.case import Case
 from rootcase.cases.finding import Scalar
@@ -146,7 +148,10 @@ def _forget_baselines(store: Store, new: Mapping[str, set[str]]) -> None:
         names = new.get(key.partition(APART)[0])
         if not (names and (body := store.get_baseline(key))):
             continue
-        record = Healthy.model_validate_json(body)
+        try:
+            record = Healthy.model_validate_json(body)
+        except ValidationError:
+            continue  # Whatever uses it reports that.
         for stats in record.profile.fields.values() if record.profile else ():
             if stats.column.lower() in names:
                 stats.low, stats.high, stats.bulk, stats.quantiles, stats.values = None, None, None, [], None

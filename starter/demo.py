@@ -105,7 +105,7 @@ def _play(
         if waiting:
             _offer_verdict(commands, waiting[0])
             with out.page() as page:
-                page.heading(f"Still serving {console.url}. Ctrl-C stops it.", "dim")
+                page.heading(f"Still serving, until Ctrl-C: {console.url}", "dim")
         console.stay()
     return WELL
 

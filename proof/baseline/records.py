@@ -88,7 +88,7 @@ class Healthy(Record):
 
 
 class Baseline:
-    """One warehouse's records. With no `warehouse`, those that name none."""
+    """One warehouse's records. With no `warehouse`, those of a store that has only one."""
 
     def __init__(self, store: Store, warehouse: str = "", project: Project | None = None) -> None:
         self._store, self._warehouse, self._project = store, warehouse, project
@@ -129,7 +129,9 @@ class Baseline:
 
     def _borrowed(self, asset: str) -> Healthy | None:
         """Another target's record of the very same table, as of a shared source or a deferred model."""
-        others = filter(None, map(self._read, self._keys[asset] if self._warehouse else ()))
+        if not self._warehouse:
+            return self._read(self._keys[asset][0]) if len(self._keys[asset]) == 1 else None
+        others = filter(None, map(self._read, self._keys[asset]))
         table = self._table(asset)
         same = (each for each in others if table and each.table == table)
         return next(same, None) or (self._read(asset) if self._owns_the_unnamed else None)

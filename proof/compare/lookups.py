@@ -142,6 +142,8 @@ def _changed(past: Past, key: Field, field: Field, pairs: list[tuple[Row, Row]])
         if respelled
         else "nulls"
         if all(new[field] is None for _, new in pairs)
+        else "seed_change"
+        if table.node.kind == "seed"
         else "changed_value",
         f"{table.name(field)} went {listed(told, MAX_TOLD)}",
         f"Ask the owner of {table.label} whether the change was meant. If it was, the models or the "

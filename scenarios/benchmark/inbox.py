@@ -19,6 +19,7 @@ from rootcase.cases.finding import Cause, Check, Evidence, Invariant, Replay, Ru
 from rootcase.cases.progress import Progress
 from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import Store
+from rootcase.console.access import token_of
 from rootcase.console.app import Console
 from rootcase.console.listening import listening
 from rootcase.scenarios.benchmark import Measurement
@@ -70,7 +71,9 @@ async def _ask(settings: Settings, store: Store, expected: dict[str, int]) -> tu
     analytics: list[float] = []
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        async with listening(app, listener), aiohttp.ClientSession(url, raise_for_status=True) as http:
+        signed = {"Authorization": f"Bearer {token_of(settings).get_secret_value()}"}
+        client = aiohttp.ClientSession(url, headers=signed, raise_for_status=True)
+        async with listening(app, listener), client as http:
 
             async def timed(path: str, times: list[float], field: str, right: int) -> Any:
                 started = time.perf_counter()

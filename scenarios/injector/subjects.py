@@ -105,6 +105,11 @@ class Copied:
         self._root = root.expanduser().resolve()
         self.forms: Mapping[str, tuple[Form, ...]] = {}
         self._config = read_project_file(self._root)
+        if not self._config:
+            raise UserError(
+                f"There is no dbt project in {self._root}: it has no dbt_project.yml.",
+                "Faults are injected into a copy of a checkout. Name one with --project DIR.",
+            )
         self.name = re.sub(r"\W", "_", str(self._config.get("name") or self._root.name))
         bare = Project(self.name, self._root, self._root / "target", "", {})
         self._target = load_target(bare, DbtOptions())

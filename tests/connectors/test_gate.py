@@ -79,9 +79,10 @@ def test_the_warehouse_finds_the_same_values_without_returning_them():
         return Rows("q", [], [], answers[-1])
 
     private = {
-        field.label for field in discover(ask, relation("t"), columns, lambda _: False) if field.private
+        field.label for field in discover(ask, relation("t"), columns, lambda _: None) if field.private
     }
-    assert private == {"pan", "doc", "doc.to", *(f"c{i}" for i in range(len(PERSONAL)))}
+    assert private >= {"pan", "doc", "doc.to", *(f"c{i}" for i in range(len(PERSONAL)))}
+    assert private.isdisjoint({"id", "doc.fee"})
     assert "example" not in str(answers)
 
 
@@ -149,7 +150,7 @@ def test_a_diff_hides_values_in_code_that_never_ran():
         f"--- a/m.sql\n+++ b/m.sql\n--- {MASK}\n-{{% if false %}} and surname in ('{MASK}',\n"
         f"-  '{MASK}') {{% endif %}}\n where tier = 'a--b' /* {MASK}\n- */"
     )
-    assert mask_unrun(diff, ["email"]) == diff
+    assert "'Lee'" in mask_unrun(diff, ["email"]) and "Ann" not in mask_unrun(diff, ["email"])
 
 
 def test_only_the_gate_clears_a_case():

@@ -7,7 +7,8 @@ import pytest
 from pydantic import SecretStr
 
 from rootcase.cases.errors import UserError
-from rootcase.console.access import MAX_BODY_BYTES, MAX_WRONG_TOKENS, Access
+from rootcase.cases.settings import load_settings
+from rootcase.console.access import MAX_BODY_BYTES, MAX_WRONG_TOKENS, TOKEN_FILE, Access, link
 from rootcase.starter import server
 from rootcase.starter.output import Output
 from support.console_api import client_for, reading_app
@@ -26,7 +27,7 @@ def local(tmp_path_factory):
 
 def remote(folder, token=TOKEN):
     app, store = reading_app(folder, on_loopback=False, ROOTCASE_API_TOKEN=token)
-    return client_for(app, "http://rootcase.example"), store
+    return client_for(app, "http://rootcase.example", {}), store
 
 
 def operations(http):
@@ -126,3 +127,12 @@ def test_a_taken_default_port_gives_way_to_a_free_one(monkeypatch):
         with server.listen(Output(said, said, False), None) as listener:
             assert listener.getsockname()[1] != server.DEFAULT_PORT
     assert "is taken" in said.getvalue()
+
+
+def test_on_loopback_a_token_is_made_that_only_the_homes_owner_can_read(tmp_path):
+    settings = load_settings(tmp_path, {})
+    app, _ = reading_app(tmp_path, ROOTCASE_API_TOKEN="")
+    assert client_for(app, headers={}).post(VERDICT, json={"decision": "dismiss"}).status_code == 401
+    token = link("http://127.0.0.1", settings).partition("#token=")[2]
+    assert client_for(app, headers={"Authorization": f"Bearer {token}"}).get("/api/inbox").status_code == 200
+    assert (settings.home / TOKEN_FILE).stat().st_mode & 0o777 == 0o600

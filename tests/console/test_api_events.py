@@ -10,7 +10,7 @@ import pytest
 from rootcase.cases import changes
 from rootcase.console import stream
 from rootcase.console.listening import listening
-from support.console_api import reading_app
+from support.console_api import SIGNED_IN, reading_app
 from support.sample_case import sample_case
 
 pytestmark = pytest.mark.anyio
@@ -34,7 +34,7 @@ async def served(folder):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         async with (
             listening(app, listener),
-            httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as http,
+            httpx.AsyncClient(base_url=url, headers=SIGNED_IN, timeout=60, trust_env=False) as http,
         ):
             yield app, store, http
 

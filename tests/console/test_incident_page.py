@@ -20,7 +20,7 @@ from rootcase.console.listening import listening
 from rootcase.starter.server import create_app
 from rootcase.worker import connect
 from support.browser import DESKTOP, PHONE, launched, overflows, serious, served
-from support.console_api import TOKEN, reading_app
+from support.console_api import SIGNED_IN, TOKEN, reading_app
 from support.once import built_once
 from support.projects import DbtProject
 from support.sample_case import (
@@ -83,6 +83,7 @@ def window():
     """Shared, since a window costs seconds of CPU. Each test's port gives it storage of its own."""
     with launched() as browser:
         profile = browser.new_context(viewport=DESKTOP, locale="en-US", reduced_motion="reduce")
+        profile.set_extra_http_headers(SIGNED_IN)
         profile.new_page()  # The window would close with its last tab.
         yield profile
 

@@ -11,9 +11,10 @@ from playwright.sync_api import expect
 from rootcase.cases.case import Context, Promotion
 from rootcase.cases.settings import load_settings
 from rootcase.connectors.catalog import open_catalog
+from rootcase.console.access import link
 from rootcase.console.app import STATIC
 from support.browser import PHONE, chromium, overflows, page, serious, served  # noqa: F401
-from support.console_api import reading_app
+from support.console_api import SIGNED_IN, reading_app
 from support.month import CASES, fill_catalog, fill_month
 from support.sample_case import sample_case, sample_cause
 
@@ -225,7 +226,7 @@ def test_every_starter_is_understood(month):
         strings = json.loads((STATIC / "i18n" / language / "ask.json").read_text(encoding="utf-8"))
         for key in (key for key in strings if key.startswith("ask.example.")):
             question = {"text": strings[key].replace("…", "payroll"), "lang": language}
-            reply = requests.post(f"{month}/api/ask", json=question, timeout=30).json()
+            reply = requests.post(f"{month}/api/ask", json=question, headers=SIGNED_IN, timeout=30).json()
             intent = {"stale": "why", "drop": "impact"}.get(name := key.rpartition(".")[2], name)
             assert (reply["intent"], reply["language"]) == (intent, language), question
 
@@ -268,6 +269,7 @@ def test_the_token_is_asked_for_once(page, tmp_path):
     token = "a-token-for-this-test-only-0123456789"
     app, store = reading_app(tmp_path, on_loopback=False, ROOTCASE_API_TOKEN=token)
     store.add(sample_case())
+    page.context.set_extra_http_headers({})
     with served(app) as url:
         page.goto(f"{url}/#/ask")
         page.get_by_label("Access token").fill("wrong")
@@ -279,3 +281,13 @@ def test_the_token_is_asked_for_once(page, tmp_path):
         page.goto(url)
         expect(page.locator("[data-row]")).to_have_count(1)
         assert token not in json.dumps(page.context.storage_state())
+
+
+def test_the_printed_address_signs_in_and_loses_its_token(page, tmp_path):
+    app, store = reading_app(tmp_path, ROOTCASE_API_TOKEN="")
+    store.add(sample_case())
+    page.context.set_extra_http_headers({})
+    with served(app) as url:
+        page.goto(link(url, load_settings(tmp_path, {})))
+        expect(page.locator("[data-row]")).to_have_count(1)
+        assert "token" not in page.url

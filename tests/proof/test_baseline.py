@@ -76,7 +76,8 @@ def test_quantiles_fingerprints_and_small_tables_are_kept(known_shop):
     assert (list(products.lookup), orders.lookup) == (["sku", "category"], {})
     customers = known_shop.baseline.get("source.shop.raw.customers")
     assert list(customers.lookup) == ["id", "region"]
-    assert not any("email" in part.hashes for cut in customers.partitions for part in cut.parts.values())
+    parts = [part for cut in customers.partitions for part in cut.parts.values()]
+    assert not any("email" in part.sums or ("email" in part.hashes and part.rows < 5) for part in parts)
 
 
 def test_no_value_of_a_pii_column_is_stored(known_shop):
@@ -146,12 +147,13 @@ def test_a_breach_that_trips_no_check_is_doubted_and_then_accepted(known):
     assert PAYMENTS in record(known, "last", trusted=False).assets
 
 
-def test_a_rule_that_a_healthy_build_broke_is_dropped_for_good(known):
+def test_a_rule_that_a_healthy_build_broke_is_dropped_until_it_holds_again(known):
     known.dbt.sql("update raw.orders set status = null where id = 5")
     assert record(known).dropped == ["raw.orders.status is never null"]
+    assert "not_null:status" not in learned(known, ORDERS)
     known.dbt.sql("update raw.orders set status = 'shipped' where id = 5")
     record(known)
-    assert "not_null:status" not in learned(known, ORDERS)
+    assert "not_null:status" in learned(known, ORDERS)
 
 
 def test_a_broken_sum_names_the_side_that_moved(known):

@@ -123,6 +123,7 @@ FAULTS = {
 
 # Only the baseline knows what a lookup held.
 WITH_NO_BASELINE = {
+    "overlapping validity": ("rates", "valid_to", "duplicates", "verified"),
     "null values": ("products", "category", "nulls", "verified"),
     "a lookup's key that lost its padding": ("products", None, "missing_rows", "verified"),
 }

@@ -123,6 +123,7 @@ def test_a_model_that_errors_on_a_cast_is_proven_like_a_test(rides):
 def test_a_line_repeated_in_a_seed_is_a_duplicate_with_its_diff(tmp_path):
     files = {
         "seeds/sizes.csv": "id,name\n1,small\n2,medium\n3,large\n4,huge\n",
+        "seeds/sizes.yml": "seeds: [{name: sizes, config: {tags: [harmless]}}]",
         "tests/once.sql": "select id from {{ ref('sizes') }} group by 1 having count(*) > 1",
     }
     sizes = Shop(make_project(tmp_path, files))

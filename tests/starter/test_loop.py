@@ -94,13 +94,15 @@ def test_commands_join_serve(shop):
             ready = read_object(serve.stdout)
             assert json.loads(get(ready["url"] + "/healthz")) == {"status": "ok"}
             assert b"<html" in get(ready["temporal_ui"]).lower()
-            with pytest.raises(urllib.error.HTTPError, match="400"):
-                get(ready["url"] + "/api/cases", Host="elsewhere.example")
+            for address in (ready["url"] + "/api/cases", ready["temporal_ui"]):
+                with pytest.raises(urllib.error.HTTPError, match="400"):
+                    get(address, Host="elsewhere.example")
 
             shown = rootcase("investigate", cwd=shop.root, expect=1).stdout
             assert "PROVEN" in shown
             assert ready["temporal_ui"] in shown
-            (case,) = json.loads(get(ready["url"] + "/api/cases"))["incidents"]
+            token = "Bearer " + ready["console"].partition("#token=")[2]
+            (case,) = json.loads(get(ready["url"] + "/api/cases", Authorization=token))["incidents"]
 
             assert "nope" in refused("ack", case["id"], "--only", "nope", cwd=shop.root)
             arguments = ("dismiss", case["id"], "--reason", "Known", "--by", "platform", "--json")

@@ -71,6 +71,7 @@ def sample_case(**changes):
         grade="proven",
         checks=[Check(id=CHECK, kind="test", name="totals_match", assets=["model.shop.revenue"])],
         evidence=[evidence],
+        row_marks={CHECK: [1, 2, 3]},
         causes=[sample_cause()],
         ruled_out=[suspect],
         context=Context(

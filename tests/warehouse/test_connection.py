@@ -8,7 +8,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.errors import TransientError, UserError, WarehouseChanged
 from rootcase.cases.settings import WarehouseSettings
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Relation
@@ -162,14 +162,17 @@ def test_a_lock_is_waited_for(target, caplog):
     assert caplog.text.count("Waiting for") == 1
 
 
-def test_the_lock_lasts_until_the_last_reader_closes(target):
-    with Warehouse(target, SETTINGS):
-        with Warehouse(target, SETTINGS):
-            pass
-        with writer(target.path) as early:
-            assert not early.opened
-    with writer(target.path) as late:
-        assert late.opened
+def test_a_reader_gives_way_to_a_writer_and_trusts_no_later_answer(target):
+    with Warehouse(target, SETTINGS) as warehouse:
+        assert warehouse.query("select count(*) from orders", "Count").value == 60
+        script = "import duckdb, sys; duckdb.connect(sys.argv[1]).execute('delete from orders where id < 9')"
+        with ThreadPoolExecutor() as pool:
+            endless = pool.submit(warehouse.query, "select max(range % 7) from range(1e15::bigint)", "Wait")
+            subprocess.run([sys.executable, "-c", script, target.path], check=True)
+            with pytest.raises(WarehouseChanged, match="gave way"):
+                endless.result()
+    with Warehouse(target, SETTINGS) as warehouse:
+        assert warehouse.query("select count(*) from orders", "Count").value == 51
 
 
 def test_threads_open_and_close_at_once(target):

@@ -126,7 +126,6 @@ def test_target_path_follows_dbts_precedence(library, tmp_path, option, env, lin
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("dbt_project.yml", None, "no dbt project"),
         ("dbt_project.yml", "name: other", "from the project `library`, not `other`"),
         ("target/manifest.json", None, "no dbt artifacts.*dbt build"),
         ("target/manifest.json", '{"metadata": {"dbt', "manifest.json is cut off"),

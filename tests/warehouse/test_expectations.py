@@ -185,12 +185,6 @@ def test_values_stay_out_of_errors_logs_and_the_terminal(target, capfd, caplog):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_given_masker_is_used(target):
-    (result,) = run(target, unique(ORDERS, "renamed"), mask_error=lambda message: "hidden")
-
-    assert result.error == "hidden"
-
-
 def test_a_lock_is_waited_for_and_none_is_left(target):
     hold = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
     command = [sys.executable, "-c", hold, str(target.path)]

@@ -93,8 +93,8 @@ def test_a_project_with_no_marks_traces_nothing_and_masks_only_the_obvious():
     pii = Pii(project, Lineage(project, lambda _: pytest.fail("asked the warehouse")), ["pii"])
     pii.hold_literals(project.nodes["model.p.m"].sql)
     assert not pii.covers("model.p.m", "email")
-    assert pii.mask_sql("'Ann'") == pii.mask_error("'Ann'") == "'Ann'"
-    assert pii.mask_sql("'a@example.com'") == pii.mask_error("'a@example.com'") == f"'{MASK}'"
+    assert (pii.mask_sql("'Ann'"), pii.mask_error("'Ann'")) == ("'Ann'", MASK)
+    assert pii.mask_sql("'a@example.com'") == f"'{MASK}'"
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from rootcase.activities.events_orders import verdict_orders
 from rootcase.activities.messages import CatalogEvent
 from rootcase.activities.verdict import VerdictActivities
 from rootcase.cases.case import Verdict
-from rootcase.cases.errors import TransientError
+from rootcase.cases.errors import TransientError, WarehouseChanged
 from rootcase.cases.progress import Filing, Progress
 from rootcase.cases.store import Store
 from rootcase.connectors.guard import gate
@@ -53,7 +53,9 @@ def test_a_file_that_is_moved_into_place_is_read_while_the_old_one_is_open(shop,
     with shop.session() as old:
         rebuilt.database.replace(shop.database)
         with shop.session() as new:
-            assert [each.warehouse.query(sql, "Count").value for each in (old, new)] == [40, 41]
+            assert new.warehouse.query(sql, "Count").value == 41
+            with pytest.raises(WarehouseChanged):
+                old.warehouse.query(sql, "Count")
             assert old.stamp and new.stamp and old.stamp != new.stamp
 
 

@@ -13,7 +13,7 @@ from support.fake_slack import FakeSlack
 from support.orders import BLANK, FILES, LOAD
 
 COLUMNS = {
-    "c1": "['Zelda', 'Yorick', 'Xanthe'][1 + id % 3] || ' Quux' || translate(id::text, '0123456789', 'aeioulmnrs')",
+    "c1": "['Zelda', 'Yorick'][1 + id % 2] || ' Quux' || translate(id::text, '0123456789', 'aeioulmnrs')",
     "c2": "'sk_live_' || md5(id::text)",
     "c3": "'GB82WEST1234569876' || (1000 + id)",
     "c4": "4155551001 + id * 3",
@@ -59,6 +59,7 @@ def test_no_canary_is_in_the_home_or_in_any_request(orders):
         update raw.orders set amount = 7 where id = 500;
         insert into raw.orders select * replace (2000 as id) from raw.orders where id = 1
     """)
+    orders.write({"tests/puzzling.sql": "select * from {{ ref('orders') }} where id = 77"})
     orders.dbt("build", expect=1)
     with FakeAnthropic(answer=prying) as llm, FakeSlack() as slack, FakeGitHub() as hub:
         ran = rootcase("investigate", "--json", cwd=orders.root, env=llm.env | slack.env | hub.env, expect=1)

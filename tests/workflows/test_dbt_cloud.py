@@ -53,7 +53,7 @@ async def test_the_signed_webhook_files_one_case_through_an_outage(orders, cloud
         ]
         assert [http.post(ROUTE, **each).status_code for each in posts] == [401, 200, 200, 400, 202, 202]
         (case,) = await eventually(lambda: Store(orders.root / ".rootcase").list(["awaiting_verdict"]))
-    assert origins(case) == [(SOURCE, "id", "proven")]
+    assert origins(case) == [(SOURCE, None, "proven")]
 
 
 @pytest.mark.parametrize(

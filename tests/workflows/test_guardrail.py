@@ -21,6 +21,7 @@ from rootcase.cases.store import Store
 from rootcase.connectors.catalog import open_catalog, urns
 from rootcase.connectors.catalog.proposals import stamp, upsert
 from rootcase.connectors.guard import gate
+from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.evidence import collect
 from rootcase.starter.incident import incident
 from rootcase.warehouse.dbt.results import check_of
@@ -137,7 +138,7 @@ async def test_no_canary_leaves_and_a_cell_stays_text(server, tmp_path):
     assert [(cause.asset, cause.column) for cause in case.causes] == [(PEOPLE, "status")]
     assert case.promoted and not case.pending and not case.degraded
     assert case.evidence[0].sample[0][1:] == ["[masked]"] * 4 + [HOSTILE]
-    assert store.get_baseline(PEOPLE)
+    assert Baseline(store).get(PEOPLE)
     left = {
         "prompt": json.dumps(llm.requests).encode(),
         "card": slack.received.encode(),

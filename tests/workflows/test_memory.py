@@ -183,10 +183,12 @@ def rows(number, sample=()):
         ({}, {"causes": [sample_cause(), sample_cause(kind="nulls")]}, "lacked"),
         ({"evidence": rows(None)}, {"evidence": rows(None)}, "could not be compared"),
         ({"opened_at": now() - timedelta(days=31)}, {}, "lasts 30 days"),
-        ({"causes": []}, {"causes": [], "evidence": rows(1340, [["another", 1]])}, "other rows fail"),
+        ({}, {"row_marks": {CHECK: [2]}}, None),
+        ({}, {"row_marks": {CHECK: [2, 4]}}, "other rows fail"),
+        ({"row_marks": {}}, {}, "does not say which rows"),
     ],
 )
-def test_a_dismissal_holds_unless_the_problem_grows(tmp_path, before, current, objection):
+def test_a_dismissal_holds_for_its_own_rows(tmp_path, before, current, objection):
     case = after(tmp_path, sample_case(**current), stored=[dismissed(**before)])
     [said] = case.memory_notes
     settings = load_settings(tmp_path, {})

@@ -75,7 +75,7 @@ async def test_a_partial_build_and_tests_on_its_tables_resolve_and_teach_nothing
     orders.dbt("test", expect=0)
     await responder.investigate()
     case = responder.store.get(case.id)
-    assert (case.status, case.timeline[-1].message) == ("awaiting_verdict", NOT_REAL)
+    assert (case.status, case.timeline[-1].text) == ("awaiting_verdict", NOT_REAL)
 
 
 async def test_a_dismissal_covers_its_own_rows_and_no_others(responder, orders):

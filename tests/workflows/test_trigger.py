@@ -10,6 +10,7 @@ from datahub.metadata import schema_classes as models
 
 from rootcase.connectors.catalog import open_catalog
 from rootcase.connectors.catalog.proposals import upsert
+from rootcase.proof.baseline.records import Baseline
 from support.events import ASSERTION, EARLIER, TABLE, assertion_run, change_log, run_completed, served
 from support.temporal import (
     CANARY,
@@ -102,13 +103,13 @@ async def test_a_dbt_run_is_grouped_proven_resolved_and_learned_from(shop, serve
         }
         assert {case.id for case in await hook.responder.investigate()} == {case.id for case in cases}
 
-        assert hook.store.get_baseline(EVENTS) is None
+        assert Baseline(hook.store).get(EVENTS) is None
         retest(shop, "create or replace table raw.events as select distinct * from raw.events")
         await hook.send(*dbt_run(shop))
         mended, broken = sorted(cases, key=lambda case: case.causes[0].asset)
         await hook.reaches(mended, "resolved")
         assert hook.store.get(broken.id).status == "awaiting_verdict" and len(hook.store.list()) == 2
-        assert hook.store.get_baseline(EVENTS) and hook.store.get_baseline(ORDERS) is None
+        assert Baseline(hook.store).get(EVENTS) and Baseline(hook.store).get(ORDERS) is None
 
 
 async def test_a_case_from_investigate_is_not_opened_twice_and_a_pass_resolves_it(shop, server):

@@ -39,7 +39,7 @@ async def test_a_fault_above_a_microbatch_model_is_its_sources(responder, orders
     orders.sql(f"drop table orders; {COPIES}")
     orders.dbt("build", "--event-time-start", "2026-01-01", "--event-time-end", "2026-03-01", expect=1)
     (case,) = await responder.investigate()
-    assert origins(case) == [(SOURCE, "id", "proven")]
+    assert origins(case) == [(SOURCE, None, "proven")]
 
 
 @pytest.mark.parametrize("way", ["defer", "favor-state", "clone"])
@@ -60,7 +60,7 @@ async def test_a_ci_schema_is_traced_through_productions_tables(responder, order
     flags = {"defer": ["--defer"], "favor-state": ["--defer", "--favor-state"], "clone": []}[way]
     orders.dbt("build", *ci, "--select", "takings", *flags, expect=1)
     (case,) = await responder.investigate()
-    assert (origins(case), case.warehouse) == ([(SOURCE, "id", "proven")], "shop.duckdb/pr_7")
+    assert (origins(case), case.warehouse) == ([(SOURCE, None, "proven")], "shop.duckdb/pr_7")
 
 
 async def test_a_failed_unit_test_is_traced_to_the_edit(responder, orders):
@@ -88,7 +88,7 @@ async def test_a_failed_unit_test_is_traced_to_the_edit(responder, orders):
     [
         ("alter table raw.orders alter amount type varchar", "amount", "retyped"),
         (BLANK.format(991, 999), "amount", "nulls"),
-        (COPIES, "id", "duplicates"),
+        (COPIES, None, "duplicates"),
     ],
     ids=["type", "not_null", "primary_key"],
 )
@@ -107,7 +107,7 @@ async def test_the_profile_takes_variables_from_the_projects_env_file(responder,
     profiles = FILES["profiles.yml"].replace("path: shop.duckdb}", "path: \"{{ env_var('FILE') }}\"}")
     orders.write({"profiles.yml": profiles, ".env": "\ufeff# Local\r\nexport FILE='shop.duckdb'\r\n"})
     (case,) = await responder.investigate()
-    assert origins(case) == [(SOURCE, "id", "proven")]
+    assert origins(case) == [(SOURCE, None, "proven")]
 
 
 async def test_artifacts_and_a_profile_are_enough(orders, server, tmp_path):
@@ -120,4 +120,4 @@ async def test_artifacts_and_a_profile_are_enough(orders, server, tmp_path):
     )
     async with connect(load_settings(folder, {"TEMPORAL_ADDRESS": server.address})) as responder:
         (case,) = await responder.investigate()
-    assert origins(case) == [(SOURCE, "id", "proven")]
+    assert origins(case) == [(SOURCE, None, "proven")]

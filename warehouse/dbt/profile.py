@@ -133,12 +133,12 @@ def _built_by(project: Project, outputs: Mapping[str, "_Output"]) -> str | None:
     database, schema = (part.lower() for part in project.built_in)
     targets = [t for t in targets if t.adapter == project.adapter and database in ("", t.database.lower())]
     targets = [each for each in targets if each.schema.lower() == schema] or targets
-    if len({each.place for each in targets}) > 1:
+    if database and len({each.place for each in targets}) > 1:
         raise UserError(
             f"dbt's artifacts fit each of the targets {', '.join(each.name for each in targets)}.",
             "Pass the --target that dbt ran with.",
         )
-    return targets[0].name if len({each.schema for each in targets}) == 1 else None
+    return targets[0].name if database and len({each.schema for each in targets}) == 1 else None
 
 
 @dataclass(frozen=True)
