@@ -30,7 +30,7 @@ def test_the_demo_replaces_an_earlier_one_offers_the_verdict_and_serves_until_ct
             while chunk := os.read(keyboard, 4096):
                 screen += chunk
                 if inbox is None and (
-                    url := re.search(rb"Still serving.*?(http\S+)/#token=([\w-]+)[^\w-]", screen)
+                    url := re.search(rb"(?s)Still serving.*?(http\S+)/#token=([\w-]+)[^\w-]", screen)
                 ):
                     signed = {"Authorization": b"Bearer " + url[2]}
                     inbox = httpx.get(f"{url[1].decode()}/api/inbox", headers=signed, trust_env=False).json()
