@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rootcase.cases.finding import Cause, Check, Finding, Grade, Observed, Recall, RuledOut
 from rootcase.cases.recipe import Recipe
+from rootcase.proof.causes import causes_of
 from rootcase.proof.change import Change, Strength
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.freshness import stopped_feed
@@ -13,7 +14,6 @@ from rootcase.proof.intake import connected
 from rootcase.proof.isolate.probes import Suspect
 from rootcase.proof.replay.grades import Explanation
 from rootcase.proof.row_marks import row_marks
-from rootcase.proof.writeup import write_up
 
 Origin = tuple[str, str | None]
 
@@ -35,19 +35,18 @@ def findings(
     explained = {check: each.explanation for check, each in examined.items() if each.explanation}
     scenes = {check: each.scene for check, each in examined.items() if each.scene}
     named = {check: [change.origin for change in each.changes] for check, each in explained.items()}
-    origins = dict.fromkeys(origin for listed in named.values() for origin in listed)
-    causes = {origin: write_up(inquiry, origin, explained, scenes) for origin in origins}
+    causes = causes_of(inquiry, explained, scenes)
     for check in (check for check in inquiry.checks if check.kind == "freshness"):
         if cause := stopped_feed(inquiry.ask, inquiry.project.nodes[check.id], inquiry.session):
-            causes.setdefault((check.id, None), cause)
             named[check.id] = [(check.id, None)]
+            causes += [] if any((c.asset, c.column) == (check.id, None) for c in causes) else [cause]
 
     def marks(check: Check) -> list[Origin]:
         return named.get(check.id) or [("unexplained", asset) for asset in inquiry.reads[check.id]]
 
     found = []
     for group in connected(inquiry.checks, marks):
-        own = [cause for origin, cause in causes.items() if any(origin in marks(check) for check in group)]
+        own = [c for c in causes if any((c.asset, c.column) in marks(check) for check in group)]
         found.append(_finding(inquiry, {c.id: examined.get(c.id, Examined()) for c in group}, own))
         changes = [change for c in group if c.id in explained for change in explained[c.id].changes]
         found[-1].row_marks = row_marks(inquiry, [c for c in group if c.id in examined], changes, scenes)

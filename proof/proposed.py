@@ -65,7 +65,7 @@ def _grade(inquiry: Inquiry, conjecture: Conjecture) -> Finding:
     if not explained:
         raise Refused("The failing rows do not trace to the rows that break it.")
     inquiry.budgeted = False
-    cause = write_up(inquiry, (table.id, field.column), explained, scenes)
+    cause = write_up(inquiry, [each.changes[0] for each in explained.values()], explained, scenes)
     confirmed = any(c.repair and c.kind == "broken_rule" for each in explained.values() for c in each.changes)
     cause.proposed = {"holds": holds.text, "repair": repair.text if repair and confirmed else ""}
     return Finding(checks=list(explained), grade=cause.grade, causes=[cause])

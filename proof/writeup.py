@@ -2,14 +2,14 @@
 
 import json
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from rootcase.cases.finding import Cause, Invariant, Replay
 from rootcase.cases.wording import count, listed
 from rootcase.proof import rules
-from rootcase.proof.change import Change
+from rootcase.proof.change import Change, Repair
 from rootcase.proof.compare.limits import widened
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.inquiry import Inquiry
@@ -21,19 +21,21 @@ from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql import literal
 from rootcase.warehouse.tree import render
 
+ALONG = ", and with any other cause of the same check undone"
+
 
 def write_up(
     inquiry: Inquiry,
-    origin: tuple[str, str | None],
+    fault: Sequence[Change],
     explained: Mapping[str, Explanation],
     scenes: Mapping[str, Scene],
 ) -> Cause:
-    """One cause, from every check whose explanation names this origin."""
+    """One cause, from every check whose explanation has one of these changes."""
     roles = [
         (check, explanation, change, share)
         for check, explanation in explained.items()
         for change, share in zip(explanation.changes, explanation.shares, strict=True)
-        if change.origin == origin
+        if change in fault
     ]
     check, explanation, change, share = max(
         roles, key=lambda role: (role[1].proven, role[0] in scenes, _missing(role[2]), role[2].detail)
@@ -53,6 +55,9 @@ def write_up(
         f"where {where}" if where else "",
     ]
     extent = f" ({', '.join(filter(None, told))})" if any(told) else ""
+    shared = any(
+        each.origin != change.origin or each.kind != change.kind for r in roles for each in r[1].changes
+    )
     seen = scenes[check].changes if check in scenes else []
     learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
     return Cause(
@@ -70,7 +75,7 @@ def write_up(
         invariants=[] if change.may_be_right else _broken_invariants(inquiry, change, check),
         witness=mask(change.witness) if explanation.proven else "",
         assumption=mask(change.assumption),
-        repair=stand_in and stand_in.undoes,
+        repair=stand_in and stand_in.undoes + ALONG * shared,
         repair_sql={a: mask(render(sql)) for a, sql in inquiry.replayer.stand_ins(stand_in).items()}
         if stand_in
         else {},
@@ -166,6 +171,8 @@ def _broken_invariants(inquiry: Inquiry, change: Change, check: str) -> list[Inv
     declared = [rule for rule in inquiry.declared if rule.asset == change.asset]
     # What was learned of a column's values cannot be asked of it in another type.
     about = [rule for rule in learned if change.kind != "retyped" and change.column in rule.columns]
+    if change.probe and not change.repair:
+        about = [rule for rule in about if _bears_on(inquiry, change.probe, rule)]
     offered = {rule.id: rule for rule in (*about, *change.invariants)}
     offered |= {
         rule.id: rule
@@ -176,6 +183,13 @@ def _broken_invariants(inquiry: Inquiry, change: Change, check: str) -> list[Inv
     if not found and (rule := _check_as_rule(inquiry, change, check)):
         found = [measured] if (measured := _measured(inquiry, change, rule)) else []
     return found
+
+
+def _bears_on(inquiry: Inquiry, probe: Repair, rule: Invariant) -> bool:
+    """Another fault of the same column may be what breaks the rule."""
+    subject = inquiry.replayer.rule(rule.statement, rule.sql, rule.tolerated)
+    now = inquiry.replayer.run(subject).rows
+    return bool(now) and inquiry.replayer.run(subject, [probe]).rows != now
 
 
 def _measured(inquiry: Inquiry, change: Change, rule: Invariant) -> Invariant | None:

@@ -5,6 +5,7 @@ import pytest
 from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.engine import verify
 from rootcase.warehouse.dbt.results import failing_checks, load_run
+from support.orders import LOAD
 from support.projects import make_project
 from support.shop import Shop
 
@@ -107,3 +108,22 @@ def test_the_cause_gives_the_reason(causes, check, asset, grade, said):
     (cause,) = causes[check]
     assert (cause.asset.rpartition(".")[2], cause.grade) == (asset, grade)
     assert said in cause.summary
+
+
+def test_two_faults_in_one_place_are_each_told_with_their_own_rows(tmp_path):
+    files = {
+        "models/sources.yml": "sources: [{name: raw, tables: [{name: orders}]}]",
+        "tests/one.sql": "select created_at from {{ source('raw','orders') }} group by 1 having count(*) > 1",
+    }
+    orders = Shop(make_project(tmp_path, files, LOAD))
+    orders.dbt.dbt("build", expect=0)
+    with orders.dbt.session() as session:
+        record_baseline(session, load_run(session.project), orders.baseline)
+    orders.dbt.sql("""
+        insert into raw.orders from raw.orders where id >= 980;
+        insert into raw.orders select * replace (2000 as id) from raw.orders where id = 1
+    """)
+    ((finding,), _) = orders.investigate()
+    (cause,) = finding.causes
+    assert cause.rows == 21 and "(20 rows" in cause.summary and "(1 row" in cause.summary
+    assert len(orders.dbt.sql(cause.repair_sql[cause.asset])) == 1000

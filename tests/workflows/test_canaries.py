@@ -31,6 +31,7 @@ TESTS = {
     "tests/tokens_differ.sql": "select c2, c4 from {{ ref('orders') }} group by 1, 2 having count(*) > 1",
     "tests/is_numeric.sql": "select * from {{ ref('orders') }} where id > 1000 and c3::int < 0",
     "tests/not_this_one.sql": "select * from {{ ref('orders') }} where c5 = '078-05-1500' and amount = 7",
+    "tests/puzzling.sql": "select * from {{ ref('orders') }} where id = 77 and (from raw.switch)",
     "models/orders.sql": FILES["models/orders.sql"] + "\n-- Ask Zelda Quuxaa about this",
 }
 
@@ -50,7 +51,7 @@ def prying(body):
 
 def test_no_canary_is_in_the_home_or_in_any_request(orders):
     orders.write(TESTS)
-    orders.sql(LOAD + WIDE)
+    orders.sql(f"{LOAD} {WIDE} create table raw.switch as select false as is_on")
     orders.dbt("build", expect=0)
     rootcase("baseline", cwd=orders.root, expect=0)
     orders.sql("""
@@ -59,7 +60,7 @@ def test_no_canary_is_in_the_home_or_in_any_request(orders):
         update raw.orders set amount = 7 where id = 500;
         insert into raw.orders select * replace (2000 as id) from raw.orders where id = 1
     """)
-    orders.write({"tests/puzzling.sql": "select * from {{ ref('orders') }} where id = 77"})
+    orders.sql("update raw.switch set is_on = true")
     orders.dbt("build", expect=1)
     with FakeAnthropic(answer=prying) as llm, FakeSlack() as slack, FakeGitHub() as hub:
         ran = rootcase("investigate", "--json", cwd=orders.root, env=llm.env | slack.env | hub.env, expect=1)
@@ -70,11 +71,8 @@ def test_no_canary_is_in_the_home_or_in_any_request(orders):
         for flag in ("--sql", "--json")
     ]
 
-    assert (
-        any("aggregate" in json.dumps(each["messages"]) for each in llm.requests)
-        and slack.cards
-        and hub.issues
-    )
+    assert any("aggregate" in json.dumps(each["messages"]) for each in llm.requests)
+    assert slack.cards and hub.issues
     sent = str((llm.requests, slack.received, hub.requests, ran, shown))
     assert not CANARY.search(sent.encode())
     assert leaks(orders.root / ".rootcase") == {}
