@@ -32,7 +32,7 @@ TESTS = {
     "tests/is_numeric.sql": "select * from {{ ref('orders') }} where id > 1000 and c3::int < 0",
     "tests/not_this_one.sql": "select * from {{ ref('orders') }} where c5 = '078-05-1500' and amount = 7",
     "tests/puzzling.sql": "select * from {{ ref('orders') }} where id = 77 and (from raw.switch)",
-    "models/orders.sql": FILES["models/orders.sql"] + "\n-- Ask Zelda Quuxaa about this",
+    "models/takings.sql": FILES["models/takings.sql"] + "\n-- Ask Zelda Quuxaa about this",
 }
 
 
