@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rootcase.cases.case import AssertionResult, Case, DbtOptions
-    from rootcase.cases.errors import TransientError, UserError
-    from rootcase.cases.patrol_log import Pass
+    from rootcase.cases.models.case import AssertionResult, Case, DbtOptions
+    from rootcase.errors import TransientError, UserError
+    from rootcase.patrolling.history import Pass
     from rootcase.proof.baseline.recorder import Recorded
     from rootcase.starter.api import (
         acknowledge,
@@ -46,7 +46,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (import_module(f"rootcase.{path}") for path in ("cases.errors", "cases.case", "starter.api"))
+    modules = (import_module(f"rootcase.{path}") for path in ("errors", "cases.models.case", "starter.api"))
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

@@ -1,4 +1,4 @@
-# Rootcase beside one dbt project, with Temporal on PostgreSQL and Jaeger. See docs/running.md.
+# Rootcase beside one dbt project, with Temporal on PostgreSQL and Jaeger. See docs/operating.md.
 name: rootcase
 
 x-rootcase: &rootcase

@@ -10,21 +10,21 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rootcase.cases import tracing
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.settings import Settings, load_settings
 from rootcase.cases.store import Store, open_store
-from rootcase.cases.worker_settings import QUEUES, WorkerSettings, parse_queues
-from rootcase.workflows.probes import LIVE, READY, Readiness, answering
-from rootcase.workflows.queues import name_of
-from rootcase.workflows.queues import task_queue as task_queue
-from rootcase.workflows.server import DevServer, local_server
+from rootcase.config.settings import Settings, load_settings
+from rootcase.config.worker import QUEUES, WorkerSettings, parse_queues
+from rootcase.errors import TransientError, UserError
+from rootcase.runtime.embedded.server import DevServer, local_server
+from rootcase.runtime.probes import LIVE, READY, Readiness, answering
+from rootcase.runtime.queues import name_of
+from rootcase.runtime.queues import task_queue as task_queue
+from rootcase.telemetry import tracing
 
 if TYPE_CHECKING:
     from temporalio.client import Client
     from temporalio.worker import Interceptor
 
-    from rootcase.workflows.client import Responder
+    from rootcase.runtime.client import Responder
 
 ENCRYPTED = "temporal.encrypted"
 Activity = Callable[..., object]
@@ -55,8 +55,8 @@ async def connect(
         stack.enter_context(tracing.exporting())
 
         # These take about as long to import as the server takes to start, so the two overlap.
-        from rootcase.workflows.client import Responder
-        from rootcase.workflows.cluster import connect_cluster, connect_local
+        from rootcase.runtime.client import Responder
+        from rootcase.runtime.connection.cluster import connect_cluster, connect_local
 
         embedded = isinstance(server, DevServer)
         works = embedded or long_running or server is None
@@ -64,17 +64,17 @@ async def connect(
         link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []
         if works:
-            import_module("rootcase.workflows.running")
+            import_module("rootcase.runtime.workers")
         keys = _local_keys(settings, long_running) if server else None
         client = await (connect_local(server, keys) if server else connect_cluster(settings))
         queue = task_queue(settings, store)
         if works:
-            from rootcase.activities.delivery import catching_up, retrying
-            from rootcase.activities.notifying import sending
+            from rootcase.activities.delivery.catalog import catching_up, retrying
+            from rootcase.activities.delivery.notices import sending
 
             measuring = []
             if long_running:
-                from rootcase.workflows import metrics
+                from rootcase.runtime import metrics
 
                 measuring.append(metrics.Measuring(stack.enter_context(metrics.exporting(settings, store))))
             if "outbound" in share.queues:
@@ -90,19 +90,19 @@ async def connect(
 
 def make_activities(settings: Settings, store: Store, ui_url: str | None = None) -> list[Activity]:
     """Incidents link to Temporal's UI at `ui_url`, so give it only if the server outlives the command."""
+    from rootcase.activities.approval import ApprovalActivities
     from rootcase.activities.context import ContextActivities
     from rootcase.activities.diagnosis import DiagnosisActivities
-    from rootcase.activities.events import EventActivities
+    from rootcase.activities.events.steps import EventActivities
     from rootcase.activities.evidence import EvidenceActivities
-    from rootcase.activities.investigator import InvestigatorActivities
-    from rootcase.activities.patrol import PatrolActivities
+    from rootcase.activities.investigator.steps import InvestigatorActivities
     from rootcase.activities.proposals import ProposalActivities
-    from rootcase.activities.proposals_approval import ApprovalActivities
     from rootcase.activities.verdict import VerdictActivities
     from rootcase.activities.verification import VerificationActivities
     from rootcase.activities.writeback import WriteBackActivities
-    from rootcase.workflows.ingesting import IngestActivities
-    from rootcase.workflows.starting import send_orders
+    from rootcase.patrolling.activities import PatrolActivities
+    from rootcase.runtime.ingesting import IngestActivities
+    from rootcase.runtime.starting import send_orders
 
     events = EventActivities(settings, store)
     evidence = EvidenceActivities(settings, store)
@@ -149,7 +149,7 @@ async def run_worker(
     routed: bool = True,
 ) -> AsyncIterator[None]:
     """Run the workflows and their activities for the length of the block. `queue` is the main one."""
-    from rootcase.workflows.running import run_queues
+    from rootcase.runtime.workers import run_queues
 
     settings = settings or WorkerSettings(shutdown_seconds=0)
     async with run_queues(client, queue, activities, interceptors, settings, routed=routed):
@@ -207,7 +207,7 @@ def _run(settings: Settings, probe_host: str, probe_port: int | None) -> int:
         asyncio.run(_serve(settings, probe_host, probe_port))
         return 0
 
-    from rootcase.workflows.json_logs import json_logs
+    from rootcase.runtime.json_logs import json_logs
 
     with json_logs(settings):
         try:

@@ -2,16 +2,16 @@
 
 from itertools import chain
 
-from rootcase.activities.intake import case_id, workflow_id
-from rootcase.activities.options import with_paths_of
-from rootcase.activities.patrol_causes import is_about, share_a_break, shows
+from rootcase.activities.intake.dbt_options import with_paths_of
+from rootcase.activities.intake.opening import case_id, workflow_id
 from rootcase.activities.step import charge, note
-from rootcase.cases.case import OPEN, Case, now
-from rootcase.cases.finding import Cause, Finding
-from rootcase.cases.progress import Progress
-from rootcase.cases.recalled import recalled
+from rootcase.cases.memory_wording import recalled
+from rootcase.cases.models.case import OPEN, Case, now
+from rootcase.cases.models.finding import Cause, Finding
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store, claim_keys
 from rootcase.cases.wording import count
+from rootcase.proof.metadata.alarms import is_about, share_a_break, shows
 
 UNACCOUNTED = "No cause has been shown for this check of the case: "
 _AT_ORIGIN = ("assertion", "patrol")

@@ -3,16 +3,16 @@
 import time
 from concurrent.futures import wait
 
-from rootcase.activities import background
-from rootcase.activities.context_columns import trace_columns
+from rootcase.activities import threads
+from rootcase.activities.column_reach import trace_columns
 from rootcase.activities.messages import Step
 from rootcase.activities.step import Activities, charge, note, step
-from rootcase.cases.case import Case, Context, Cost
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.cases.models.case import Case, Context, Cost
 from rootcase.cases.wording import count
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.context import fetch_context
-from rootcase.connectors.catalog.sync import publish_project
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.context.gather import fetch_context
+from rootcase.connectors.datahub.publishing.project import publish_project
+from rootcase.errors import TransientError, UserError
 from rootcase.warehouse.dbt.nodes import Project
 
 
@@ -48,7 +48,7 @@ class ContextActivities(Activities):
         """A server is the team's own, so the project is published to it only on request."""
         seconds = self.settings.catalog.wait_seconds
         catalog = open_catalog(self.settings, self.store)
-        fetching = background.start(lambda: fetch_context(catalog, project, case))
+        fetching = threads.start(lambda: fetch_context(catalog, project, case))
         if wait([fetching], seconds).not_done:
             raise NoContext(f"DataHub did not answer within {seconds:g} s.")
         try:

@@ -4,7 +4,7 @@ import time
 
 from rootcase.activities.messages import DiagnosisStep
 from rootcase.activities.step import Activities, charge, note, step
-from rootcase.cases.case import Case, Context
+from rootcase.cases.models.case import Case, Context
 from rootcase.cases.store import claim_keys
 from rootcase.connectors.guard import gate
 from rootcase.connectors.llm.diagnose import diagnose

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
+from rootcase.activities.intake.reported_checks import Access, open_access
 from rootcase.activities.messages import Step
-from rootcase.activities.metadata import Access, open_access
 from rootcase.activities.step import Activities, StaleResults, charge, note, step
-from rootcase.cases.case import Case, Cost
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Check, Evidence
-from rootcase.cases.progress import Progress
+from rootcase.cases.models.case import Case, Cost
+from rootcase.cases.models.finding import Check, Evidence
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.wording import count, listed
+from rootcase.errors import UserError
 from rootcase.proof.evidence import collect
 from rootcase.warehouse.dbt.results import load_run
 from rootcase.warehouse.session import Session

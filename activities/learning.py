@@ -2,13 +2,13 @@
 
 import logging
 
-from rootcase.activities.guarding import UNKNOWN_MARKS, open_guarded
-from rootcase.activities.options import portable, restored
-from rootcase.activities.warehouses import adopt_cases, is_on
-from rootcase.cases.case import OPEN, DbtOptions
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.settings import Settings
+from rootcase.activities.intake.dbt_options import portable, restored
+from rootcase.activities.intake.warehouses import adopt_cases, is_on
+from rootcase.activities.privacy.guardrail import UNKNOWN_MARKS, open_guarded
+from rootcase.cases.models.case import OPEN, DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.settings import Settings
+from rootcase.errors import TransientError, UserError
 from rootcase.proof.baseline.recorder import Recorded, candidates, record_baseline
 from rootcase.proof.baseline.records import Baseline
 from rootcase.warehouse.dbt.nodes import Project, Run

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rootcase.cases.case import Case, Status, Verdict
-from rootcase.cases.finding import Grade
-from rootcase.cases.progress import Progress
-from rootcase.cases.proposal import Decision
+from rootcase.cases.models.case import Case, Status, Verdict
+from rootcase.cases.models.finding import Grade
+from rootcase.cases.models.progress import Progress
+from rootcase.cases.models.proposal import Decision
 
 # The types of failure that an activity can raise.
 USER_ERROR = "UserError"
@@ -185,7 +185,7 @@ class Debounce:
 @dataclass(frozen=True)
 class Landed:
     waiting: bool
-    """Whether a landing has yet to be taken in."""
+    """Whether an arrival has yet to be taken in."""
 
 
 @dataclass(frozen=True)

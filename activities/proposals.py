@@ -4,24 +4,24 @@ import logging
 import time
 from concurrent.futures import wait
 
-from rootcase.activities import background
+from rootcase.activities import threads
 from rootcase.activities.evidence import fails_as_recorded
-from rootcase.activities.guarding import with_masked_effects
+from rootcase.activities.intake.reported_checks import open_access, problem_of
 from rootcase.activities.messages import Step
-from rootcase.activities.metadata import open_access, problem_of
-from rootcase.activities.remedies import remedy_proposal
+from rootcase.activities.privacy.guardrail import with_masked_effects
 from rootcase.activities.step import Activities, charge, step
-from rootcase.cases.audit import record, withdraw
-from rootcase.cases.case import Case, Cost
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.progress import Progress
-from rootcase.cases.proposal import Proposal
-from rootcase.cases.remedy import Remedy
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.upkeep import suggest
+from rootcase.cases.models.audit import record, withdraw
+from rootcase.cases.models.case import Case, Cost
+from rootcase.cases.models.progress import Progress
+from rootcase.cases.models.proposal import Proposal
+from rootcase.cases.models.remedy import Remedy
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.incidents.metadata_gaps import suggest
+from rootcase.errors import TransientError, UserError
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.remedies.plan import plan_remedies
-from rootcase.proof.remedies.ranking import rank_remedies
+from rootcase.remedies.plan import plan_remedies
+from rootcase.remedies.ranking import rank_remedies
+from rootcase.remedies.running import remedy_proposal
 
 POLICY = "policy"
 MOVED_ON = "The warehouse has changed since the proof. `rootcase fix` tests patches on it as it is now."
@@ -91,7 +91,7 @@ class ProposalActivities(Activities):
             return []
         catalog, project = open_catalog(self.settings, self.store), self.project(case)
         seconds = self.settings.catalog.wait_seconds if self.settings.catalog.url else None
-        asking = background.start(lambda: suggest(catalog, project, case, context))
+        asking = threads.start(lambda: suggest(catalog, project, case, context))
         if wait([asking], seconds).not_done:
             raise TransientError(f"DataHub did not answer within {seconds:g} s.")
         return asking.result()

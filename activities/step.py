@@ -16,13 +16,13 @@ from typing import TypeVar
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, CancelledError
 
+from rootcase.activities.intake.dbt_options import restored
 from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
-from rootcase.activities.options import restored
-from rootcase.cases.case import OPEN, Case, Cost, DbtOptions, Event, Spending
-from rootcase.cases.errors import StillLocked, StoreUnavailable, TransientError, UserError, WarehouseChanged
-from rootcase.cases.finding import Query
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import OPEN, Case, Cost, DbtOptions, Event, Spending
+from rootcase.cases.models.finding import Query
 from rootcase.cases.store import Store
+from rootcase.config.settings import Settings
+from rootcase.errors import StillLocked, StoreUnavailable, TransientError, UserError, WarehouseChanged
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.project import load_project
 

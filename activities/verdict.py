@@ -1,18 +1,18 @@
 """What follows the wait: promotion or dismissal, and at last resolution."""
 
-from rootcase.activities.delivery import deliver
-from rootcase.activities.intake import case_id, chosen_invariants
+from rootcase.activities.delivery.catalog import deliver
+from rootcase.activities.intake.opening import case_id, chosen_invariants
 from rootcase.activities.messages import Brief, Nudge, Ruling, Step
 from rootcase.activities.step import Activities, note, step
-from rootcase.cases import notices, outbox
-from rootcase.cases.audit import record, refuse_verdict, withdraw
-from rootcase.cases.case import OPEN, Case, Promotion, Verdict
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Invariant
+from rootcase.cases.models.audit import record, refuse_verdict, withdraw
+from rootcase.cases.models.case import OPEN, Case, Promotion, Verdict
+from rootcase.cases.models.finding import Invariant
+from rootcase.cases.store.tables import notices, outbox
 from rootcase.cases.wording import NOTHING_TO_PROMOTE, count
-from rootcase.connectors.catalog.urns import assertion_urn
+from rootcase.connectors.datahub.urns import assertion_urn
+from rootcase.errors import UserError
+from rootcase.warehouse.assertions.suites import build_suite
 from rootcase.warehouse.dbt.deferral import relations_in
-from rootcase.warehouse.expectations import build_suite
 
 
 class VerdictActivities(Activities):

@@ -4,24 +4,24 @@ import time
 
 from rootcase.activities.claims import as_case, claim
 from rootcase.activities.evidence import Collected, may_have_changed
-from rootcase.activities.guarding import storable
-from rootcase.activities.investigator import to_hold
-from rootcase.activities.memory import Memory, consult
-from rootcase.activities.memory_dismissals import mute_if_dismissed, stays_dismissed
-from rootcase.activities.memory_proposals import resubmit
+from rootcase.activities.intake.reported_checks import Access, from_metadata, open_access, problem_of
+from rootcase.activities.investigator.steps import to_hold
+from rootcase.activities.memory.dismissals import mute_if_dismissed, stays_dismissed
+from rootcase.activities.memory.proposals import resubmit
+from rootcase.activities.memory.recall import Memory, consult
 from rootcase.activities.messages import Brief, Outcome, Step
-from rootcase.activities.metadata import Access, from_metadata, open_access, problem_of
-from rootcase.activities.patrol_causes import from_alarms
+from rootcase.activities.privacy.guardrail import storable
 from rootcase.activities.step import Activities, charge, note, step
-from rootcase.cases import notices
-from rootcase.cases.audit import record
-from rootcase.cases.case import Case, Cost
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Finding, Query
-from rootcase.cases.investigator import Held
+from rootcase.cases.models.audit import record
+from rootcase.cases.models.case import Case, Cost
+from rootcase.cases.models.finding import Finding, Query
+from rootcase.cases.models.investigator import Held
+from rootcase.cases.store.tables import notices
+from rootcase.errors import UserError
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
+from rootcase.proof.metadata.alarms import from_alarms
 
 
 class VerificationActivities(Activities):

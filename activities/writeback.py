@@ -5,14 +5,14 @@ from urllib.parse import quote
 
 from temporalio import activity
 
-from rootcase.activities.delivery import deliver
+from rootcase.activities.delivery.catalog import deliver
 from rootcase.activities.messages import Brief, Step
 from rootcase.activities.step import Activities, charge, note, step
-from rootcase.cases import notices, outbox
-from rootcase.cases.audit import record
-from rootcase.cases.case import Cost
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.audit import record
+from rootcase.cases.models.case import Cost
 from rootcase.cases.store import Store
+from rootcase.cases.store.tables import notices, outbox
+from rootcase.config.settings import Settings
 
 
 class WriteBackActivities(Activities):

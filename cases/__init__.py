@@ -1,1 +1,1 @@
-"""The types that every layer shares, and their store."""
+"""A case: its types, its store, and the words in which it is told."""

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rootcase.cases.finding import Cause, Observed, RuledOut, Slice
+from rootcase.cases.models.finding import Cause, Observed, RuledOut, Slice
 
 if TYPE_CHECKING:
-    from rootcase.cases.case import Case, Verdict
+    from rootcase.cases.models.case import Case, Verdict
 
 CODE_FOLLOWS = "The data may be right. If so, it is the code that has to change."
 NOTHING_TO_PROMOTE = "The data may be right, so the rule that it broke is not made an assertion."

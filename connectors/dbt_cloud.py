@@ -9,10 +9,10 @@ from typing import Any
 
 import requests
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.files import MEGABYTE
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.files import MEGABYTE
+from rootcase.config.settings import Settings
+from rootcase.errors import TransientError, UserError
 from rootcase.warehouse.dbt.artifacts import CLOUD_RUN, MANIFEST, MAX_BYTES, RUN_RESULTS, SOURCES, Json
 from rootcase.warehouse.dbt.config import environment, target_folder
 

@@ -11,12 +11,12 @@ from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 
-from rootcase.console import access, analytics, inbox, stream, verdicts, view_routes
+from rootcase.console.api import access, analytics, cases, inbox, stream, verdicts
+from rootcase.console.api.problems import explain_errors, problems
 from rootcase.console.ask.router import router as ask_router
-from rootcase.console.problems import explain_errors, problems
 
 if TYPE_CHECKING:
-    from rootcase.workflows.client import Responder
+    from rootcase.runtime.client import Responder
 
 STATIC = Path(__file__).parent / "static"
 UPLOADS = ("/api/recordings",)
@@ -54,7 +54,7 @@ class Console(FastAPI):
             analytics.router(store),
             stream.router(store, self.closing),
             verdicts.router(responder),
-            view_routes.router(responder.settings, store),
+            cases.router(responder.settings, store),
             ask_router(responder.settings, store),
             *api,
         ):

@@ -8,14 +8,14 @@ from typing import Literal
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Query, Record
+from rootcase.cases.models.finding import Query, Record
 from rootcase.cases.scrub import each_text, scrub
-from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
+from rootcase.config.settings import Settings
 from rootcase.connectors.guard import gate
-from rootcase.console.view import build_view
-from rootcase.console.view_models import CaseView
+from rootcase.console.view.build import build_view
+from rootcase.console.view.models import CaseView
+from rootcase.errors import UserError
 
 FORMAT = "rootcase-recording"
 VERSION = 1

@@ -1,4 +1,4 @@
-# Paste this into "Create New App", "From a manifest", at https://api.slack.com/apps. See docs/slack.md.
+# Paste this into "Create New App", "From a manifest", at https://api.slack.com/apps. See docs/integrations.md.
 display_information:
   name: Rootcase
   description: Names the cause of a failed data check, and takes your verdict.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, NamedTuple
 
-from rootcase.cases.finding import CodeChange, Invariant
+from rootcase.cases.models.finding import CodeChange, Invariant
 from rootcase.warehouse.dbt.nodes import TestSpec
-from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import Expr
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.tree import Expr
 
 if TYPE_CHECKING:
     from rootcase.proof.compare.past import Past

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from rootcase.cases.finding import Check, Finding, Invariant
-from rootcase.cases.recipe import Recipe
+from rootcase.cases.models.finding import Check, Finding, Invariant
+from rootcase.cases.models.recipe import Recipe
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.change import Change, Detail, Repair, Strength
 from rootcase.proof.compare import drift, edits
 from rootcase.proof.compare.measures import UNWITNESSED, WITNESSED, compare
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.explain.explainers import explain
-from rootcase.proof.findings import Examined, findings
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.proof.isolate.known import by_known_causes
 from rootcase.proof.isolate.probes import Suspect, past_snapshots, probe
@@ -20,6 +19,7 @@ from rootcase.proof.isolate.repairs import by_repairs
 from rootcase.proof.isolate.traced import above_a_barrier, by_probes
 from rootcase.proof.replay.grades import Explanation, grade
 from rootcase.proof.replay.trial import Trial
+from rootcase.proof.report.findings import Examined, findings
 from rootcase.proof.trace.slices import Trace
 from rootcase.proof.trace.steps import Steps
 from rootcase.warehouse.connection import QueryError

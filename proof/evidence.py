@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from rootcase.cases.finding import Check, Evidence
+from rootcase.cases.models.finding import Check, Evidence
 from rootcase.proof.freshness import staleness
 from rootcase.proof.replay.replayer import Replayer
 from rootcase.proof.tables.disclosure import withheld_outputs
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.masking import MASK
+from rootcase.warehouse.privacy.masking import MASK
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import Expr, column, named, tree
+from rootcase.warehouse.sql.tree import Expr, column, named, tree
 
 SAMPLE_ROWS = 20
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from rootcase.cases.finding import Cause
-from rootcase.proof import rules
+from rootcase.cases.models.finding import Cause
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Ask
-from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import Expr, tree, written_value
+from rootcase.warehouse.sql import verbatim
+from rootcase.warehouse.sql.tree import Expr, tree, written_value
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from functools import cached_property
 
-from rootcase.cases.finding import Check, Invariant, RuledOut
+from rootcase.cases.models.finding import Check, Invariant, RuledOut
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.replay.replayer import Replayer
 from rootcase.proof.tables.disclosure import fields_of
@@ -14,7 +14,7 @@ from rootcase.warehouse.connection import QueryError, Rows
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.lineage.graph import ColumnRef, Join, NodeLineage
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import Expr
+from rootcase.warehouse.sql.tree import Expr
 
 MAX_NEIGHBOURS = 6
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from rootcase.cases.finding import Check, Finding, Invariant
-from rootcase.cases.investigator import Conjecture
-from rootcase.proof import rules
+from rootcase.cases.models.finding import Check, Finding, Invariant
+from rootcase.cases.models.investigator import Conjecture
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.change import Change, Detail, History, Strength
 from rootcase.proof.compare.lookups import MEANT, is_lookup
@@ -15,18 +14,19 @@ from rootcase.proof.explain.explainers import explain
 from rootcase.proof.explain.fit import Fit, accepted, restores
 from rootcase.proof.explain.partners import bears_out
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
+from rootcase.proof.invariants import rules
 from rootcase.proof.isolate.probes import probe
 from rootcase.proof.replay import grades
 from rootcase.proof.replay.trial import Trial
+from rootcase.proof.report.writeup import write_up
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
 from rootcase.proof.trace.steps import Steps
-from rootcase.proof.writeup import write_up
-from rootcase.warehouse.confined import Readable, Refused, RowSql, row_expression
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import Expr, all_of, tree, written_value
+from rootcase.warehouse.sql.tree import Expr, all_of, tree, written_value
+from rootcase.warehouse.sql.untrusted import Readable, Refused, RowSql, row_expression
 
 MAX_TEXT = 400
 MAX_CONSTANT = 40

@@ -5,11 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_yaml
-from rootcase.cases.finding import Record
-from rootcase.cases.patrol import Detector
-from rootcase.cases.proposal import Kind
+from rootcase.cases.models.alarm import Detector
+from rootcase.cases.models.finding import Record
+from rootcase.cases.models.proposal import Kind
+from rootcase.config.files import read_yaml
+from rootcase.errors import UserError
 
 DEFAULT_SCENARIO = "tip_reconciliation"
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from datahub.metadata import schema_classes as models
 
 from rootcase.activities.messages import CatalogEvent
-from rootcase.cases.errors import UserError
-from rootcase.connectors.catalog import Catalog
-from rootcase.connectors.catalog.importing import import_files
-from rootcase.connectors.catalog.proposals import millis, upsert
+from rootcase.connectors.datahub import Catalog
+from rootcase.connectors.datahub.changes import millis, upsert
+from rootcase.connectors.datahub.importing.load import import_files
+from rootcase.errors import UserError
 from rootcase.scenarios.catalog import CatalogFault
 from rootcase.scenarios.stage import OnStep
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Cause, Finding
-from rootcase.cases.patrol import Alarm
+from rootcase.cases.models.alarm import Alarm
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause, Finding
 from rootcase.cases.wording import count
 from rootcase.scenarios.catalog import ExpectedAlarm, ExpectedCause, Patrol, Scenario
 from rootcase.warehouse.demo.builder import name_of

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from rootcase.cases.files import read_yaml
-from rootcase.cases.finding import Record
-from rootcase.connectors.catalog import Catalog, urns
-from rootcase.connectors.catalog.importing import Imported, import_files
-from rootcase.connectors.catalog.proposals import millis
+from rootcase.cases.models.finding import Record
+from rootcase.config.files import read_yaml
+from rootcase.connectors.datahub import Catalog, urns
+from rootcase.connectors.datahub.changes import millis
+from rootcase.connectors.datahub.importing.load import Imported, import_files
 from rootcase.scenarios.catalog import Scenario
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.catalog import Edit, Fault
 from rootcase.warehouse.demo.builder import WAREHOUSE_FILE
 from rootcase.warehouse.demo.generator import raw_tables

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.catalog import Scenario
 from rootcase.scenarios.faults import apply_fault, remove_fault
 from rootcase.warehouse.demo import generator

@@ -13,7 +13,20 @@ TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
     "GX_ANALYTICS_ENABLED": "false",
 }
-SLOW_FIRST = ("scenarios", "starter", "workflows", "proof", "warehouse", "connectors", "cases")
+SLOW_FIRST = (
+    "scenarios",
+    "starter",
+    "workflows",
+    "activities",
+    "runtime",
+    "remedies",
+    "proof",
+    "patrolling",
+    "warehouse",
+    "connectors",
+    "cases",
+    "config",
+)
 
 
 def pytest_collection_modifyitems(items):
@@ -32,6 +45,7 @@ def pytest_configure(config):
         patch.delenv(name)
     for name, value in TELEMETRY_OFF.items():
         patch.setenv(name, value)
+    config.pluginmanager.import_plugin("support.fixtures")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,11 +3,8 @@
 import re
 from pathlib import Path
 
-import typer
-from pydantic import BaseModel
-
-from rootcase.cases.settings import VARIABLES, Settings
-from rootcase.starter.cli import app
+from rootcase.config.settings import Settings
+from support import reference
 
 ROOT = Path(__file__).parent.parent
 DOCS = sorted(ROOT.glob("docs/*.md"))
@@ -19,17 +16,10 @@ MANUAL = "\n".join(PAGES[path] for path in DOCS)
 FENCED = re.compile(r"^ *```.*?^ *```", re.MULTILINE | re.DOTALL)
 
 
-def commands(group, prefix=""):
-    """Each command's full name, with its long flags."""
-    for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from commands(command, f"{prefix}{name} ")
-        else:
-            flags = {flag for each in command.params for flag in each.opts + each.secondary_opts}
-            yield prefix + name, {flag for flag in flags if flag.startswith("--")}
-
-
-COMMANDS = dict(commands(typer.main.get_command(app)))
+COMMANDS = {
+    name: {flag for each in command.params for flag in each.opts + each.secondary_opts}
+    for name, command in reference.commands()
+}
 
 
 def links(text):
@@ -62,17 +52,16 @@ def test_the_readme_lists_every_page():
 
 
 def test_paths_of_the_repository_exist():
-    folders = "activities|cases|connectors|console|deploy|proof|scenarios|starter|tests|warehouse|workflows"
+    folders = "activities|cases|config|connectors|console|deploy|patrolling|proof|remedies|runtime|scenarios|"
+    folders += "starter|telemetry|tests|warehouse|workflows"
     named = {span for text in PAGES.values() for span in code(text)}
     paths = [span for span in named if re.fullmatch(rf"({folders})/[a-z0-9_./*-]*", span)]
     assert paths
     assert [path for path in paths if not any(ROOT.glob(path))] == []
 
 
-def test_every_command_and_flag_is_documented():
-    table = PAGES[ROOT / "docs/cli.md"]
-    assert [name for name in COMMANDS if not re.search(rf"`{name}[ `]", table)] == []
-    assert set().union(*COMMANDS.values()) - set(re.findall(r"--[a-z-]+", MANUAL)) == set()
+def test_the_reference_is_what_the_code_says():
+    assert PAGES[reference.PAGE] == reference.written()
 
 
 def test_every_example_names_a_command_and_its_flags():
@@ -92,22 +81,9 @@ def test_every_example_names_a_command_and_its_flags():
     assert wrong == []
 
 
-def test_every_setting_and_variable_is_documented():
-    spans = code(MANUAL)
-    missing = [name for name in VARIABLES if name not in MANUAL]
-    for section, field in Settings.model_fields.items():
-        if not issubclass(field.annotation, BaseModel):
-            continue
-        for name in field.annotation.model_fields:
-            written = re.compile(rf"({section})?\.?{name}\b")
-            if f"{section}.{name}" not in VARIABLES.values() and not any(map(written.match, spans)):
-                missing.append(f"{section}.{name}")
-    assert missing == []
-
-
-def test_every_key_in_the_table_of_settings_exists():
-    keys = re.findall(r"`([a-z]+)\.([a-z_]+)`", PAGES[ROOT / "docs/configuration.md"])
+def test_every_setting_that_a_page_names_exists():
+    keys = re.findall(r"`([a-z_]+)\.([a-z_]+)`", MANUAL)
     sections = {name: field.annotation for name, field in Settings.model_fields.items()}
-    known = [(section, key) for section, key in keys if section in sections]
+    known = [(section, key) for section, key in keys if section in sections and key not in ("py", "db")]
     assert known
     assert [(section, key) for section, key in known if key not in sections[section].model_fields] == []

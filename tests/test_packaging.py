@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-ROOT_FILES = {"__init__.py", "py.typed", "worker.py"}
+ROOT_FILES = {"__init__.py", "errors.py", "py.typed", "worker.py"}
 
 
 def source_files():

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 from opentelemetry import trace
 
-from rootcase.cases.finding import Query, Scalar
+from rootcase.cases.models.finding import Query, Scalar
 from rootcase.cases.scrub import MASK, scrub
-from rootcase.cases.settings import WarehouseSettings
+from rootcase.config.settings import WarehouseSettings
+from rootcase.warehouse.adapters.protocol import Declined, Failed, Untranslated, connect
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.driver import Declined, Failed, Untranslated, connect
-from rootcase.warehouse.redaction import without_strings
-from rootcase.warehouse.tree import Expr, render
+from rootcase.warehouse.privacy.redaction import without_strings
+from rootcase.warehouse.sql.tree import Expr, render
 
 if TYPE_CHECKING:
-    from rootcase.warehouse.masking import Masker
+    from rootcase.warehouse.privacy.masking import Masker
 
 MAX_ROWS = 100_000
 LOGGED_ROWS = 50

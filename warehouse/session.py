@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.marks import CatalogMarks
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.store.tables.pii_marks import CatalogMarks
+from rootcase.config.settings import Settings
+from rootcase.warehouse.adapters.change_stamp import stamp
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.config import flag
 from rootcase.warehouse.dbt.nodes import Project
@@ -17,8 +18,7 @@ from rootcase.warehouse.dbt.profile import Target, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.properties import with_present_marks
 from rootcase.warehouse.lineage.tracer import Lineage
-from rootcase.warehouse.masking import Pii
-from rootcase.warehouse.state import stamp
+from rootcase.warehouse.privacy.masking import Pii
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Deterministic orchestration, and the client that starts and signals it."""
+"""Deterministic orchestration, and nothing else."""

@@ -62,7 +62,8 @@ class InboxWorkflow:
 
     def _is_long(self) -> bool:
         info = workflow.info()
-        if info.get_current_history_length() > MAX_HISTORY and workflow.patched("short-inbox"):
+        if info.get_current_history_length() > MAX_HISTORY:
+            workflow.deprecate_patch("short-inbox")
             return True
         return info.is_continue_as_new_suggested() and not self._events
 

@@ -31,8 +31,8 @@ with workflow.unsafe.imports_passed_through():
         Ruling,
         Step,
     )
-    from rootcase.cases.case import OPEN, Verdict
-    from rootcase.cases.proposal import Decision
+    from rootcase.cases.models.case import OPEN, Verdict
+    from rootcase.cases.models.proposal import Decision
     from rootcase.workflows import display, policies
     from rootcase.workflows.steps import run_step
 
@@ -269,8 +269,9 @@ class IncidentWorkflow:
             try:
                 return await run_step(policy, argument, result)
             except ActivityError as error:
-                if not (policy in BINDING and _is_outage(error) and workflow.patched("outlast-outages")):
+                if not (policy in BINDING and _is_outage(error)):
                     raise
+            workflow.deprecate_patch("outlast-outages")
             await workflow.sleep(OUTAGE_PAUSE)
 
     def _learn(self, brief: Brief) -> None:

@@ -1,4 +1,4 @@
-"""Sees that landings are taken in. They wait in the store; this gives them their timers and retries."""
+"""Sees that arrivals are taken in. They wait in the store; this gives them their timers and retries."""
 
 from contextlib import suppress
 from datetime import timedelta

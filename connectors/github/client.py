@@ -15,9 +15,9 @@ from githubkit import GitHub, Response
 from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.settings import GitHubSettings
+from rootcase.config.settings import GitHubSettings
 from rootcase.connectors.github.refusals import Refused, explain, limited
+from rootcase.errors import TransientError, UserError
 
 # The SDK's generated methods ask for the newest version, which older Enterprise Servers refuse.
 API_VERSION = "2022-11-28"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from rootcase.cases.case import OPEN, Case
-from rootcase.cases.finding import Cause
+from rootcase.cases.models.case import OPEN, Case
+from rootcase.cases.models.finding import Cause
 from rootcase.connectors.github import texts
 from rootcase.connectors.github.client import Issue, Repository
 from rootcase.connectors.github.markdown import body

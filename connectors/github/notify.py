@@ -1,10 +1,10 @@
 """Brings GitHub up to date with a case. Safe to repeat after a crash at any point."""
 
-from rootcase.cases.audit import record
-from rootcase.cases.case import OPEN, Case
-from rootcase.cases.finding import Cause
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.audit import record
+from rootcase.cases.models.case import OPEN, Case
+from rootcase.cases.models.finding import Cause
 from rootcase.cases.store import Store
+from rootcase.config.settings import Settings
 from rootcase.connectors.github import pulls, texts
 from rootcase.connectors.github.client import Repository, connect
 from rootcase.connectors.github.issues import Thread

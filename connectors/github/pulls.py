@@ -5,11 +5,11 @@ import re
 from itertools import count
 from pathlib import PurePosixPath
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Cause
-from rootcase.cases.remedy import FileEdit, Remedy
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause
+from rootcase.cases.models.remedy import FileEdit, Remedy
 from rootcase.cases.wording import label
+from rootcase.config.settings import Settings
 from rootcase.connectors.github import texts
 from rootcase.connectors.github.client import NoDrafts, Pull, Repository
 from rootcase.connectors.github.markdown import body, code

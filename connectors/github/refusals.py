@@ -4,7 +4,7 @@ from typing import Any
 
 from githubkit import Response
 
-from rootcase.cases.errors import TransientError, UserError
+from rootcase.errors import TransientError, UserError
 
 SECONDARY_LIMIT_SECONDS = 60.0
 _ACCESS = (

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Cause, Replay
-from rootcase.cases.remedy import Remedy
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause, Replay
+from rootcase.cases.models.remedy import Remedy
 from rootcase.cases.wording import (
     CODE_FOLLOWS,
     count,

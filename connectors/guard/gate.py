@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Literal, NewType
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Cause
-from rootcase.cases.remedy import Remedy
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause
+from rootcase.cases.models.remedy import Remedy
 from rootcase.cases.scrub import addresses, each_text, scrub
 from rootcase.cases.wording import count, kind_name, label
 

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from rootcase.cases.case import AssetContext, Case
-from rootcase.cases.finding import Cause, Record
+from rootcase.cases.models.case import AssetContext, Case
+from rootcase.cases.models.finding import Cause, Record
 from rootcase.cases.wording import label, traced
 from rootcase.connectors.guard.gate import Cleared
 

@@ -2,9 +2,9 @@
 
 from pydantic import ValidationError
 
-from rootcase.cases.case import Cost, Diagnosis
-from rootcase.cases.llm_settings import LlmSettings
+from rootcase.cases.models.case import Cost, Diagnosis
 from rootcase.cases.store import Store
+from rootcase.config.llm import LlmSettings
 from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.llm import brief, review, template
 from rootcase.connectors.llm.providers import NOT_THE_SCHEMA, Message, NoProviderError, Providers, configured

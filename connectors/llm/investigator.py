@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from rootcase.cases.investigator import InvestigatorStep, Tool
+from rootcase.cases.models.investigator import InvestigatorStep, Tool
 from rootcase.cases.wording import observed, traced
 from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.llm.providers import Message

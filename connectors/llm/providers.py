@@ -13,9 +13,9 @@ from typing import Any, Protocol
 from opentelemetry import trace
 from opentelemetry.trace import SpanKind, StatusCode
 
-from rootcase.cases.case import Cost
-from rootcase.cases.llm_settings import ANTHROPIC, LlmSettings
+from rootcase.cases.models.case import Cost
 from rootcase.cases.store import Store
+from rootcase.config.llm import ANTHROPIC, LlmSettings
 from rootcase.connectors.llm.traffic import Traffic
 from rootcase.connectors.llm.turn import Answer, CallFailed, Message, Provider, Turn, listed_providers
 

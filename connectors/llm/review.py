@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from rootcase.cases.case import Case
+from rootcase.cases.models.case import Case
 from rootcase.cases.wording import label
 from rootcase.connectors.llm.brief import Brief, Reply
 from rootcase.connectors.llm.mentions import figures, names, words

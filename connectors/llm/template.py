@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from rootcase.cases.case import Case, Diagnosis
-from rootcase.cases.finding import Cause, Replay
+from rootcase.cases.models.case import Case, Diagnosis
+from rootcase.cases.models.finding import Cause, Replay
 from rootcase.cases.wording import CODE_FOLLOWS, count, label, listed, origin, sentence, traced
 
 AUTHOR = "template"

@@ -4,8 +4,8 @@ import hashlib
 import math
 from collections.abc import Callable
 
-from rootcase.cases.llm_settings import LlmSettings
 from rootcase.cases.store import Store
+from rootcase.config.llm import LlmSettings
 from rootcase.connectors.llm.turn import Provider
 
 WINDOW_SECONDS = 60

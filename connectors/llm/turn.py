@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from rootcase.cases.llm_settings import ANTHROPIC, LlmSettings, Price
+from rootcase.config.llm import ANTHROPIC, LlmSettings, Price
 
 ANTHROPIC_KEY = "ANTHROPIC_API_KEY"
 REFUSED = "The model refused."

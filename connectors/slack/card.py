@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Cause, Replay
-from rootcase.cases.recalled import lessons, recalled
+from rootcase.cases.memory_wording import lessons, recalled
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause, Replay
 from rootcase.cases.wording import (
     CODE_FOLLOWS,
     NOTHING_TO_PROMOTE,

@@ -10,9 +10,9 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web import SlackResponse
 
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.settings import SlackSettings
+from rootcase.config.settings import SlackSettings
 from rootcase.connectors.slack.blocks import Message
+from rootcase.errors import TransientError, UserError
 
 EVENT_TYPE = "rootcase_post"
 PAGE_SIZE = 200

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rootcase.cases.case import Case
+from rootcase.cases.models.case import Case
 from rootcase.cases.wording import count, listed, origin
 from rootcase.connectors.slack.blocks import (
     Block,

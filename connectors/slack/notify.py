@@ -8,15 +8,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
-from rootcase.cases.case import OPEN
-from rootcase.cases.errors import TransientError
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import OPEN
+from rootcase.cases.models.slack_thread import Post, Thread
 from rootcase.cases.store import Store
-from rootcase.cases.thread import Post, Thread
+from rootcase.config.settings import Settings
 from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.slack import card, models, routing
 from rootcase.connectors.slack.blocks import Message
 from rootcase.connectors.slack.client import Refused, Slack
+from rootcase.errors import TransientError
 
 CARD = "card"
 CLOCK_SKEW_SECONDS = 600

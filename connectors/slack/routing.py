@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from rootcase.cases.case import Case
-from rootcase.cases.settings import SlackSettings
+from rootcase.cases.models.case import Case
+from rootcase.config.settings import SlackSettings
 
 
 def channel_for(settings: SlackSettings, case: Case) -> str | None:

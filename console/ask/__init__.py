@@ -1,1 +1,1 @@
-"""Ask: answers from the catalog and the cases, in five languages. docs/ask.md describes it."""
+"""Ask: answers from the catalog and the cases, in five languages. docs/start.md describes it."""

@@ -7,14 +7,14 @@ from typing import Any
 
 from datahub.metadata import schema_classes as models
 
-from rootcase.connectors.catalog import Catalog, urns
-from rootcase.connectors.catalog.context_assets import describe
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.graph_names import key_name, read_names
-from rootcase.connectors.catalog.owners import owners_of
+from rootcase.connectors.datahub import Catalog, urns
+from rootcase.connectors.datahub.context.assets import describe
+from rootcase.connectors.datahub.graph.names import key_name, read_names
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.connectors.datahub.owners import owners_of
 from rootcase.console.ask.words import key
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.lineage.marks import names_a_mark
+from rootcase.warehouse.privacy.marks import names_a_mark
 
 _TYPES = ("dataset", "dashboard", "chart", "dataJob", "mlModel", "mlFeature", "mlModelGroup")
 _KINDS = {"dataset": "table", "dashboard": "dashboard", "chart": "chart", "dataJob": "job"}

@@ -1,4 +1,4 @@
-"""Each language's cues and phrases, read from `languages/`. docs/extending.md describes those files."""
+"""Each language's cues and phrases, read from `languages/`. docs/contributing.md describes those files."""
 
 import tomllib
 from collections.abc import Iterator, Sequence

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from rootcase.cases.llm_settings import LlmSettings
 from rootcase.cases.store import Store
+from rootcase.config.llm import LlmSettings
 from rootcase.connectors.guard.gate import scrub
 from rootcase.connectors.llm.providers import NOT_THE_SCHEMA, Message, Providers
 from rootcase.console.ask.models import Tool

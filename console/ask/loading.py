@@ -1,17 +1,17 @@
 """Builds the index, after bringing the embedded catalog up to date with the dbt project."""
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.assets import describe_project
-from rootcase.connectors.catalog.schemas import read_columns
-from rootcase.connectors.catalog.sync import publish_project
+from rootcase.config.settings import Settings
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.publishing.assets import describe_project
+from rootcase.connectors.datahub.publishing.project import publish_project
+from rootcase.connectors.datahub.publishing.schemas import read_columns
 from rootcase.console.ask.index import Column, Index
+from rootcase.errors import TransientError, UserError
 from rootcase.warehouse.dbt.project import load_project
-from rootcase.warehouse.lineage.marks import Marks
 from rootcase.warehouse.lineage.tracer import Lineage
+from rootcase.warehouse.privacy.marks import Marks
 from rootcase.warehouse.session import open_session
 
 LOCK_SECONDS = 1.0

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
-from rootcase.connectors.catalog.graph_names import key_name
+from rootcase.connectors.datahub.graph.names import key_name
 from rootcase.console.ask.index import Asset, Index
 from rootcase.console.ask.words import Word, key, singular, slips, stems
 

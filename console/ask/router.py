@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.settings import Settings
 from rootcase.console.ask.models import Answer, Question
 from rootcase.console.ask.service import Asker
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from urllib.parse import quote
 
-from rootcase.cases.case import OPEN, Case, DbtOptions
+from rootcase.cases.models.case import OPEN, Case, DbtOptions
 from rootcase.cases.scrub import addresses
-from rootcase.cases.settings import Settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import urns
+from rootcase.config.settings import Settings
+from rootcase.connectors.datahub import urns
 from rootcase.connectors.llm.providers import NoProviderError, configured
 from rootcase.console.ask import intent, llm
 from rootcase.console.ask.index import Asset, Index

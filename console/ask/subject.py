@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rootcase.cases.case import Case
+from rootcase.cases.models.case import Case
 from rootcase.console.ask.index import Asset, Index
 from rootcase.console.ask.models import Question, Tool
 from rootcase.console.ask.names import Mention, Names

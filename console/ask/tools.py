@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rootcase.cases.wording import shortened
-from rootcase.connectors.catalog.context_radius import column_radius
-from rootcase.connectors.catalog.graph_links import Way
+from rootcase.connectors.datahub.context.blast_radius import column_radius
+from rootcase.connectors.datahub.graph.links import Way
 from rootcase.console.ask.index import Asset, Index
 from rootcase.console.ask.language import Language
 from rootcase.console.ask.subject import Subject, Unclear, of_kind

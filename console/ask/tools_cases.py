@@ -1,6 +1,6 @@
 """The read-only tools on cases. A cause is quoted as the case has it, and never inferred."""
 
-from rootcase.cases.case import Case
+from rootcase.cases.models.case import Case
 from rootcase.cases.store import Store
 from rootcase.cases.wording import label, origin
 from rootcase.console.ask.index import Index

@@ -1,4 +1,4 @@
-# Needs the Secret `rootcase` and the claim `rootcase-project`. See docs/kubernetes.md.
+# Needs the Secret `rootcase` and the claim `rootcase-project`. See docs/operating.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: rootcase

@@ -2,8 +2,8 @@
 
 from collections.abc import Set
 
-from rootcase.cases.finding import Record
-from rootcase.proof.baseline import vouching
+from rootcase.cases.models.finding import Record
+from rootcase.proof.baseline import healthy_assets
 from rootcase.proof.baseline.mining import mining
 from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.baseline.records import Baseline, Healthy
@@ -43,7 +43,9 @@ def record_baseline(
     assets, left_out = candidates(project, run, baseline, skip, trusted=trusted, include_warnings=warnings)
     survey = Survey(session, baseline, assets)
     if not trusted:
-        left_out |= {a: why for a, why in vouching.changed_since(survey, run).items() if a in survey.assets}
+        left_out |= {
+            a: why for a, why in healthy_assets.changed_since(survey, run).items() if a in survey.assets
+        }
         survey.assets -= left_out.keys()
     doubted = [] if trusted else _doubted(survey, run, left_out)
     recorded, records = Recorded(left_out=left_out), []
@@ -62,10 +64,10 @@ def candidates(
     project: Project, run: Run, baseline: Baseline, skip: Set[str], *, trusted: bool, include_warnings: bool
 ) -> tuple[list[str], dict[str, str]]:
     """From the artifacts alone: the assets worth measuring, and why others are not."""
-    left_out = {} if trusted else vouching.not_covered(project, run, baseline)
+    left_out = {} if trusted else healthy_assets.not_covered(project, run, baseline)
     left_out |= dict.fromkeys(skip, "an open case points to it")
-    left_out |= vouching.above_failures(project, run, include_warnings)
-    left_out |= vouching.not_real(project, run)
+    left_out |= healthy_assets.above_failures(project, run, include_warnings)
+    left_out |= healthy_assets.not_real(project, run)
     assets = [node.id for node in project.nodes.values() if node.kind != "exposure" and not node.is_unit_test]
     wanted = [asset for asset in assets if asset not in left_out]
     if not trusted:

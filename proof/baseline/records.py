@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from rootcase.cases.case import now
-from rootcase.cases.finding import Invariant, Record
+from rootcase.cases.models.case import now
+from rootcase.cases.models.finding import Invariant, Record
 from rootcase.cases.store import Store
 from rootcase.proof.code.record import Code
 from rootcase.proof.tables.profile import Profile

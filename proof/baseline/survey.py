@@ -6,7 +6,7 @@ from functools import cached_property
 from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
 

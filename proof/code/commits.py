@@ -21,7 +21,7 @@ from rootcase.proof.code.revision import (
     spec_text,
     var_text,
 )
-from rootcase.warehouse.dbt.compile_jinja import Variant
+from rootcase.warehouse.dbt.compile.jinja import Variant
 from rootcase.warehouse.dbt.manifest import unquote
 from rootcase.warehouse.dbt.nodes import Macro, Node, Project, TestSpec
 

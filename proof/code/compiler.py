@@ -2,10 +2,10 @@
 
 from rootcase.proof.code.inputs import Variables
 from rootcase.proof.code.text import same_sql
-from rootcase.warehouse.dbt.compile_jinja import Jinja, Rendered, Variant
+from rootcase.warehouse.dbt.compile.jinja import Jinja, Rendered, Variant
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
 
 
 class Compiler:

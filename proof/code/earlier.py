@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.proof.code.git import Repository
 from rootcase.proof.code.record import Code, describe, generic_tests, subject_of
 from rootcase.proof.inquiry import Inquiry

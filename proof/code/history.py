@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rootcase.cases.finding import CodeChange
+from rootcase.cases.models.finding import CodeChange
 from rootcase.proof.change import History, Strength
 from rootcase.proof.code.commits import Commits
 from rootcase.proof.code.recorded import Recorded

@@ -5,14 +5,14 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from rootcase.cases.finding import Record
+from rootcase.cases.models.finding import Record
 from rootcase.cases.scrub import scrub
 from rootcase.proof.code.inputs import Variables, digest, jinja_of, macros_of, tidy, var_names
 from rootcase.proof.tables.disclosure import hold_literals, withholds
-from rootcase.warehouse.comments import veiled, without_comments
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.lineage.graph import ColumnRef
-from rootcase.warehouse.masking import MASK
+from rootcase.warehouse.privacy.comments import veiled, without_comments
+from rootcase.warehouse.privacy.masking import MASK
 from rootcase.warehouse.session import Session
 
 ROW_MARK_LENGTH = 4

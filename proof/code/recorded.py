@@ -10,9 +10,9 @@ from rootcase.proof.code.inputs import Variables, digest
 from rootcase.proof.code.record import Code, Text, describe
 from rootcase.proof.code.revision import PROJECT_FILE, Key, Revision, file_text, path_of, spec_text, var_text
 from rootcase.proof.inquiry import Inquiry
-from rootcase.warehouse.comments import unveiled, veiled
-from rootcase.warehouse.dbt.compile_jinja import Variant
+from rootcase.warehouse.dbt.compile.jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
+from rootcase.warehouse.privacy.comments import unveiled, veiled
 
 
 class Recorded:

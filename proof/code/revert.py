@@ -9,9 +9,9 @@ from rootcase.proof.code.record import subject_of
 from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.text import carry_over
 from rootcase.proof.inquiry import Inquiry
-from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError, compile_copy
-from rootcase.warehouse.dbt.compile_jinja import Variant
-from rootcase.warehouse.dbt.compiled import CTE_PREFIX
+from rootcase.warehouse.dbt.compile.files import CTE_PREFIX
+from rootcase.warehouse.dbt.compile.jinja import Variant
+from rootcase.warehouse.dbt.compile.on_a_copy import Compiled, CompileError, compile_copy
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 
 MAX_DBT_RUNS = 5

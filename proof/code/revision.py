@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_text
+from rootcase.config.files import read_text
+from rootcase.errors import UserError
 from rootcase.proof.change import Strength
 from rootcase.proof.code.inputs import tidy
 from rootcase.proof.code.record import Code
-from rootcase.warehouse.dbt.compile_jinja import Variant
-from rootcase.warehouse.dbt.compiled import file_within, posix
+from rootcase.warehouse.dbt.compile.files import file_within, posix
+from rootcase.warehouse.dbt.compile.jinja import Variant
 from rootcase.warehouse.dbt.nodes import Macro, Node, Project, TestSpec
 
 PROJECT_FILE = "dbt_project.yml"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.tree import FALSE, Expr, cast, column, named, render
+from rootcase.warehouse.sql.tree import FALSE, Expr, cast, column, named, render
 
 _ZEROS = re.compile(r"(\.\d+?)0+$")
 _TYPES = (

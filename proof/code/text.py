@@ -9,8 +9,8 @@ from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
 from rootcase.cases.wording import clip, listed
-from rootcase.warehouse.sql import DIALECT
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.text import DIALECT
 
 MAX_DIFF_LINES = 200
 MAX_TOLD = 3

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 
 from rootcase.cases.wording import listed
-from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Strength
 from rootcase.proof.compare.numbers import bounds
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import format_of
-from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import FALSE, all_of, tree
+from rootcase.warehouse.sql.text import literal
+from rootcase.warehouse.sql.tree import FALSE, all_of, tree
 
 MAX_NEW_VALUES = 10
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rootcase.cases.finding import Invariant
+from rootcase.cases.models.finding import Invariant
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.past import Excess, Past
 from rootcase.proof.compare.scene import Scene
-from rootcase.proof.counting import count_violations
+from rootcase.proof.invariants.counting import count_violations
 from rootcase.proof.replay.replayer import Outcome
-from rootcase.warehouse.tree import Expr, tree, written, written_value
+from rootcase.warehouse.sql.tree import Expr, tree, written, written_value
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:

@@ -10,24 +10,24 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from rootcase.cases.finding import CodeChange
+from rootcase.cases.models.finding import CodeChange
 from rootcase.cases.wording import count, listed
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.code.history import find_changes, shown
 from rootcase.proof.code.revert import Reverter
 from rootcase.proof.code.text import what_changed
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.replay.replayer import steady
-from rootcase.proof.rules import source_of
 from rootcase.proof.tables.disclosure import withholds
 from rootcase.proof.tables.fields import family_of
 from rootcase.proof.tables.regions import when
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.dbt.compile_copy import CompileError
+from rootcase.warehouse.dbt.compile.on_a_copy import CompileError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.lineage.graph import ColumnRef
-from rootcase.warehouse.sql import literal, plain_spaces
-from rootcase.warehouse.tree import Expr, any_of, column, count_if, named, stacked, text_key, tree
+from rootcase.warehouse.sql.text import literal, plain_spaces
+from rootcase.warehouse.sql.tree import Expr, any_of, column, count_if, named, stacked, text_key, tree
 
 _RANDOM = re.compile(
     r"\b(random|uuid\w*|gen_random_uuid)\s*\(|\b(using\s+sample|tablesample)\b", re.IGNORECASE

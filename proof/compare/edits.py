@@ -12,9 +12,9 @@ from rootcase.proof.code.revision import Revision
 from rootcase.proof.code.text import changed_column, same_sql, what_changed
 from rootcase.proof.compare import seeds
 from rootcase.proof.inquiry import Inquiry
-from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError
+from rootcase.warehouse.dbt.compile.on_a_copy import Compiled, CompileError
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
 
 _DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
 

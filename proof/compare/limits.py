@@ -13,8 +13,8 @@ from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import family_of
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import tree
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.tree import tree
 
 MAX_LIMITS = 6
 TOLERANCE = 1e-9

@@ -9,8 +9,8 @@ from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import Expr, stacked, tree
+from rootcase.warehouse.sql.text import literal
+from rootcase.warehouse.sql.tree import Expr, stacked, tree
 
 MAX_ROWS = 200
 MAX_TOLD = 3

@@ -16,7 +16,7 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundings, shown
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, cast, numbered, tree
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, cast, numbered, tree
 
 if TYPE_CHECKING:
     from rootcase.proof.compare.past import Past

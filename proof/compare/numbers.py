@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.compare.terms import MAX_COLUMNS, origins_of
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.regions import DAY, EVERYWHERE
-from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, shown, unusually_many
-from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
+from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, middle, shown, unusually_many
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, tree, unless
 
 CERTAIN = 100.0
 MIN_ID_GAP = 500
@@ -185,6 +185,12 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
     flags = [Flag(partner.disagrees(), field) for partner in partners]
     measured = zip(partners, past.excesses(flags, "disagreements"), strict=True)
     excesses = sorted(((p, found) for p, found in measured if found), key=lambda each: -each[1].overlap)
+    for partner, found in excesses if field.family == "time" else ():
+        if (apart := _moved_apart(past, partner, found.flag)) is not None:
+            claim = f"{table.name(field)} comes at another time after {partner.label} than it did"
+            change = past.change(field, found, "moved", claim, Detail.OUTLIERS)
+            yield from [replace(change, blunt=True, may_be_right=True)] if apart > 0 else ()
+            return
     for partner, found in excesses[:1]:
         # A new kind of row, such as a store with its own tax rate, may rightly follow another rule.
         if not partner.term.single and past.new_kind_of_row(found.flag, (field,)):
@@ -213,6 +219,23 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
                 yield replace(change, blunt=True, detail=detail, weight=weight)
             else:
                 yield replace(change, blunt=True, doubt="Nothing shows which of the two changed.")
+
+
+def _moved_apart(past: Past, partner: Partner, rows: Expr) -> float | None:
+    """The distance between two times of a row, if other times still bear out each of them. Then neither
+    clock is wrong, and what lies between them takes another time."""
+    theirs = [field for peer, field in sides(past, partner) if peer is past and not partner.term.link]
+    if not theirs or not (now := gaps(past, partner, rows)):
+        return None
+    shift = abs(middle(now) - sum(partner.band) / 2)
+    borne_out = (
+        not past.altered(field)
+        and any(
+            each.term.link and each.band[1] - each.band[0] < shift for each in agreeing(past, field, rows)
+        )
+        for field in (partner.field, theirs[0])
+    )
+    return middle(now) if all(borne_out) else None
 
 
 def _evidence(past: Past, partner: Partner, rows: Expr) -> float:

@@ -10,8 +10,8 @@ from rootcase.proof.change import Change, Detail, History, Repair, Strength
 from rootcase.proof.compare.repeats import differences
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.trace.steps import Source, Step, Stored, aliases, conjuncts, equalities, per_row
-from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import TRUE, Expr, all_of, column, count_if, named, text_key, tree
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, count_if, named, text_key, tree
 
 MAX_REPEATED = 0.02
 """Where more of the other keys repeat than this share, the operator was written for several rows a key."""
@@ -192,10 +192,11 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
         count_if(several),
         count_if(tree("n > 1 AND inside")),
         tree("sum(CASE WHEN inside THEN n - 1 END)"),
+        tree("sum(n - 1)"),
         count_if(tree("NOT inside")),
         tree("count(*)"),
     ]
-    repeated, ours, extra, others, total = inquiry.ask(
+    repeated, ours, extra, all_extra, others, total = inquiry.ask(
         tree("SELECT {} FROM {} AS t", counts, groups),
         f"repeated keys that {label(step.owner)} takes to be unique",
     ).one
@@ -220,6 +221,8 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
     }[made.kind]
     how = f"differ in {listed(differing, 6)}" if differing else "are alike in every column that it selects"
     found = f"{count(ours, 'such key')} now {'has' if ours == 1 else 'have'} several rows, which {how}"
+    if repeated > ours:
+        found += f" (and {repeated - ours:,} more, outside the failing rows)"
     # Rows with no id of their own are the key's rows, so a second one contradicts the first.
     anonymous = (
         table is not None
@@ -237,7 +240,7 @@ def _broken(scene: Scene, made: Assumption) -> Change | None:
         f"{listed(differing[:3]) or 'a column'} to its key. If not, correct them at their source.",
         History(Strength.PAST, f"{repeated - ours:,} of the other {others:,} keys repeat."),
         Detail.CHECK if made.kind == "coarse_grain" else Detail.OPERATOR,
-        rows=int(extra),
+        rows=int(all_extra if anonymous else extra),
         probe=_probe(scene, made),
         keys=frozenset(origin for key in made.keys for origin in trace.steps.origins_of(step, key)),
         blunt=made.kind == "coarse_grain",

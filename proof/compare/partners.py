@@ -9,7 +9,7 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.statistics import places
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.lineage.graph import ColumnRef
-from rootcase.warehouse.tree import Expr, lookup, tree
+from rootcase.warehouse.sql.tree import Expr, lookup, tree
 
 if TYPE_CHECKING:
     from rootcase.proof.compare.past import Past

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from rootcase.cases.finding import Slice
+from rootcase.cases.models.finding import Slice
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
 from rootcase.proof.compare.matching import find_partners
@@ -18,8 +18,8 @@ from rootcase.proof.tables.profile import FieldProfile, Profile, measure
 from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.sql import literals
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, all_of, tree, unless
+from rootcase.warehouse.sql.text import literals
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, all_of, tree, unless
 
 QUANTILE_WEIGHT = 5
 """Quantiles at each twentieth give a distribution as closely as a sample of five times as many values."""

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from rootcase.cases.finding import Basis, Invariant
+from rootcase.cases.models.finding import Basis, Invariant
 from rootcase.cases.wording import count, listed
-from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, History, Marked, Repair, Strength
 from rootcase.proof.compare.cells import is_filler
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import describe, locate
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import Edge
-from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import TRUE, Expr, all_of, column, named, numbered, stacked, tree, unless
+from rootcase.warehouse.sql.text import literal
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, named, numbered, stacked, tree, unless
 
 MAX_TOLD = 4
 MIN_PARENTS = 5

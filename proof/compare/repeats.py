@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from rootcase.cases.finding import Basis, Invariant
+from rootcase.cases.models.finding import Basis, Invariant
 from rootcase.cases.wording import listed
-from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Marked, Repair, Strength
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE
-from rootcase.warehouse.tree import TRUE, Expr, all_of, column, numbered, render, text_key, tree
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, numbered, render, text_key, tree
 
 NEARLY_UNIQUE = 0.02
 """The share of its healthy rows that may repeat in a key."""

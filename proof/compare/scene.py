@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from rootcase.cases.finding import Check
+from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Change, Repair
 from rootcase.proof.compare.past import Past
 from rootcase.proof.inquiry import Inquiry
@@ -13,7 +13,7 @@ from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, tree
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, tree
 
 MAX_LISTED = 2500
 

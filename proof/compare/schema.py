@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rootcase.cases.finding import Invariant
-from rootcase.proof import rules
+from rootcase.cases.models.finding import Invariant
 from rootcase.proof.change import Change, Detail, History, Repair, Rewrite, Strength
 from rootcase.proof.code.inputs import digest
 from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import Expr, cast, named, tree
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.tree import Expr, cast, named, tree
 
 _JSON_PATH = re.compile(r"'\$\.([\w.]+)'|->>?\s*'(\w+)'")
 

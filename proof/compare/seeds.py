@@ -12,7 +12,7 @@ from rootcase.proof.code.text import what_changed
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.tables.locate import FEW_ROWS
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.tree import tree, written
+from rootcase.warehouse.sql.tree import tree, written
 
 
 def from_change(inquiry: Inquiry, seed: Node, revision: Revision) -> Iterator[Change]:

@@ -5,12 +5,12 @@ from itertools import combinations
 
 from rootcase.proof.compare.partners import Link, Term, weighted
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.rules import source_of
+from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.disclosure import withholds
 from rootcase.proof.tables.fields import Field, family_of
 from rootcase.proof.tables.table import Edge, Table
 from rootcase.warehouse.lineage.graph import ColumnRef
-from rootcase.warehouse.tree import cast, column, tree
+from rootcase.warehouse.sql.tree import cast, column, tree
 
 MAX_COLUMNS = 8
 """Of one table, that are tried as terms."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from rootcase.proof import rules
 from rootcase.proof.change import Change, Detail, Repair
 from rootcase.proof.compare.past import Flag, Past
 from rootcase.proof.compare.scene import Scene
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.edges import sides
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.tree import Expr, render, tree
+from rootcase.warehouse.sql.tree import Expr, render, tree
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:

@@ -12,7 +12,7 @@ from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.tables.regions import DAY, EVERYWHERE, Axis, Region, Segment
 from rootcase.proof.tables.statistics import ERROR_RATE
-from rootcase.warehouse.tree import Expr, all_of, any_of, column, count_if, stacked, tree
+from rootcase.warehouse.sql.tree import Expr, all_of, any_of, column, count_if, stacked, tree
 
 MIN_PERIODS = 10
 MAX_PERIODS = 2000

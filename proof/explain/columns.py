@@ -9,7 +9,7 @@ from rootcase.proof.compare.schema import restoring
 from rootcase.proof.explain.conversions import conversions
 from rootcase.proof.explain.fit import Fit, accepted
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.tree import Expr, all_of, tree
+from rootcase.warehouse.sql.tree import Expr, all_of, tree
 
 _PRINTS = "the fingerprints of the last healthy build"
 

@@ -1,7 +1,7 @@
 """Ways to read a value that is written for another type or by other conventions."""
 
 from rootcase.proof.tables.fields import family_of
-from rootcase.warehouse.tree import Expr, cast, tree
+from rootcase.warehouse.sql.tree import Expr, cast, tree
 
 _TIMES = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _DATES = {

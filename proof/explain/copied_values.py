@@ -11,7 +11,7 @@ from rootcase.proof.explain.fit import Fit, accepted, restores
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.tree import Expr, all_of, cast, lookup, tree, unless
+from rootcase.warehouse.sql.tree import Expr, all_of, cast, lookup, tree, unless
 
 _KINDS = ("nulls", "category", "bad_reference", "out_of_range")
 

@@ -14,7 +14,7 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.regions import when
 from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, middle, roundings, shown
-from rootcase.warehouse.tree import FALSE, Expr, all_of, any_of, tree, unless
+from rootcase.warehouse.sql.tree import FALSE, Expr, all_of, any_of, tree, unless
 
 
 def explain(change: Change) -> Change | None:
@@ -59,6 +59,7 @@ def explain(change: Change) -> Change | None:
         notes[:0] = [_like(values, usual)] if field.family == "number" and len(values) >= MIN_SAMPLE else []
     contradicted = not novel and any(_disagreement(past, partner, rows) for partner in differ)
     may_be_right = not contradicted and not sentinel and (field.family == "number" or bool(agree))
+    may_be_right |= change.may_be_right
     if may_be_right and not novel and (objection := _objection(past, field, rows)):
         may_be_right = False
         notes.append(objection)

@@ -14,7 +14,7 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.fingerprints import rows_of
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.statistics import distance, shown
-from rootcase.warehouse.tree import TRUE, Expr, all_of, tree, unless
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, tree, unless
 
 WITNESS = "the fingerprints of the last healthy build, which the repair restores"
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from rootcase.cases.finding import Invariant
-from rootcase.proof import rules
+from rootcase.cases.models.finding import Invariant
 from rootcase.proof.change import Change, Detail, Marked, Repair
 from rootcase.proof.compare.numbers import outside, sides
 from rootcase.proof.compare.past import NEARLY_ALL, Past
 from rootcase.proof.compare.terms import origins_of
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.tree import Expr, all_of, tree, unless
+from rootcase.warehouse.sql.tree import Expr, all_of, tree, unless
 
 MARGIN = 0.25
 """How far a right value may lie beyond the healthy range, as a share of its width."""

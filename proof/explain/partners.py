@@ -13,7 +13,7 @@ from rootcase.proof.explain.transforms import MIN_DISTINCT, MIN_FACTOR, Transfor
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, grid, middle, shown, unusually_many
-from rootcase.warehouse.tree import FALSE, Expr, all_of, any_of, tree, unless
+from rootcase.warehouse.sql.tree import FALSE, Expr, all_of, any_of, tree, unless
 
 MAX_DISAGREEING = 0.01
 """Of the healthy rows. A partner that more of them contradict is no witness."""

@@ -17,7 +17,7 @@ from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import ERROR_RATE, MIN_SAMPLE, distance, grid, middle, places
 from rootcase.proof.tables.table import SAMPLE_ROWS
-from rootcase.warehouse.tree import Expr, all_of, tree, unless
+from rootcase.warehouse.sql.tree import Expr, all_of, tree, unless
 
 UNIT_FACTORS = (2.20462, 1.60934, 3.28084, 3.78541, 28.3495, 1024, 3600, 86400)
 """Those with too many digits to be found by trying."""

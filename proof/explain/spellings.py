@@ -12,8 +12,8 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.profile import format_of
 from rootcase.proof.tables.statistics import ERROR_RATE, unusually_many
-from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import Expr, all_of, lookup, tree, unless
+from rootcase.warehouse.sql.text import literal
+from rootcase.warehouse.sql.tree import Expr, all_of, lookup, tree, unless
 
 MIN_OTHERS = 5
 """Rows of other values that must go on as before, to show that not all were overwritten."""

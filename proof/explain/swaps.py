@@ -13,7 +13,7 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.profile import format_of
 from rootcase.proof.tables.table import Side
-from rootcase.warehouse.tree import TRUE, Expr, all_of, any_of, lookup, tree, unless
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, any_of, lookup, tree, unless
 
 MAX_OTHERS = 12
 WITNESS = "the healthy rows: each column's values fit the other column, and not their own"

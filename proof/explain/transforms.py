@@ -11,7 +11,7 @@ from rootcase.proof.explain.fit import Fit
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.regions import DAY, HOUR
 from rootcase.proof.tables.statistics import middle, places, roundings, shown
-from rootcase.warehouse.tree import Expr, all_of, tree
+from rootcase.warehouse.sql.tree import Expr, all_of, tree
 
 MIN_DISTINCT = 3
 """Fewer values than this fit a factor and an offset alike, so only a power of ten or a sign is believed."""

@@ -11,8 +11,8 @@ from rootcase.proof.compare.validity import next_start
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import FEW_ROWS
 from rootcase.proof.tables.profile import row_hash
-from rootcase.warehouse.sql import DIALECT
-from rootcase.warehouse.tree import Expr, all_of, count_if, tree, unless
+from rootcase.warehouse.sql.text import DIALECT
+from rootcase.warehouse.sql.tree import Expr, all_of, count_if, tree, unless
 
 _SNAPSHOT_STAMPS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from")
 
@@ -153,4 +153,5 @@ def closed_ranges(change: Change) -> Change | None:
     )
     witness = f"the next {start.label}, at which every healthy range ends"
     doubt = "Closing the earlier range clears the check, but the later row may be the one that is wrong."
-    return replace(change, repair=repair, witness=witness, doubt="" if past.altered(end) else doubt)
+    only_ends_changed = past.altered(end) and table.then and table.then.rows == table.now.rows
+    return replace(change, repair=repair, witness=witness, doubt="" if only_ends_changed else doubt)

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from rootcase.cases.errors import UserError
 from rootcase.cases.wording import label
+from rootcase.errors import UserError
 from rootcase.proof.change import Change, Detail
 from rootcase.proof.isolate.probes import MIN_SHARE, Suspect, moved
 from rootcase.proof.replay.grades import Explanation, grade

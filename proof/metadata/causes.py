@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rootcase.cases.case import now
-from rootcase.cases.facts import Facts
-from rootcase.cases.finding import Cause, Check, Finding, RuledOut
+from rootcase.cases.models.case import now
+from rootcase.cases.models.catalog_facts import Facts
+from rootcase.cases.models.finding import Cause, Check, Finding, RuledOut
 from rootcase.cases.wording import count
-from rootcase.proof.intake import connected
+from rootcase.proof.grouping import connected
 from rootcase.proof.metadata import failed_assertion, failed_job, lost_column, stale_table
 from rootcase.proof.metadata.suspect import Suspect, Window
 

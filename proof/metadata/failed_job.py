@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rootcase.cases.facts import Facts
+from rootcase.cases.models.catalog_facts import Facts
 from rootcase.proof.metadata.suspect import Suspect, Window, off_path, spell_at, when
 
 

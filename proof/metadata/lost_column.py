@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from rootcase.cases.facts import Facts, LostColumn
+from rootcase.cases.models.catalog_facts import Facts, LostColumn
 from rootcase.cases.wording import listed
 from rootcase.proof.metadata.suspect import SKEW, Suspect, Window, off_path, when
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from rootcase.cases.facts import Activity, Facts
+from rootcase.cases.models.catalog_facts import Activity, Facts
 from rootcase.proof.metadata.suspect import Suspect, Window, off_path, span, when
 
 

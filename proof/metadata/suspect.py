@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from rootcase.cases.facts import Facts, Result
+from rootcase.cases.models.catalog_facts import Facts, Result
 
 RECENT = timedelta(days=3)
 """How old a defect may be when the check has no earlier pass on record."""

@@ -3,7 +3,7 @@
 from rootcase.cases.wording import count
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.dbt.nodes import Contract
-from rootcase.warehouse.tree import Expr, all_of, cast, column, count_if, numbered, tree, written_value
+from rootcase.warehouse.sql.tree import Expr, all_of, cast, column, count_if, numbered, tree, written_value
 
 
 def breach(ask: Ask, contract: Contract, rows: Expr) -> str:

@@ -6,11 +6,11 @@ from functools import cached_property
 from rootcase.proof.code.compiler import Compiler
 from rootcase.proof.code.inputs import jinja_of
 from rootcase.proof.code.text import replace_once
-from rootcase.warehouse.dbt.compile_copy import Compiled, CompileError, compile_copy
-from rootcase.warehouse.dbt.compile_jinja import Variant
+from rootcase.warehouse.dbt.compile.jinja import Variant
+from rootcase.warehouse.dbt.compile.on_a_copy import Compiled, CompileError, compile_copy
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
 
 _PLAIN = r"((?:(?!\{[%#]).)*?)"
 _BRANCHES = re.compile(

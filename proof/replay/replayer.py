@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from rootcase.cases.finding import Check
+from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Repair
 from rootcase.proof.replay import contracts
 from rootcase.proof.replay.refresh import FullRefresh
 from rootcase.proof.tables.disclosure import hold_literals
 from rootcase.proof.tables.fields import Ask
-from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Contract, Node, TestSpec
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.sql import ident
-from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import (
+from rootcase.warehouse.sql import verbatim
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.text import ident
+from rootcase.warehouse.sql.tree import (
     Expr,
     column,
     numbered,

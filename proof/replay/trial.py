@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from rootcase.cases.finding import Check
+from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Repair
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import Outcome

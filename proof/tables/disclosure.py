@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from rootcase.proof.rules import source_of
+from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.fields import Field, discover, family_of
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.harmless import looks_personal, suggests_a_person
 from rootcase.warehouse.lineage.graph import ColumnRef, NodeLineage
-from rootcase.warehouse.redaction import compared_strings
+from rootcase.warehouse.privacy.harmless import looks_personal, suggests_a_person
+from rootcase.warehouse.privacy.redaction import compared_strings
 from rootcase.warehouse.session import Session
 
 

@@ -15,7 +15,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from rootcase.warehouse.connection import Rows
-from rootcase.warehouse.harmless import (
+from rootcase.warehouse.privacy.harmless import (
     FIRST_ROWS,
     Candidate,
     identifiers,
@@ -23,8 +23,8 @@ from rootcase.warehouse.harmless import (
     other_texts,
     suggests_a_person,
 )
-from rootcase.warehouse.sql import DIALECT
-from rootcase.warehouse.tree import Expr, cast, column, data_type, tree
+from rootcase.warehouse.sql.text import DIALECT
+from rootcase.warehouse.sql.tree import Expr, cast, column, data_type, tree
 
 Family = Literal["number", "time", "text", "flag", "other"]
 Ask = Callable[[Expr, str], Rows]

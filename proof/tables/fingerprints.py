@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rootcase.proof.baseline.records import Partition, Partitions
 from rootcase.proof.tables.fields import Field, batches
 from rootcase.proof.tables.regions import Region
-from rootcase.warehouse.tree import FALSE, TRUE, Expr, tree
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, tree
 
 if TYPE_CHECKING:
     from rootcase.proof.tables.table import Table

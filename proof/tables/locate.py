@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from rootcase.proof.tables.regions import DAY, EVERYWHERE, Region
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.sql import literals
-from rootcase.warehouse.tree import TRUE, Expr, cast, column, numbered, stacked, tree, with_ctes
+from rootcase.warehouse.sql.text import literals
+from rootcase.warehouse.sql.tree import TRUE, Expr, cast, column, numbered, stacked, tree, with_ctes
 
 FEW_ROWS = 3
 """So few rows share a period only by chance, and are named by their ids instead."""

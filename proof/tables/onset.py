@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from rootcase.cases.finding import Onset, Point
+from rootcase.cases.models.finding import Onset, Point
 from rootcase.cases.scrub import scrub
 from rootcase.proof.change import Marked
 from rootcase.proof.tables.regions import DAY, HOUR, Axis, Segment, moment
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.tree import (
+from rootcase.warehouse.sql.tree import (
     FALSE,
     TRUE,
     Expr,

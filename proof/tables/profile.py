@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from rootcase.cases.finding import Record
+from rootcase.cases.models.finding import Record
 from rootcase.cases.scrub import scrub
 from rootcase.proof.tables.fields import Ask, Field, batches
-from rootcase.warehouse.tree import Expr, stacked, tree
+from rootcase.warehouse.sql.tree import Expr, stacked, tree
 
 MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80

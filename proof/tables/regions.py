@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from rootcase.warehouse.sql import literal, literals
-from rootcase.warehouse.tree import TRUE, Expr, all_of, tree
+from rootcase.warehouse.sql.text import literal, literals
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, tree
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR

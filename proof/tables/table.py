@@ -12,13 +12,13 @@ from sqlglot import exp
 
 from rootcase.proof.baseline.records import Healthy
 from rootcase.proof.change import Rewrite
-from rootcase.proof.rules import source_of
+from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.fingerprints import Fingerprints
 from rootcase.proof.tables.profile import FieldProfile, Profile, measure, row_hash
 from rootcase.proof.tables.regions import Axis, Region, Segment
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.tree import (
+from rootcase.warehouse.sql.tree import (
     TRUE,
     Expr,
     all_of,

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from rootcase.cases.finding import Check, Slice
+from rootcase.cases.models.finding import Check, Slice
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.trace.steps import Source, Step, Steps, Stored, aliases, conjuncts, equalities, per_row
-from rootcase.warehouse import verbatim
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.tree import (
+from rootcase.warehouse.sql import verbatim
+from rootcase.warehouse.sql.tree import (
     Expr,
     all_of,
     any_of,

@@ -14,8 +14,8 @@ from sqlglot.schema import MappingSchema
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.lineage.graph import ColumnRef
-from rootcase.warehouse.template import Template
-from rootcase.warehouse.tree import Expr, relation
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.tree import Expr, relation
 
 Trait = Literal["grain", "plain", "computed"]
 """Whether an output says which row it is, comes from one input row, or depends on other rows or the clock."""

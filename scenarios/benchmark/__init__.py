@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 from statistics import median
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 
 TIMED = ("column_lineage", "patrol", "inbox")
 COMPARED = ("investigate", "baseline", "rows", "models", "webhook", "invariants", "storm")

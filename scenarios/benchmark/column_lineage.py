@@ -15,11 +15,11 @@ from typing import Any
 from datahub.metadata import schema_classes as models
 
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import urns
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.graph_columns import Column
-from rootcase.connectors.catalog.graph_links import Way
+from rootcase.connectors.datahub import urns
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.graph.columns import Column
+from rootcase.connectors.datahub.graph.links import Way
+from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.scenarios.benchmark import Measurement
 
 LAYERS = (1500, 1500, 1600, 1600, 1500, 1300, 1000)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import SECRETS, VARIABLES
+from rootcase.config.settings import SECRETS, VARIABLES
+from rootcase.errors import UserError
 
 MEGABYTE = 2**20
 _MAIN = "import sys; from rootcase.starter.cli import main; status = main()"

@@ -13,17 +13,27 @@ from typing import Any
 import aiohttp
 from temporalio.client import Client
 
-from rootcase.cases.case import AssetContext, Case, Context, Cost, Diagnosis, Event, Status, Verdict, now
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Cause, Check, Evidence, Invariant, Replay, RuledOut
-from rootcase.cases.progress import Progress
-from rootcase.cases.settings import Settings, load_settings
+from rootcase.cases.models.case import (
+    AssetContext,
+    Case,
+    Context,
+    Cost,
+    Diagnosis,
+    Event,
+    Status,
+    Verdict,
+    now,
+)
+from rootcase.cases.models.finding import Cause, Check, Evidence, Invariant, Replay, RuledOut
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
-from rootcase.console.access import token_of
+from rootcase.config.settings import Settings, load_settings
+from rootcase.console.api.access import token_of
 from rootcase.console.app import Console
 from rootcase.console.listening import listening
+from rootcase.errors import UserError
+from rootcase.runtime.client import Responder
 from rootcase.scenarios.benchmark import Measurement
-from rootcase.workflows.client import Responder
 
 CASES, DAYS, TABLES, ROUNDS, SEED = 10_000, 365, 400, 5, 8
 TARGET_SECONDS = 0.3

@@ -4,20 +4,20 @@ import json
 from contextlib import closing
 from itertools import groupby
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.finding import Invariant
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.models.finding import Invariant
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.counting import count_violations
-from rootcase.proof.rules import relation_sql
+from rootcase.proof.invariants.counting import count_violations
+from rootcase.proof.invariants.rules import relation_sql
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import Stopwatch
 from rootcase.scenarios.benchmark.workbench import Workbench
+from rootcase.warehouse.adapters.protocol import connect
+from rootcase.warehouse.assertions.gx import count_each
+from rootcase.warehouse.assertions.suites import build_suite
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.driver import connect
-from rootcase.warehouse.expectations import build_suite
-from rootcase.warehouse.gx import count_each
 from rootcase.warehouse.session import open_session
 
 INVARIANTS = 50

@@ -12,14 +12,14 @@ from typing import Any, TypeVar
 
 from datahub.metadata import schema_classes as classes
 
-from rootcase.activities.patrol_pass import look
-from rootcase.cases.aspects import Direction, Edge
-from rootcase.cases.case import now
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import now
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.proposals import upsert
-from rootcase.connectors.catalog.protocol import A
+from rootcase.cases.store.tables.aspects import Direction, Edge
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.protocol import A
+from rootcase.patrolling.detection import look
 from rootcase.scenarios.benchmark import Measurement
 from rootcase.scenarios.benchmark.column_lineage import COLUMNS, LAYERS, Warehouse, design, proposals
 

@@ -1,6 +1,6 @@
 """`investigate` on ten times the rows: its time, Python's memory, and DuckDB's under a cap."""
 
-from rootcase.cases.settings import FILE_NAME
+from rootcase.config.settings import FILE_NAME
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import Ran
 from rootcase.scenarios.benchmark.workbench import Demo, Workbench

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from rootcase.cases.case import now
+from rootcase.cases.models.case import now
 from rootcase.cases.store import Store
 from rootcase.scenarios import stage
 from rootcase.scenarios.benchmark import Figures, WrongAnswer

@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rootcase.scenarios.quiet import Quiet, measure_quiet
+from rootcase.scenarios.evaluation.false_alarms import Quiet, measure_quiet
 from rootcase.scenarios.stage import prepare
 from rootcase.warehouse.demo import generator
 from rootcase.warehouse.demo.builder import WAREHOUSE_FILE

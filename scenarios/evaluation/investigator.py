@@ -6,15 +6,15 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rootcase.activities.investigator_turns import act, think
-from rootcase.cases.case import Case, Cost
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Finding, Record
-from rootcase.cases.investigator import Held, InvestigatorStep
-from rootcase.cases.progress import Progress
-from rootcase.cases.settings import Settings, load_settings
+from rootcase.activities.investigator.turns import act, think
+from rootcase.cases.models.case import Case, Cost
+from rootcase.cases.models.finding import Finding, Record
+from rootcase.cases.models.investigator import Held, InvestigatorStep
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import FILE_NAME, Store
+from rootcase.config.settings import Settings, load_settings
 from rootcase.connectors.llm.providers import configured
+from rootcase.errors import UserError
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.scenarios.evaluation.marks import Marked, mark

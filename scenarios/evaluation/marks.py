@@ -5,8 +5,8 @@ from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.finding import Cause, Record
-from rootcase.cases.remedy import Remedy
+from rootcase.cases.models.finding import Cause, Record
+from rootcase.cases.models.remedy import Remedy
 from rootcase.scenarios.evaluation.patches import UncheckedError, harm_of
 from rootcase.scenarios.evaluation.rows import beside, damage, in_sound
 from rootcase.scenarios.injector.bench import read_project, warehouse_of

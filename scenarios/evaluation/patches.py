@@ -7,15 +7,15 @@ from tempfile import TemporaryDirectory
 
 from duckdb import DuckDBPyConnection
 
-from rootcase.cases.remedy import Patch
+from rootcase.cases.models.remedy import Patch
 from rootcase.scenarios.evaluation.rows import altered, damage, in_sound
 from rootcase.scenarios.injector.bench import copy_environment, options_for
-from rootcase.warehouse.dbt.compile_jinja import Jinja, Variant
-from rootcase.warehouse.dbt.compiled import CTE_PREFIX
+from rootcase.warehouse.dbt.compile.files import CTE_PREFIX
+from rootcase.warehouse.dbt.compile.jinja import Jinja, Variant
 from rootcase.warehouse.dbt.config import read_project_file
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.dbt.profile import load_target
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.sql.text import ident, literal
 
 _MACRO = r"\{{%-?\s*macro\s+{}\s*\(.*?\{{%-?\s*endmacro\s*-?%\}}"
 

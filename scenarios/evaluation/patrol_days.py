@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from rootcase.cases.patrol import Alarm
-from rootcase.cases.patrol_series import Distribution, Profiled, Series
-from rootcase.proof.patrol import freshness, skew, volume
+from rootcase.cases.models.alarm import Alarm
+from rootcase.patrolling.detectors import freshness, skew, volume
+from rootcase.patrolling.series import Distribution, Profiled, Series
 
 TABLES = 60
 HISTORY = 35

@@ -21,22 +21,22 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from rootcase.activities import learning
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Finding, Record
-from rootcase.cases.settings import Settings, load_settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.models.finding import Finding, Record
 from rootcase.cases.store import Store
+from rootcase.config.settings import Settings, load_settings
+from rootcase.errors import UserError
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
-from rootcase.proof.intake import group_checks
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.grouping import group_checks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.scenarios import stage
 from rootcase.scenarios.catalog import Scenario
 from rootcase.scenarios.faults import apply_edit
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.warehouse.demo.builder import WAREHOUSE_FILE, create_project, run_dbt
 from rootcase.warehouse.session import open_session
-from rootcase.warehouse.sql import ident
+from rootcase.warehouse.sql.text import ident
 
 PASSWORD = "ROOTCASE_EVAL_PASSWORD"
 # The demo's SQL, as its author would have written it for PostgreSQL.

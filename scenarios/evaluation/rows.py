@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from rootcase.scenarios.injector.bench import connect
 from rootcase.scenarios.injector.survey import one
 from rootcase.warehouse.dbt.nodes import Relation
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.sql.text import ident, literal
 
 DECIMALS = 6
 """Floating-point numbers are compared to this many places."""

@@ -9,7 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.evaluation.score import Outcome, healthy_build_of, learn, score
 from rootcase.scenarios.evaluation.summary import Summary, summarise
 from rootcase.scenarios.injector.change import TRUTH_FILE, Truth

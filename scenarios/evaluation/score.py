@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Check, Finding, Record
-from rootcase.cases.remedy import Remedy
-from rootcase.cases.settings import Settings, load_settings
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Check, Finding, Record
+from rootcase.cases.models.remedy import Remedy
 from rootcase.cases.store import FILE_NAME, Store
+from rootcase.config.settings import Settings, load_settings
 from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.evidence import collect
-from rootcase.proof.intake import group_checks
-from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.proof.grouping import group_checks
+from rootcase.remedies.plan import plan_remedies
 from rootcase.scenarios.evaluation.marks import Marked, mark
 from rootcase.scenarios.evaluation.simple import Guesses, guess
 from rootcase.scenarios.injector.bench import copy_environment, options_for, read_project

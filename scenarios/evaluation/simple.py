@@ -7,11 +7,11 @@ from statistics import median
 
 import duckdb
 
-from rootcase.cases.finding import Check, Record
+from rootcase.cases.models.finding import Check, Record
 from rootcase.scenarios.injector.bench import connect, read_project, warehouse_of
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
-from rootcase.warehouse.sql import ident
+from rootcase.warehouse.sql.text import ident
 
 _KEPT = Path("target", "guesses.json")
 _NUMBER = re.compile(r"[A-Z]*INT(EGER)?|DECIMAL\(.*\)|DOUBLE|FLOAT")

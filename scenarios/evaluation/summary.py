@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from statistics import median
 
-from rootcase.cases.finding import Record
+from rootcase.cases.models.finding import Record
 from rootcase.scenarios.evaluation.score import Outcome, Score
 from rootcase.scenarios.injector.change import Truth
 from rootcase.scenarios.injector.kinds import KINDS

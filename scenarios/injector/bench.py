@@ -12,9 +12,9 @@ from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.wording import listed
+from rootcase.errors import UserError
 from rootcase.scenarios.injector.change import TRUTH_FILE
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import load_target

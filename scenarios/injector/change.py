@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rootcase.cases.finding import Record
+from rootcase.cases.models.finding import Record
 from rootcase.scenarios.injector.survey import Column, Table
 
 TRUTH_FILE = "truth.json"

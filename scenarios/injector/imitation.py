@@ -16,7 +16,7 @@ import duckdb
 from rootcase.scenarios.injector.bench import connect, warehouse_of
 from rootcase.warehouse.dbt.artifacts import MANIFEST, RUN_RESULTS, Json
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import idents, literal
+from rootcase.warehouse.sql.text import idents, literal
 
 _KINDS = {"build": ("seed", "snapshot", "model", "test", "exposure"), "run": ("model",), "test": ("test",)}
 _UNSUPPORTED = ("pre-hook", "post-hook", "sql_header", "store_failures", "incremental_predicates", "limit")

@@ -1,7 +1,8 @@
 """Every kind of fault and of valid change with its forms, and the forms of harmless change."""
 
-from rootcase.scenarios.injector import checks, edits, rows, valid, values
+from rootcase.scenarios.injector.faults import checks, edits, rows, values
 from rootcase.scenarios.injector.site import Form
+from rootcase.scenarios.injector.valid import general
 
 DRIFT, CHANGED_CHECK, OUTGROWN_CHECK, TWO = "drift", "changed_check", "outgrown_check", "two_at_once"
 
@@ -38,12 +39,12 @@ FAULTS: dict[str, tuple[Form, ...]] = {
     CHANGED_CHECK: (checks.tightened_bound, checks.edited_query, checks.shortened_list),
 }
 VALID: dict[str, tuple[Form, ...]] = {
-    "new_value": (valid.new_value,),
+    "new_value": (general.new_value,),
     "real_rise": (),
     "second_row": (),
     "growth": (),
     "tie": (),
-    "history": (valid.history_rows,),
+    "history": (general.history_rows,),
     "optional_value": (),
     "closure": (),
     OUTGROWN_CHECK: (

@@ -8,7 +8,7 @@ from rootcase.scenarios.injector.bench import connect
 from rootcase.scenarios.injector.change import Change, Origin
 from rootcase.scenarios.injector.survey import one
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import literal
+from rootcase.warehouse.sql.text import literal
 
 
 def with_alternatives(

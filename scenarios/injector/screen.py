@@ -12,7 +12,7 @@ import duckdb
 from rootcase.scenarios.injector.bench import connect
 from rootcase.scenarios.injector.change import Change, Edit
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.sql.text import ident, literal
 
 
 class UnfitError(Exception):

@@ -14,7 +14,7 @@ from rootcase.scenarios.injector.change import Change
 from rootcase.scenarios.injector.screen import UnfitError
 from rootcase.scenarios.injector.survey import Column, Table, feeds, measure, one, through
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import literal
+from rootcase.warehouse.sql.text import literal
 
 T = TypeVar("T")
 EXTENTS = ("new", "new", "new segment", "new scattered", "period", "segment", "scattered", "past", "all")

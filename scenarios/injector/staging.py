@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.injector.kinds import VALID
 from rootcase.scenarios.injector.subjects import KEEP_MARKER, Subject
 from rootcase.scenarios.injector.workshop import Slot, Workshop

@@ -10,20 +10,20 @@ from typing import Protocol
 import duckdb
 import yaml
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.wording import listed
-from rootcase.scenarios.injector import restaurant, wholesale
+from rootcase.errors import UserError
 from rootcase.scenarios.injector.bench import Bench, connect, read_project, warehouse_of
 from rootcase.scenarios.injector.site import Form
 from rootcase.scenarios.injector.survey import Table, family, feeds, one, raw_tables
+from rootcase.scenarios.injector.valid import restaurant, wholesale
 from rootcase.scenarios.tpch import builder as tpch_builder
 from rootcase.scenarios.tpch import generator as tpch_generator
 from rootcase.warehouse.dbt.config import read_project_file
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import load_target
 from rootcase.warehouse.demo import builder, generator
-from rootcase.warehouse.sql import literal
+from rootcase.warehouse.sql.text import literal
 
 MAX_WAREHOUSE_BYTES = 512 * 1024 * 1024
 HELD_BACK = 0.1

@@ -7,7 +7,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.sql.text import ident, literal
 
 MAX_SEGMENTS = 30
 FEED_SEED_ROWS = 200

@@ -9,7 +9,7 @@ import duckdb
 from rootcase.scenarios.injector.change import Change, Rewrite
 from rootcase.scenarios.injector.site import Site
 from rootcase.scenarios.injector.survey import Column, Table, one
-from rootcase.warehouse.sql import literal
+from rootcase.warehouse.sql.text import literal
 
 AGREEING = 0.99
 """A partner equals the column in at least this share of the rows."""

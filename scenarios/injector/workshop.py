@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.injector import kinds
 from rootcase.scenarios.injector.bench import Bench, DbtError, connect, read_project, warehouse_of
 from rootcase.scenarios.injector.change import TRUTH_FILE, Change, Edit, Truth

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from rootcase.cases.errors import UserError
-from rootcase.workflows.binary import cache_dir
+from rootcase.errors import UserError
+from rootcase.runtime.embedded.download import cache_dir
 
 _TOOL = "tpchgen-cli"
 

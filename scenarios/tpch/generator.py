@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.tpch.dataset import dataset
 
 FIRST_DATE = date(1992, 1, 1)

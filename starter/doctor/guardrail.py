@@ -1,11 +1,11 @@
 """Which columns the guardrail masks."""
 
-from rootcase.activities.guarding import UNKNOWN_MARKS, marks_key
-from rootcase.cases.marks import CatalogMarks, last_known
+from rootcase.activities.privacy.guardrail import UNKNOWN_MARKS, marks_key
+from rootcase.cases.store.tables.pii_marks import CatalogMarks, last_known
 from rootcase.cases.wording import count
 from rootcase.starter.doctor.parts import Health, Setup
-from rootcase.warehouse.lineage.marks import Marks
 from rootcase.warehouse.lineage.tracer import Lineage
+from rootcase.warehouse.privacy.marks import Marks
 
 
 def guardrail(setup: Setup) -> Health:

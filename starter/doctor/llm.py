@@ -3,8 +3,8 @@
 import time
 from dataclasses import replace
 
-from rootcase.cases.llm_settings import ANTHROPIC
 from rootcase.cases.wording import listed
+from rootcase.config.llm import ANTHROPIC
 from rootcase.connectors.llm.providers import api_of
 from rootcase.connectors.llm.traffic import Traffic
 from rootcase.connectors.llm.turn import CallFailed, Provider, listed_providers

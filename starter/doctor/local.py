@@ -4,13 +4,13 @@ from collections import Counter
 from contextlib import ExitStack
 from datetime import timedelta
 
-from rootcase.cases.case import now
-from rootcase.cases.errors import StillLocked, TransientError, UserError
-from rootcase.cases.files import in_any_case
-from rootcase.cases.settings import FILE_NAME
+from rootcase.cases.models.case import now
 from rootcase.cases.wording import count, label, listed
+from rootcase.config.files import in_any_case
+from rootcase.config.settings import FILE_NAME
+from rootcase.errors import StillLocked, TransientError, UserError
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.starter.doctor.parts import Health, Setup, ago
 from rootcase.warehouse.dbt.config import read_project_file
 from rootcase.warehouse.dbt.nodes import Node

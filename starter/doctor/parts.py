@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from rootcase.cases.case import DbtOptions, now
-from rootcase.cases.errors import UserError
-from rootcase.cases.migrations import MIGRATIONS, schema_version
-from rootcase.cases.settings import Settings, load_settings
+from rootcase.cases.models.case import DbtOptions, now
 from rootcase.cases.store import FILE_NAME, Store, shared_database
+from rootcase.cases.store.migrations import MIGRATIONS, schema_version
 from rootcase.cases.wording import count
+from rootcase.config.settings import Settings, load_settings
+from rootcase.errors import UserError
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target, load_target
@@ -59,7 +59,7 @@ class Setup:
         """None where opening the store would create or migrate it."""
         if database := shared_database(self.settings):
             with database.connect() as shared:
-                current = schema_version(database, shared) == len(MIGRATIONS)
+                current = schema_version(database, shared) == max(MIGRATIONS)
             return Store(self.settings.home, database) if current else None
         path = self.settings.home / FILE_NAME
         if not path.exists():
@@ -72,7 +72,7 @@ class Setup:
                 f"Cannot use the case store {path}: {error}.",
                 "Check its permissions. If it is damaged, restore it, or delete it to start with no cases.",
             ) from None
-        return Store(self.settings.home) if version >= len(MIGRATIONS) else None
+        return Store(self.settings.home) if version >= max(MIGRATIONS) else None
 
 
 def ago(then: datetime) -> str:

@@ -7,14 +7,14 @@ import socket
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from rootcase.cases import tracing
-from rootcase.cases.errors import UserError
 from rootcase.cases.wording import count, listed
-from rootcase.cases.worker_settings import QUEUES, Queue
+from rootcase.config.worker import QUEUES, Queue
+from rootcase.errors import UserError
+from rootcase.runtime.embedded import download
+from rootcase.runtime.embedded.server import published_server
+from rootcase.runtime.queues import name_of, task_queue
 from rootcase.starter.doctor.parts import TIMEOUT_SECONDS, Health, Setup
-from rootcase.workflows import binary
-from rootcase.workflows.queues import name_of, task_queue
-from rootcase.workflows.server import published_server
+from rootcase.telemetry import tracing
 
 OTLP_GRPC_PORT = 4317
 
@@ -25,9 +25,9 @@ def temporal(setup: Setup) -> Health:
         return asyncio.run(_cluster(setup))
     if server := published_server(settings.home):
         return Health("ok", f"The embedded server is running, with its UI at {server.ui_url}")
-    cached = binary.cache_dir() / binary.NAME
-    if settings.temporal.cli or shutil.which(binary.NAME) or os.access(cached, os.X_OK):
-        cli = asyncio.run(binary.find_cli(settings.temporal.cli))
+    cached = download.cache_dir() / download.NAME
+    if settings.temporal.cli or shutil.which(download.NAME) or os.access(cached, os.X_OK):
+        cli = asyncio.run(download.find_cli(settings.temporal.cli))
         return Health("ok", f"The embedded server starts on demand, from {cli}.")
     return Health(
         "warning",
@@ -42,7 +42,7 @@ async def _cluster(setup: Setup) -> Health:
     from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
     from temporalio.service import RPCError
 
-    from rootcase.workflows.cluster import reach_cluster
+    from rootcase.runtime.connection.cluster import reach_cluster
 
     client = await reach_cluster(setup.settings)
     where = f"{setup.settings.temporal.address}, namespace {client.namespace}"

@@ -2,12 +2,12 @@
 
 import os
 
-from rootcase.cases.case import OPEN
-from rootcase.cases.database import Database
-from rootcase.cases.errors import UserError
-from rootcase.cases.migrations import schema_version
+from rootcase.cases.models.case import OPEN
 from rootcase.cases.store import FILE_NAME, shared_database
+from rootcase.cases.store.databases.protocol import Database
+from rootcase.cases.store.migrations import schema_version
 from rootcase.cases.wording import count
+from rootcase.errors import UserError
 from rootcase.starter.doctor.parts import Health, Setup
 
 

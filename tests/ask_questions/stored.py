@@ -5,12 +5,12 @@ from datetime import timedelta
 from datahub.metadata import schema_classes as models
 
 from ask_questions.grocer import ASSETS, INCIDENTS, OWNERS, ROLES, below
-from rootcase.cases.case import AssetContext, Case, Context, now
-from rootcase.cases.finding import Cause, Check
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import AssetContext, Case, Context, now
+from rootcase.cases.models.finding import Cause, Check
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.proposals import stamp
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub.changes import stamp
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
 from rootcase.console.ask.models import Question
 from rootcase.console.ask.service import Asker
 from support.estate import fill, reads, schema

@@ -2,11 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rootcase.cases import migrations
-from rootcase.cases.case import Case
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Query
-from rootcase.cases.store import Store
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Query
+from rootcase.cases.store import Store, migrations
+from rootcase.errors import UserError
 from support.stores import store_at
 
 
@@ -58,9 +57,9 @@ def test_a_repeated_query_keeps_its_place_and_takes_the_new_result(store):
 
 
 def test_an_older_store_is_migrated_and_a_newer_one_refused(store, tmp_path, store_env, monkeypatch):
-    later = (*migrations.MIGRATIONS, ("ALTER TABLE baselines ADD COLUMN learned_at TEXT",))
+    later = migrations.MIGRATIONS | {99: ("ALTER TABLE baselines ADD COLUMN learned_at TEXT",)}
     with monkeypatch.context() as patch:
-        patch.setattr("rootcase.cases.migrations.MIGRATIONS", later)
+        patch.setattr("rootcase.cases.store.migrations.MIGRATIONS", later)
         patch.setattr("rootcase.cases.store.MIGRATIONS", later)
         assert len(store_at(tmp_path, store_env).list()) == 2
     with store.read() as connection:

@@ -6,10 +6,10 @@ from contextlib import ExitStack, suppress
 import psycopg
 import pytest
 
-from rootcase.cases import leases
-from rootcase.cases.case import Case, DbtOptions
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.starter.doctor.command import examine
+from rootcase.cases.models.case import Case, DbtOptions
+from rootcase.cases.store.databases import leases
+from rootcase.errors import TransientError, UserError
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.stores import shared_env, store_at
 

@@ -7,27 +7,27 @@ from datetime import timedelta
 
 import pytest
 
-from rootcase.cases import (
+from rootcase.cases.models.case import Case, Promotion, now
+from rootcase.cases.models.finding import Query
+from rootcase.cases.store.copy import copy_store
+from rootcase.cases.store.migrations import MIGRATIONS
+from rootcase.cases.store.tables import (
+    arrivals,
     aspects,
     changes,
     compilations,
-    heartbeat,
-    landings,
-    marks,
     notices,
     outbox,
-    patrol_log,
-    policy,
-    results,
+    pii_marks,
+    remedy_outcomes,
+    reported_results,
+    trigger_heartbeat,
 )
-from rootcase.cases.case import Case, Promotion, now
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Query
-from rootcase.cases.llm_settings import LlmSettings
-from rootcase.cases.migrations import MIGRATIONS
-from rootcase.cases.store_copy import copy_store
+from rootcase.config.llm import LlmSettings
 from rootcase.connectors.llm.traffic import Traffic
-from rootcase.console.analytics import analyse
+from rootcase.console.api.analytics import analyse
+from rootcase.errors import UserError
+from rootcase.patrolling import history
 from support.cli import refused, rootcase
 from support.sample_case import sample_case, sample_cause
 from support.stores import shared_env, store_at
@@ -57,10 +57,10 @@ def fill(store):
     for text in ("first", ODD):
         store.put_baselines({ODD: text})
         compilations.keep(store, "key", text)
-        marks.remember(store, "hub", marks.CatalogMarks(assets=[text]))
+        pii_marks.remember(store, "hub", pii_marks.CatalogMarks(assets=[text]))
         notices.hold(store, "slack", 100)
     for at_ms in (2 * 10**12, 2 * 10**12 + 5):
-        heartbeat.advance(store, ODD, "status", at_ms)
+        trigger_heartbeat.advance(store, ODD, "status", at_ms)
     for subject, error in (("one", ODD), ("two", None), ("one", None)):
         outbox.owe(store, outbox.Write(kind="run", subject=subject), error)
     for kind in ("remind", "sync", "escalate"):
@@ -68,19 +68,17 @@ def fill(store):
     notices.postpone(store, notices.owed(store, "slack")[1], ODD, 1, 500)
     notices.owe(store, case, "slack", "remind")
     for run, ran_ms, check in (("r2", None, "c"), ("r1", 7, None), ("r2", 2 * 10**12, None)):
-        results.add(store, results.Result(ODD, run, True, ran_ms, 2 * 10**12, check))
-    for number in range(results.KEPT_PASSES + 2):
-        results.add(store, results.Result("green", f"{number}", False, None, number))
+        reported_results.add(store, reported_results.Result(ODD, run, True, ran_ms, 2 * 10**12, check))
+    for number in range(reported_results.KEPT_PASSES + 2):
+        reported_results.add(store, reported_results.Result("green", f"{number}", False, None, number))
     for run in "ab":
-        landings.add(store, landings.Landing("dbt", run, ("model.x",)))
-    landings.finish(store, [landings.Landing("dbt", "a")])
+        arrivals.add(store, arrivals.Arrival("dbt", run, ("model.x",)))
+    arrivals.finish(store, [arrivals.Arrival("dbt", "a")])
     for number in (1, 2):
-        patrol_log.record(
-            store, patrol_log.Pass(id=f"{number}", at=now() + timedelta(number), trigger="command")
-        )
+        history.record(store, history.Pass(id=f"{number}", at=now() + timedelta(number), trigger="command"))
     for proposal, signal in (("p", "approved"), ("q", "rejected"), ("p", "rejected")):
-        policy.keep_outcome(
-            store, proposal, "backfill", policy.Outcome(signal=signal, features=[], expected=0)
+        remedy_outcomes.keep_outcome(
+            store, proposal, "backfill", remedy_outcomes.Outcome(signal=signal, features=[])
         )
     traffic = Traffic(LlmSettings(max_wait_seconds=0), store, lambda: 1_800_000_000.25)
     assert traffic.admit(Provider) == 0
@@ -98,12 +96,12 @@ def fill(store):
 def check(store):
     [case] = store.list()
     assert case.causes[0].summary == ODD and store.claimants([case.causes[0].key]) == [case]
-    assert store.list([]) == store.claimants([]) == results.of(store) == []
+    assert store.list([]) == store.claimants([]) == reported_results.of(store) == []
     assert [query.id for query in store.queries(case.id)] == ["b", "a"]
     assert [promotion.urn for promotion in store.promotions()] == ["z", "y"]
     assert store.get_baseline(ODD) == compilations.get(store, "key") == ODD
-    assert marks.last_known(store, "hub").assets == [ODD] and marks.embedded_may_mark(store)
-    assert not heartbeat.advance(store, ODD, "status", 2 * 10**12 + 1)
+    assert pii_marks.last_known(store, "hub").assets == [ODD] and pii_marks.embedded_may_mark(store)
+    assert not trigger_heartbeat.advance(store, ODD, "status", 2 * 10**12 + 1)
     assert [(each.write.subject, each.error) for each in outbox.entries(store)] == [
         ("two", None),
         ("one", ODD),
@@ -111,12 +109,14 @@ def check(store):
     owed = notices.owed(store, "slack")
     assert [(each.kind, each.error) for each in owed] == [("sync", None), ("escalate", None), ("remind", ODD)]
     assert all(0 < each.due - time.time() <= 100 for each in owed)
-    found = [(each.run, each.ran_ms, each.check_id) for each in results.of(store, ODD)]
+    found = [(each.run, each.ran_ms, each.check_id) for each in reported_results.of(store, ODD)]
     assert found == [("r2", 2 * 10**12, "c"), ("r1", 7, None)]
-    assert [each.logged_ms for each in results.of(store, "green")] == [*range(2, results.KEPT_PASSES + 2)]
-    assert landings.pending(store) == [landings.Landing("dbt", "b", ("model.x",))]
-    assert [each.id for each in patrol_log.passes(store)] == ["2", "1"]
-    assert [each.signal for each in policy.outcomes(store, "backfill")] == ["rejected", "approved"]
+    assert [each.logged_ms for each in reported_results.of(store, "green")] == [
+        *range(2, reported_results.KEPT_PASSES + 2)
+    ]
+    assert arrivals.pending(store) == [arrivals.Arrival("dbt", "b", ("model.x",))]
+    assert [each.id for each in history.passes(store)] == ["2", "1"]
+    assert [each.signal for each in remedy_outcomes.outcomes(store, "backfill")] == ["rejected", "approved"]
     traffic = Traffic(LlmSettings(max_wait_seconds=0), store, lambda: 1_800_000_001.25)
     assert traffic.paused(Provider) == f"Paused for another 89 s. Its last failure: {ODD}"
     traffic.answered(Provider)
@@ -139,7 +139,9 @@ def test_a_copy_has_every_table_in_its_order(tmp_path, postgres):
     env, source = shared_env(postgres), store_at(tmp_path, {})
     fill(source)
     rows = rootcase("store", "copy", "--json", cwd=tmp_path, expect=0, env=env).json["rows"]
-    tables = {sql.split()[2] for each in MIGRATIONS for sql in each if sql.startswith("CREATE TABLE")}
+    tables = {
+        sql.split()[2] for each in MIGRATIONS.values() for sql in each if sql.startswith("CREATE TABLE")
+    }
     with source.read() as db:
         assert rows == {name: db.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in tables}
 

@@ -1,1 +1,1 @@
-"""A seeded run of many incidents under faults, and its audit. See docs/chaos.md."""
+"""A seeded run of many incidents under faults, and its audit. See docs/accuracy.md."""

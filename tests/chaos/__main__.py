@@ -34,9 +34,9 @@ def main():
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("chaos").setLevel(logging.INFO)
 
-    from rootcase.starter import telemetry
+    from rootcase.telemetry import opt_out
 
-    telemetry.switch_off()
+    opt_out.switch_off()
     from chaos.audit import audit
     from chaos.run import run
     from chaos.watch import has_fix

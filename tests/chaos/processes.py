@@ -7,14 +7,14 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-from rootcase.starter import telemetry
+from rootcase.telemetry import opt_out
 from support.forking import ROOTCASE_MODULES
 
 # Workers are forked from a process that has only imported these, or a run would be mostly imports.
 PRELOADED = [
     *(f"rootcase.{name}" for name in ROOTCASE_MODULES),
-    *("rootcase.starter.cli", "rootcase.starter.server", "rootcase.starter.slack_app"),
-    *("rootcase.connectors.github.notify", "rootcase.connectors.catalog.remote.catalog"),
+    *("rootcase.starter.cli", "rootcase.starter.server.app", "rootcase.starter.server.slack.app"),
+    *("rootcase.connectors.github.notify", "rootcase.connectors.datahub.remote.catalog"),
     *("anthropic", "great_expectations"),
 ]
 
@@ -58,7 +58,7 @@ class Worker:
     def __init__(self, root, log, port, env):
         self.url, self._process = f"http://127.0.0.1:{port}", None
         self._arguments = (["rootcase", "serve", "--project", str(root), "--port", str(port)], env, str(log))
-        telemetry.switch_off()
+        opt_out.switch_off()
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload(PRELOADED)
 

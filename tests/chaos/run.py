@@ -16,13 +16,13 @@ from chaos.people import People
 from chaos.processes import Server, Worker, free_ports
 from chaos.relay import Relay
 from chaos.watch import Watch
-from rootcase.activities.publishing import publish
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
+from rootcase.activities.delivery.publishing import publish
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import open_store
-from rootcase.workflows.binary import find_cli
-from rootcase.workflows.cluster import reach_cluster
+from rootcase.config.settings import load_settings
+from rootcase.errors import UserError
+from rootcase.runtime.connection.cluster import reach_cluster
+from rootcase.runtime.embedded.download import find_cli
 from support.events import SECRET
 from support.fake_anthropic import FakeAnthropic
 from support.fake_datahub import FakeDataHub

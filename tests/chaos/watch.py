@@ -9,7 +9,7 @@ from datetime import datetime
 
 import psycopg
 
-from rootcase.warehouse.sql import literals
+from rootcase.warehouse.sql.text import literals
 
 POLL_SECONDS = 0.4
 OUTAGE_SECONDS = 120

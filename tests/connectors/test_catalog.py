@@ -9,10 +9,10 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from rootcase.connectors.catalog import proposals, urns
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.proposals import create_once, upsert
-from rootcase.connectors.catalog.sync import publish_project
+from rootcase.connectors.datahub import changes, urns
+from rootcase.connectors.datahub.changes import create_once, upsert
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.connectors.datahub.publishing.project import publish_project
 from support.catalog import (
     CUSTOMERS,
     JOINED,
@@ -60,19 +60,19 @@ def test_proposals_are_the_ones_the_sdk_makes(catalog):
     assert unsigned([upsert(urn(RAW), schema)]) == [wrapped.make_mcp()]
 
     source = "urn:li:incident:1"
-    by = proposals.attribution(source)
+    by = changes.attribution(source)
     tag = models.TagAssociationClass("urn:li:tag:a/b~c", attribution=by)
     owner = models.OwnerClass("urn:li:corpuser:finance", "DATAOWNER", attribution=by)
     term = models.GlossaryTermAssociationClass("urn:li:glossaryTerm:net", attribution=by)
     ours = [
-        *proposals.set_entries(urn(RAW), proposals.TAGS, None, source, [tag]),
-        *proposals.set_entries(urn(RAW), proposals.OWNERS, None, source, [owner]),
-        *proposals.set_entries(urn(RAW), proposals.TERMS, None, source, [term]),
+        *changes.set_entries(urn(RAW), changes.TAGS, None, source, [tag]),
+        *changes.set_entries(urn(RAW), changes.OWNERS, None, source, [owner]),
+        *changes.set_entries(urn(RAW), changes.TERMS, None, source, [term]),
     ]
     assert (
         unsigned(ours) == DatasetPatchBuilder(urn(RAW)).add_tag(tag).add_owner(owner).add_term(term).build()
     )
-    removal = proposals.set_entries(urn(RAW), proposals.TAGS, models.GlobalTagsClass([tag]), source, [])
+    removal = changes.set_entries(urn(RAW), changes.TAGS, models.GlobalTagsClass([tag]), source, [])
     assert unsigned(removal) == DatasetPatchBuilder(urn(RAW)).remove_tag(tag.tag, source).build()
 
 
@@ -173,8 +173,10 @@ def test_publishing_replaces_its_own_marks_and_keeps_other_peoples(catalog):
 def test_the_slow_imports_stay_off_the_incident_path():
     script = """
 import sys
-from rootcase.connectors.catalog import assertions, embedded, sync, writeback
-from rootcase.warehouse import expectations
+from rootcase.connectors.datahub.embedded import catalog
+from rootcase.connectors.datahub.incidents import assertions, writeback
+from rootcase.connectors.datahub.publishing import project
+from rootcase.warehouse.assertions import suites
 print([name for name in ("great_expectations", "datahub.emitter.mcp", "requests") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

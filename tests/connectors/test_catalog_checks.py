@@ -7,9 +7,9 @@ import pytest
 from datahub.emitter.mce_builder import datahub_guid
 from datahub.metadata import schema_classes as models
 
-from rootcase.connectors.catalog.facts import describe_assertion
-from rootcase.connectors.catalog.proposals import upsert
-from rootcase.connectors.catalog.urns import column_urn
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.facts import describe_assertion
+from rootcase.connectors.datahub.urns import column_urn
 from rootcase.warehouse.dbt.nodes import Relation
 from support.catalog import RAW, SHOP, TEST, published, shop, urn
 from support.metadata import NOW

@@ -1,7 +1,7 @@
 import pytest
 
-from rootcase.connectors.catalog.context import fetch_context
-from rootcase.connectors.catalog.writeback import file_incident
+from rootcase.connectors.datahub.context.gather import fetch_context
+from rootcase.connectors.datahub.incidents.writeback import file_incident
 from support.catalog import (
     CUSTOMERS,
     JOINED,

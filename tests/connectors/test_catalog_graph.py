@@ -1,12 +1,12 @@
 import pytest
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.errors import UserError
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.context import fetch_context
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.proposals import stamp
+from rootcase.connectors.datahub.changes import stamp
+from rootcase.connectors.datahub.context.gather import fetch_context
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.errors import UserError
 from support.catalog import RAW, SHOP, STAGED, case_on
 from support.estate import LIVE, REMOVED, chart, dashboard, field, fill, mappings, reads, schema, table
 

@@ -5,14 +5,14 @@ from datahub.metadata import schema_classes as models
 from datahub.specific.datajob import DataJobPatchBuilder
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.importing import import_files
-from rootcase.connectors.catalog.importing_files import MAX_BYTES
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.connectors.datahub.importing.files import MAX_BYTES
+from rootcase.connectors.datahub.importing.load import import_files
+from rootcase.errors import UserError
 from support.catalog import aspect
 from support.estate import mappings, table
 from support.fake_datahub import FakeDataHub

@@ -2,14 +2,14 @@ import pytest
 from datahub.emitter.mce_builder import datahub_guid
 from datahub.metadata import schema_classes as models
 
-from rootcase.connectors.catalog import urns
-from rootcase.connectors.catalog.assets import describe_project
-from rootcase.connectors.catalog.dbt_tests import urn_for_test
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.proposals import upsert
-from rootcase.connectors.catalog.schemas import read_columns
-from rootcase.connectors.catalog.sync import publish_project
-from rootcase.connectors.catalog.writeback import file_incident
+from rootcase.connectors.datahub import urns
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.connectors.datahub.incidents.writeback import file_incident
+from rootcase.connectors.datahub.publishing.assets import describe_project
+from rootcase.connectors.datahub.publishing.dbt_tests import urn_for_test
+from rootcase.connectors.datahub.publishing.project import publish_project
+from rootcase.connectors.datahub.publishing.schemas import read_columns
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.lineage.tracer import Lineage
 from support.catalog import (

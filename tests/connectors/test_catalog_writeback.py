@@ -6,13 +6,14 @@ import pytest
 from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from rootcase.cases.case import AssertionResult, Promotion, Verdict, now
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Check, Invariant
-from rootcase.connectors.catalog import assertions, tally, urns
-from rootcase.connectors.catalog.proposals import is_own, stamp, upsert
-from rootcase.connectors.catalog.sync import publish_project
-from rootcase.connectors.catalog.writeback import Ledger, file_incident
+from rootcase.cases.models.case import AssertionResult, Promotion, Verdict, now
+from rootcase.cases.models.finding import Check, Invariant
+from rootcase.connectors.datahub import urns
+from rootcase.connectors.datahub.changes import is_own, stamp, upsert
+from rootcase.connectors.datahub.incidents import assertions, counts
+from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
+from rootcase.connectors.datahub.publishing.project import publish_project
+from rootcase.errors import UserError
 from support.catalog import (
     CUSTOMERS,
     JOINED,
@@ -298,13 +299,13 @@ def test_the_count_is_right_under_retries_and_lag_and_follows_a_moved_incident(c
         for number in (0, 1, 1, 2, 0):
             file(case_on(RAW, id=f"c{number}", opened_at=days[number]))
     found = properties(catalog, RAW)
-    assert (found[tally.COUNT], found[tally.LAST_DATE]) == ([3], ["2026-03-03"])
-    assert found[tally.LAST_LINK][0].startswith(f"{UI}/dataset/urn%3Ali%3Adataset")
+    assert (found[counts.COUNT], found[counts.LAST_DATE]) == ([3], ["2026-03-03"])
+    assert found[counts.LAST_LINK][0].startswith(f"{UI}/dataset/urn%3Ali%3Adataset")
 
     file(case_on(CUSTOMERS, id="c0", opened_at=days[0]))
     found = properties(catalog, RAW)
-    assert (found[tally.COUNT], found[tally.LAST_DATE]) == ([2], ["2026-03-02"])
-    assert properties(catalog, CUSTOMERS)[tally.COUNT] == [1]
+    assert (found[counts.COUNT], found[counts.LAST_DATE]) == ([2], ["2026-03-02"])
+    assert properties(catalog, CUSTOMERS)[counts.COUNT] == [1]
 
 
 class Crash(Exception):
@@ -336,7 +337,7 @@ def test_a_crash_after_any_write_is_made_good(catalog, file):
     filed = info(catalog, incident)
     assert (filed.title, filed.status.stage) == (f"{RAW} broke.", "FIXED")
     assert (marks(catalog), notes(catalog), properties(catalog, REVENUE)) == ({}, [], {})
-    assert properties(catalog, RAW)[tally.COUNT] == [1]
+    assert properties(catalog, RAW)[counts.COUNT] == [1]
 
 
 def test_a_case_of_urns_needs_no_project_and_nothing_is_written_to_an_unknown_one(catalog, file):

@@ -8,9 +8,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from rootcase.cases.case import Context
-from rootcase.cases.finding import CodeChange
-from rootcase.cases.settings import LlmSettings
+from rootcase.cases.models.case import Context
+from rootcase.cases.models.finding import CodeChange
+from rootcase.config.settings import LlmSettings
 from rootcase.connectors.llm import brief, template
 from rootcase.connectors.llm.diagnose import diagnose
 from support.fake_anthropic import KEY, FakeAnthropic, case_in, honest, lying
@@ -212,7 +212,8 @@ def test_the_call_is_one_span_with_no_content(api, monkeypatch):
 
 def test_the_sdk_is_not_imported_without_a_key():
     program = (
-        "import sys; from rootcase.cases.case import Case; from rootcase.cases.settings import LlmSettings;"
+        "import sys; from rootcase.cases.models.case import Case;"
+        "from rootcase.config.settings import LlmSettings;"
         "from rootcase.connectors.llm.diagnose import diagnose;"
         "case = Case.model_validate_json(sys.argv[1]);"
         "print(diagnose(case, LlmSettings(), True)[0].author, 'anthropic' in sys.modules)"

@@ -3,10 +3,10 @@ import json
 from datahub.emitter.serialization_helper import post_json_transform
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.case import now
+from rootcase.cases.models.case import now
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.embedded_decoding import decode
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.embedded.decoding import decode
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.scenarios.estate import stage_estate
 

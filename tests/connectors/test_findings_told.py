@@ -5,16 +5,16 @@ from typing import get_args
 
 import pytest
 
-from rootcase.cases.case import now
-from rootcase.cases.finding import Recall
-from rootcase.cases.proposal import Proposal
-from rootcase.cases.recipe import Fault, recipe_of
-from rootcase.cases.refusal import Refusal
+from rootcase.cases.models.case import now
+from rootcase.cases.models.finding import Recall
+from rootcase.cases.models.proposal import Proposal
+from rootcase.cases.models.recipe import Fault, recipe_of
+from rootcase.cases.models.refusal import Refusal
 from rootcase.cases.wording import CODE_FOLLOWS, NOTHING_TO_PROMOTE
-from rootcase.connectors.catalog.context import Reach
-from rootcase.connectors.catalog.incident import incident_info
-from rootcase.connectors.catalog.postmortem_record import postmortem_of
-from rootcase.connectors.catalog.postmortem_text import render
+from rootcase.connectors.datahub.context.gather import Reach
+from rootcase.connectors.datahub.incidents.aspect import incident_info
+from rootcase.connectors.datahub.postmortems.record import postmortem_of
+from rootcase.connectors.datahub.postmortems.text import render
 from rootcase.connectors.github import texts
 from rootcase.connectors.guard import gate
 from rootcase.connectors.llm import brief, investigator, template

@@ -5,18 +5,18 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from rootcase.cases.case import Context, Diagnosis, now
-from rootcase.cases.finding import CodeChange
-from rootcase.cases.proposal import Proposal
-from rootcase.cases.refusal import Refusal
-from rootcase.cases.remedy import FileEdit, Patch, Remedy
+from rootcase.cases.models.case import Context, Diagnosis, now
+from rootcase.cases.models.finding import CodeChange
+from rootcase.cases.models.proposal import Proposal
+from rootcase.cases.models.refusal import Refusal
+from rootcase.cases.models.remedy import FileEdit, Patch, Remedy
 from rootcase.cases.scrub import MASK, scrub
 from rootcase.connectors.guard import gate
 from rootcase.proof.tables.fields import discover
 from rootcase.warehouse.connection import Rows
-from rootcase.warehouse.lineage.marks import names_a_mark
-from rootcase.warehouse.redaction import mask_unrun
-from rootcase.warehouse.tree import relation, render
+from rootcase.warehouse.privacy.marks import names_a_mark
+from rootcase.warehouse.privacy.redaction import mask_unrun
+from rootcase.warehouse.sql.tree import relation, render
 from support.sample_case import ORIGIN, sample_case, sample_cause
 
 ROOT = Path(__file__).parents[2]
@@ -155,7 +155,16 @@ def test_a_diff_hides_values_in_code_that_never_ran():
 
 def test_only_the_gate_clears_a_case():
     """mypy holds callers to `Cleared`, which means something only while nothing else makes one."""
-    packages = ("activities", "connectors", "starter", "workflows", "scenarios")
+    packages = (
+        "activities",
+        "connectors",
+        "patrolling",
+        "remedies",
+        "runtime",
+        "starter",
+        "workflows",
+        "scenarios",
+    )
     makers = {
         path.relative_to(ROOT).as_posix()
         for package in packages

@@ -9,17 +9,17 @@ import time
 import pytest
 from markdown_it import MarkdownIt
 
-from rootcase.cases.case import DbtOptions, Verdict
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.finding import CodeChange, Replay
-from rootcase.cases.remedy import FileEdit, Patch, Remedy
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions, Verdict
+from rootcase.cases.models.finding import CodeChange, Replay
+from rootcase.cases.models.remedy import FileEdit, Patch, Remedy
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.connectors.github import markdown, notify
 from rootcase.connectors.github.client import connect
 from rootcase.connectors.github.markers import marker
 from rootcase.connectors.guard.gate import outbound
-from rootcase.starter.doctor.command import examine
+from rootcase.errors import TransientError, UserError
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.fake_github import TOKEN, FakeGitHub, Refusal
 from support.sample_case import CHECK, sample_case, sample_cause

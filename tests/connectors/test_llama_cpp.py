@@ -1,4 +1,4 @@
-"""Failover to a real llama.cpp server. docs/development.md has the command."""
+"""Failover to a real llama.cpp server. docs/contributing.md has the command."""
 
 import os
 from typing import Literal
@@ -6,11 +6,11 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.connectors.llm.providers import Message, NoProviderError, Providers
-from rootcase.starter.doctor.command import examine
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.fake_anthropic import FakeAnthropic
 

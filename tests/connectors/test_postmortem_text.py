@@ -2,7 +2,7 @@
 
 import pytest
 
-from rootcase.connectors.catalog.postmortem_text import split, words
+from rootcase.connectors.datahub.postmortems.text import split, words
 
 OWN = "## Cause\n\n- café.tips has 68 copies, where day \\>= 3\n\n"
 

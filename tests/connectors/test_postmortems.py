@@ -3,13 +3,20 @@ import json
 import pytest
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.case import Verdict, now
-from rootcase.cases.proposal import Proposal
-from rootcase.cases.refusal import Refusal
-from rootcase.cases.remedy import Remedy
-from rootcase.connectors.catalog import postmortem_text
-from rootcase.connectors.catalog.postmortems import DIGEST, RECORD, file_postmortem, linked, read, search
-from rootcase.connectors.catalog.proposals import upsert
+from rootcase.cases.models.case import Verdict, now
+from rootcase.cases.models.proposal import Proposal
+from rootcase.cases.models.refusal import Refusal
+from rootcase.cases.models.remedy import Remedy
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.postmortems import text as postmortem_text
+from rootcase.connectors.datahub.postmortems.documents import (
+    DIGEST,
+    RECORD,
+    file_postmortem,
+    linked,
+    read,
+    search,
+)
 from rootcase.connectors.guard import gate
 from support.catalogs import KINDS, opened
 from support.sample_case import sample_case, sample_cause

@@ -10,15 +10,15 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pydantic import BaseModel, Field
 
 from rootcase.activities.step import charge
-from rootcase.cases.case import Cost, DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import Cost, DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.connectors.llm.diagnose import diagnose
 from rootcase.connectors.llm.providers import Message, NoProviderError, Providers, configured
 from rootcase.connectors.llm.traffic import Traffic
 from rootcase.connectors.llm.turn import listed_providers
-from rootcase.starter.doctor.command import examine
+from rootcase.errors import UserError
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.fake_anthropic import FakeAnthropic, case_in, honest, lying
 from support.fake_openai import KEY, KEY_VARIABLE, MODEL, FakeOpenAI

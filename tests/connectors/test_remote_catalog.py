@@ -7,10 +7,10 @@ import traceback
 import pytest
 from datahub.metadata import schema_classes as m
 
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.settings import load_settings
-from rootcase.connectors.catalog import open_catalog, proposals
-from rootcase.connectors.catalog.proposals import create_once, stamp, upsert
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import changes, open_catalog
+from rootcase.connectors.datahub.changes import create_once, stamp, upsert
+from rootcase.errors import TransientError, UserError
 from support.fake_datahub import FakeDataHub
 
 TABLE = "urn:li:dataset:(urn:li:dataPlatform:postgres,shop.orders,PROD)"
@@ -109,7 +109,7 @@ MISSPELT.aspect.value = MISSPELT.aspect.value.replace(b"COPY", b"KOPY")
             upsert("urn:li:incident:1", incident("urn:li:mlModel:(urn:li:dataPlatform:x,m,PROD)")),
             "destination",
         ),
-        (proposals.patch(TABLE, proposals.PROPERTIES, remove=[], add=[UNDEFINED])[0], "Property Definition"),
+        (changes.patch(TABLE, changes.PROPERTIES, remove=[], add=[UNDEFINED])[0], "Property Definition"),
     ],
 )
 def test_a_refused_write_gives_the_servers_reason(hub, connect, proposal, reason):

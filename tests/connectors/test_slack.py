@@ -8,16 +8,16 @@ import pytest
 import yaml
 from slack_sdk import WebClient
 
-from rootcase.cases.case import DbtOptions, Promotion, Verdict, now
-from rootcase.cases.errors import TransientError, UserError
-from rootcase.cases.progress import Progress
-from rootcase.cases.proposal import Proposal
-from rootcase.cases.remedy import Remedy
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions, Promotion, Verdict, now
+from rootcase.cases.models.progress import Progress
+from rootcase.cases.models.proposal import Proposal
+from rootcase.cases.models.remedy import Remedy
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.connectors.guard import gate
 from rootcase.connectors.slack import notify
-from rootcase.starter.doctor.command import examine
+from rootcase.errors import TransientError, UserError
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.fake_slack import APP_TOKEN, CHANNEL, SCOPES, FakeSlack, buttons, texts
 from support.sample_case import sample_case, sample_cause

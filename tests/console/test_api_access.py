@@ -6,11 +6,11 @@ import time
 import pytest
 from pydantic import SecretStr
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
-from rootcase.console.access import MAX_BODY_BYTES, MAX_WRONG_TOKENS, TOKEN_FILE, Access, link
-from rootcase.starter import server
-from rootcase.starter.output import Output
+from rootcase.config.settings import load_settings
+from rootcase.console.api.access import MAX_BODY_BYTES, MAX_WRONG_TOKENS, TOKEN_FILE, Access, link
+from rootcase.errors import UserError
+from rootcase.starter.cli.output.streams import Output
+from rootcase.starter.server import app as server
 from support.console_api import client_for, reading_app
 from support.sample_case import sample_case
 

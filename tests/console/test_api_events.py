@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from rootcase.cases import changes
-from rootcase.console import stream
+from rootcase.cases.store.tables import changes
+from rootcase.console.api import stream
 from rootcase.console.listening import listening
 from support.console_api import SIGNED_IN, reading_app
 from support.sample_case import sample_case

@@ -1,20 +1,16 @@
 """The inbox, the analytics, and the summaries behind both."""
 
-import sqlite3
-from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from rootcase.cases import patrol_log
-from rootcase.cases.case import Context, Cost, Event, Promotion, Verdict
-from rootcase.cases.finding import Check, Recall
-from rootcase.cases.migrations import MIGRATIONS
-from rootcase.cases.patrol import Alarm
-from rootcase.cases.progress import Progress
-from rootcase.cases.store import FILE_NAME, Store
-from rootcase.console.analytics import analyse
-from rootcase.console.inbox import Filters, read_inbox
+from rootcase.cases.models.alarm import Alarm
+from rootcase.cases.models.case import Context, Cost, Event, Promotion, Verdict
+from rootcase.cases.models.finding import Check, Recall
+from rootcase.cases.models.progress import Progress
+from rootcase.cases.store import Store
+from rootcase.console.api.analytics import analyse
+from rootcase.patrolling import history
 from rootcase.scenarios.benchmark import inbox as benchmark
 from support.console_api import client_for, reading_app
 from support.sample_case import ORIGIN, asset, sample_case, sample_cause
@@ -88,23 +84,6 @@ def test_a_bad_parameter_is_named(http, query):
     assert response.json()["detail"].startswith(f"`{query.split('?')[1].split('=')[0]}`")
 
 
-def test_an_older_stores_cases_are_summarised_even_beside_a_damaged_one(tmp_path):
-    older = next(n for n, statements in enumerate(MIGRATIONS) if "TABLE summaries" in statements[0])
-    body = sample_case().model_dump_json()
-    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as db, db:
-        for statement in (statement for statements in MIGRATIONS[:older] for statement in statements):
-            db.execute(statement)
-        db.execute(f"PRAGMA user_version = {older}")
-        rows = [
-            ("bad", None, "{}"),
-            ("c0ffee12", None, body),
-            ("j", "c0ffee12", body.replace("c0ffee12", "j")),
-        ]
-        db.executemany("INSERT INTO cases VALUES (?, '', '', ?, ?, '{}')", rows)
-    [row] = read_inbox(Store(tmp_path), Filters(q="weekly_report")).cases
-    assert (row.id, row.origin, row.severity) == ("c0ffee12", "raw.payments.payment_id", "high")
-
-
 def test_analytics(tmp_path):
     store, urn = Store(tmp_path), "urn:li:assertion:a"
 
@@ -126,9 +105,7 @@ def test_analytics(tmp_path):
     store.put_promotion(Promotion(urn=urn, case_id="first", invariant=sample_cause().invariants[0], suite=""))
     for days_ago in (0, 3):
         at = NOON - timedelta(days_ago)
-        patrol_log.record(
-            store, patrol_log.Pass(id=str(at), at=at, trigger="command", alarms={"a": 2, "b": 1})
-        )
+        history.record(store, history.Pass(id=str(at), at=at, trigger="command", alarms={"a": 2, "b": 1}))
 
     found = analyse(store, 3, NOON.date())
     assert (found.cases, found.share_proven) == (4, 2 / 3)

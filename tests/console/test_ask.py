@@ -7,10 +7,10 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from rootcase.cases.case import Promotion
-from rootcase.cases.finding import Invariant
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import Promotion
+from rootcase.cases.models.finding import Invariant
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.console.ask import loading
 from rootcase.console.ask.language import Languages
 from rootcase.console.ask.models import MAX_QUESTION, Question

@@ -10,14 +10,14 @@ from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect
 
 from rootcase.activities import context, verification
-from rootcase.cases.case import Event
-from rootcase.cases.finding import CodeChange, Onset, Point, Query, Recall
-from rootcase.cases.investigator import InvestigatorStep
-from rootcase.cases.progress import Progress
-from rootcase.cases.proposal import Proposal
-from rootcase.cases.track import ColumnEdge
+from rootcase.cases.models.case import Event
+from rootcase.cases.models.finding import CodeChange, Onset, Point, Query, Recall
+from rootcase.cases.models.investigator import InvestigatorStep
+from rootcase.cases.models.lineage import ColumnEdge
+from rootcase.cases.models.progress import Progress
+from rootcase.cases.models.proposal import Proposal
 from rootcase.console.listening import listening
-from rootcase.starter.server import create_app
+from rootcase.starter.server.app import create_app
 from rootcase.worker import connect
 from support.browser import DESKTOP, PHONE, launched, overflows, serious, served
 from support.console_api import SIGNED_IN, TOKEN, reading_app
@@ -111,7 +111,7 @@ def test_an_incident_unfolds_is_acknowledged_and_replays(page, tmp_path_factory,
     verify, fetch = hold(monkeypatch, verification, "verify"), hold(monkeypatch, context, "fetch_context")
     heading, status = page.locator("h1"), page.locator(".head .status")
     with live(shop) as (url, responder, portal):
-        page.goto(url)
+        page.goto(f"{url}/#token={TOKEN}")  # A download carries only the cookie.
         investigating = portal.start_task_soon(responder.investigate)
         try:
             page.locator("a[href^='#/case/']").first.click()

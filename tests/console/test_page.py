@@ -8,10 +8,10 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from rootcase.cases.case import Context, Promotion
-from rootcase.cases.settings import load_settings
-from rootcase.connectors.catalog import open_catalog
-from rootcase.console.access import link
+from rootcase.cases.models.case import Context, Promotion
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import open_catalog
+from rootcase.console.api.access import link
 from rootcase.console.app import STATIC
 from support.browser import PHONE, chromium, overflows, page, serious, served  # noqa: F401
 from support.console_api import SIGNED_IN, reading_app

@@ -7,13 +7,14 @@ import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from rootcase.cases.finding import Query
-from rootcase.cases.investigator import InvestigatorStep
-from rootcase.cases.progress import Progress
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.finding import Query
+from rootcase.cases.models.investigator import InvestigatorStep
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
-from rootcase.console import recording, view_routes
-from rootcase.console.problems import explain_errors
+from rootcase.config.settings import Settings
+from rootcase.console import recording
+from rootcase.console.api import cases
+from rootcase.console.api.problems import explain_errors
 from support.cli import refused, rootcase
 from support.sample_case import sample_case
 
@@ -30,7 +31,7 @@ def client(tmp_path):
     query = Query(id="q0000aaa1", purpose="rows", sql="select 'bob@canary.example'", rows=[["in-a-result"]])
     store.put_queries(case.id, [query])
     app = FastAPI()
-    app.include_router(view_routes.router(Settings(project_dir=tmp_path, home=store.path.parent), store))
+    app.include_router(cases.router(Settings(project_dir=tmp_path, home=store.path.parent), store))
     explain_errors(app)
     return TestClient(app)
 

@@ -4,20 +4,20 @@ from datetime import timedelta
 
 import pytest
 
-from rootcase.activities.context_columns import trace_columns
+from rootcase.activities.column_reach import trace_columns
+from rootcase.activities.query_count import ticker
 from rootcase.activities.step import MAX_SPENDINGS, charge, note
-from rootcase.activities.ticker import ticker
-from rootcase.cases.case import Case, Context, Cost, Event, Verdict, now
-from rootcase.cases.finding import Cause, Check, Query, Replay
-from rootcase.cases.investigator import Held
-from rootcase.cases.patrol import Alarm
-from rootcase.cases.progress import Progress
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.alarm import Alarm
+from rootcase.cases.models.case import Case, Context, Cost, Event, Verdict, now
+from rootcase.cases.models.finding import Cause, Check, Query, Replay
+from rootcase.cases.models.investigator import Held
+from rootcase.cases.models.lineage import MAX_NODES
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
-from rootcase.cases.track import MAX_NODES
-from rootcase.connectors.catalog.context import fetch_context
-from rootcase.console.track import track
-from rootcase.console.view import build_view, links, load_view
+from rootcase.config.settings import Settings
+from rootcase.connectors.datahub.context.gather import fetch_context
+from rootcase.console.view.build import build_view, links, load_view
+from rootcase.console.view.lineage import track
 from support import catalog
 from support.nodes import model, project_of, source
 from support.sample_case import CHECK, ORIGIN, asset, sample_case, sample_cause

@@ -6,18 +6,20 @@ from importlib.resources import files
 import pytest
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import postmortem_text, postmortems
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.importing import import_files
-from rootcase.connectors.catalog.proposals import upsert
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.importing.load import import_files
+from rootcase.connectors.datahub.postmortems import documents
+from rootcase.connectors.datahub.postmortems import text as postmortem_text
 from rootcase.connectors.guard import gate
 from rootcase.console import recording
 from rootcase.console.ask.models import MAX_QUESTION, Question
 from rootcase.console.ask.service import Asker
-from rootcase.starter import webhook_envelopes, webhook_record
+from rootcase.errors import UserError
+from rootcase.starter.server.webhooks import envelopes as webhook_envelopes
+from rootcase.starter.server.webhooks import recording as webhook_record
 from support.catalog import RAW, case_on, published
 from support.events import TABLE, assertion_run, change_log, run_completed
 from support.fuzzing import Unjudged, fuzz, mutated, reworded
@@ -139,9 +141,9 @@ def test_catalog_files_are_imported_whole_or_not_at_all(tmp_path, store, catalog
 
 def test_an_edited_postmortem_is_read_or_skipped_and_keeps_its_notes(catalog):
     case = gate.outbound(sample_case(incident_urn="urn:li:incident:rootcase-x"), "catalog")
-    urn = postmortems.file_postmortem(catalog, None, case)
+    urn = documents.file_postmortem(catalog, None, case)
     filed = catalog.read([urn], models.DocumentInfoClass)[urn]
-    own, record = filed.contents.text, filed.customProperties[postmortems.RECORD]
+    own, record = filed.contents.text, filed.customProperties[documents.RECORD]
 
     def make(rng):
         if rng.random() < 0.3:
@@ -150,12 +152,12 @@ def test_an_edited_postmortem_is_read_or_skipped_and_keeps_its_notes(catalog):
 
     def check(given):
         digest = postmortem_text.digest(given[0], postmortem_text.split(own)[0])
-        filed.customProperties |= {postmortems.RECORD: given[0], postmortems.DIGEST: digest}
+        filed.customProperties |= {documents.RECORD: given[0], documents.DIGEST: digest}
         filed.contents.text = given[1] + "\nAsk the loader's team."
         catalog.emit([upsert(urn, filed)])
-        shelf = postmortems.read(catalog, [urn])
+        shelf = documents.read(catalog, [urn])
         assert len(shelf.found) + len(shelf.skipped) == 1
-        postmortems.file_postmortem(catalog, None, case)
+        documents.file_postmortem(catalog, None, case)
         assert "Ask the loader's team." in catalog.read([urn], type(filed))[urn].contents.text
 
     fuzz(make, check, 60)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import duckdb
 import yaml
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.settings import load_settings
 from rootcase.proof.code.seeds import Sheet, as_select
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.warehouse.dbt.profile import load_target
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from support.fuzzing import fuzz, mutated, reworded, text

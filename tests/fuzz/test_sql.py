@@ -6,9 +6,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from rootcase.warehouse import confined
-from rootcase.warehouse.sql import ident, literal
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql import untrusted
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.text import ident, literal
 from support.fuzzing import PIECES, Unjudged, fuzz, reworded, text
 from support.nodes import lineage_of, project_of, source
 
@@ -139,8 +139,8 @@ def test_columns_that_lineage_calls_unread_cannot_change_the_result(connect):
 
 def readable(name):
     if name not in TABLES:
-        raise confined.Refused("No such table.")
-    return confined.Readable(f"raw.{name}", {column: column == "email" for column in TABLES[name]})
+        raise untrusted.Refused("No such table.")
+    return untrusted.Readable(f"raw.{name}", {column: column == "email" for column in TABLES[name]})
 
 
 def test_confined_sql_is_one_select_that_cannot_tell_private_values_apart(connect):
@@ -179,16 +179,16 @@ def test_confined_sql_is_one_select_that_cannot_tell_private_values_apart(connec
 
     def check(sql):
         if sql.lower().startswith("select"):
-            made = confined.aggregate(sql, readable)
+            made = untrusted.aggregate(sql, readable)
         else:
-            made = f"SELECT {confined.row_expression(sql, readable('customers')).sql} FROM raw.customers t"
+            made = f"SELECT {untrusted.row_expression(sql, readable('customers')).sql} FROM raw.customers t"
         made.encode()
         found = rows_if_valid(real, made)
         assert found == rows_if_valid(other, made)
         if found is None:
             raise Unjudged
 
-    fuzz(lambda rng: reworded(rng, rng.choice(given), words), check, 200, confined.Refused)
+    fuzz(lambda rng: reworded(rng, rng.choice(given), words), check, 200, untrusted.Refused)
 
 
 def test_a_name_or_value_comes_back_as_it_was_given(connect):

@@ -7,11 +7,11 @@ import duckdb
 from markdown_it import MarkdownIt
 
 from rootcase.cases.scrub import scrub
-from rootcase.connectors.catalog import incident
+from rootcase.connectors.datahub.incidents import aspect
 from rootcase.connectors.github import markdown
 from rootcase.connectors.slack import blocks
-from rootcase.warehouse.redaction import Literals, compared_strings, redact_error
-from rootcase.warehouse.sql import literal
+from rootcase.warehouse.privacy.redaction import Literals, compared_strings, redact_error
+from rootcase.warehouse.sql.text import literal
 from support.fuzzing import PIECES, Unjudged, fuzz, reworded, text
 
 MARKUP = "see [a](b) <b>c</b> **d** _e_ `f` ![g](h) <!channel> &amp; @all #12 ~~i~~"
@@ -75,7 +75,7 @@ def test_text_stays_text_in_markdown():
 
     def check(given):
         plain = {"paragraph_open", "paragraph_close", "text"}
-        assert kinds(f"Cause: {incident.markdown(given)}") <= plain
+        assert kinds(f"Cause: {aspect.markdown(given)}") <= plain
         assert kinds(f"Cause: {markdown.prose(given)} {markdown.code(given)}") <= plain | {"code_inline"}
         assert [token.type for token in parser.parse(markdown.block(given, "sql"))] == ["fence"]
 

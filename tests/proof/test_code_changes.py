@@ -2,15 +2,15 @@
 
 import pytest
 
-from rootcase.cases.case import Case
+from rootcase.cases.models.case import Case
 from rootcase.cases.store import Store
 from rootcase.cases.wording import label
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.code.earlier import code_is_known
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.remedies.plan import plan_remedies
 from rootcase.starter.cli import main
-from rootcase.warehouse.dbt import compile_copy
+from rootcase.warehouse.dbt.compile import on_a_copy
 from rootcase.warehouse.dbt.results import check_of
 from support.edited import Edited, commit
 from support.projects import DbtProject
@@ -43,7 +43,7 @@ def edited(tmp_path_factory):
 
 @pytest.fixture
 def no_dbt(monkeypatch):
-    monkeypatch.setattr(compile_copy, "find_dbt", lambda root: None)
+    monkeypatch.setattr(on_a_copy, "find_dbt", lambda root: None)
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_dbt_separates_two_changes_once_and_touches_nothing(own, monkeypatch):
     finding, _ = own.investigate("asking_is", "baseline")
     assert named(finding) == [("macro.shop.asked_dollars", None, "code_change", "proven")], finding.limits
     assert all(path.read_bytes() == content for path, content in files.items())
-    monkeypatch.setattr(compile_copy, "find_dbt", lambda root: None)
+    monkeypatch.setattr(on_a_copy, "find_dbt", lambda root: None)
     assert named(own.investigate("asking_is", "baseline")[0]) == named(finding)
 
 

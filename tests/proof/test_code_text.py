@@ -7,7 +7,7 @@ from rootcase.proof.code.git import Edit, Repository, undone
 from rootcase.proof.code.seeds import Sheet, as_select, changed_cells, changed_rows
 from rootcase.proof.code.text import carry_over, changed_column, same_sql
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
 from support.edited import commit, git
 
 

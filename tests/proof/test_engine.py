@@ -3,7 +3,7 @@
 import duckdb
 
 from rootcase.proof.evidence import collect
-from rootcase.proof.intake import connected
+from rootcase.proof.grouping import connected
 from support.shop import named
 
 COPIES = "insert into raw.payments select * from raw.payments where paid_at >= {new} and method = 'bank';"

@@ -6,12 +6,12 @@ from dataclasses import replace
 import duckdb
 import pytest
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
-from rootcase.connectors.catalog.importing_files import read_records
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub.importing.files import read_records
+from rootcase.errors import UserError
 from rootcase.proof.code.seeds import Sheet, as_select
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.warehouse.dbt.profile import load_target
 from support.nodes import model, project_of, source
 from support.projects import make_project

@@ -1,7 +1,7 @@
 import pytest
 from datahub.metadata import schema_classes as models
 
-from rootcase.connectors.catalog.facts import broken_consumers, describe_run
+from rootcase.connectors.datahub.facts import broken_consumers, describe_run
 from support.metadata import ALARM, LOAD, NOW, OTHER, RAW, REPORT, STAGED, Estate
 
 UP = "urn:li:assertion:up"

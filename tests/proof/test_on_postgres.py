@@ -6,19 +6,19 @@ import shutil
 
 import pytest
 
-from rootcase.cases.case import DbtOptions, Promotion, now
+from rootcase.cases.models.case import DbtOptions, Promotion, now
 from rootcase.proof.baseline.recorder import record_baseline
-from rootcase.proof.counting import count_violations
 from rootcase.proof.evidence import collect
-from rootcase.proof.remedies.jinja import for_project
+from rootcase.proof.invariants.counting import count_violations
 from rootcase.proof.tables import profile
-from rootcase.starter.doctor.command import examine
+from rootcase.remedies.editing.jinja import for_project
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
-from rootcase.warehouse import verbatim
-from rootcase.warehouse.dbt.compile_copy import compile_copy
+from rootcase.warehouse.adapters.postgres import functions
+from rootcase.warehouse.assertions.suites import build_suite, run_suites
+from rootcase.warehouse.dbt.compile.on_a_copy import compile_copy
 from rootcase.warehouse.dbt.results import load_run
-from rootcase.warehouse.expectations import build_suite, run_suites
-from rootcase.warehouse.postgres import functions
+from rootcase.warehouse.sql import verbatim
 from support.postgres import postgres  # noqa: F401
 from support.postgres_shop import DELAYS, PostgresShop
 from support.postgres_shop import profile as dbt_profile

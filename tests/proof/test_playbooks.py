@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from rootcase.cases.errors import UserError
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.errors import UserError
+from rootcase.proof.invariants.playbooks import load_playbooks
 from support.library import library as library
 
 HEAD = "name: Loans\ninvariants:\n  - asset: {asset}\n    meaning: It matters.\n    "

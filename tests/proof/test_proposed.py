@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from rootcase.activities.investigator_tools import Tools
-from rootcase.cases.finding import Check
-from rootcase.cases.investigator import Conjecture
+from rootcase.activities.investigator.tools import Tools
+from rootcase.cases.models.finding import Check
+from rootcase.cases.models.investigator import Conjecture
 from rootcase.cases.store import Store
-from rootcase.proof.playbooks import declared_select
-from rootcase.warehouse.confined import Refused
+from rootcase.proof.invariants.playbooks import declared_select
+from rootcase.warehouse.sql.untrusted import Refused
 from support.shop import Shop
 
 # The engine fits factors and offsets, and no other formula.

@@ -2,13 +2,13 @@
 
 import pytest
 
-from rootcase.proof import rules
 from rootcase.proof.change import Repair
-from rootcase.proof.counting import count_violations
+from rootcase.proof.invariants import rules
+from rootcase.proof.invariants.counting import count_violations
 from rootcase.proof.replay.replayer import Replayer
 from rootcase.proof.tables import profile
 from rootcase.proof.tables.fields import MAX_BATCH, Field, discover
-from rootcase.warehouse.tree import tree, written
+from rootcase.warehouse.sql.tree import tree, written
 
 ORDERS, PAYMENTS = "source.shop.raw.orders", "source.shop.raw.payments"
 FAULTS = """

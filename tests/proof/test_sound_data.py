@@ -150,3 +150,33 @@ def test_a_factor_is_no_fault_where_the_other_quantities_grew_with_it(project, f
 def test_a_formula_that_changed_a_little_may_be_a_discount(project, times, grade):
     _, cause = only_cause(project, f"insert into raw.h select h1 + 600, h2, h2 * {times} from raw.h limit 90")
     assert (cause.column, cause.grade) == ("h3", grade)
+
+
+def test_two_times_that_others_bear_out_have_only_moved_apart(tmp_path):
+    visits = """
+        create schema if not exists raw;
+        create or replace table raw.v as
+            select i::int as v1, timestamp '2025-01-01' + to_minutes(i * 47) as v2,
+                   v2 + to_minutes((30 + hash(i) % 40 + if(i >= 900 and i % 3 = 0, 250, 0))::int) as v3
+            from range({}) as r(i);
+        create or replace table raw.w as
+            select v1 + 7000 as w1, v1 as w2, v2 + to_minutes((1 + hash(v1, 1) % 9)::int) as w3 from raw.v;
+        create or replace table raw.x as
+            select v1 + 9000 as x1, v1 as x2, v3 + to_minutes((1 + hash(v1, 2) % 4)::int) as x3 from raw.v;
+    """
+    files = {
+        "models/schema.yml": "sources: [{name: raw, tables: [{name: v}, {name: w}, {name: x}]}]",
+        "tests/short.sql": """
+            select v1, w3, x3 from {{ source('raw', 'v') }}
+            join {{ source('raw', 'w') }} on w2 = v1 join {{ source('raw', 'x') }} on x2 = v1
+            where v3 > v2 + interval 3 hour
+        """,
+    }
+    shop = Shop(make_project(tmp_path, files, visits.format(900)))
+    shop.dbt.dbt("build", expect=0)
+    with shop.dbt.session() as session:
+        record_baseline(session, load_run(session.project), shop.baseline)
+    shop.dbt.sql(visits.format(1000))
+    findings, _ = shop.investigate()
+    assert named(findings) == [("v", "v3", "moved", "verified")]
+    assert findings[0].causes[0].assumption

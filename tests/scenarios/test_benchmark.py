@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from rootcase.cases.errors import UserError
-from rootcase.connectors.catalog.dbt_tests import urn_for_test
+from rootcase.connectors.datahub.publishing.dbt_tests import urn_for_test
+from rootcase.errors import UserError
 from rootcase.scenarios.benchmark import Ratio, command, webhook
-from rootcase.starter.webhook_envelopes import read
+from rootcase.starter.server.webhooks.envelopes import read
 
 
 def test_a_target_is_met_only_with_its_ratio_and_all_of_its_limits():

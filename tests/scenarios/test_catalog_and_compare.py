@@ -1,8 +1,8 @@
 import pytest
 
-from rootcase.cases.case import Case
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Cause, Check, Finding
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause, Check, Finding
+from rootcase.errors import UserError
 from rootcase.scenarios.catalog import DEFAULT_SCENARIO, get_scenario, load_scenarios
 from rootcase.scenarios.compare import differences
 

@@ -4,8 +4,8 @@ import subprocess
 import duckdb
 import pytest
 
-from rootcase.cases.finding import Cause
-from rootcase.cases.remedy import FileEdit, Patch, Remedy
+from rootcase.cases.models.finding import Cause
+from rootcase.cases.models.remedy import FileEdit, Patch, Remedy
 from rootcase.scenarios.evaluation.marks import judge, mark
 from rootcase.scenarios.injector.bench import read_project, warehouse_of
 from rootcase.scenarios.injector.change import Origin, Truth

@@ -2,12 +2,12 @@ import shutil
 
 import pytest
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.scenarios.catalog import get_scenario, load_scenarios
 from rootcase.scenarios.compare import differences
 from rootcase.warehouse.dbt.results import failing_checks, load_run

@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios.catalog import Edit, Fault
 from rootcase.scenarios.faults import apply_fault, remove_fault
 from rootcase.warehouse.demo.builder import WAREHOUSE_FILE, create_project

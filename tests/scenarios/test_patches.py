@@ -5,13 +5,13 @@ import subprocess
 
 import duckdb
 
-from rootcase.cases.case import Case
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import Case
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
-from rootcase.proof.playbooks import load_playbooks
-from rootcase.proof.remedies.plan import plan_remedies
+from rootcase.proof.invariants.playbooks import load_playbooks
+from rootcase.remedies.plan import plan_remedies
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from support.demo import copy_baseline, copy_scenario

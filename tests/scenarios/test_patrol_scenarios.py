@@ -1,10 +1,10 @@
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.case import AssetContext, Case, Context
-from rootcase.cases.patrol import Alarm
+from rootcase.cases.models.alarm import Alarm
+from rootcase.cases.models.case import AssetContext, Case, Context
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.upkeep import suggest
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.incidents.metadata_gaps import suggest
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.scenarios.compare import differences
 from support.cli import rootcase

@@ -1,6 +1,6 @@
 import duckdb
 
-from rootcase.scenarios.quiet import measure_quiet
+from rootcase.scenarios.evaluation.false_alarms import measure_quiet
 from rootcase.warehouse.demo import generator
 from rootcase.warehouse.demo.builder import WAREHOUSE_FILE
 from support.demo import copy_healthy

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from rootcase.cases.case import now
-from rootcase.cases.finding import Check
+from rootcase.cases.models.case import now
+from rootcase.cases.models.finding import Check
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.facts import broken_consumers, gather
-from rootcase.connectors.catalog.graph import Graph
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.facts import broken_consumers, gather
+from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.proof.metadata.causes import explain
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.scenarios.catalog_fault import pack_index, stage_catalog

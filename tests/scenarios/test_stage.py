@@ -3,7 +3,7 @@ import json
 import duckdb
 import pytest
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.scenarios import stage
 from rootcase.scenarios.catalog import get_scenario, load_scenarios
 from rootcase.scenarios.faults import remove_fault

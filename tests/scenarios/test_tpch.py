@@ -1,9 +1,9 @@
 import duckdb
 import pytest
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.settings import load_settings
+from rootcase.errors import UserError
 from rootcase.scenarios.tpch.builder import WAREHOUSE_FILE, create_project
 from rootcase.scenarios.tpch.generator import DAYS, HISTORY, date_of, load, load_next
 from rootcase.warehouse.demo.builder import run_dbt

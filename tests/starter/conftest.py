@@ -1,6 +1,6 @@
 import pytest
 
-from rootcase.cases.finding import Query
+from rootcase.cases.models.finding import Query
 from rootcase.cases.store import Store
 from rootcase.connectors.llm import template
 from support.once import built_once

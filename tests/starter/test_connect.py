@@ -13,14 +13,14 @@ import yaml
 from datahub.emitter.serialization_helper import post_json_transform
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases import heartbeat
-from rootcase.cases.case import DbtOptions, now
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions, now
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.proposals import millis, upsert
-from rootcase.starter.connect_pipeline import write_pipeline
-from rootcase.starter.doctor.command import examine
+from rootcase.cases.store.tables import trigger_heartbeat
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.changes import millis, upsert
+from rootcase.starter.datahub_action.pipeline_file import write_pipeline
+from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.cli import ROOTCASE, refused, rootcase
 from support.fake_datahub import FakeDataHub
@@ -61,7 +61,7 @@ def action_running(served):
     from datahub_actions.event.event_envelope import EventEnvelope
     from datahub_actions.event.event_registry import MetadataChangeLogEvent
 
-    from rootcase.starter.action_plugin import ActionConfig, RootcaseAction
+    from rootcase.starter.datahub_action.plugin import ActionConfig, RootcaseAction
 
     action = RootcaseAction(ActionConfig(url=served.url), SECRET)
     stop, accepted = threading.Event(), served.hub.storage.accepted
@@ -200,8 +200,8 @@ def test_the_doctor_warns_of_a_short_secret_and_of_no_event(hub, tmp_path, monke
 def test_the_doctor_notices_a_silent_trigger(hub, tmp_path, monkeypatch, event_hours, run_hours, status):
     store, urn = Store(tmp_path / ".rootcase"), "urn:li:assertion:nightly"
     with monkeypatch.context() as earlier:
-        earlier.setattr(heartbeat, "now", lambda: now() - timedelta(hours=event_hours))
-        heartbeat.record_event(store)
+        earlier.setattr(trigger_heartbeat, "now", lambda: now() - timedelta(hours=event_hours))
+        trigger_heartbeat.record_event(store)
     run = models.AssertionRunEventClass(
         timestampMillis=millis(now() - timedelta(hours=run_hours)),
         runId="last-night",

@@ -9,8 +9,8 @@ import httpx
 import pytest
 from filelock import FileLock
 
+from rootcase.runtime.embedded.server import LOCK
 from rootcase.scenarios.catalog import all_scenarios
-from rootcase.workflows.server import LOCK
 from support.cli import ROOTCASE, refused, rootcase
 
 

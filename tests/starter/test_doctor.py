@@ -4,10 +4,10 @@ from datetime import timedelta
 import duckdb
 import pytest
 
-from rootcase.cases.case import DbtOptions, now
+from rootcase.cases.models.case import DbtOptions, now
 from rootcase.cases.store import Store
 from rootcase.proof.baseline.records import Baseline, Healthy
-from rootcase.starter.doctor.command import PARTS, examine
+from rootcase.starter.doctor.examination import PARTS, examine
 from rootcase.starter.doctor.parts import Setup
 from support.cli import refused, rootcase
 from support.fake_anthropic import FakeAnthropic

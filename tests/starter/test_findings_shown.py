@@ -1,11 +1,11 @@
 """Slices, open changes, witnesses, assumptions and effects in the terminal, in JSON and over MCP."""
 
-from rootcase.cases.case import Verdict
-from rootcase.cases.finding import Evidence, Recall
+from rootcase.cases.models.case import Verdict
+from rootcase.cases.models.finding import Evidence, Recall
 from rootcase.cases.wording import CODE_FOLLOWS, NOTHING_TO_PROMOTE
-from rootcase.starter.mcp_cases import detail, summary
-from rootcase.starter.page import Page
-from rootcase.starter.writeup import write_up
+from rootcase.starter.cli.output.page import Page
+from rootcase.starter.cli.output.writeup import write_up
+from rootcase.starter.mcp.case_view import detail, summary
 from support.cli import rootcase
 from support.sample_case import (
     ASSUMPTION,

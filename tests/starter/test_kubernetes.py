@@ -12,10 +12,10 @@ import typer
 import yaml
 
 from rootcase import worker
-from rootcase.cases.settings import SECRETS, VARIABLES, load_settings
-from rootcase.cases.worker_settings import QUEUES
+from rootcase.config.settings import SECRETS, VARIABLES, load_settings
+from rootcase.config.worker import QUEUES
+from rootcase.runtime.probes import LIVE, READY
 from rootcase.starter.cli import app
-from rootcase.workflows.probes import LIVE, READY
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "deploy" / "k8s"
@@ -60,7 +60,7 @@ def test_its_command_exists_and_listens_where_it_is_probed(pod, monkeypatch):
     [container] = pod["containers"]
     arguments, heard = container["args"], []
     if arguments[0] == "rootcase":
-        command = typer.main.get_command(app).commands[arguments[1]]
+        command = typer.main.get_command(app).get_command(None, arguments[1])
         given = command.make_context(arguments[1], arguments[2:]).params
         heard.append((given["host"], given["port"]))
     else:

@@ -12,14 +12,14 @@ import yaml
 from filelock import FileLock
 from mcp import Client, StdioServerParameters
 
-from rootcase.cases.case import Case, DbtOptions
-from rootcase.cases.finding import Check, RuledOut
+from rootcase.cases.models.case import Case, DbtOptions
+from rootcase.cases.models.finding import Check, RuledOut
 from rootcase.cases.store import Store
-from rootcase.proof.playbooks import declared_select
-from rootcase.starter import mcp_limits, mcp_tools
+from rootcase.proof.invariants.playbooks import declared_select
+from rootcase.runtime.embedded.server import LOCK
 from rootcase.starter.cli import main
-from rootcase.starter.mcp_server import build
-from rootcase.workflows.server import LOCK
+from rootcase.starter.mcp import case_tools, limits
+from rootcase.starter.mcp.server import build
 from support.cli import ROOTCASE
 from support.demo import copy_scenario
 from support.sample_case import sample_cause
@@ -160,9 +160,9 @@ def test_a_huge_case_is_cut_and_says_where(filed):
     suspects = [RuledOut(asset=f"a{n}", suspicion="s" * 900, reason="r") for n in range(400)]
     root = filed(ruled_out=suspects, causes=[sample_cause(repair_sql={"a": "select " + "1," * 9000})])
     case = call(root, answer, "get_case", case_id="c0ffee12")
-    assert len(json.dumps(case, separators=",:")) <= mcp_limits.MAX_CHARACTERS
+    assert len(json.dumps(case, separators=",:")) <= limits.MAX_CHARACTERS
     assert f"ruled_out: the first {len(case['ruled_out'])} of 400 are shown." in case["left_out"]
-    assert case["causes"][0]["repair_sql"] == {"a": mcp_limits.TOO_LONG}
+    assert case["causes"][0]["repair_sql"] == {"a": limits.TOO_LONG}
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_the_wrong_folder_is_an_error_and_is_left_clean(tmp_path, tool):
 
 
 def test_a_crash_quotes_no_data(filed, monkeypatch):
-    monkeypatch.setattr(mcp_tools, "detail", lambda case: int("a-private-value"))
+    monkeypatch.setattr(case_tools, "detail", lambda case: int("a-private-value"))
     said = call(filed(), refusal, "get_case", case_id="c0ffee12")
     assert "ValueError at" in said and "a-private-value" not in said
 
@@ -231,5 +231,5 @@ def test_the_skill_and_the_manual_name_every_tool(tmp_path):
 
     tools, skill = asyncio.run(offered())
     assert all(tool.description and tool.output_schema for tool in tools)
-    for text in (skill, (ROOT / "docs" / "agents.md").read_text()):
+    for text in (skill, (ROOT / "docs" / "integrations.md").read_text()):
         assert {tool.name for tool in tools} <= set(re.findall(r"`(\w+)`", text))

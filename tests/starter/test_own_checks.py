@@ -4,18 +4,18 @@ from pathlib import Path
 import pytest
 
 import rootcase
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.postmortems import search
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.postmortems.documents import search
 
-DOCS = Path(__file__).parents[2] / "docs" / "extending.md"
+DOCS = Path(__file__).parents[2] / "docs" / "python-api.md"
 FAILING = "select * from {{ ref('order_lines') }}"
 
 
 def test_the_documented_check_is_proven_filed_remembered_and_resolved(shop, capsys):
     example = {}
-    exec(re.search(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[1], example)
+    exec(re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[-1], example)
 
     (case,) = example["check_totals"](shop.root)
     assert capsys.readouterr().out == f"{case.id} proven duplicates source.shop.raw.customers\n"

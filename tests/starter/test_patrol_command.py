@@ -1,9 +1,9 @@
 """`rootcase patrol` on an imported catalog, with the real detectors and the embedded Temporal."""
 
 import rootcase as api
-from rootcase.cases.case import now
+from rootcase.cases.models.case import now
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
 from rootcase.scenarios.catalog import get_scenario
 from rootcase.scenarios.estate import stage_estate
 from support.cli import refused, rootcase

@@ -8,8 +8,8 @@ from importlib.metadata import version
 import duckdb
 import pytest
 
-from rootcase.cases.case import Diagnosis
-from rootcase.cases.finding import CodeChange, RuledOut
+from rootcase.cases.models.case import Diagnosis
+from rootcase.cases.models.finding import CodeChange, RuledOut
 from support.cli import ROOTCASE, rootcase
 from support.sample_case import CHECK, ORIGIN, sample_cause
 

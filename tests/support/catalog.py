@@ -5,13 +5,13 @@ from pathlib import Path
 
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.case import Case
-from rootcase.cases.finding import Cause, Check
-from rootcase.cases.settings import Settings
+from rootcase.cases.models.case import Case
+from rootcase.cases.models.finding import Cause, Check
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.sync import publish_project
-from rootcase.connectors.catalog.urns import asset_urn
+from rootcase.config.settings import Settings
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.publishing.project import publish_project
+from rootcase.connectors.datahub.urns import asset_urn
 from rootcase.warehouse.dbt import nodes
 from rootcase.warehouse.dbt.nodes import Column, Macro, Node, Project, Relation
 

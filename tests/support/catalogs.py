@@ -2,9 +2,9 @@
 
 from contextlib import contextmanager, nullcontext
 
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import open_catalog
 from support.fake_datahub import FakeDataHub
 
 KINDS = ("embedded", "server")

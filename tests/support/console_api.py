@@ -2,10 +2,10 @@
 
 from fastapi.testclient import TestClient
 
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import open_store
-from rootcase.starter.server import create_app
-from rootcase.workflows.client import Responder
+from rootcase.config.settings import load_settings
+from rootcase.runtime.client import Responder
+from rootcase.starter.server.app import create_app
 
 TOKEN = "the-token-of-the-tests"
 SIGNED_IN = {"Authorization": f"Bearer {TOKEN}"}

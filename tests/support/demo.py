@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
 from rootcase.proof.baseline.recorder import record_baseline
 from rootcase.proof.baseline.records import Baseline
 from rootcase.scenarios import stage

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from temporalio import activity, worker
 
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import Store
+from rootcase.config.settings import load_settings
+from rootcase.runtime.connection.cluster import connect_cluster
 from rootcase.worker import make_activities, run_worker, task_queue
-from rootcase.workflows.cluster import connect_cluster
 
 
 class Dying(worker.Interceptor):

@@ -2,7 +2,7 @@
 
 from datahub.metadata import schema_classes as models
 
-from rootcase.connectors.catalog.proposals import upsert
+from rootcase.connectors.datahub.changes import upsert
 
 LIVE, REMOVED = models.StatusClass(removed=False), models.StatusClass(removed=True)
 

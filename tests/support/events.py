@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 import httpx
 from temporalio.client import WorkflowExecutionStatus
 
-from rootcase.cases.settings import load_settings
-from rootcase.starter.server import create_app, listening
+from rootcase.config.settings import load_settings
+from rootcase.starter.server.app import create_app, listening
 from rootcase.worker import connect
 from support.cli import NO_REUSE
 from support.temporal import CANARY, eventually

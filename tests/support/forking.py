@@ -17,7 +17,7 @@ import threading
 from importlib import import_module
 from pathlib import Path
 
-from rootcase.starter import telemetry
+from rootcase.telemetry import opt_out
 
 TIMEOUT_SECONDS = 600
 KEPT = ("HOME", "PATH", "LD_LIBRARY_PATH")
@@ -48,9 +48,9 @@ def _load_rootcase():
 
 LOADERS = {"dbt": _load_dbt, "rootcase": _load_rootcase}
 ROOTCASE_MODULES = (
-    *("starter.guard", "starter.desk", "starter.doctor.command", "workflows.client", "workflows.cluster"),
-    *("activities.delivery", "activities.events", "activities.proposals", "activities.verification"),
-    *("activities.verdict", "activities.writeback", "activities.diagnosis"),
+    *("starter.cli.definition", "starter.doctor.examination", "runtime.client", "runtime.connection.cluster"),
+    *("activities.events.steps", "activities.proposals", "activities.verification", "activities.verdict"),
+    *("activities.writeback", "activities.diagnosis"),
 )
 
 
@@ -108,7 +108,7 @@ def _serve(program):
     answers = os.dup(1)
     os.dup2(2, 1)
     gc.disable()
-    telemetry.switch_off()
+    opt_out.switch_off()
     main = LOADERS[program]()
     gc.freeze()
     sys.stdout.flush()

@@ -7,7 +7,7 @@ import traceback
 from collections import Counter
 from random import Random
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 
 PIECES = (
     *"'\"`\\/()[]{}<>,.;:=*%_-#&|~@$?! \t\n\r\0\x1a\x7f\x85\xa0\u2028\u200b\u202e\ufeff",

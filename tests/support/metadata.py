@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 from datahub.metadata import schema_classes as models
 
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog.embedded import EmbeddedCatalog
-from rootcase.connectors.catalog.facts import describe_assertion, gather
-from rootcase.connectors.catalog.graph import Graph
-from rootcase.connectors.catalog.proposals import stamp, upsert
-from rootcase.connectors.catalog.urns import column_urn
+from rootcase.connectors.datahub.changes import stamp, upsert
+from rootcase.connectors.datahub.embedded.catalog import EmbeddedCatalog
+from rootcase.connectors.datahub.facts import describe_assertion, gather
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.connectors.datahub.urns import column_urn
 from rootcase.proof.metadata.causes import explain
 
 NOW = datetime.now(UTC).replace(microsecond=0)

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases import patrol_log
-from rootcase.cases.case import Context, Cost, Event, Promotion, Verdict, now
-from rootcase.cases.finding import Check, Recall
+from rootcase.cases.models.case import Context, Cost, Event, Promotion, Verdict, now
+from rootcase.cases.models.finding import Check, Recall
+from rootcase.patrolling import history
 from support.estate import fill, reads, schema, table
 from support.sample_case import sample_case, sample_cause
 
@@ -28,7 +28,7 @@ def fill_month(store):
     store.put_promotion(Promotion(urn=URN, case_id=f"c0ffee{CASES - 1}", invariant=rule, suite="{}"))
     for age in range(12):
         at, alarms = now() - timedelta(hours=6 * age), {"freshness": age * 7 % 4}
-        patrol_log.record(store, patrol_log.Pass(id=f"p{age}", at=at, trigger="schedule", alarms=alarms))
+        history.record(store, history.Pass(id=f"p{age}", at=at, trigger="schedule", alarms=alarms))
 
 
 def _case(age):

@@ -17,8 +17,8 @@ from textwrap import dedent
 
 import duckdb
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.settings import load_settings
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.settings import load_settings
 from rootcase.warehouse.dbt.project import load_project
 from support.forking import Forking
 

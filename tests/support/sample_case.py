@@ -1,8 +1,8 @@
 """A filled-in case, for tests of what is written about one."""
 
-from rootcase.cases.case import AssetContext, Case, Context
-from rootcase.cases.finding import Cause, Check, Evidence, Invariant, Observed, Replay, RuledOut, Slice
-from rootcase.cases.remedy import Patch, Remedy
+from rootcase.cases.models.case import AssetContext, Case, Context
+from rootcase.cases.models.finding import Cause, Check, Evidence, Invariant, Observed, Replay, RuledOut, Slice
+from rootcase.cases.models.remedy import Patch, Remedy
 
 ORIGIN = "source.shop.raw.payments"
 CHECK = "test.shop.totals_match"

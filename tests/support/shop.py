@@ -7,7 +7,7 @@ import duckdb
 from rootcase.cases.store import Store
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
-from rootcase.proof.playbooks import load_playbooks
+from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.warehouse.dbt.results import check_of
 from support.projects import DbtProject, make_project
 

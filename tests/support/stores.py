@@ -2,8 +2,8 @@
 
 import secrets
 
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import open_store
+from rootcase.config.settings import load_settings
 
 
 def shared_env(server):

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rootcase.cases.settings import load_settings
-from rootcase.workflows.binary import find_cli
-from rootcase.workflows.server import DevServer
+from rootcase.config.settings import load_settings
+from rootcase.runtime.embedded.download import find_cli
+from rootcase.runtime.embedded.server import DevServer
 from support.projects import make_project
 
 CANARY = "canary-7f3a@example.com"

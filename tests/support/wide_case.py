@@ -1,6 +1,6 @@
 """A case whose blast radius is too large to draw asset by asset."""
 
-from rootcase.cases.case import Context
+from rootcase.cases.models.case import Context
 from support.sample_case import ORIGIN, asset, sample_case
 
 

@@ -8,8 +8,8 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from rootcase.cases.errors import TransientError, UserError, WarehouseChanged
-from rootcase.cases.settings import WarehouseSettings
+from rootcase.config.settings import WarehouseSettings
+from rootcase.errors import TransientError, UserError, WarehouseChanged
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Attachment, Target

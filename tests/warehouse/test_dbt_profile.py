@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
+from rootcase.cases.models.case import DbtOptions
+from rootcase.errors import UserError
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Attachment, load_target
 from support.library import library as library

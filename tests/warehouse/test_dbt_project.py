@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
+from rootcase.cases.models.case import DbtOptions
+from rootcase.errors import UserError
 from rootcase.warehouse.dbt.nodes import Freshness
 from rootcase.warehouse.dbt.project import load_project
 from support.library import library as library

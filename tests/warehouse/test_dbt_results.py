@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 from support.library import library as library
 

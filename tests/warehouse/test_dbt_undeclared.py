@@ -1,5 +1,5 @@
 from rootcase.warehouse.dbt.undeclared import with_undeclared_parents
-from rootcase.warehouse.lineage.marks import Marks
+from rootcase.warehouse.privacy.marks import Marks
 from support.nodes import lineage_of, model, project_of, relation, source
 
 PLANS, PRICES = "source.p.raw.plans", "source.p.raw.prices"

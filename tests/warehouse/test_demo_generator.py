@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 from rootcase.warehouse.demo.generator import load, load_next, raw_tables
 
 

@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 import duckdb
 import pytest
 
-from rootcase.cases.case import Promotion
-from rootcase.cases.errors import TransientError
-from rootcase.cases.finding import Invariant
-from rootcase.cases.settings import Settings, WarehouseSettings
-from rootcase.proof import rules
+from rootcase.cases.models.case import Promotion
+from rootcase.cases.models.finding import Invariant
+from rootcase.config.settings import Settings, WarehouseSettings
+from rootcase.errors import TransientError
+from rootcase.proof.invariants import rules
+from rootcase.warehouse.assertions.suites import build_suite, run_suites
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.expectations import build_suite, run_suites
 from support.nodes import project_of, source
 
 ODD = 'Odd "name" :x {y} %(z)s'

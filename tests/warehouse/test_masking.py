@@ -5,7 +5,7 @@ import pytest
 
 from rootcase.warehouse.dbt import nodes
 from rootcase.warehouse.lineage.tracer import Lineage
-from rootcase.warehouse.masking import MASK, Pii
+from rootcase.warehouse.privacy.masking import MASK, Pii
 from support.nodes import lineage_of, model, project_of, source
 
 PEOPLE = source("people", "id, email, name, pin, city", pii=["email", "name", "pin"])

@@ -6,22 +6,22 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from rootcase.cases.errors import StillLocked, TransientError, UserError
-from rootcase.cases.patrol_series import Clock
-from rootcase.cases.settings import WarehouseSettings
+from rootcase.config.settings import WarehouseSettings
+from rootcase.errors import StillLocked, TransientError, UserError
+from rootcase.patrolling.readers.warehouse import _by_hour
+from rootcase.patrolling.series import Clock
 from rootcase.proof.explain.conversions import conversions
-from rootcase.proof.patrol.clocks import _by_hour
 from rootcase.proof.tables import profile
 from rootcase.proof.tables.fields import Field, discover
 from rootcase.proof.tables.profile import format_of
-from rootcase.warehouse import verbatim
-from rootcase.warehouse.confined import Readable, aggregate
 from rootcase.warehouse.connection import QueryError, Warehouse
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.redaction import redact_error
-from rootcase.warehouse.sql import literal
-from rootcase.warehouse.tree import column, lookup, relation, render, tree
+from rootcase.warehouse.privacy.redaction import redact_error
+from rootcase.warehouse.sql import verbatim
+from rootcase.warehouse.sql.text import literal
+from rootcase.warehouse.sql.tree import column, lookup, relation, render, tree
+from rootcase.warehouse.sql.untrusted import Readable, aggregate
 from support.postgres import postgres  # noqa: F401
 
 PEOPLE = '"public"."people"'

@@ -2,7 +2,7 @@ import duckdb
 import pytest
 
 from rootcase.warehouse.dbt.nodes import Relation
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
 from support.nodes import model, project_of, source
 
 ORDERS = source("orders", "id")

@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from rootcase.warehouse.tree import all_of, column, named, relation, render, text_key, tree, unless
+from rootcase.warehouse.sql.tree import all_of, column, named, relation, render, text_key, tree, unless
 
 
 def run(query):

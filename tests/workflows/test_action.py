@@ -19,9 +19,9 @@ from datahub.metadata.schema_classes import MetadataChangeLogClass
 from datahub_actions.event.event_envelope import EventEnvelope
 from datahub_actions.pipeline.pipeline import Pipeline
 
-from rootcase.cases.errors import TransientError
-from rootcase.starter.action import pipeline_file
-from rootcase.starter.action_plugin import RootcaseAction
+from rootcase.errors import TransientError
+from rootcase.starter.datahub_action.events import pipeline_file
+from rootcase.starter.datahub_action.plugin import RootcaseAction
 from support.events import ASSERTION, SECRET, TABLE, assertion_run, change_log, served
 from support.temporal import eventually, filed_incidents
 
@@ -148,10 +148,10 @@ def test_a_wide_schema_is_cut_to_fit():
 
 
 def test_the_plugin_loads_little_of_rootcase():
-    code = "import sys, rootcase.starter.action_plugin; print(*sys.modules)"
+    code = "import sys, rootcase.starter.datahub_action.plugin; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = {name.rpartition(".")[2] for name in loaded if name.startswith("rootcase.")}
-    assert ours == {"cases", "errors", "starter", "action", "action_plugin"}
+    assert ours == {"errors", "starter", "datahub_action", "events", "plugin"}
 
 
 def test_the_shipped_pipeline_file_is_the_generated_one():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rootcase.cases.proposal import Proposal
+from rootcase.cases.models.proposal import Proposal
 from support.events import served
 from support.temporal import DUPLICATE_ORDER, retest
 

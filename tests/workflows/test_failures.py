@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from rootcase.cases.errors import TransientError, UserError
 from rootcase.cases.store import Store
+from rootcase.errors import TransientError, UserError
+from rootcase.runtime.client import Responder
+from rootcase.runtime.connection.cluster import connect_cluster
 from rootcase.worker import connect, task_queue
-from rootcase.workflows.client import Responder
-from rootcase.workflows.cluster import connect_cluster
 from support.fake_anthropic import FakeAnthropic
 from support.temporal import (
     CANARY,
@@ -102,7 +102,9 @@ async def test_the_next_command_finishes_a_case_that_was_not_written_back(shop, 
     retest(shop, DUPLICATE_ORDER)
     async with connect(settings) as responder:
         with monkeypatch.context() as patch:
-            patch.setattr("rootcase.activities.delivery.file_incident", raising(UserError("No.", "Fix it.")))
+            patch.setattr(
+                "rootcase.activities.delivery.catalog.file_incident", raising(UserError("No.", "Fix it."))
+            )
             [unfinished] = await responder.investigate()
     assert unfinished.pending == {"catalog": "No. Fix it."}
     async with connect(settings) as responder:

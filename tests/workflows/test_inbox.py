@@ -5,8 +5,8 @@ from temporalio import activity
 from temporalio.worker import Worker
 
 from rootcase.activities.messages import Backlog, CatalogEvent, Taken
+from rootcase.runtime.connection.cluster import reach_cluster
 from rootcase.workflows import policies
-from rootcase.workflows.cluster import reach_cluster
 from rootcase.workflows.inbox import MAX_HISTORY, InboxWorkflow
 
 pytestmark = pytest.mark.anyio

@@ -8,11 +8,12 @@ import pytest
 from temporalio.client import WorkflowExecutionStatus, WorkflowHistory
 from temporalio.worker import Replayer
 
-from rootcase.cases.case import Cost, DbtOptions, Verdict
-from rootcase.cases.errors import UserError
-from rootcase.console.view import load_view
+from rootcase.cases.models.case import Cost, DbtOptions, Verdict
+from rootcase.console.view.build import load_view
+from rootcase.errors import UserError
+from rootcase.runtime.connection import codec
 from rootcase.worker import connect
-from rootcase.workflows import codec, display, policies
+from rootcase.workflows import display, policies
 from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import IncidentWorkflow
 from rootcase.workflows.ingest import IngestWorkflow
@@ -253,7 +254,7 @@ def test_the_saved_histories_cover_every_workflow():
 
 def test_the_saved_histories_cover_every_patch():
     sources = Path(policies.__file__).parent.glob("*.py")
-    defined = {name for path in sources for name in re.findall(r'patched\("([^"]+)"', path.read_text())}
+    defined = {name for path in sources for name in re.findall(r'patch(?:ed)?\("([^"]+)"', path.read_text())}
     events = [
         each for path in HISTORIES for each in WorkflowHistory.from_json(path.stem, path.read_text()).events
     ]

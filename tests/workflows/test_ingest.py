@@ -10,13 +10,13 @@ import pytest
 from datahub.metadata import schema_classes as models
 from temporalio.client import WorkflowExecutionStatus
 
-from rootcase.activities.ingest import tables_of_run, with_views
-from rootcase.cases import landings
-from rootcase.cases.case import Verdict
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.proposals import upsert
-from rootcase.starter.action import is_relevant
-from rootcase.starter.watch import watching
+from rootcase.activities.intake.new_data import tables_of_run, with_views
+from rootcase.cases.models.case import Verdict
+from rootcase.cases.store.tables import arrivals
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.starter.datahub_action.events import is_relevant
+from rootcase.starter.server.dbt_watch import watching
 from support.cli import refused, rootcase
 from support.events import EARLIER, TABLE, change_log, served
 from support.temporal import (
@@ -58,7 +58,7 @@ async def taken(hook):
 
 async def taken_from(hook, shop):
     run = json.loads((shop.root / "target" / "run_results.json").read_text())["metadata"]["invocation_id"]
-    await eventually(lambda: landings.is_done(hook.store, landings.Landing(landings.DBT, run)), 60)
+    await eventually(lambda: arrivals.is_done(hook.store, arrivals.Arrival(arrivals.DBT, run)), 60)
     await taken(hook)
 
 
@@ -70,7 +70,7 @@ def runs(hook):
     }
 
 
-async def test_a_landing_runs_its_tables_assertions_once(shop, server, caplog):
+async def test_an_arrival_runs_its_tables_assertions_once(shop, server, caplog):
     retest(shop, f"{DUPLICATE_ORDER}; {DUPLICATE_EVENT}")
     async with serving(shop, server, ROOTCASE_LOCK_WAIT_SECONDS="0") as hook:
         assert await hook.post(operation(RAW_ORDERS, 1)) == 200  # Nothing is promoted yet.
@@ -118,12 +118,12 @@ async def test_a_landing_runs_its_tables_assertions_once(shop, server, caplog):
 
 
 async def test_the_watch_investigates_new_results_and_resolves(shop, server, caplog):
-    caplog.set_level("INFO", "rootcase.starter.watch")
+    caplog.set_level("INFO", "rootcase.starter.server.dbt_watch")
     retest(shop, DUPLICATE_ORDER)
     path = shop.root / "target" / "run_results.json"
     async with serving(shop, server) as hook:
         async with watching(hook.responder):
-            assert landings.pending(hook.store) == []  # These results were there before.
+            assert arrivals.pending(hook.store) == []  # These results were there before.
             retest(shop)
             whole = path.read_text()
             path.write_text(whole[:200])
@@ -161,8 +161,8 @@ async def test_nothing_is_opened_while_dbt_is_writing(shop, server):
             waiting = (await hook.ingest.describe()).raw_description.pending_activities
             return waiting and waiting[0].HasField("last_heartbeat_time")
 
-        await eventually(lambda: landings.pending(hook.store))
-        await hook.responder.announce_landing()
+        await eventually(lambda: arrivals.pending(hook.store))
+        await hook.responder.announce_arrival()
         await eventually(held_back, 30)
         assert hook.store.list() == []
         os.utime(files[0], (1, 1))
@@ -170,7 +170,7 @@ async def test_nothing_is_opened_while_dbt_is_writing(shop, server):
         assert len(hook.store.list()) == 1
 
 
-def test_the_tables_that_a_landing_concerns(healthy_shop):
+def test_the_tables_that_an_arrival_concerns(healthy_shop):
     project, orders, revenue = healthy_shop.load(), "model.shop.orders", "model.shop.revenue"
     assert with_views(project, [ORDERS]) == {ORDERS, orders, revenue}
     assert tables_of_run(project, [revenue, "model.shop.gone"]) == {ORDERS, orders, revenue}

@@ -6,15 +6,15 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from rootcase.cases.proposal import Proposal
+from rootcase.cases.models.proposal import Proposal
 from rootcase.cases.store import Store
 from rootcase.connectors.guard import gate
 from rootcase.connectors.slack import notify
-from rootcase.starter.server import create_app
-from rootcase.starter.slack import MAX_BODY_BYTES, ROUTE, receiving
+from rootcase.runtime.client import Responder
+from rootcase.runtime.connection.cluster import connect_cluster
+from rootcase.starter.server.app import create_app
+from rootcase.starter.server.slack.route import MAX_BODY_BYTES, ROUTE, receiving
 from rootcase.worker import connect, task_queue
-from rootcase.workflows.client import Responder
-from rootcase.workflows.cluster import connect_cluster
 from support.fake_slack import APP_TOKEN, FakeSlack, buttons, signed, texts
 from support.sample_case import sample_case
 from support.temporal import DUPLICATE_ORDER, eventually, retest, settings_for

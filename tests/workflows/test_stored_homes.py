@@ -5,9 +5,9 @@ import json
 import pytest
 from datahub.metadata import schema_classes as models
 
-from rootcase.cases.case import Verdict
+from rootcase.cases.models.case import Verdict
 from rootcase.cases.store import Store
-from rootcase.connectors.catalog import open_catalog
+from rootcase.connectors.datahub import open_catalog
 from rootcase.proof.baseline.records import Baseline
 from rootcase.starter.cli import main
 from rootcase.worker import connect

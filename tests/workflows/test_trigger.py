@@ -8,8 +8,8 @@ import pytest
 from datahub.emitter.mce_builder import datahub_guid
 from datahub.metadata import schema_classes as models
 
-from rootcase.connectors.catalog import open_catalog
-from rootcase.connectors.catalog.proposals import upsert
+from rootcase.connectors.datahub import open_catalog
+from rootcase.connectors.datahub.changes import upsert
 from rootcase.proof.baseline.records import Baseline
 from support.events import ASSERTION, EARLIER, TABLE, assertion_run, change_log, run_completed, served
 from support.temporal import (

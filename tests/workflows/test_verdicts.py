@@ -7,10 +7,10 @@ import pytest
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
 
-from rootcase.activities import intake
+from rootcase.activities.intake import opening
 from rootcase.activities.messages import Brief
-from rootcase.cases.case import DbtOptions, Verdict
-from rootcase.cases.errors import UserError
+from rootcase.cases.models.case import DbtOptions, Verdict
+from rootcase.errors import UserError
 from rootcase.worker import connect
 from support.temporal import DUPLICATE_ORDER, activities_in, eventually, handle_of, retest
 
@@ -73,8 +73,8 @@ async def test_only_the_chosen_invariants_are_promoted(responder):
 
 
 async def test_a_verdict_that_arrives_early_is_held(responder):
-    [case] = intake.from_dbt_run(responder.settings, responder.store, DbtOptions()).cases
-    intake.open_case(responder.store, case)
+    [case] = opening.from_dbt_run(responder.settings, responder.store, DbtOptions()).cases
+    opening.open_case(responder.store, case)
     brief = Brief.of(*responder.store.load(case.id))
     handle = await responder.client.start_workflow(
         "Incident",

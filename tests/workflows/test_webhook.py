@@ -5,8 +5,8 @@ import json
 import pytest
 from temporalio.service import RPCError
 
-from rootcase.cases import heartbeat
-from rootcase.starter import webhook
+from rootcase.cases.store.tables import trigger_heartbeat
+from rootcase.starter.server.webhooks import datahub
 from support.events import ROUTE, TABLE, assertion_run, change_log, served
 
 pytestmark = pytest.mark.anyio
@@ -37,15 +37,17 @@ async def test_bad_and_unrelated_requests_start_nothing(tmp_path, server):
         for given in (b"", b"Bearer", b"Bearer wrong", b"Bearer \xe9", b"Basic a-secret-for-tests"):
             response = await hook.http.post(ROUTE, json=FAILURE, headers={"Authorization": given})
             assert response.status_code == 401
-        assert heartbeat.last_event(hook.store) is None
+        assert trigger_heartbeat.last_event(hook.store) is None
         got = [(await hook.http.post(ROUTE, content=body)).status_code for _, body in answers]
         assert got == [status for status, _ in answers]
-        assert heartbeat.last_event(hook.store)
+        assert trigger_heartbeat.last_event(hook.store)
         with pytest.raises(RPCError, match="not found"):
             await hook.inbox.describe()
 
-        assert await hook.send(webhook.test_envelope("abc")) == []
-        assert heartbeat.saw_test_event(hook.store, "abc") and not heartbeat.saw_test_event(hook.store, "b")
+        assert await hook.send(datahub.test_envelope("abc")) == []
+        assert trigger_heartbeat.saw_test_event(hook.store, "abc") and not trigger_heartbeat.saw_test_event(
+            hook.store, "b"
+        )
 
 
 async def test_an_event_that_temporal_does_not_take_is_not_acknowledged(tmp_path, server):
@@ -70,4 +72,4 @@ async def test_only_the_api_minds_the_host_header(tmp_path, server):
         hook.http.headers["Host"] = "rootcase.example"
         assert (await hook.http.get("/api/cases")).status_code == 400
         assert (await hook.http.get("/healthz")).status_code == 200
-        assert await hook.send(webhook.test_envelope("abc")) == []
+        assert await hook.send(datahub.test_envelope("abc")) == []

@@ -5,8 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.landings import DBT, Landing
+from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.store.tables.arrivals import DBT, Arrival
 from rootcase.warehouse.dbt.artifacts import (
     MANIFEST,
     RUN_RESULTS,
@@ -37,7 +37,7 @@ class DbtFolder:
         files = (self._log, *(self.target_dir / name for name in (MANIFEST, RUN_RESULTS, SOURCES)))
         return any(abs(time.time() - it.st_mtime) < seconds for it in map(_stat, files) if it)
 
-    def landings(self) -> list[Landing]:
+    def arrivals(self) -> list[Arrival]:
         """The last run and the last freshness check, oldest first. A half-written one is a `UserError`."""
         found = []
         for name in (RUN_RESULTS, SOURCES):
@@ -47,8 +47,8 @@ class DbtFolder:
                     at = generated_at(artifact)
                     ran = (str(it["unique_id"]) for it in artifact["results"] if it["status"] != "skipped")
                     run = str(artifact["metadata"].get("invocation_id") or at.isoformat())
-                    found.append((at, Landing(DBT, run, tuple(ran))))
-        return [landing for _, landing in sorted(found, key=lambda each: each[0])]
+                    found.append((at, Arrival(DBT, run, tuple(ran))))
+        return [arrival for _, arrival in sorted(found, key=lambda each: each[0])]
 
 
 def _stat(path: Path) -> os.stat_result | None:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.files import MEGABYTE, read_json
+from rootcase.config.files import MEGABYTE, read_json
+from rootcase.errors import UserError
 
 MANIFEST = "manifest.json"
 RUN_RESULTS = "run_results.json"

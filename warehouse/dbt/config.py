@@ -9,9 +9,9 @@ from dotenv import dotenv_values
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.files import MEGABYTE, read_text, read_yaml, user_path
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.files import MEGABYTE, read_text, read_yaml, user_path
+from rootcase.errors import UserError
 from rootcase.warehouse.dbt.artifacts import MANIFEST
 
 

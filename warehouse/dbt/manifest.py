@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from rootcase.warehouse.dbt.artifacts import Json
-from rootcase.warehouse.dbt.compiled import posix
+from rootcase.warehouse.dbt.compile.files import posix
 from rootcase.warehouse.dbt.nodes import Column, Contract, Freshness, Macro, Node, Relation, TestSpec
-from rootcase.warehouse.sql import ident
+from rootcase.warehouse.sql.text import ident
 
 _SECONDS = {"minute": 60, "hour": 3600, "day": 86_400}
 _TEXTS = (

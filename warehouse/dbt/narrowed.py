@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql import literal
+from rootcase.warehouse.sql.text import literal
 
 _INSTANT = r"'\d{4}-\d\d-\d\d[ T][\d:.]+(?:\+00:00)?'"
 _ALIAS = r"( _dbt_(?:limit|et_filter)_subq_\w+)?"

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError
-from rootcase.cases.files import read_yaml, user_path
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.files import read_yaml, user_path
+from rootcase.errors import UserError
 from rootcase.warehouse.dbt.artifacts import RUN_RESULTS, Json, read_artifact, reading
 from rootcase.warehouse.dbt.config import Renderer, environment, flag, read_project_file
 from rootcase.warehouse.dbt.nodes import Project
 
-SUPPORTED = {"duckdb": "rootcase.warehouse.duck", "postgres": "rootcase.warehouse.postgres.driver"}
+SUPPORTED = {
+    "duckdb": "rootcase.warehouse.adapters.duckdb",
+    "postgres": "rootcase.warehouse.adapters.postgres.driver",
+}
 """The driver's module, by dbt's name for the adapter."""
 _LOGIN = "host port user connect_timeout keepalives_idle sslmode sslcert sslkey sslrootcert"
 _REMOTE = ("md:", "motherduck:", "ducklake:")

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from rootcase.cases.case import DbtOptions
-from rootcase.cases.errors import UserError, no_project
-from rootcase.cases.files import read_json, read_text
+from rootcase.cases.models.case import DbtOptions
+from rootcase.config.files import read_json, read_text
+from rootcase.errors import UserError, no_project
 from rootcase.warehouse.dbt.artifacts import MANIFEST, MAX_BYTES, RUN_RESULTS, Json, read_artifact, reading
-from rootcase.warehouse.dbt.compiled import compile_plain, compiled_sql, file_within, posix
+from rootcase.warehouse.dbt.compile.files import compile_plain, compiled_sql, file_within, posix
 from rootcase.warehouse.dbt.config import (
     Renderer,
     environment,

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from rootcase.cases.files import read_yaml
-from rootcase.cases.marks import files_with_marks
+from rootcase.cases.store.tables.pii_marks import files_with_marks
+from rootcase.config.files import read_yaml
 from rootcase.warehouse.dbt.manifest import labels_of, unquote
 from rootcase.warehouse.dbt.nodes import Column, Node, Project
 

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from rootcase.cases.errors import UserError
-from rootcase.cases.finding import Check
+from rootcase.cases.models.finding import Check
+from rootcase.errors import UserError
 from rootcase.warehouse.dbt.artifacts import RUN_RESULTS, SOURCES, Json, generated_at, read_artifact, reading
 from rootcase.warehouse.dbt.nodes import Node, Project, Result, Run, RunStatus
 from rootcase.warehouse.dbt.staleness import why_stale

@@ -7,9 +7,9 @@ import hashlib
 
 from jinja2 import Environment, TemplateSyntaxError
 
-from rootcase.cases.files import read_text
+from rootcase.config.files import read_text
 from rootcase.warehouse.dbt.artifacts import CLOUD_RUN, MANIFEST, Json, generated_at, read_artifact, reading
-from rootcase.warehouse.dbt.compiled import (
+from rootcase.warehouse.dbt.compile.files import (
     CTE_PREFIX,
     MAX_SQL_BYTES,
     file_within,
@@ -18,7 +18,7 @@ from rootcase.warehouse.dbt.compiled import (
     referenced,
 )
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.sql import INVISIBLE
+from rootcase.warehouse.sql.text import INVISIBLE
 
 RUNNABLE = ("model.", "test.", "seed.", "snapshot.")
 _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block")

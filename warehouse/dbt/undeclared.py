@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from rootcase.warehouse.dbt.nodes import Node, Project
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
 
 _WORD = re.compile(r"\w+")
 

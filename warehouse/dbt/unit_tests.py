@@ -10,9 +10,9 @@ from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from rootcase.warehouse.dbt.artifacts import Json
-from rootcase.warehouse.dbt.compiled import CTE_PREFIX, inlined_models, posix
+from rootcase.warehouse.dbt.compile.files import CTE_PREFIX, inlined_models, posix
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
-from rootcase.warehouse.sql import ident, literal
+from rootcase.warehouse.sql.text import ident, literal
 
 ACTUAL = "unit_test_actual"
 

@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 
 WAREHOUSE_FILE = "restaurant.duckdb"
 """As named in the project's profiles.yml."""

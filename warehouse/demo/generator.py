@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from rootcase.cases.errors import UserError
+from rootcase.errors import UserError
 
 FIRST_DATE = date(2025, 1, 6)
 """Day 0, a Monday."""

@@ -19,7 +19,7 @@ from rootcase.warehouse.lineage.values import (
     merge,
     name_columns,
 )
-from rootcase.warehouse.sql import DIALECT
+from rootcase.warehouse.sql.text import DIALECT
 
 
 def bind(query: exp.Expr, outer: Scope) -> Table:

@@ -13,8 +13,8 @@ from rootcase.warehouse.lineage.history import snapshots_whole_parent, with_hist
 from rootcase.warehouse.lineage.queries import bind
 from rootcase.warehouse.lineage.scope import Scope, Trace
 from rootcase.warehouse.lineage.values import NOTHING, Rows, Table, Untraceable, Value
-from rootcase.warehouse.sql import DIALECT
-from rootcase.warehouse.template import Template
+from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.text import DIALECT
 
 _ORIGINS = ("source", "seed", "snapshot")
 

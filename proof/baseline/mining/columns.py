@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from rootcase.proof import rules
 from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.baseline.records import Learned
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import format_of
-from rootcase.warehouse.tree import Expr, tree
+from rootcase.warehouse.sql.tree import Expr, tree
 
 MAX_VALUES = 20
 MIN_ROWS_PER_VALUE = 10

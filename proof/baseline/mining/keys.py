@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from rootcase.proof import rules
 from rootcase.proof.baseline.mining.sample import MIN_ROWS, NEAR, Sample
 from rootcase.proof.baseline.records import Learned
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.tree import all_of, tree, unless
+from rootcase.warehouse.sql.tree import all_of, tree, unless
 
 MAX_KEY_COLUMNS = 5
 MIN_COLLISIONS = 20

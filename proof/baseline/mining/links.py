@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from itertools import combinations, product
 
-from rootcase.proof import rules
 from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.baseline.records import Learned
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.table import Edge
-from rootcase.warehouse.tree import Expr, column, count_if, numbered, tree
+from rootcase.warehouse.sql.tree import Expr, column, count_if, numbered, tree
 
 MAX_QUANTITIES = 4
 FACTORS = {1: "", 100: " times 100", 0.01: " divided by 100"}

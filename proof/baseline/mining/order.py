@@ -6,7 +6,7 @@ from itertools import permutations
 from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
-from rootcase.warehouse.tree import Expr, all_of, count_if, tree
+from rootcase.warehouse.sql.tree import Expr, all_of, count_if, tree
 
 MAX_COLUMNS = 6
 MIN_OVERLAP = 0.1

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from rootcase.cases.finding import Invariant
-from rootcase.proof import rules
+from rootcase.cases.models.finding import Invariant
 from rootcase.proof.baseline.records import Learned, Shape
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import LEVELS, row_hash
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.sql import DIALECT
-from rootcase.warehouse.tree import Expr, tree
+from rootcase.warehouse.sql.text import DIALECT
+from rootcase.warehouse.sql.tree import Expr, tree
 
 MIN_ROWS = 100
 """A rule that fewer rows bear out is more likely an accident than a law."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.tree import Expr, count_if, tree, written, written_value
+from rootcase.warehouse.sql.tree import Expr, count_if, tree, written, written_value
 
 
 def violations(ask: Ask, source: Expr, label: str, rules: Sequence[Learned]) -> list[int | None]:

@@ -5,14 +5,14 @@ They are measured against the table's own last period, never against the wall cl
 
 from collections.abc import Iterator
 
-from rootcase.proof import rules
 from rootcase.proof.baseline.mining.sample import EARLIER_SHARE, MIN_ROWS, Sample
 from rootcase.proof.baseline.records import Learned
+from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.table import Table
-from rootcase.warehouse.sql import literals
-from rootcase.warehouse.tree import Expr, cast, tree
+from rootcase.warehouse.sql.text import literals
+from rootcase.warehouse.sql.tree import Expr, cast, tree
 
 PERIODS = {"day": DAY, "week": 7 * DAY}
 MIN_PERIODS = 20

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from rootcase.cases.settings import load_settings
 from rootcase.cases.store import open_store
-from rootcase.connectors.catalog import open_catalog
+from rootcase.config.settings import load_settings
+from rootcase.connectors.datahub import open_catalog
 from support.fake_datahub import FakeDataHub
 from support.stores import shared_env
 

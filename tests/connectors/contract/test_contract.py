@@ -6,8 +6,8 @@ import pytest
 from datahub.metadata import schema_classes as m
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from rootcase.connectors.catalog import proposals
-from rootcase.connectors.catalog.proposals import create_once, millis, stamp, upsert
+from rootcase.connectors.datahub import changes
+from rootcase.connectors.datahub.changes import create_once, millis, stamp, upsert
 
 LAG_SECONDS = 45
 
@@ -80,9 +80,9 @@ def test_a_replayed_create_does_not_reopen_an_incident(catalog, names):
 @pytest.mark.parametrize(
     ("shared", "entry"),
     [
-        (proposals.TAGS, lambda by: m.TagAssociationClass("urn:li:tag:a/b~c", attribution=by)),
-        (proposals.OWNERS, lambda by: m.OwnerClass("urn:li:corpGroup:finance", "DATAOWNER", attribution=by)),
-        (proposals.TERMS, lambda by: m.GlossaryTermAssociationClass("urn:li:glossaryTerm:n", attribution=by)),
+        (changes.TAGS, lambda by: m.TagAssociationClass("urn:li:tag:a/b~c", attribution=by)),
+        (changes.OWNERS, lambda by: m.OwnerClass("urn:li:corpGroup:finance", "DATAOWNER", attribution=by)),
+        (changes.TERMS, lambda by: m.GlossaryTermAssociationClass("urn:li:glossaryTerm:n", attribution=by)),
     ],
     ids=["tags", "owners", "terms"],
 )
@@ -93,13 +93,13 @@ def test_each_source_patches_only_its_own_entries(catalog, names, shared, entry)
         entries = getattr(one(catalog, table, shared.aspect), shared.field)
         return sorted(each.attribution.source if each.attribution else "" for each in entries)
 
-    catalog.emit(proposals.patch(table, shared, remove=[], add=[entry(None)]))
+    catalog.emit(changes.patch(table, shared, remove=[], add=[entry(None)]))
     for source in (first, second):
-        wanted = [entry(proposals.attribution(source))]
-        catalog.emit(proposals.set_entries(table, shared, None, source, wanted) * 2)
+        wanted = [entry(changes.attribution(source))]
+        catalog.emit(changes.set_entries(table, shared, None, source, wanted) * 2)
     assert sources() == ["", first, second]
 
-    catalog.emit(proposals.set_entries(table, shared, one(catalog, table, shared.aspect), first, []) * 2)
+    catalog.emit(changes.set_entries(table, shared, one(catalog, table, shared.aspect), first, []) * 2)
     assert sources() == ["", second]
 
 

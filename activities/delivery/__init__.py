@@ -1,0 +1,1 @@
+"""Sends what the catalog, Slack and GitHub are owed."""

@@ -1,0 +1,1 @@
+"""The inbox's steps, from DataHub's events to cases."""

@@ -1,0 +1,1 @@
+"""A model looks for what the engine could not explain."""

@@ -1,0 +1,1 @@
+"""What earlier incidents have to say of this one."""

@@ -1,0 +1,1 @@
+"""The stored types, which every layer shares."""

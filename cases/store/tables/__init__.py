@@ -1,0 +1,1 @@
+"""What the store keeps beside the cases, one table a module."""

@@ -1,0 +1,102 @@
+"""The outbox of Slack and GitHub. A notice is stored in the transaction that makes it due."""
+
+import time
+from typing import Literal, NamedTuple
+
+from rootcase.cases.models.audit import record
+from rootcase.cases.models.case import Case
+from rootcase.cases.store import Store
+from rootcase.cases.store.tables.outbox import UNTRIED
+from rootcase.config.settings import Settings
+
+Destination = Literal["slack", "github"]
+Kind = Literal["sync", "remind", "escalate"]
+
+
+class Notice(NamedTuple):
+    id: int
+    """New each time that it is owed again, so that finishing an older one does not clear it."""
+    destination: Destination
+    case_id: str
+    kind: Kind
+    tries: int
+    error: str | None
+    due: float
+    """In epoch seconds. Never before the time that the destination asked to be left alone until."""
+
+
+def destinations(settings: Settings) -> list[Destination]:
+    """Those that are on."""
+    named: dict[Destination, str | None] = {"slack": settings.slack.channel, "github": settings.github.repo}
+    return [destination for destination, name in named.items() if name]
+
+
+def announce(settings: Settings, store: Store, case: Case) -> None:
+    """Call it while editing a case that has changed."""
+    if case.status != "investigating":
+        for destination in destinations(settings):
+            owe(store, case, destination, "sync")
+
+
+def owe(store: Store, case: Case, destination: Destination, kind: Kind) -> None:
+    with store.transaction() as db:
+        key = (destination, case.id, kind)
+        earlier = db.execute(
+            "DELETE FROM notices WHERE destination = ? AND case_id = ? AND kind = ? RETURNING error", key
+        ).fetchall()
+        db.execute(
+            "INSERT INTO notices (destination, case_id, kind, error) VALUES (?, ?, ?, ?)",
+            (*key, earlier[0][0] if earlier else None),
+        )
+    case.pending.setdefault(destination, UNTRIED)
+
+
+def owed(store: Store, destination: Destination) -> list[Notice]:
+    """Oldest first, but a card comes before the reminders in its thread."""
+    with store.read() as db:
+        rows = db.execute(
+            "SELECT id, destination, case_id, kind, tries, error,"
+            " CASE WHEN until > due THEN until ELSE due END"
+            " FROM notices LEFT JOIN holds USING (destination)"
+            " WHERE destination = ? ORDER BY kind != 'sync', id",
+            (destination,),
+        )
+        return [Notice(*row) for row in rows]
+
+
+def revive(store: Store, destination: Destination) -> None:
+    """Try again at once, as a new process may have better settings. A hold still stands."""
+    with store.transaction() as db:
+        db.execute("UPDATE notices SET tries = 0, due = 0 WHERE destination = ?", (destination,))
+
+
+def hold(store: Store, destination: Destination, seconds: float) -> None:
+    """A rate limit is on the whole destination, and on every process."""
+    with store.transaction() as db:
+        db.execute(
+            "INSERT INTO holds VALUES (?, ?) ON CONFLICT (destination) DO UPDATE SET until = excluded.until",
+            (destination, time.time() + seconds),
+        )
+
+
+def postpone(store: Store, notice: Notice, error: str, tries: int, seconds: float) -> None:
+    with store.transaction() as db:
+        changed = (error, tries, time.time() + seconds, notice.id)
+        if db.execute("UPDATE notices SET error = ?, tries = ?, due = ? WHERE id = ?", changed).rowcount:
+            with store.edit(notice.case_id) as (case, _):
+                case.pending[notice.destination] = error
+                if notice.error is None:
+                    record(case, _action(notice), "failed", detail=f"It will be retried. {error}")
+
+
+def settle(store: Store, notice: Notice, sent: bool) -> None:
+    with store.transaction() as db, store.edit(notice.case_id) as (case, _):
+        db.execute("DELETE FROM notices WHERE id = ?", (notice.id,))
+        if sent:
+            record(case, _action(notice), "done")
+        if not any(each.case_id == case.id for each in owed(store, notice.destination)):
+            case.pending.pop(notice.destination, None)
+
+
+def _action(notice: Notice) -> str:
+    return f"update {notice.destination}" if notice.kind == "sync" else notice.kind

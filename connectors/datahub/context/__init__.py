@@ -1,0 +1,1 @@
+"""Who owns a case's origins, and what lies downstream."""

@@ -1,0 +1,1 @@
+"""The catalog that needs no server."""

@@ -1,0 +1,1 @@
+"""Loads DataHub metadata files."""

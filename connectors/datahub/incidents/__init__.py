@@ -1,0 +1,1 @@
+"""What a case writes: its incident, marks and assertions."""

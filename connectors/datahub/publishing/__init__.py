@@ -1,0 +1,1 @@
+"""Publishes a dbt project."""

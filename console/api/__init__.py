@@ -1,0 +1,1 @@
+"""The console's routes, and the guard around them."""

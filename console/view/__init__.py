@@ -1,0 +1,1 @@
+"""All that the incident page shows, from a stored case."""

@@ -1,0 +1,1 @@
+"""Reads what the detectors take, from the catalog and the warehouse."""

@@ -1,0 +1,115 @@
+"""The statistical half of a pass: each dataset's history is read once, for freshness, volume and skew."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from rootcase.activities.intake.reported_checks import problem_of
+from rootcase.activities.privacy.guardrail import open_guarded
+from rootcase.cases.models.alarm import Alarm, Unchecked
+from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.store import Store
+from rootcase.config.settings import Settings
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.errors import TransientError, UserError
+from rootcase.patrolling.detectors import freshness, skewed_models, volume
+from rootcase.patrolling.facts import Estate
+from rootcase.patrolling.readers import warehouse
+from rootcase.patrolling.readers.series import read_series
+from rootcase.patrolling.series import Series
+from rootcase.proof.tables.disclosure import withholds
+from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.lineage.graph import ColumnRef
+
+AT_ONCE = 500
+"""Datasets whose history is held in memory together."""
+
+
+@dataclass
+class Measured:
+    """What the project's warehouse adds to the catalog."""
+
+    series: dict[str, Series] = field(default_factory=dict)
+    public: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The profiled columns that are known to hold no PII."""
+    unchecked: list[Unchecked] = field(default_factory=list)
+
+
+def signals(
+    settings: Settings,
+    store: Store,
+    graph: Graph,
+    estate: Estate,
+    owners: Mapping[str, list[str]],
+    options: DbtOptions,
+    at: datetime,
+) -> Iterator[Alarm | Unchecked]:
+    """`owners` has every dataset that is to be looked at."""
+    project, datasets = graph.project, list(owners)
+    nodes = {urn: project.nodes[id_] for urn in datasets if project and (id_ := graph.node_id(urn))}
+    measured = _measure(settings, store, graph, nodes, options, at)
+    yield from measured.unchecked
+    skewed = skewed_models.Skewed(estate, settings.patrol)
+    for start in range(0, len(datasets), AT_ONCE):
+        some = datasets[start : start + AT_ONCE]
+        with store.read():
+            read = read_series(graph, [urn for urn in some if urn not in nodes], at)
+        for urn in some:
+            series = read.get(urn) or measured.series[urn]
+            limits = settings.patrol.thresholds_for(urn, owners[urn])
+            for found in (
+                *freshness.detect(series, at, tolerance=limits.silence),
+                *volume.detect(series, at, drop=limits.volume_drop, surge=limits.volume_surge),
+            ):
+                yield (
+                    found.model_copy(update={"models": estate.reach(urn)})
+                    if isinstance(found, Alarm)
+                    else found
+                )
+            skewed.add(series, measured.public[urn], nodes.get(urn))
+    yield from skewed.found()
+
+
+def _measure(
+    settings: Settings,
+    store: Store,
+    graph: Graph,
+    nodes: Mapping[str, Node],
+    options: DbtOptions,
+    at: datetime,
+) -> Measured:
+    """The catalog is read first, since an open warehouse keeps dbt from running."""
+    with store.read():
+        measured = Measured(read_series(graph, nodes, at))
+    wanted = {urn: it for urn, it in measured.series.items() if it.profiles or nodes[urn].kind == "source"}
+    if not wanted:
+        return measured
+    try:
+        with open_guarded(settings, store, options, refresh=True) as session:
+            for urn, series in wanted.items():
+                node, pii = nodes[urn], session.pii
+                profiled = {name for profile in series.profiles for name in profile.columns}
+                measured.public[urn] = {
+                    name
+                    for name in profiled
+                    if pii.known
+                    and not withholds(session, ColumnRef(node.id, name.partition(".")[0].lower()))
+                }
+                found = warehouse.measure(session.warehouse, pii, node, series, at)
+                if isinstance(found, Series):
+                    measured.series[urn] = found
+                else:
+                    measured.unchecked += _unmeasured(urn, found.reason)
+    except (UserError, TransientError) as error:
+        for urn in (urn for urn in wanted if nodes[urn].kind == "source"):
+            reason = f"{wanted[urn].name} was not measured in the warehouse. {problem_of(error, settings)}"
+            measured.unchecked += _unmeasured(urn, reason)
+    return measured
+
+
+def _unmeasured(urn: str, reason: str) -> list[Unchecked]:
+    return [
+        Unchecked(detector="freshness", origin=urn, reason=reason),
+        Unchecked(detector="volume", origin=urn, reason=reason),
+    ]

@@ -1,0 +1,1 @@
+"""From what the five steps have shown to the causes and findings of a case."""

@@ -1,0 +1,1 @@
+"""Edits a dbt project's files as a person would."""

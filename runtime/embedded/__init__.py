@@ -1,0 +1,1 @@
+"""The Temporal server that Rootcase starts when none is configured."""

@@ -1,0 +1,1 @@
+"""Valid changes of a business that trip a test."""

@@ -1,1 +1,0 @@
-"""Trains the remedy policy on injected faults, and measures it on others."""

@@ -1,0 +1,10 @@
+"""Apply a proposal once, then run the checks again."""
+
+from rootcase.starter.cli.decisions import decide_on_proposal
+from rootcase.starter.cli.definition import By, ProposalId, Reason, command
+from rootcase.starter.cli.invocation import Invocation
+
+
+@command(needs_dbt=False)
+def main(run: Invocation, proposal: ProposalId, reason: Reason = "", by: By = None) -> int:
+    return decide_on_proposal(run, proposal, "approve", by, reason)

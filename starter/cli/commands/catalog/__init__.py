@@ -1,0 +1,1 @@
+"""Put metadata into the catalog."""

@@ -1,0 +1,1 @@
+"""Move the case store to PostgreSQL."""

@@ -1,0 +1,1 @@
+"""What `rootcase eval` prints."""

@@ -1,0 +1,1 @@
+"""The DataHub action that forwards events to Rootcase, and its set-up."""

@@ -1,0 +1,1 @@
+"""`rootcase serve`: the console, the webhooks, and the watch on dbt."""

@@ -1,0 +1,1 @@
+"""Takes presses on Slack's cards."""

@@ -1,0 +1,1 @@
+"""Routes that other systems post their events to."""

@@ -1,0 +1,1 @@
+"""Traces of incidents, and the switch that silences dependencies' own reporting."""

@@ -1,0 +1,1 @@
+"""Promoted invariants, run by Great Expectations."""

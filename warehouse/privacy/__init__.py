@@ -1,0 +1,1 @@
+"""Decides which values may leave the warehouse, and masks the rest."""

@@ -1,0 +1,1 @@
+"""Builds SQL, and takes apart the SQL that others wrote."""
