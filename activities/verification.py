@@ -1,6 +1,7 @@
 """Step 2: find and grade the causes, then claim them."""
 
 import time
+from dataclasses import dataclass, field
 
 from rootcase.activities.claims import as_case, claim
 from rootcase.activities.evidence import Collected, may_have_changed
@@ -16,12 +17,22 @@ from rootcase.cases.models.audit import record
 from rootcase.cases.models.case import Case, Cost
 from rootcase.cases.models.finding import Finding, Query
 from rootcase.cases.models.investigator import Held
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store.tables import notices
 from rootcase.errors import UserError
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.proof.metadata.alarms import from_alarms
+
+
+@dataclass
+class _Search:
+    access: Access
+    queries: list[Query]
+    findings: list[Finding] = field(default_factory=list)
+    fresh: Collected | None = None
+    """The evidence, if it had to be collected again."""
 
 
 class VerificationActivities(Activities):
@@ -32,24 +43,10 @@ class VerificationActivities(Activities):
         if progress.outcome is None and progress.held is None:
             # Before the warehouse is opened, so that a slow catalog cannot block dbt.
             memory = consult(self.settings, self.store, self.project(case), case)
-            with open_access(self.settings, self.store, case, stage="verification") as access:
-                queries = access.session.warehouse.log if access.session else []
-                fresh = None
-                if access.session and may_have_changed(access.session, progress):
-                    fresh = Collected.of(access, case)
-                    fresh.keep(case, progress)
-                try:
-                    proved = self._prove(case, access, memory)
-                except UserError as error:
-                    if any(check.at is None for check in case.checks):
-                        raise
-                    proved, access = [], Access(access.project, problem=problem_of(error, self.settings))
-            findings = from_metadata(self.settings, self.store, case, access, proved)
-            # No model is paid to look into what a person has dismissed.
-            stuck = (as_case(case, found) for found in findings if not found.causes)
-            known = all(stays_dismissed(self.settings, self.store, each) for each in stuck)
-            held = None if known else to_hold(self.settings, self.store, case, access, findings)
-            self._claim(case.id, findings, queries, started, memory, held, fresh)
+            search = self._search(case, progress, memory)
+            findings = from_metadata(self.settings, self.store, case, search.access, search.findings)
+            held = self._for_the_investigator(case, search.access, findings)
+            self._claim(case.id, findings, search.queries, started, memory, held, search.fresh)
         return self._outcome(case.id)
 
     @step
@@ -75,6 +72,29 @@ class VerificationActivities(Activities):
             finding = from_alarms(case, case.checks)[0].model_copy(update={"limits": [limit]})
         self._claim(case.id, [finding], [], time.monotonic())
         return self._outcome(case.id)
+
+    def _search(self, case: Case, progress: Progress, memory: Memory) -> _Search:
+        """All that needs the warehouse, on one state of it."""
+        with open_access(self.settings, self.store, case, stage="verification") as access:
+            search = _Search(access, access.session.warehouse.log if access.session else [])
+            if access.session and may_have_changed(access.session, progress):
+                search.fresh = Collected.of(access, case)
+                search.fresh.keep(case, progress)
+            try:
+                search.findings = self._prove(case, access, memory)
+            except UserError as error:
+                if any(check.at is None for check in case.checks):
+                    raise
+                # DataHub reported it, so there is nobody to run a command again. Its metadata must do.
+                search.access = Access(access.project, problem=problem_of(error, self.settings))
+        return search
+
+    def _for_the_investigator(self, case: Case, access: Access, findings: list[Finding]) -> Held | None:
+        """No model is paid to look into what a person has dismissed."""
+        unexplained = (as_case(case, found) for found in findings if not found.causes)
+        if all(stays_dismissed(self.settings, self.store, each) for each in unexplained):
+            return None
+        return to_hold(self.settings, self.store, case, access, findings)
 
     def _prove(self, case: Case, access: Access, memory: Memory) -> list[Finding]:
         passing = {found.check for found in case.evidence if found.passes}
@@ -119,15 +139,17 @@ class VerificationActivities(Activities):
                     return
             opened = claim(self.store, case_id, findings)
             for target in self.store.load(case_id)[1].outcome or []:
-                with self.store.edit(target) as (case, progress):
-                    if progress.filed:
-                        record(case, "join", "done", detail=f"Failed again, as {case_id}.")
-                    if progress.settled:  # One that changed is announced when it is written back.
-                        notices.announce(self.settings, self.store, case)
-                    # The patrol weighs a dismissal before it opens a case.
-                    if memory and target in opened and not case.by_patrol:
-                        remembered = memory.postmortems.values()
-                        mute_if_dismissed(self.settings, self.store, case, progress, remembered)
+                self._after_claim(target, case_id, memory if target in opened else None)
+
+    def _after_claim(self, target: str, source: str, memory: Memory | None) -> None:
+        """Announces a case that failed again, and mutes a new one that was dismissed before."""
+        with self.store.edit(target) as (case, progress):
+            if progress.filed:
+                record(case, "join", "done", detail=f"Failed again, as {source}.")
+            if progress.settled:  # One that changed is announced when it is written back.
+                notices.announce(self.settings, self.store, case)
+            if memory and not case.by_patrol:  # The patrol weighs a dismissal before it opens a case.
+                mute_if_dismissed(self.settings, self.store, case, progress, memory.postmortems.values())
 
     def _outcome(self, case_id: str) -> Outcome:
         _, progress = self.store.load(case_id)

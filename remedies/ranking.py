@@ -7,7 +7,7 @@ from rootcase.cases.models.case import Case
 from rootcase.cases.models.proposal import Proposal
 from rootcase.cases.models.remedy import Remedy, RemedyKind
 from rootcase.cases.store import Store
-from rootcase.cases.store.tables.remedy_outcomes import Outcome, Signal, keep_outcome, outcomes
+from rootcase.cases.store.tables.remedy_outcomes import Signal, keep_outcome, outcomes
 from rootcase.cases.wording import count, listed
 
 _PATCHES = ("revert", "patch_model", "update_test")
@@ -21,7 +21,7 @@ _SIGNALS: dict[Signal, tuple[float, float]] = {
 UNTRIED = 0.7
 """The score of something to run: below a patch that cleared every check, and high enough to get its turn."""
 INERTIA = 3.0
-"""The score so far weighs as much as this many results."""
+"""The starting score weighs as much as this many results."""
 
 
 def rank_remedies(store: Store, case: Case, remedies: Sequence[Remedy]) -> list[Remedy]:
@@ -29,25 +29,19 @@ def rank_remedies(store: Store, case: Case, remedies: Sequence[Remedy]) -> list[
 
 
 def ranked(
-    case: Case, remedies: Sequence[Remedy], seen: Mapping[RemedyKind, Sequence[Outcome]]
+    case: Case, remedies: Sequence[Remedy], seen: Mapping[RemedyKind, Sequence[Signal]]
 ) -> list[Remedy]:
     """The same remedies, each with its rank and reason. Equal scores keep the planner's order."""
     scored = []
     for remedy in remedies:
         score, chance, reason = _start(case, remedy)
         past = seen.get(remedy.kind, ()) if score else ()
-        context = set(features_of(case, remedy))
-        for alike in (past, [each for each in past if context <= set(each.features)]):
-            rewards = [_SIGNALS[each.signal] for each in alike]
-            score = (INERTIA * score + sum(r * w for r, w in rewards)) / (
-                INERTIA + sum(w for _, w in rewards)
-            )
+        rewards = [_SIGNALS[signal] for signal in past]
+        score = (INERTIA * score + sum(r * w for r, w in rewards)) / (INERTIA + sum(w for _, w in rewards))
         if past:
             reason = f"{reason} Remedies of this kind have had {_tally(past)} here."
-        if chance is None and (
-            rechecks := [o.signal for o in past if o.signal in ("worked", "did_not_work")]
-        ):
-            chance = round(rechecks.count("worked") / len(rechecks), 2)
+        if chance is None and (rechecks := past.count("worked") + past.count("did_not_work")):
+            chance = round(past.count("worked") / rechecks, 2)
         scored.append((score, remedy, {"chance": chance, "rank_reason": reason}))
     scored.sort(key=lambda each: -each[0])
     return [each.model_copy(update=told | {"rank": rank}) for rank, (_, each, told) in enumerate(scored, 1)]
@@ -56,12 +50,7 @@ def ranked(
 def learn(store: Store, case: Case, proposal: Proposal, signal: Signal) -> None:
     """Call it in the transaction that records the decision or the result."""
     remedy = next(each for each in case.remedies if each.id == proposal.subject)
-    keep_outcome(store, proposal.id, remedy.kind, Outcome(signal=signal, features=features_of(case, remedy)))
-
-
-def features_of(case: Case, remedy: Remedy) -> list[str]:
-    """Outcomes that share these count twice: among those of the remedy's kind, and again by themselves."""
-    return [f"cause={cause.kind}" for cause in case.causes if cause.key == remedy.cause]
+    keep_outcome(store, proposal.id, remedy.kind, signal)
 
 
 def _start(case: Case, remedy: Remedy) -> tuple[float, float | None, str]:
@@ -83,8 +72,8 @@ def _start(case: Case, remedy: Remedy) -> tuple[float, float | None, str]:
     return UNTRIED, None, "No replay can try it."
 
 
-def _tally(past: Sequence[Outcome]) -> str:
-    seen = Counter(outcome.signal for outcome in past)
+def _tally(past: Sequence[Signal]) -> str:
+    seen = Counter(past)
     nouns = ("approval", "rejection", "passed recheck", "failed recheck")
     return listed(
         [count(seen[each], noun) for each, noun in zip(_SIGNALS, nouns, strict=True) if seen[each]], 4

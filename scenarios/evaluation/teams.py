@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from rootcase.cases.models.case import Case
 from rootcase.cases.models.finding import Cause, Check, Replay
 from rootcase.cases.models.remedy import Patch, Remedy, RemedyKind
-from rootcase.cases.store.tables.remedy_outcomes import Outcome
-from rootcase.remedies.ranking import features_of, ranked
+from rootcase.cases.store.tables.remedy_outcomes import Signal
+from rootcase.remedies.ranking import ranked
 
 KINDS: tuple[RemedyKind, ...] = ("patch_model", "full_refresh", "backfill", "restart_job")
 """In the planner's order."""
@@ -38,7 +38,7 @@ def simulate(teams: int, seed: int) -> Report:
     for _ in range(teams):
         skill = {kind: random.uniform(0.1, 0.9) for kind in KINDS}
         success = {(k, c): skill[k] + random.uniform(-SPREAD, SPREAD) for k in KINDS for c in CAUSES}
-        seen: dict[RemedyKind, list[Outcome]] = defaultdict(list)
+        seen: dict[RemedyKind, list[Signal]] = defaultdict(list)
         for number in range(TRAINED_ON + HELD_OUT):
             cause = random.choice(CAUSES)
             offered = sorted(random.sample(KINDS, random.randint(2, 3)), key=KINDS.index)
@@ -51,11 +51,8 @@ def simulate(teams: int, seed: int) -> Report:
                 continue
             # A team tries them in order, and hears nothing of those after the first that works.
             for remedy in order:
-                works, features = remedy.kind in working, features_of(case, remedy)
-                seen[remedy.kind] += [
-                    Outcome(signal="approved", features=features),
-                    Outcome(signal="worked" if works else "did_not_work", features=features),
-                ]
+                works = remedy.kind in working
+                seen[remedy.kind] += ["approved", "worked" if works else "did_not_work"]
                 if works:
                     break
     fixed = Counter(

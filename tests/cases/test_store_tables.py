@@ -77,9 +77,7 @@ def fill(store):
     for number in (1, 2):
         history.record(store, history.Pass(id=f"{number}", at=now() + timedelta(number), trigger="command"))
     for proposal, signal in (("p", "approved"), ("q", "rejected"), ("p", "rejected")):
-        remedy_outcomes.keep_outcome(
-            store, proposal, "backfill", remedy_outcomes.Outcome(signal=signal, features=[])
-        )
+        remedy_outcomes.keep_outcome(store, proposal, "backfill", signal)
     traffic = Traffic(LlmSettings(max_wait_seconds=0), store, lambda: 1_800_000_000.25)
     assert traffic.admit(Provider) == 0
     traffic.failed(Provider, ODD, 90)
@@ -116,7 +114,7 @@ def check(store):
     ]
     assert arrivals.pending(store) == [arrivals.Arrival("dbt", "b", ("model.x",))]
     assert [each.id for each in history.passes(store)] == ["2", "1"]
-    assert [each.signal for each in remedy_outcomes.outcomes(store, "backfill")] == ["rejected", "approved"]
+    assert remedy_outcomes.outcomes(store, "backfill") == ["rejected", "approved"]
     traffic = Traffic(LlmSettings(max_wait_seconds=0), store, lambda: 1_800_000_001.25)
     assert traffic.paused(Provider) == f"Paused for another 89 s. Its last failure: {ODD}"
     traffic.answered(Provider)

@@ -12,10 +12,10 @@ from rootcase.cases.models.finding import Cause, Check, Replay
 from rootcase.cases.models.proposal import Decision
 from rootcase.cases.models.remedy import Patch, Remedy
 from rootcase.cases.store import Store
-from rootcase.cases.store.tables.remedy_outcomes import Outcome, keep_outcome, outcomes
+from rootcase.cases.store.tables.remedy_outcomes import keep_outcome, outcomes
 from rootcase.config.remedies import RemedySettings
 from rootcase.config.settings import load_settings
-from rootcase.remedies.ranking import rank_remedies, ranked
+from rootcase.remedies.ranking import rank_remedies
 from rootcase.remedies.running import remedy_proposal
 from rootcase.starter.cli import main
 
@@ -66,7 +66,7 @@ def recheck(steps, kind, passes, status="applied"):
 
 
 def signals(steps, kind):
-    return sorted(outcome.signal for outcome in outcomes(steps.store, kind))
+    return sorted(outcomes(steps.store, kind))
 
 
 def test_a_patch_that_failed_its_replay_ranks_below_a_backfill(tmp_path):
@@ -79,9 +79,7 @@ def test_a_rejection_counts_once_and_moves_the_remedy_down(steps):
     decide(steps, "patch_model", "reject")
     decide(steps, "patch_model", "approve")
     assert signals(steps, "patch_model") == ["rejected"]
-    keep_outcome(
-        steps.store, "earlier", "patch_model", Outcome(signal="did_not_work", features=["cause=duplicates"])
-    )
+    keep_outcome(steps.store, "earlier", "patch_model", "did_not_work")
     later = case_of(case_id="c2")
     first, second, _ = rank_remedies(steps.store, later, later.remedies)
     assert (first.id, second.id, second.rank) == ("backfill", "patch_model", 2)
@@ -116,18 +114,11 @@ def test_the_rank_and_its_reason_are_shown(steps, tmp_path, capfd, command):
     assert "Rank 2. No replay can try it." in said
 
 
-def test_what_failed_on_one_kind_of_cause_still_leads_on_another():
-    def seen(signal, cause):
-        return [Outcome(signal=signal, features=[f"cause={cause}"])] * 4
-
-    past = {"backfill": seen("did_not_work", "nulls") + seen("worked", "scale")}
-    cases = [case_of(fault, ("full_refresh", "backfill")) for fault in ("nulls", "scale")]
-    assert [ranked(case, case.remedies, past)[0].id for case in cases] == ["full_refresh", "backfill"]
-
-
-def test_an_outcome_of_schema_7_is_read():
-    stored = '{"signal": "worked", "features": ["any", "cause=nulls"], "expected": 0.9}'
-    assert Outcome.model_validate_json(stored).signal == "worked"
+def test_an_outcome_of_schema_7_is_read(tmp_path):
+    body = '{"signal": "worked", "features": ["any", "cause=nulls"], "expected": 0.9}'
+    with (store := Store(tmp_path)).transaction() as db:
+        db.execute("INSERT INTO remedy_outcomes VALUES ('p', 'result', 'backfill', 1, ?)", (body,))
+    assert outcomes(store, "backfill") == ["worked"]
 
 
 def test_the_ranking_beats_the_best_fixed_order_on_teams_that_differ(capfd):
