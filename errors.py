@@ -36,3 +36,9 @@ def no_project(folder: object) -> UserError:
         f"There is no dbt project in {folder}: it has no dbt_project.yml, and no manifest.json.",
         "Run this in the project's folder or in that of its artifacts, or name it with --project DIR.",
     )
+
+
+def quotable(error: Exception) -> str:
+    """What may be logged or stored of an error. Only our own are known to quote no data."""
+    ours = isinstance(error, UserError | TransientError)
+    return str(error) if ours else f"{type(error).__name__} was raised."

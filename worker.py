@@ -6,7 +6,6 @@ import logging
 import sys
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,29 +62,30 @@ async def connect(
         ui_url = server.ui_url if server else settings.temporal.ui_url
         link = ui_url if long_running or server is None else None
         activities = make_activities(settings, store, link) if works else []
-        if works:
-            import_module("rootcase.runtime.workers")
         keys = _local_keys(settings, long_running) if server else None
         client = await (connect_local(server, keys) if server else connect_cluster(settings))
         queue = task_queue(settings, store)
+        responder = Responder(client, settings, store, queue, ui_url=ui_url, embedded=embedded)
         if works:
-            from rootcase.activities.delivery.catalog import catching_up, retrying
-            from rootcase.activities.delivery.notices import sending
-
-            measuring = []
+            interceptors: list[Interceptor] = [responder.deliveries]
             if long_running:
                 from rootcase.runtime import metrics
 
-                measuring.append(metrics.Measuring(stack.enter_context(metrics.exporting(settings, store))))
+                interceptors.append(
+                    metrics.Measuring(stack.enter_context(metrics.exporting(settings, store)))
+                )
             if "outbound" in share.queues:
-                stack.enter_context((retrying if long_running else catching_up)(settings, store))
-                stack.enter_context(sending(settings, store, long_running=long_running))
+                await stack.enter_async_context(
+                    responder.deliveries.sending(
+                        interceptors, share.shutdown_seconds, long_running=long_running
+                    )
+                )
             # The embedded server has one worker, and starting more would slow every command.
-            working = run_worker(client, queue, activities, measuring, share, routed=server is None)
+            working = run_worker(client, queue, activities, interceptors, share, routed=server is None)
             await stack.enter_async_context(working)
         if long_running and isinstance(server, DevServer):
             stack.enter_context(server.published())
-        yield Responder(client, settings, store, queue, ui_url=ui_url, embedded=embedded)
+        yield responder
 
 
 def make_activities(settings: Settings, store: Store, ui_url: str | None = None) -> list[Activity]:

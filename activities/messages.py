@@ -129,6 +129,27 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Awaited:
+    """What a caller waits for, beyond the workflow having nothing left to do."""
+
+    revision: int
+    """Of the findings, which must be filed."""
+    proposals: list[str] = field(default_factory=list)
+    """Those that must have been carried out, if they are approved."""
+    request_id: str = ""
+    """Of the verdict or the decision that the caller sent."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One try at each write that a destination is owed."""
+
+    destination: str
+    until_sent: bool = False
+    """Whether to repeat it for as long as a write is left. Otherwise a command may be waiting."""
+
+
+@dataclass(frozen=True)
 class Turn:
     case_id: str
     number: int

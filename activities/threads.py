@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 def start(work: Callable[[], Result]) -> Future[Result]:
     """Run in a daemon thread. An executor's thread would keep the process alive while a server hangs."""
     future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()  # A thread cannot be cancelled, so neither can this.
 
     def run() -> None:
         try:

@@ -1,18 +1,18 @@
-"""The typed client: starts incident workflows, signals them, and follows them through the store."""
+"""The typed client: starts incident workflows, signals them, and waits for them by an Update."""
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import TypeVar
 
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from rootcase.activities.delivery.notices import wait_for_notices
 from rootcase.activities.intake import opening
 from rootcase.activities.intake.dbt_options import portable, with_paths_of
-from rootcase.activities.messages import STALE, Backlog, Brief, CatalogEvent, Debounce
+from rootcase.activities.messages import STALE, Awaited, Backlog, Brief, CatalogEvent, Debounce
 from rootcase.cases.models.audit import refuse_verdict
 from rootcase.cases.models.case import OPEN, AssertionResult, Case, DbtOptions, Event, Promotion, Verdict
 from rootcase.cases.models.proposal import Decision, Proposal
@@ -22,14 +22,14 @@ from rootcase.errors import TransientError, UserError
 from rootcase.patrolling.activities import unfiled
 from rootcase.patrolling.history import Pass
 from rootcase.runtime.connection.codec import Keyring
-from rootcase.runtime.following import Follower, Handle, OnEvent, Stopped, until
-from rootcase.runtime.starting import start_incident
+from rootcase.runtime.deliveries import Deliveries
+from rootcase.runtime.following import Follower, OnEvent, Stopped, answer_to, end_of, showing
+from rootcase.runtime.starting import start_incident, update_incident
 from rootcase.telemetry import tracing
 from rootcase.workflows.inbox import InboxWorkflow
 from rootcase.workflows.incident import MAX_VERDICT_BYTES, IncidentWorkflow
 from rootcase.workflows.ingest import IngestWorkflow
 
-REFUSAL_POLL_SECONDS = 0.5
 SUBMIT_SECONDS = 7.0
 
 Answer = TypeVar("Answer", Verdict, Decision)
@@ -56,6 +56,7 @@ class Responder:
         """Temporal's web UI, where it is known."""
         self.embedded = embedded
         """True when the server was started for this responder, and stops with it."""
+        self.deliveries = Deliveries(client, settings, store, task_queue)
 
     @property
     def _inbox_id(self) -> str:
@@ -102,12 +103,8 @@ class Responder:
         follower = Follower(self.store, on_event)
         options = portable(options, self.settings.project_dir)
         await _all(self._resolve(case_id, options, follower) for case_id in made.resolved)
-
-        async def file(case_id: str) -> None:
-            await self._settle(case_id, follower)
-
-        await _all(file(case_id) for case_id in unfiled(self.store))
-        await asyncio.to_thread(wait_for_notices, self.settings, self.store)
+        await _all(self._settle(case_id, follower) for case_id in unfiled(self.store))
+        await self.deliveries.wait_for_notices()
 
     async def give_verdict(self, case_id: str, verdict: Verdict) -> tuple[Case, bool]:
         """Send a verdict and wait for its effect. False when another came first, or the case had closed."""
@@ -116,18 +113,14 @@ class Responder:
         if case.status == "investigating":
             await self._settle(case.id, Follower(self.store, None))
             case = self.store.get(case.id)
-
-        def decided() -> bool:
-            return self.store.get(case.id).status != "awaiting_verdict"
-
-        if decided():
+        if case.status != "awaiting_verdict":
             with self.store.edit(case.id) as (case, _):
                 if case.verdict != verdict:
                     refuse_verdict(case, verdict.decision, verdict.by)
         else:
             opening.chosen_invariants(case, verdict)
-            await self._drive(case.id, decided, "verdict", verdict)
-            await asyncio.to_thread(wait_for_notices, self.settings, self.store)
+            await self._ask(case.id, "verdict", verdict, request_id=verdict.request_id)
+            await self.deliveries.wait_for_notices()
             case = self.store.get(case.id)
         return case, case.verdict is not None and case.verdict.request_id == verdict.request_id
 
@@ -144,12 +137,10 @@ class Responder:
                 "`rootcase proposals` lists the ids.",
             )
 
-        def over() -> bool:
-            return (found := proposal()).status != "pending" and not found.unfinished
-
-        proposal()
-        await self._drive(case_id, over, "decision", decision)
-        await asyncio.to_thread(wait_for_notices, self.settings, self.store)
+        await self._ask(
+            case_id, "decision", decision, request_id=decision.request_id, see_through=[proposal().id]
+        )
+        await self.deliveries.wait_for_notices()
         return proposal(), proposal().request_id == decision.request_id
 
     async def send_verdict(self, case_id: str, verdict: Verdict) -> None:
@@ -195,13 +186,12 @@ class Responder:
         """Submit an event, wait until the inbox has nothing left to do, and return the open cases."""
         follower = Follower(self.store, on_event)
 
-        def report() -> bool:
+        def report() -> None:
             for case in self.store.list(OPEN):
                 follower.report(case.id)
-            return False
 
         await self.submit(event)
-        await until(report, self.client.get_workflow_handle(self._inbox_id))
+        await showing(report, end_of(self.client.get_workflow_handle(self._inbox_id)))
         await self._catch_up(follower, skip=set())
         await _all(self._see_through(case.id) for case in self.store.list(OPEN))
         return self.store.list(OPEN)
@@ -232,18 +222,14 @@ class Responder:
             else:
                 found.update(dict.fromkeys(result))
         await _all(self._see_through(case_id) for case_id in found)
-        await asyncio.to_thread(wait_for_notices, self.settings, self.store)
+        await self.deliveries.wait_for_notices()
         return [self.store.get(case_id) for case_id in found], stale
 
     async def _see_through(self, case_id: str) -> None:
         """Wait for what was approved, since this command's worker may be the one that runs it."""
-
-        def over() -> bool:
-            return not any(proposal.unfinished for proposal in self.store.get(case_id).proposals)
-
-        has_worker = self.embedded or self.settings.temporal.address
-        if has_worker and not over():
-            await self._drive(case_id, over)
+        unfinished = [proposal.id for proposal in self.store.get(case_id).proposals if proposal.unfinished]
+        if unfinished and (self.embedded or self.settings.temporal.address):
+            await self._ask(case_id, see_through=unfinished)
 
     async def _catch_up(self, follower: Follower, skip: set[str]) -> None:
         """Finish what an interrupted command left. Its failures are not this command's."""
@@ -257,54 +243,60 @@ class Responder:
 
     async def _settle(self, case_id: str, follower: Follower) -> list[str]:
         """Take a case to the wait for a verdict. Returns the cases that its checks ended in."""
-
-        def filed(target: str) -> bool:
-            follower.report(target)
-            # A case that was discarded or has joined another is never filed. Its workflow ends instead.
-            with suppress(UserError):
-                case, progress = self.store.load(target)
-                return not progress.joined and (progress.settled or case.status not in OPEN)
-            return False
+        if self.store.load(case_id)[1].outcome is None:
+            await self._ask(case_id, follower=follower)
+        targets = self.store.load(case_id)[1].outcome or []
 
         async def file(target: str) -> None:
-            if not filed(target):
-                revision = self.store.load(target)[1].revision
-                await self._drive(target, lambda: filed(target), "refresh", revision)
+            case, progress = self.store.load(target)
+            if case.status in OPEN and not progress.settled:
+                await self._ask(target, follower=follower)
+            follower.report(target)
 
-        if self.store.load(case_id)[1].outcome is None:
-            await self._drive(case_id, lambda: filed(case_id))
-        targets = self.store.load(case_id)[1].outcome or []
         await _all(file(target) for target in targets)
         return targets
 
     async def _resolve(self, case_id: str, options: DbtOptions, follower: Follower) -> None:
         with self.store.edit(case_id) as (case, _):
             case.dbt = with_paths_of(case.dbt, options)
-        await self._drive(case_id, lambda: self.store.get(case_id).status not in OPEN, "resolve")
-        follower.report(case_id)
+        await self._ask(case_id, "resolve", follower=follower)
 
-    async def _drive(
-        self, case_id: str, done: Callable[[], bool], signal: str | None = None, *payload: object
+    async def _ask(
+        self,
+        case_id: str,
+        signal: str | None = None,
+        *payload: Verdict | Decision,
+        request_id: str = "",
+        see_through: Iterable[str] = (),
+        follower: Follower | None = None,
     ) -> None:
-        """Signal a case's workflow and follow it until `done`. If none is running, a new one takes over."""
+        """Wait until a case's workflow has dealt with all that it was sent. One is started if none runs.
+
+        What a person said goes ahead as a signal, which Temporal keeps even while no worker is there.
+        """
         case, progress = self.store.load(case_id)
+        brief, awaited = Brief.of(case, progress), Awaited(progress.revision, list(see_through), request_id)
+
+        def show() -> None:
+            if isinstance(keyring := self.client.data_converter.payload_codec, Keyring):
+                keyring.check(brief.workflow_id)
+            if follower:
+                follower.report(case_id)
+
         with tracing.resume(progress.traceparent):
-            try:
-                brief = Brief.of(case, progress)
-                handle = await start_incident(self.client, self.task_queue, brief, signal, *payload)
-            except RPCError as error:
-                raise UserError(
-                    f"Temporal did not start the workflow of case {case_id}: {error.message}.",
-                    "Check the server, then run the command again.",
-                ) from None
-            answer = next((each for each in payload if isinstance(each, Verdict | Decision)), None)
-
-            def over() -> bool:
-                if isinstance(keyring := self.client.data_converter.payload_codec, Keyring):
-                    keyring.check(handle.id)
-                return done()
-
-            await until(over, handle, unless=_refusal(handle, answer) if answer else None)
+            handle = self.client.get_workflow_handle(brief.workflow_id)
+            update = partial(update_incident, self.client, self.task_queue, brief, awaited)
+            if signal:
+                try:
+                    await start_incident(self.client, self.task_queue, brief, signal, *payload)
+                except RPCError as error:
+                    raise UserError(
+                        f"Temporal did not start the workflow of case {case_id}: {error.message}.",
+                        "Check the server, then run the command again.",
+                    ) from None
+                update = partial(handle.execute_update, IncidentWorkflow.settled, awaited)
+            if refusal := await showing(show, answer_to(update, handle)):
+                raise UserError(refusal)
 
 
 @asynccontextmanager
@@ -325,16 +317,7 @@ def _sendable(answer: Answer) -> Answer:
     return answer
 
 
-async def _refusal(handle: Handle, answer: Verdict | Decision) -> None:
-    """Raises once the workflow says that it could not apply it."""
-    while True:
-        await asyncio.sleep(REFUSAL_POLL_SECONDS)
-        with suppress(RPCError):
-            if reason := await handle.query(IncidentWorkflow.refusal, answer.request_id):
-                raise UserError(f"The {type(answer).__name__.lower()} was not applied. {reason}")
-
-
-async def _all(work: Iterable[Awaitable[None]]) -> None:
+async def _all(work: Iterable[Awaitable[object]]) -> None:
     """Let all of it finish, then raise the first failure."""
     for result in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(result, BaseException):

@@ -1,28 +1,31 @@
-"""Watching a workflow from outside: its progress in the store, and its end in Temporal."""
+"""Waiting for a workflow, and showing its progress meanwhile."""
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from temporalio.client import WorkflowFailureError, WorkflowHandle, WorkflowQueryFailedError
+from temporalio.client import (
+    WorkflowFailureError,
+    WorkflowHandle,
+    WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
 from temporalio.exceptions import ActivityError, ApplicationError
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
-from rootcase.activities.messages import TRANSIENT, UNEXPECTED, Brief
+from rootcase.activities.messages import TRANSIENT, UNEXPECTED
 from rootcase.cases.models.case import Event, now
 from rootcase.cases.store import Store
 from rootcase.errors import UserError
-from rootcase.workflows.incident import IncidentWorkflow
 
-POLL_SECONDS = 0.05
-MAX_POLL_SECONDS = 0.5
-CATCH_UP_SECONDS = 5.0
+MIN_REFRESH_SECONDS, MAX_REFRESH_SECONDS = 0.1, 0.5
+NOT_READY_TRIES, NOT_READY_SECONDS = 240, 0.5
 
 OnEvent = Callable[[str, Event], None]
-Handle = WorkflowHandle[IncidentWorkflow, Brief]
+Result = TypeVar("Result")
 
 
 class Stopped(UserError):
@@ -34,7 +37,7 @@ class Stopped(UserError):
 
 
 class Follower:
-    """Reports each timeline event once, from the moment that it was made."""
+    """Reports each new line of a timeline once. A line can quote values, so it is read from the store."""
 
     def __init__(self, store: Store, on_event: OnEvent | None) -> None:
         self._store = store
@@ -56,44 +59,58 @@ class Follower:
             self._on_event(case_id, event)
 
 
-async def until(
-    done: Callable[[], bool], handle: Handle, unless: Coroutine[Any, Any, None] | None = None
-) -> None:
-    """Wait until `done`, or the workflow's end. Raises if the workflow fails, or `unless` does."""
-    ended = asyncio.create_task(handle.result())
-    watched: list[asyncio.Task[Any]] = [ended, *([asyncio.create_task(unless)] if unless else [])]
+async def showing(progress: Callable[[], None], work: Coroutine[Any, Any, Result]) -> Result:
+    """Call `progress` now and then until the work is done, and once after. It may raise to give up."""
+    task = asyncio.create_task(work)
     try:
-        looked = time.monotonic()
-        while not done():
+        pause = MIN_REFRESH_SECONDS
+        while not task.done():
+            await asyncio.wait([task], timeout=pause)
             # A case of hundreds of checks is slow to read, and the worker shares this process.
-            pause = min(MAX_POLL_SECONDS, max(POLL_SECONDS, 20 * (time.monotonic() - looked)))
-            finished, _ = await asyncio.wait(watched, timeout=pause, return_when=asyncio.FIRST_COMPLETED)
-            looked = time.monotonic()
-            if finished:
-                done()  # Lets it report the last events.
-                finished.pop().result()
-                return
-        # The store runs a moment ahead of the history, and the worker may stop as soon as we return.
-        watched.append(asyncio.create_task(_at_rest(handle)))
-        await asyncio.wait(
-            [ended, watched[-1]], timeout=CATCH_UP_SECONDS, return_when=asyncio.FIRST_COMPLETED
-        )
+            started = time.monotonic()
+            progress()
+            pause = min(MAX_REFRESH_SECONDS, max(MIN_REFRESH_SECONDS, 20 * (time.monotonic() - started)))
+        return task.result()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def answer_to(update: Callable[[], Awaitable[str]], handle: WorkflowHandle[Any, Any]) -> str:
+    """The update's result, or nothing if the workflow ended first. Raises if it failed."""
+    for _ in range(NOT_READY_TRIES):
+        try:
+            return await update()
+        except WorkflowUpdateFailedError:
+            break
+        except WorkflowUpdateRPCTimeoutOrCancelledError as error:
+            if isinstance(error.__cause__, asyncio.CancelledError):
+                raise error.__cause__ from None
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                break
+            # Temporal takes no update while the workflow's last task has failed or timed out.
+            if error.status != RPCStatusCode.FAILED_PRECONDITION:
+                raise _lost(error) from None
+        await asyncio.sleep(NOT_READY_SECONDS)
+    else:
+        raise Stopped(f"Workflow {handle.id} is stuck.", "Temporal's UI shows why its task fails.")
+    await end_of(handle)
+    return ""
+
+
+async def end_of(handle: WorkflowHandle[Any, Any]) -> None:
+    try:
+        await handle.result()
     except WorkflowFailureError as error:
         raise _stopped(handle.id, error) from None
     except RPCError as error:
-        raise Stopped(
-            f"Lost touch with Temporal: {error.message}.", "Run the command again; it carries on from here."
-        ) from None
-    finally:
-        for task in watched:
-            task.cancel()
-        await asyncio.gather(*watched, return_exceptions=True)
+        raise _lost(error) from None
 
 
-async def _at_rest(handle: Handle) -> None:
-    with suppress(RPCError, WorkflowQueryFailedError):
-        while not await handle.query(IncidentWorkflow.waiting):
-            await asyncio.sleep(POLL_SECONDS)
+def _lost(error: RPCError) -> Stopped:
+    again = "Check the server, then run the command again; it carries on from here."
+    return Stopped(f"Lost touch with Temporal: {error.message}.", again)
 
 
 def _stopped(workflow_id: str, error: WorkflowFailureError) -> Stopped:

@@ -20,7 +20,7 @@ from rootcase.cases.store.tables import arrivals
 from rootcase.cases.store.tables.arrivals import DBT, DBT_CLOUD, Arrival
 from rootcase.cases.wording import count, listed
 from rootcase.connectors.dbt_cloud import fetch_run
-from rootcase.errors import TransientError, UserError, WarehouseChanged
+from rootcase.errors import TransientError, UserError, WarehouseChanged, quotable
 from rootcase.runtime.client import Responder
 from rootcase.runtime.following import OnEvent
 from rootcase.runtime.queues import task_queue
@@ -130,9 +130,8 @@ class IngestActivities(Activities):
         except (_GiveWay, WarehouseChanged):
             pass
         except Exception as error:
-            # No command is there to run again, so the arrivals wait. Only our own errors quote no data.
-            problem = str(error) if isinstance(error, UserError | TransientError) else type(error).__name__
-            if problem != self._told:
+            # No command is there to run again, so the arrivals wait.
+            if (problem := quotable(error)) != self._told:
                 logger.warning("New data is waiting to be checked. %s", problem)
             self._told = problem
         finally:

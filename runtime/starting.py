@@ -1,15 +1,25 @@
 """Starting and signalling workflows, from a command or from the inbox."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
 from temporalio import activity
-from temporalio.client import Client
+from temporalio.client import (
+    Client,
+    WithStartWorkflowOperation,
+    WorkflowHandle,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from rootcase.activities.messages import Brief, Order
-from rootcase.runtime.following import Handle
+from rootcase.activities.messages import Awaited, Brief, Order
 from rootcase.telemetry import tracing
-from rootcase.workflows import display
-from rootcase.workflows.incident import IncidentWorkflow
+from rootcase.workflows.incident import IncidentWorkflow, display
+
+Handle = WorkflowHandle[IncidentWorkflow, Brief]
+Result = TypeVar("Result")
 
 
 async def start_incident(
@@ -17,26 +27,48 @@ async def start_incident(
 ) -> Handle:
     """Signal a case's workflow. If none is running, a new one takes over."""
 
-    async def start(indexed: bool) -> Handle:
+    async def start(options: dict[str, Any]) -> Handle:
         return await client.start_workflow(
-            IncidentWorkflow.run,
-            brief,
-            id=brief.workflow_id,
-            task_queue=task_queue,
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            static_summary=display.summary(brief),
-            search_attributes=display.search_attributes(brief) if indexed else None,
-            start_signal=signal,
-            start_signal_args=payload,
+            IncidentWorkflow.run, brief, start_signal=signal, start_signal_args=payload, **options
         )
 
+    return await _starting(start, task_queue, brief)
+
+
+async def update_incident(client: Client, task_queue: str, brief: Brief, awaited: Awaited) -> str:
+    """Wait until a case's workflow has settled. If none is running, a new one takes over."""
+
+    async def start(options: dict[str, Any]) -> str:
+        operation = WithStartWorkflowOperation(IncidentWorkflow.run, brief, **options)
+        try:
+            refusal: str = await client.execute_update_with_start_workflow(
+                "settled", awaited, start_workflow_operation=operation, result_type=str
+            )
+            return refusal
+        except (RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
+            # The SDK puts the error here too, and logs it unless it is read.
+            await asyncio.gather(operation.workflow_handle(), return_exceptions=True)
+            raise
+
+    return await _starting(start, task_queue, brief)
+
+
+async def _starting(
+    start: Callable[[dict[str, Any]], Awaitable[Result]], task_queue: str, brief: Brief
+) -> Result:
+    options = {
+        "id": brief.workflow_id,
+        "task_queue": task_queue,
+        "id_conflict_policy": WorkflowIDConflictPolicy.USE_EXISTING,
+        "static_summary": display.summary(brief),
+    }
     try:
-        return await start(indexed=True)
+        return await start(options | {"search_attributes": display.search_attributes(brief)})
     except RPCError as error:
         # This is the answer of a cluster that did not let us register the search attributes.
         if error.status != RPCStatusCode.INVALID_ARGUMENT:
             raise
-        return await start(indexed=False)
+        return await start(options)
 
 
 @activity.defn

@@ -40,6 +40,19 @@ class _Outbound(worker.WorkflowOutboundInterceptor):
         return super().start_activity(input)
 
 
+def new_worker(client: Client, queue: str, shutdown_seconds: float, **options: Any) -> worker.Worker:
+    return worker.Worker(
+        client,
+        task_queue=queue,
+        graceful_shutdown_timeout=timedelta(seconds=shutdown_seconds),
+        # A run that this release cannot replay ends, and the next command replaces it from the store.
+        workflow_failure_exception_types=[workflow.NondeterminismError],
+        # Workers come and go with commands, so a task must not wait long for the last one.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        **options,
+    )
+
+
 @asynccontextmanager
 async def run_queues(
     client: Client,
@@ -56,20 +69,16 @@ async def run_queues(
     async with AsyncExitStack() as stack:
         for queue in queues:
             limit = settings.limit(queue)
-            made = worker.Worker(
+            made = new_worker(
                 client,
-                task_queue=name_of(queue, main),
+                name_of(queue, main),
+                settings.shutdown_seconds,
                 workflows=WORKFLOWS if queue == "main" else (),
                 # All of them on every queue: one that another release scheduled is retried where it was put.
                 activities=activities,
                 activity_executor=stack.enter_context(ThreadPoolExecutor(limit, f"rootcase-{queue}")),
                 max_concurrent_activities=limit,
                 interceptors=[*interceptors, *([Routing()] if routed else [])],
-                graceful_shutdown_timeout=timedelta(seconds=settings.shutdown_seconds),
-                # A run that this release cannot replay ends, and the next command replaces it from the store.
-                workflow_failure_exception_types=[workflow.NondeterminismError],
-                # Workers come and go with commands, so a task must not wait long for the last one.
-                sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
             )
             running.append(await stack.enter_async_context(made))
         try:

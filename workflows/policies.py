@@ -46,6 +46,10 @@ ORDERS = Policy("send_orders", "Start and signal the incidents' workflows", 5 * 
 LANDINGS = Policy("take_landings", "Check the data that has landed", 180 * _MINUTE, attempts=0)
 LEARNING = Policy("learn_from_run", "Update the baseline", 30 * _MINUTE, attempts=1)
 
+# The delivery's. A command waits for the first, so that one hiccup does not leave a write pending.
+SEND = Policy("deliver", "Send what is owed", 60 * _MINUTE, attempts=3)
+RESEND = Policy("deliver", "Send what is left, until it is taken", 60 * _MINUTE, attempts=0)
+
 # The patrol's. A pass that fails is left to the next one.
 PATROL = Policy("patrol", "Run the detectors", 60 * _MINUTE, attempts=2)
 PATROL_ORDERS = Policy("patrol_orders", "Read what the incidents must be told", 5 * _MINUTE, attempts=5)

@@ -1,11 +1,8 @@
 """Sends the outbox to the catalog. A write that fails stays there, and holds up nothing else."""
 
 import logging
-import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
 
 from rootcase.activities import threads
 from rootcase.activities.privacy.guardrail import clear_for_catalog
@@ -22,18 +19,17 @@ from rootcase.connectors.datahub import Catalog, open_catalog
 from rootcase.connectors.datahub.incidents import assertions, metadata_gaps
 from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
 from rootcase.connectors.datahub.postmortems.documents import file_postmortem
-from rootcase.errors import TransientError, UserError
+from rootcase.errors import TransientError, quotable
 from rootcase.warehouse.dbt.nodes import Project
 
 DOWN_WAIT_SECONDS = 5.0
 """How long to wait for a server that failed the last time."""
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 30.0
 
 logger = logging.getLogger(__name__)
 
 
 def deliver(settings: Settings, store: Store) -> None:
-    """Send what is owed, and wait for a server no longer than its deadline."""
+    """The first try, by whoever made a write due. It waits for a server no longer than its deadline."""
     owed = outbox.entries(store)
     if not owed:
         return
@@ -73,48 +69,11 @@ def send_all(settings: Settings, store: Store) -> None:
                     outbox.settle(store, waiting, str(error))
                 return
             except Exception as error:
-                # Only our own errors are known to quote no data.
-                reason = str(error) if isinstance(error, UserError) else f"{type(error).__name__} was raised."
-                if reason != entry.error:
+                if (reason := quotable(error)) != entry.error:
                     logger.warning("Write-back of %s is pending: %s", entry.write.subject, reason)
                 outbox.settle(store, entry, reason)
             else:
                 outbox.settle(store, entry)
-
-
-@contextmanager
-def catching_up(settings: Settings, store: Store) -> Iterator[None]:
-    """For one command: send what earlier ones left while it runs, and what it leaves untried."""
-    deadline = time.monotonic() + min(settings.catalog.wait_seconds, DOWN_WAIT_SECONDS)
-    earlier = [threads.start(lambda: send_all(settings, store))] if outbox.entries(store) else []
-    yield
-    wait(earlier, max(0.0, deadline - time.monotonic()) if settings.catalog.url else None)
-    if any(entry.error is None for entry in outbox.entries(store)):
-        deliver(settings, store)
-
-
-@contextmanager
-def retrying(settings: Settings, store: Store) -> Iterator[None]:
-    """For a long-running process: keep trying, less and less often."""
-    stop = threading.Event()
-
-    def run() -> None:
-        pause = FIRST_RETRY_SECONDS
-        while not stop.wait(pause):
-            try:
-                if owed := {entry.id for entry in outbox.entries(store)}:
-                    send_all(settings, store)
-                stuck = owed and owed <= {entry.id for entry in outbox.entries(store)}
-                pause = min(2 * pause, LAST_RETRY_SECONDS) if stuck else FIRST_RETRY_SECONDS
-            except (TransientError, UserError, OSError) as error:
-                logger.warning("Write-back could not be retried: %s", error)
-                pause = min(2 * pause, LAST_RETRY_SECONDS)
-
-    threads.start(run)
-    try:
-        yield
-    finally:
-        stop.set()
 
 
 def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> None:

@@ -13,8 +13,8 @@ export function openSettings(onLanguage) {
   const dialog = h("dialog", { class: "stack", "aria-labelledby": "settings-title" });
   dialog.addEventListener("close", () => {
     dialog.remove();
-    // A change of language redraws whatever had the focus.
-    if (!opener.isConnected) document.getElementById("preferences").focus();
+    // A change of language redraws whatever had the focus. The reader may have moved on before this event.
+    if (!opener.isConnected && document.activeElement === document.body) document.getElementById("preferences").focus();
   });
 
   async function chooseLanguage({ target }) {

@@ -20,7 +20,7 @@ from rootcase.runtime.connection import codec
 from rootcase.runtime.connection.tls import CA, CERT, tls_of
 from rootcase.runtime.embedded.server import LocalServer
 from rootcase.telemetry import tracing
-from rootcase.workflows import display
+from rootcase.workflows.incident import display
 
 CONNECT_TIMEOUT = timedelta(seconds=10)
 

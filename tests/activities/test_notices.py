@@ -1,7 +1,5 @@
 """Slack as a destination: its outbox, and the timers that remind and escalate."""
 
-import time
-
 import pytest
 
 from rootcase.cases.models.case import Verdict
@@ -47,8 +45,37 @@ async def test_a_rate_limit_holds_up_nothing_and_is_made_good(settings, slack):
         notices.hold(store, "slack", 3600)
         [case] = await responder.investigate()
         case, won = await responder.give_verdict(case.id, Verdict(decision="dismiss"))
-        [owed] = notices.owed(store, "slack")
-        assert won and "slack" in case.pending and owed.due > time.time() and slack.cards == []
+        assert won and "slack" in case.pending and slack.cards == []
+        assert len(notices.owed(store, "slack")) == 1
         notices.hold(store, "slack", 0)
         await eventually(lambda: not store.get(case.id).pending)
     assert len(slack.cards) == 1
+
+
+async def test_temporal_shows_what_is_pending_and_the_next_command_sends_it(settings, slack):
+    slack.fail("chat.postMessage", *[500] * 50)
+    async with connect(settings) as responder:
+        [case] = await responder.investigate()
+        delivery = responder.client.get_workflow_handle(f"delivery-slack-{responder.store.installation}")
+
+        async def failures():
+            pending = (await delivery.describe()).raw_description.pending_activities
+            return [each.last_failure.message for each in pending if each.last_failure.message]
+
+        assert await eventually(failures) == [f"1 write pending. {case.pending['slack']}"]
+    assert slack.cards == []
+
+    slack.recover()
+    async with connect(settings) as responder:
+        pass
+    assert len(slack.cards) == 1 and responder.store.get(case.id).pending == {}
+
+
+async def test_a_server_sends_what_a_command_with_no_temporal_made_due(settings, slack):
+    async with connect(settings, long_running=True) as responder:
+        store = responder.store
+        [case] = await responder.investigate()
+        with store.edit(case.id) as (stored, _):
+            notices.owe(store, stored, "slack", "remind")
+        await eventually(lambda: not store.get(case.id).pending)
+    assert len(slack.thread(slack.cards[0])) == 1

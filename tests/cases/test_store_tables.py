@@ -1,7 +1,6 @@
 """Each table behaves alike in SQLite and in PostgreSQL, and survives the copy from one to the other."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -65,7 +64,7 @@ def fill(store):
         outbox.owe(store, outbox.Write(kind="run", subject=subject), error)
     for kind in ("remind", "sync", "escalate"):
         notices.owe(store, case, "slack", kind)
-    notices.postpone(store, notices.owed(store, "slack")[1], ODD, 1, 500)
+    notices.fail(store, notices.owed(store, "slack")[1], ODD, 1)
     notices.owe(store, case, "slack", "remind")
     for run, ran_ms, check in (("r2", None, "c"), ("r1", 7, None), ("r2", 2 * 10**12, None)):
         reported_results.add(store, reported_results.Result(ODD, run, True, ran_ms, 2 * 10**12, check))
@@ -106,7 +105,7 @@ def check(store):
     ]
     owed = notices.owed(store, "slack")
     assert [(each.kind, each.error) for each in owed] == [("sync", None), ("escalate", None), ("remind", ODD)]
-    assert all(0 < each.due - time.time() <= 100 for each in owed)
+    assert 0 < notices.held_for(store, "slack") <= 100
     found = [(each.run, each.ran_ms, each.check_id) for each in reported_results.of(store, ODD)]
     assert found == [("r2", 2 * 10**12, "c"), ("r1", 7, None)]
     assert [each.logged_ms for each in reported_results.of(store, "green")] == [

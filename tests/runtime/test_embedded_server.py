@@ -15,7 +15,7 @@ from rootcase.cases.models.case import Verdict
 from rootcase.errors import UserError
 from rootcase.runtime.embedded import download
 from rootcase.worker import connect
-from rootcase.workflows import display
+from rootcase.workflows.incident import display
 from support.temporal import (
     DUPLICATE_ORDER,
     eventually,

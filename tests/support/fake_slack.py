@@ -157,6 +157,9 @@ class FakeSlack:
         """What the next calls meet: 429, 500, "hang", or after taking effect "late 500" or "drop"."""
         self._faults[method] += faults
 
+    def recover(self):
+        self._faults.clear()
+
     def press(self, card, action_id, user="U0ONCALL"):
         """The payload that Slack sends when a member presses one of a card's buttons."""
         button = next(each for each in buttons(card) if each["action_id"] == action_id)

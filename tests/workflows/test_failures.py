@@ -49,7 +49,6 @@ async def test_a_worker_killed_during_each_activity_still_files_one_incident(sho
                 assert await eventually(worker.poll) == -signal.SIGKILL
         async with connect(settings) as responder:
             [case] = await investigation
-            await eventually(lambda: handle_of(responder, case).query("waiting"))
             history = await handle_of(responder, case).fetch_history()
 
     attempts = [event.activity_task_started_event_attributes.attempt for event in history.events]

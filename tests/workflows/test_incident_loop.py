@@ -12,12 +12,11 @@ from rootcase.cases.models.case import Cost, DbtOptions, Verdict
 from rootcase.console.view.build import load_view
 from rootcase.errors import UserError
 from rootcase.runtime.connection import codec
+from rootcase.runtime.workers import WORKFLOWS
 from rootcase.worker import connect
-from rootcase.workflows import display, policies
-from rootcase.workflows.inbox import InboxWorkflow
-from rootcase.workflows.incident import IncidentWorkflow
-from rootcase.workflows.ingest import IngestWorkflow
-from rootcase.workflows.patrol import PatrolWorkflow
+from rootcase.workflows import policies
+from rootcase.workflows.delivery import DeliveryWorkflow
+from rootcase.workflows.incident import display
 from support.fake_anthropic import FakeAnthropic, lying
 from support.temporal import (
     CANARY,
@@ -234,7 +233,7 @@ async def test_an_assertion_that_errors_neither_opens_nor_resolves_a_case(shop, 
 @pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.stem)
 async def test_saved_histories_replay(path):
     replayer = Replayer(
-        workflows=[IncidentWorkflow, InboxWorkflow, IngestWorkflow, PatrolWorkflow],
+        workflows=[*WORKFLOWS, DeliveryWorkflow],
         data_converter=codec.PLAIN,
     )
     result = await replayer.replay_workflow(WorkflowHistory.from_json(path.stem, path.read_text()))
@@ -242,7 +241,7 @@ async def test_saved_histories_replay(path):
 
 
 def test_the_saved_histories_cover_every_workflow():
-    sources = Path(policies.__file__).parent.glob("*.py")
+    sources = Path(policies.__file__).parent.rglob("*.py")
     defined = {
         name for path in sources for name in re.findall(r'workflow.defn\(name="(\w+)"', path.read_text())
     }
@@ -253,7 +252,7 @@ def test_the_saved_histories_cover_every_workflow():
 
 
 def test_the_saved_histories_cover_every_patch():
-    sources = Path(policies.__file__).parent.glob("*.py")
+    sources = Path(policies.__file__).parent.rglob("*.py")
     defined = {name for path in sources for name in re.findall(r'patch(?:ed)?\("([^"]+)"', path.read_text())}
     events = [
         each for path in HISTORIES for each in WorkflowHistory.from_json(path.stem, path.read_text()).events

@@ -21,8 +21,6 @@ class Notice(NamedTuple):
     kind: Kind
     tries: int
     error: str | None
-    due: float
-    """In epoch seconds. Never before the time that the destination asked to be left alone until."""
 
 
 def destinations(settings: Settings) -> list[Destination]:
@@ -55,9 +53,7 @@ def owed(store: Store, destination: Destination) -> list[Notice]:
     """Oldest first, but a card comes before the reminders in its thread."""
     with store.read() as db:
         rows = db.execute(
-            "SELECT id, destination, case_id, kind, tries, error,"
-            " CASE WHEN until > due THEN until ELSE due END"
-            " FROM notices LEFT JOIN holds USING (destination)"
+            "SELECT id, destination, case_id, kind, tries, error FROM notices"
             " WHERE destination = ? ORDER BY kind != 'sync', id",
             (destination,),
         )
@@ -67,7 +63,7 @@ def owed(store: Store, destination: Destination) -> list[Notice]:
 def revive(store: Store, destination: Destination) -> None:
     """Try again at once, as a new process may have better settings. A hold still stands."""
     with store.transaction() as db:
-        db.execute("UPDATE notices SET tries = 0, due = 0 WHERE destination = ?", (destination,))
+        db.execute("UPDATE notices SET tries = 0 WHERE destination = ?", (destination,))
 
 
 def hold(store: Store, destination: Destination, seconds: float) -> None:
@@ -79,10 +75,17 @@ def hold(store: Store, destination: Destination, seconds: float) -> None:
         )
 
 
-def postpone(store: Store, notice: Notice, error: str, tries: int, seconds: float) -> None:
+def held_for(store: Store, destination: Destination) -> float:
+    """The seconds that are left of a hold."""
+    with store.read() as db:
+        row = db.execute("SELECT until FROM holds WHERE destination = ?", (destination,)).fetchone()
+    return max(0.0, float(row[0]) - time.time()) if row else 0.0
+
+
+def fail(store: Store, notice: Notice, error: str, tries: int) -> None:
     with store.transaction() as db:
-        changed = (error, tries, time.time() + seconds, notice.id)
-        if db.execute("UPDATE notices SET error = ?, tries = ?, due = ? WHERE id = ?", changed).rowcount:
+        changed = (error, tries, notice.id)
+        if db.execute("UPDATE notices SET error = ?, tries = ? WHERE id = ?", changed).rowcount:
             with store.edit(notice.case_id) as (case, _):
                 case.pending[notice.destination] = error
                 if notice.error is None:
