@@ -86,10 +86,18 @@ def strict(schema: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
+class _Endpoint(openai.OpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """Without those from OPENAI_* variables, which can hold a key that was meant for OpenAI."""
+        kind = "application/json"
+        return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
+
+
 @contextmanager
 def _client(provider: Provider) -> Iterator[openai.OpenAI]:
     try:
-        with openai.OpenAI(
+        with _Endpoint(
             # Given no key, the SDK would send OPENAI_API_KEY to a server that it was not meant for.
             api_key=provider.key or "none",
             base_url=provider.base_url,
@@ -97,9 +105,6 @@ def _client(provider: Provider) -> Iterator[openai.OpenAI]:
             # A retry inside the SDK would escape the rate limit.
             max_retries=0,
         ) as client:
-            # These too come from OPENAI_* variables, and the headers can hold a key.
-            client.organization = client.project = None
-            client._custom_headers = {}
             yield client
     except openai.APITimeoutError as error:
         raise turn.timed_out(provider, error) from None

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,8 @@ from filelock import AsyncFileLock
 from rootcase.errors import UserError
 
 NAME = "temporal.exe" if sys.platform == "win32" else "temporal"
-CONDA_SPEC = "temporalio-cli >=1.3,<2"
+CONDA_SPEC = "temporalio-cli >=1.4,<2"
+CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
 DOWNLOAD_SECONDS = 600.0
 
 logger = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ async def _download(destination: Path) -> None:
         with tempfile.TemporaryDirectory(dir=destination.parent, ignore_cleanup_errors=True) as scratch:
             try:
                 fetched = await asyncio.wait_for(fetch(Path(scratch)), DOWNLOAD_SECONDS)
-            except Exception as error:  # Neither library's errors share a base class.
+            except Exception as error:  # The SDK's errors share no base class.
                 failures.append(f"{source} ({' '.join(str(error).split())[:150] or 'timed out'})")
             else:
                 fetched.replace(destination)  # Atomic, so that a cut-off download is never found.
@@ -70,15 +72,21 @@ async def _download(destination: Path) -> None:
 
 
 async def _from_conda_forge(scratch: Path) -> Path:
-    import rattler
-
-    records = await rattler.solve(
-        ["conda-forge"],
-        [CONDA_SPEC],
-        gateway=rattler.Gateway(cache_dir=scratch / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
+    """First, since it also works on a network that reaches only package mirrors."""
+    conda = next(filter(None, map(shutil.which, CONDA_PROGRAMS)), None)
+    if conda is None:
+        raise FileNotFoundError(f"none of {', '.join(CONDA_PROGRAMS)} is on PATH")
+    create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    done = await asyncio.to_thread(
+        subprocess.run,
+        [conda, *create, "--prefix", scratch / "env", CONDA_SPEC],
+        env=os.environ | {"CONDA_PKGS_DIRS": str(scratch / "packages")},
+        capture_output=True,
+        text=True,
+        timeout=DOWNLOAD_SECONDS,
     )
-    await rattler.install(records, scratch / "env", cache_dir=scratch / "packages", show_progress=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
     return _program(scratch / "env", NAME)
 
 

@@ -131,9 +131,11 @@ async def test_failed_downloads_are_a_clear_error_and_leave_nothing(tmp_path, mo
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("PATH", os.devnull)
-    monkeypatch.setattr(download, "_from_conda_forge", offline)
     monkeypatch.setattr(download, "_from_sdk", offline)
-    with pytest.raises(UserError, match=r"conda-forge \(no route\).*TEMPORAL_ADDRESS"):
+    with pytest.raises(
+        UserError,
+        match=r"on PATH\) or Temporal \(no route\).*TEMPORAL_ADDRESS",
+    ):
         await download.find_cli()
     assert not list(tmp_path.rglob("temporal"))
 

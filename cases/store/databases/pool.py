@@ -1,25 +1,24 @@
-"""Connections to the store's PostgreSQL, and what their failures mean.
+"""Connections to the store's PostgreSQL, and what their failures mean."""
 
-psycopg_pool connects in threads of its own, so its caller would wait out a timeout and never learn that
-the password is wrong. This pool connects in the caller's thread.
-"""
-
+import logging
 import re
-import threading
+import time
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from queue import Empty, SimpleQueue
+from functools import partial
 from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg_pool import ConnectionPool, PoolTimeout
 
 from rootcase.cases.store.databases.protocol import BUSY_SECONDS
 from rootcase.errors import StoreUnavailable, TransientError, UserError
 
 MAX_CONNECTIONS = 10
+LOOK_SECONDS = 0.5
+"""How long the pool is waited for before asking why it has no connection."""
 STALLED_SECONDS = 60
 """The server ends a transaction that is silent for this long, so a frozen worker cannot block the rest."""
 _DEFAULTS = {
@@ -46,32 +45,39 @@ _FIXES = {
 }
 Raw = psycopg.Connection[tuple[Any, ...]]
 
+# Its warnings repeat, less clearly, the errors that are raised here.
+logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
+
 
 class Pool:
     def __init__(self, url: str, schema: str) -> None:
-        self._parameters = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
-        self._schema = schema
-        place = ":".join(self._parameters[key] for key in ("host", "port") if key in self._parameters)
-        self.name = f"postgresql://{place}/{self._parameters.get('dbname', '')} (schema {schema})"
-        self._idle: SimpleQueue[Raw] = SimpleQueue()
-        self._places = threading.BoundedSemaphore(MAX_CONNECTIONS)
-        weakref.finalize(self, _close, self._idle)
+        parameters = _DEFAULTS | _parse(url) | {"client_encoding": "utf8"}
+        place = ":".join(parameters[key] for key in ("host", "port") if key in parameters)
+        self.name = f"postgresql://{place}/{parameters.get('dbname', '')} (schema {schema})"
+        self._options: dict[str, Any] = {
+            "autocommit": True,
+            "cursor_factory": psycopg.RawCursor,
+            **parameters,
+        }
+        self._set_up = partial(_set_up, self.name, schema)
+        self._pool: ConnectionPool[Raw] = ConnectionPool(
+            kwargs=self._options,
+            configure=self._set_up,
+            check=ConnectionPool.check_connection,
+            min_size=0,
+            max_size=MAX_CONNECTIONS,
+            reconnect_timeout=0,
+            open=True,
+        )
+        weakref.finalize(self, self._pool.close, timeout=0)
 
     @contextmanager
     def connection(self) -> Iterator[Raw]:
-        if not self._places.acquire(timeout=BUSY_SECONDS):
-            raise TransientError(f"All {MAX_CONNECTIONS} connections to the case store {self.name} are busy.")
+        raw = self._borrow()
         try:
-            raw = self._living() or self._open()
-            try:
-                yield raw
-            finally:
-                if raw.info.transaction_status == TransactionStatus.IDLE:
-                    self._idle.put(raw)
-                else:
-                    raw.close()
+            yield raw
         finally:
-            self._places.release()
+            self._pool.putconn(raw)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -88,23 +94,20 @@ class Pool:
                 raise StoreUnavailable(f"The case store {self.name} is unavailable: {said}.") from None
             raise
 
-    def _living(self) -> Raw | None:
-        try:
-            raw = self._idle.get_nowait()
-        except Empty:
-            return None
-        try:
-            raw.execute("", prepare=False)
-        except psycopg.Error:
-            raw.close()
-            _close(self._idle)  # They were to the same server.
-            return None
-        return raw
+    def _borrow(self) -> Raw:
+        deadline = time.monotonic() + BUSY_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                return self._pool.getconn(LOOK_SECONDS)
+            except PoolTimeout:
+                self._raise_if_unreachable()
+                self._pool.check()  # After a restart of the server, all the idle ones are dead.
+        raise TransientError(f"All {MAX_CONNECTIONS} connections to the case store {self.name} are busy.")
 
-    def _open(self) -> Raw:
+    def _raise_if_unreachable(self) -> None:
+        """The pool connects in threads of its own, where a wrong password only looks like a wait."""
         try:
-            parameters: dict[str, Any] = self._parameters
-            raw = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **parameters)
+            raw = psycopg.connect(**self._options)
         except psycopg.Error as error:
             said = _first_line(error)
             if _REFUSED.search(said) or isinstance(error, psycopg.ProgrammingError):
@@ -113,23 +116,22 @@ class Pool:
                     "Check ROOTCASE_STORE_URL. Its user and its database must exist.",
                 ) from None
             raise StoreUnavailable(f"The case store {self.name} is unavailable: {said}.") from None
-        try:
-            if (encoding := raw.info.parameter_status("server_encoding")) != "UTF8":
-                raise UserError(
-                    f"Cannot use the case store {self.name}: its encoding is {encoding}.",
-                    "Create the database with ENCODING 'UTF8'.",
-                )
-            with self.explained():
-                raw.execute(
-                    f'SET search_path = "{self._schema}"; SET lock_timeout = {BUSY_SECONDS * 1000:.0f};'
-                    f" SET idle_in_transaction_session_timeout = {STALLED_SECONDS * 1000};"
-                    # A writer must see what was committed while it waited for the lock.
-                    " SET default_transaction_isolation = 'read committed'"
-                )
-        except BaseException:
-            raw.close()
-            raise
-        return raw
+        with self.explained(), raw:
+            self._set_up(raw)
+
+
+def _set_up(name: str, schema: str, raw: Raw) -> None:
+    if (encoding := raw.info.parameter_status("server_encoding")) != "UTF8":
+        raise UserError(
+            f"Cannot use the case store {name}: its encoding is {encoding}.",
+            "Create the database with ENCODING 'UTF8'.",
+        )
+    raw.execute(
+        f'SET search_path = "{schema}"; SET lock_timeout = {BUSY_SECONDS * 1000:.0f};'
+        f" SET idle_in_transaction_session_timeout = {STALLED_SECONDS * 1000};"
+        # A writer must see what was committed while it waited for the lock.
+        " SET default_transaction_isolation = 'read committed'"
+    )
 
 
 def _parse(url: str) -> dict[str, str]:
@@ -150,11 +152,3 @@ def _parse(url: str) -> dict[str, str]:
 
 def _first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip(" .")
-
-
-def _close(idle: SimpleQueue[Raw]) -> None:
-    try:
-        while True:
-            idle.get_nowait().close()
-    except Empty:
-        pass
