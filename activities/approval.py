@@ -1,5 +1,6 @@
 """A decision on a proposal, and what follows an approval."""
 
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.delivery.catalog import deliver
 from rootcase.activities.intake.reported_checks import open_access, problem_of
 from rootcase.activities.messages import Approval, Brief, Choice
@@ -8,7 +9,7 @@ from rootcase.cases.models.audit import record, withdraw
 from rootcase.cases.models.case import Case, Cost
 from rootcase.cases.models.finding import Check
 from rootcase.cases.models.proposal import Proposal, too_late
-from rootcase.cases.store.tables import notices, outbox
+from rootcase.cases.store.tables import outbox
 from rootcase.cases.wording import count, listed
 from rootcase.errors import TransientError, UserError
 from rootcase.proof.evidence import collect
@@ -35,7 +36,7 @@ class ApprovalActivities(Activities):
                 if _is_current(case, proposal):
                     learn(self.store, case, proposal, proposal.status)
                 record(case, action, "done", decision.by, f"{proposal.summary} {decision.reason}".strip())
-                notices.announce(self.settings, self.store, case)
+                notifiers.announce(self.settings, self.store, case)
             elif proposal.request_id != decision.request_id:
                 record(case, action, "refused", decision.by, too_late(proposal))
         return Brief.of(case, progress)
@@ -56,13 +57,13 @@ class ApprovalActivities(Activities):
             else:
                 proposal.outcome = "The write to the catalog is pending."
                 outbox.owe(self.store, outbox.Write(kind="proposal", subject=case.id, run_id=proposal.id))
-            notices.announce(self.settings, self.store, case)
+            notifiers.announce(self.settings, self.store, case)
         # `running` is committed by now. That is what keeps a retry from running it again.
         if starts:
             ran = run_remedy(self.settings, case, proposal)
             with self.store.edit(case.id) as (case, _):
                 _finish(case, _find(case, approval), ran)
-                notices.announce(self.settings, self.store, case)
+                notifiers.announce(self.settings, self.store, case)
         elif proposal.kind != "remedy":
             deliver(self.settings, self.store)
 
@@ -85,7 +86,7 @@ class ApprovalActivities(Activities):
                 learn(self.store, case, proposal, "worked" if passes else "did_not_work")
             proposal.passes, proposal.recheck = passes, text
             record(case, f"recheck {proposal.id}", "unknown" if passes is None else "done", detail=text)
-            notices.announce(self.settings, self.store, case)
+            notifiers.announce(self.settings, self.store, case)
             if proposal.kind == "remedy":  # The post-mortem tells how it went.
                 outbox.owe_incident(self.store, case)
         if proposal.kind == "remedy":

@@ -1,5 +1,6 @@
 """What follows the wait: promotion or dismissal, and at last resolution."""
 
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.delivery.catalog import deliver
 from rootcase.activities.intake.opening import case_id, chosen_invariants
 from rootcase.activities.messages import Brief, Nudge, Ruling, Step
@@ -61,7 +62,7 @@ class VerdictActivities(Activities):
             if moot and proposal.status == "pending":
                 withdraw(case, proposal, f"The case was {case.status}.")
         outbox.owe_incident(self.store, case)
-        notices.announce(self.settings, self.store, case)
+        notifiers.announce(self.settings, self.store, case)
 
     def _decide(self, case: Case, verdict: Verdict) -> None:
         suites = self._suites(case, verdict)

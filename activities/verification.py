@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from rootcase.activities.claims import as_case, claim
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.evidence import Collected, may_have_changed
 from rootcase.activities.intake.reported_checks import Access, from_metadata, open_access, problem_of
 from rootcase.activities.investigator.steps import to_hold
@@ -18,7 +19,6 @@ from rootcase.cases.models.case import Case, Cost
 from rootcase.cases.models.finding import Finding, Query
 from rootcase.cases.models.investigator import Held
 from rootcase.cases.models.progress import Progress
-from rootcase.cases.store.tables import notices
 from rootcase.errors import UserError
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
@@ -147,7 +147,7 @@ class VerificationActivities(Activities):
             if progress.filed:
                 record(case, "join", "done", detail=f"Failed again, as {source}.")
             if progress.settled:  # One that changed is announced when it is written back.
-                notices.announce(self.settings, self.store, case)
+                notifiers.announce(self.settings, self.store, case)
             if memory and not case.by_patrol:  # The patrol weighs a dismissal before it opens a case.
                 mute_if_dismissed(self.settings, self.store, case, progress, memory.postmortems.values())
 

@@ -5,13 +5,14 @@ from urllib.parse import quote
 
 from temporalio import activity
 
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.delivery.catalog import deliver
 from rootcase.activities.messages import Brief, Step
 from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases.models.audit import record
 from rootcase.cases.models.case import Cost
 from rootcase.cases.store import Store
-from rootcase.cases.store.tables import notices, outbox
+from rootcase.cases.store.tables import outbox
 from rootcase.config.settings import Settings
 
 
@@ -45,7 +46,7 @@ class WriteBackActivities(Activities):
                 note(case, "write-back", f"Pending, and will be retried. {reason}")
             elif updating:
                 note(case, "write-back", "Updated the incident in the catalog.")
-            notices.announce(self.settings, self.store, case)
+            notifiers.announce(self.settings, self.store, case)
             progress.filed = max(progress.filed, revision)
             charge(case, Cost(), started, stage="write-back")
         return Brief.of(case, progress)

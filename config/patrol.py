@@ -5,13 +5,23 @@ from datetime import UTC, date, datetime, time
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
-from rootcase.cases.models.alarm import Detector, Severity
+from rootcase.cases.models.alarm import Severity
+from rootcase.config.discovery import names_in
 from rootcase.config.section import Section
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
+
+
+def _known(name: str) -> str:
+    if name not in (known := names_in("rootcase.patrolling.detectors")):
+        raise PydanticCustomError("detector", "Input should be one of {known}", {"known": ", ".join(known)})
+    return name
+
+
+Detector = Annotated[str, AfterValidator(_known)]
 
 
 class Thresholds(Section):

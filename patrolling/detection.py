@@ -6,12 +6,12 @@ from datetime import datetime
 from rootcase.cases.models.alarm import SEVERITIES, Alarm, PatrolReport, Unchecked
 from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.discovery import modules_with
 from rootcase.config.settings import Settings
 from rootcase.connectors.datahub import Catalog
-from rootcase.patrolling.detectors import governance, schema_drift, upstream_quality
+from rootcase.patrolling import detectors
+from rootcase.patrolling.detectors import schema_drift
 from rootcase.warehouse.dbt.nodes import Project
-
-MODEL_DETECTORS = (schema_drift.detect, upstream_quality.detect, governance.detect)
 
 
 def look(
@@ -37,7 +37,8 @@ def look(
         estate = read_estate(graph)
         datasets = sorted(set(graph.assets(list(graph.catalog.urns("dataset"))).values()))
         owners = live_owners_of(graph, datasets)
-        found = [each for detect in MODEL_DETECTORS for each in detect(estate)]
+        judges = modules_with(detectors.__name__, "of_models").values()
+        found = [each for judge in judges for each in judge.of_models(estate)]
     found += signals(settings, store, graph, estate, owners, options or DbtOptions(), at)
 
     alarms, repeats = _without_repeats([each for each in found if isinstance(each, Alarm)])

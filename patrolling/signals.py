@@ -10,10 +10,12 @@ from rootcase.activities.privacy.guardrail import open_guarded
 from rootcase.cases.models.alarm import Alarm, Unchecked
 from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
+from rootcase.config.discovery import modules_with
 from rootcase.config.settings import Settings
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.errors import TransientError, UserError
-from rootcase.patrolling.detectors import freshness, skewed_models, volume
+from rootcase.patrolling import detectors
+from rootcase.patrolling.detectors.skew.models import Skewed
 from rootcase.patrolling.facts import Estate
 from rootcase.patrolling.readers import warehouse
 from rootcase.patrolling.readers.series import read_series
@@ -50,7 +52,8 @@ def signals(
     nodes = {urn: project.nodes[id_] for urn in datasets if project and (id_ := graph.node_id(urn))}
     measured = _measure(settings, store, graph, nodes, options, at)
     yield from measured.unchecked
-    skewed = skewed_models.Skewed(estate, settings.patrol)
+    skewed = Skewed(estate, settings.patrol)
+    judges = modules_with(detectors.__name__, "of_table").values()
     for start in range(0, len(datasets), AT_ONCE):
         some = datasets[start : start + AT_ONCE]
         with store.read():
@@ -58,10 +61,7 @@ def signals(
         for urn in some:
             series = read.get(urn) or measured.series[urn]
             limits = settings.patrol.thresholds_for(urn, owners[urn])
-            for found in (
-                *freshness.detect(series, at, tolerance=limits.silence),
-                *volume.detect(series, at, drop=limits.volume_drop, surge=limits.volume_surge),
-            ):
+            for found in (each for judge in judges for each in judge.of_table(series, at, limits)):
                 yield (
                     found.model_copy(update={"models": estate.reach(urn)})
                     if isinstance(found, Alarm)

@@ -16,6 +16,7 @@ from temporalio.client import Client
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
 
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.delivery.notices import PATIENCE, sendable
 from rootcase.activities.delivery.steps import DeliveryActivities
 from rootcase.cases.store import Store
@@ -72,7 +73,7 @@ class Deliveries(worker.Interceptor):
         # Most commands owe nothing, and a second worker would slow them.
         self._start_worker = start_worker
         self._activities.reminders = long_running
-        for destination in notices.destinations(self._settings):
+        for destination in notifiers.active(self._settings):
             notices.revive(self._store, destination)
         sweeping = asyncio.create_task(self._sweep()) if long_running else None
         try:
@@ -91,7 +92,7 @@ class Deliveries(worker.Interceptor):
                 await asyncio.gather(made.shutdown(), task)
 
     async def hand_over_notices(self) -> None:
-        for destination in notices.destinations(self._settings):
+        for destination in notifiers.active(self._settings):
             await self._hand_over(destination)
 
     async def wait_for_notices(self) -> None:
@@ -99,7 +100,7 @@ class Deliveries(worker.Interceptor):
         started = time.monotonic()
         await self.hand_over_notices()
         # Slack comes last, since its card is sent again once GitHub has given the links.
-        for destination in sorted(notices.destinations(self._settings), key="slack".__eq__):
+        for destination in sorted(notifiers.active(self._settings), key="slack".__eq__):
             await self._hand_over(destination)
             owed = sendable(self._store, destination, reminders=self._activities.reminders)
             if awaited := [each for each in owed if each.tries < PATIENCE]:
@@ -125,7 +126,7 @@ class Deliveries(worker.Interceptor):
         """For what no activity handed over: a command's with no Temporal, or a lost workflow's."""
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
-            for destination in (outbox.CATALOG, *notices.destinations(self._settings)):
+            for destination in (outbox.CATALOG, *notifiers.active(self._settings)):
                 await self._hand_over(destination, even_if_known=True)
 
     async def _hand_over(self, destination: str, *, even_if_known: bool = False) -> None:
@@ -151,7 +152,7 @@ class Deliveries(worker.Interceptor):
             logger.info("The writes to %s were not handed to Temporal. %s", destination, error)
 
     def _owed(self, destination: str) -> set[int]:
-        for notified in notices.destinations(self._settings):
+        for notified in notifiers.active(self._settings):
             if notified == destination:
                 owed = sendable(self._store, notified, reminders=self._activities.reminders)
                 return {each.id for each in owed}

@@ -12,6 +12,7 @@ from opentelemetry.metrics import CallbackOptions, Meter, NoOpMeter, Observation
 from temporalio import activity, worker
 from temporalio.exceptions import ApplicationError, CancelledError
 
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.messages import STALE, TRANSIENT, USER_ERROR
 from rootcase.cases.models.case import Status
 from rootcase.cases.store import Store
@@ -63,7 +64,7 @@ def _watch_store(meter: Meter, settings: Settings, store: Store) -> None:
 
     def pending(_: CallbackOptions) -> Iterable[Observation]:
         yield Observation(len(outbox.entries(store)), {"destination": "catalog"})
-        for destination in notices.destinations(settings):
+        for destination in notifiers.active(settings):
             yield Observation(len(notices.owed(store, destination)), {"destination": destination})
 
     meter.create_observable_gauge("rootcase.cases", [cases], "{case}", "Cases in the store")

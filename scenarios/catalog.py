@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from rootcase.cases.models.alarm import Detector
 from rootcase.cases.models.finding import Record
 from rootcase.cases.models.proposal import Kind
 from rootcase.config.files import read_yaml
+from rootcase.config.patrol import Detector
 from rootcase.errors import UserError
 
 DEFAULT_SCENARIO = "tip_reconciliation"

@@ -1,1 +1,1 @@
-"""Sends what the catalog, Slack and GitHub are owed."""
+"""Sends what the catalog and the notifiers are owed."""

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import wait
 
 from rootcase.activities import threads
+from rootcase.activities.delivery import notifiers
 from rootcase.activities.privacy.guardrail import clear_for_catalog
 from rootcase.activities.step import Activities, charge, note
 from rootcase.cases.models.audit import record
@@ -12,7 +13,7 @@ from rootcase.cases.models.case import Case, Cost
 from rootcase.cases.models.progress import Filing
 from rootcase.cases.models.proposal import Proposal
 from rootcase.cases.store import Store
-from rootcase.cases.store.tables import notices, outbox
+from rootcase.cases.store.tables import outbox
 from rootcase.cases.store.tables.outbox import Write
 from rootcase.config.settings import Settings
 from rootcase.connectors.datahub import Catalog, open_catalog
@@ -103,7 +104,7 @@ def _apply(settings: Settings, store: Store, catalog: Catalog, case_id: str, pro
         if (proposal := find(case)).status != "applied":
             proposal.status, proposal.outcome = "applied", "Written to the catalog."
             record(case, f"apply {proposal.id}", "done", detail=proposal.outcome)
-            notices.announce(settings, store, case)
+            notifiers.announce(settings, store, case)
 
 
 def _project(settings: Settings, store: Store, case: Case) -> Project | None:
@@ -121,7 +122,7 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
     cleared = clear_for_catalog(settings, store, catalog, project, case)
     if progress.settled and len(cleared.refusals) > len(case.refusals):
         with store.edit(case_id) as (latest, _):
-            notices.announce(settings, store, latest)
+            notifiers.announce(settings, store, latest)
     urn = file_incident(catalog, project, cleared, progress.run_url, ledger, settings.catalog.ui_url)
     if case.incident_urn is None:
         with store.edit(case_id) as (case, _):

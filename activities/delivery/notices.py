@@ -1,11 +1,13 @@
-"""Sends notices to Slack and GitHub. No step of an incident waits for them."""
+"""Sends each notifier its notices. No step of an incident waits for them."""
 
 import logging
 
+from rootcase.activities.delivery import notifiers
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables import notices
-from rootcase.cases.store.tables.notices import Destination, Notice
+from rootcase.cases.store.tables.notices import Notice
 from rootcase.config.settings import Settings
+from rootcase.connectors.guard import gate
 from rootcase.errors import TransientError, quotable
 
 MAX_HOLD_SECONDS = 3600.0
@@ -15,13 +17,11 @@ PATIENCE = 3
 logger = logging.getLogger(__name__)
 
 
-def sendable(store: Store, destination: Destination, *, reminders: bool) -> list[Notice]:
+def sendable(store: Store, destination: str, *, reminders: bool) -> list[Notice]:
     return [each for each in notices.owed(store, destination) if reminders or each.kind == "sync"]
 
 
-def send_all(
-    settings: Settings, store: Store, destination: Destination, *, reminders: bool, stuck_too: bool
-) -> None:
+def send_all(settings: Settings, store: Store, destination: str, *, reminders: bool, stuck_too: bool) -> None:
     """Try each notice once. Senders take turns, so that a case is never sent twice at once."""
     with store.turn(f"notices-{destination}") as confirm:
         for notice in sendable(store, destination, reminders=reminders):
@@ -47,29 +47,9 @@ def _fail(store: Store, notice: Notice, error: Exception) -> None:
 
 def _send(settings: Settings, store: Store, notice: Notice) -> bool:
     """False for a reminder that a verdict has overtaken."""
-    from rootcase.connectors.guard import gate
-
     case = store.load(notice.case_id)[0]
     if notice.kind != "sync" and case.status != "awaiting_verdict":
         return False
-    case = gate.outbound(case, notice.destination)
-    if notice.destination == "github":
-        from rootcase.connectors.github import notify as github
-
-        links = dict(case.links)
-        try:
-            github.sync(settings, store, case)
-        finally:
-            # The card shows the issue and the pull request.
-            with store.edit(notice.case_id) as (stored, _):
-                if stored.links != links and "slack" in notices.destinations(settings):
-                    notices.owe(store, stored, "slack", "sync")
-        return True
-
-    from rootcase.connectors.slack import notify as slack
-
-    if notice.kind == "sync":
-        slack.sync(settings, store, case)
-    else:
-        slack.nudge(settings, store, case, notice.kind)
+    notifier = notifiers.active(settings)[notice.destination]
+    notifier.send(settings, store, gate.outbound(case, notice.destination), notice.kind)
     return True

@@ -2,17 +2,16 @@
 
 import asyncio
 from datetime import timedelta
-from typing import cast
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from rootcase.activities import threads
-from rootcase.activities.delivery import catalog, notices
+from rootcase.activities.delivery import catalog, notices, notifiers
 from rootcase.activities.messages import TRANSIENT, Round
 from rootcase.activities.step import HEARTBEAT_SECONDS, MAX_MESSAGE, Activities
 from rootcase.cases.store.tables import outbox
-from rootcase.cases.store.tables.notices import Destination, destinations, held_for
+from rootcase.cases.store.tables.notices import held_for
 from rootcase.cases.wording import count
 from rootcase.errors import quotable
 
@@ -42,13 +41,13 @@ class DeliveryActivities(Activities):
                 catalog.send_all(self.settings, self.store)
                 # The step that made a write due has tried it already.
                 return _left([each.error for each in outbox.entries(self.store)], request.until_sent)
-            if request.destination in destinations(self.settings):
-                return self._notify(cast(Destination, request.destination), request.until_sent)
+            if request.destination in notifiers.active(self.settings):
+                return self._notify(request.destination, request.until_sent)
             return None
         except Exception as error:
             return _left([quotable(error)], again=True)
 
-    def _notify(self, destination: Destination, until_sent: bool) -> ApplicationError | None:
+    def _notify(self, destination: str, until_sent: bool) -> ApplicationError | None:
         store = self.store
         notices.send_all(self.settings, store, destination, reminders=self.reminders, stuck_too=until_sent)
         left = notices.sendable(store, destination, reminders=self.reminders)

@@ -7,11 +7,12 @@ from functools import partial
 
 from pydantic import ValidationError
 
+from rootcase.activities.delivery import notifiers
 from rootcase.cases.models.case import Case
 from rootcase.cases.models.finding import Scalar
 from rootcase.cases.scrub import MASK, each_text
 from rootcase.cases.store import Store
-from rootcase.cases.store.tables import notices, outbox
+from rootcase.cases.store.tables import outbox
 from rootcase.cases.store.tables.pii_marks import CatalogMarks, last_known, remember
 from rootcase.config.settings import Settings
 from rootcase.proof.baseline.mining.mining import QUOTE_VALUES
@@ -100,7 +101,7 @@ def _forget(
         progress.held = None
         if progress.filed:
             outbox.owe_incident(store, stored)
-            notices.announce(settings, store, stored)
+            notifiers.announce(settings, store, stored)
     for query in queries:
         query.rows, query.sql = [], _masked(named, pattern, query.sql, figures=False)
     store.put_queries(case.id, queries)

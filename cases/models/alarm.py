@@ -5,7 +5,6 @@ from typing import Literal
 
 from rootcase.cases.models.finding import Invariant, Record, Scalar
 
-Detector = Literal["schema_drift", "upstream_quality", "skew", "governance", "freshness", "volume"]
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high", "critical")
 
@@ -28,7 +27,8 @@ class Reach(Record):
 class Alarm(Record):
     """One break at one origin, with every production model that it threatens."""
 
-    detector: Detector
+    detector: str
+    """Such as `schema_drift`, `upstream_quality`, `skew`, `governance`, `freshness` or `volume`."""
     origin: str
     """The dataset's URN. Of siblings, the one that stands for them all."""
     column: str | None = None
@@ -64,7 +64,7 @@ class Alarm(Record):
 class Unchecked(Record):
     """Something that a pass could not look at. A field left as None stands for any value."""
 
-    detector: Detector | None = None
+    detector: str | None = None
     origin: str | None = None
     column: str | None = None
     subject: str | None = None

@@ -9,9 +9,8 @@ from rootcase.cases.models.remedy import Remedy
 from rootcase.cases.scrub import addresses, each_text, scrub
 from rootcase.cases.wording import count, kind_name, label
 
-__all__ = ["Cleared", "Destination", "outbound", "scrub", "whole_sql", "write_up"]
+__all__ = ["Cleared", "outbound", "scrub", "whole_sql", "write_up"]
 
-Destination = Literal["llm", "catalog", "slack", "github", "remedy", "recording"]
 Cleared = NewType("Cleared", Case)
 
 WITHHELD = "The write-up is withheld, because the asset is marked as PII or Restricted."
@@ -20,7 +19,7 @@ SQL_WITHHELD = "-- Withheld: this SQL holds personal data."
 _ADDRESSING = ("links", "by", "decided_by", "author", "owners")
 
 
-def outbound(case: Case, destination: Destination) -> Cleared:
+def outbound(case: Case, destination: str) -> Cleared:
     """A copy that is safe to send there. It has no warehouse rows, and no patch that would need masking."""
     keep = _people(case)
     fields = case.model_dump(exclude={"remedies": True, "evidence": {"__all__": {"sample"}}})

@@ -8,7 +8,7 @@ from statistics import median
 
 from rootcase.cases.models.alarm import Alarm, Unchecked
 from rootcase.cases.models.finding import Basis, Invariant
-from rootcase.config.patrol import DEFAULTS
+from rootcase.config.patrol import DEFAULTS, Thresholds
 from rootcase.patrolling.series import Series
 from rootcase.proof.metadata.suspect import span, when
 
@@ -21,6 +21,10 @@ MIN_MISSED = 8
 """Where writes come at random, this many expected ones all fail to come once in 3,000 times."""
 DORMANT = timedelta(days=14)
 """A table that has been overdue for this long with no SLA is taken to be retired."""
+
+
+def of_table(series: Series, at: datetime, limits: Thresholds) -> Iterator[Alarm | Unchecked]:
+    return detect(series, at, tolerance=limits.silence)
 
 
 def detect(

@@ -7,7 +7,7 @@ from rootcase.patrolling.facts import Estate
 from rootcase.proof.metadata.suspect import when
 
 
-def detect(estate: Estate) -> Iterator[Alarm]:
+def of_models(estate: Estate) -> Iterator[Alarm]:
     for table in estate.tables:
         if not estate.owners[table] and table not in estate.logged:
             yield Alarm(

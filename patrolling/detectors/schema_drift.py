@@ -41,7 +41,7 @@ class Change:
     """Only what the model declares shows it: no version of the schema does, and no lineage."""
 
 
-def detect(estate: Estate) -> Iterator[Alarm | Unchecked]:
+def of_models(estate: Estate) -> Iterator[Alarm | Unchecked]:
     breaks: dict[Column, tuple[Change, list[Reach]]] = {}
     named = {
         each for column, found in estate.inputs.items() if column not in estate.guessed for each in found

@@ -9,7 +9,7 @@ from rootcase.patrolling.facts import Estate
 from rootcase.proof.metadata.suspect import when
 
 
-def detect(estate: Estate) -> Iterator[Alarm]:
+def of_models(estate: Estate) -> Iterator[Alarm]:
     """Assertions on one column are one alarm, since siblings and tools often repeat a rule."""
     groups = defaultdict(list)
     for each in estate.failing:

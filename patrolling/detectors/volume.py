@@ -9,7 +9,7 @@ from statistics import median
 
 from rootcase.cases.models.alarm import Alarm, Unchecked
 from rootcase.cases.models.finding import Invariant
-from rootcase.config.patrol import DEFAULTS
+from rootcase.config.patrol import DEFAULTS, Thresholds
 from rootcase.patrolling.detectors.freshness import DORMANT
 from rootcase.patrolling.series import Series
 
@@ -38,6 +38,10 @@ class _Measure:
     words: str
     may_surge: bool = True
     flow: bool = True
+
+
+def of_table(series: Series, at: datetime, limits: Thresholds) -> Iterator[Alarm | Unchecked]:
+    return detect(series, at, drop=limits.volume_drop, surge=limits.volume_surge)
 
 
 def detect(

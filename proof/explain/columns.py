@@ -11,7 +11,12 @@ from rootcase.proof.explain.fit import Fit, accepted
 from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.sql.tree import Expr, all_of, tree
 
+RANK = 20
 _PRINTS = "the fingerprints of the last healthy build"
+
+
+def explain(change: Change) -> Change | None:
+    return _renamed(change) or _handed_over(change) or _retyped(change)
 
 
 def _recognised(past: Past, old: Field, value: Expr, *, hidden: bool) -> str:
@@ -44,7 +49,7 @@ def _recognised(past: Past, old: Field, value: Expr, *, hidden: bool) -> str:
     )
 
 
-def renamed(change: Change) -> Change | None:
+def _renamed(change: Change) -> Change | None:
     past = change.past
     if not (past and change.probe) or change.kind != "dropped":
         return None
@@ -106,7 +111,7 @@ def _likeness(one: Field, other: Field) -> float:
     return SequenceMatcher(None, one.label.lower(), other.label.lower()).ratio()
 
 
-def handed_over(change: Change) -> Change | None:
+def _handed_over(change: Change) -> Change | None:
     """A rename that took effect part-way: a new field is filled exactly where the old one stopped."""
     past, flag = change.past, change.marked and change.marked.flag
     if not (past and flag and past.then) or change.kind != "nulls":
@@ -142,7 +147,7 @@ def handed_over(change: Change) -> Change | None:
     return None
 
 
-def retyped(change: Change) -> Change | None:
+def _retyped(change: Change) -> Change | None:
     past = change.past
     if not past or change.kind != "retyped":
         return None

@@ -13,6 +13,7 @@ from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.sql.tree import Expr, all_of, cast, lookup, tree, unless
 
+RANK = 80
 _KINDS = ("nulls", "category", "bad_reference", "out_of_range")
 
 

@@ -16,6 +16,8 @@ from rootcase.proof.tables.regions import when
 from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, middle, roundings, shown
 from rootcase.warehouse.sql.tree import FALSE, Expr, all_of, any_of, tree, unless
 
+RANK = 90
+
 
 def explain(change: Change) -> Change | None:
     found, flag = measured(change), change.marked and change.marked.flag

@@ -16,6 +16,7 @@ from rootcase.proof.tables.locate import locate
 from rootcase.proof.tables.statistics import distance, shown
 from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, tree, unless
 
+RANK = 50
 WITNESS = "the fingerprints of the last healthy build, which the repair restores"
 
 

@@ -1,42 +1,26 @@
-"""Every explainer. A new kind of fault is a function that returns the change with its repair, or None."""
+"""Tries every module here that has `explain(change)`, lowest `RANK` first: the firmest witness wins.
+
+An explainer returns the change with its repair and its witness, or None.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
+from rootcase.config.discovery import modules_with
 from rootcase.proof.change import Change
-from rootcase.proof.explain import (
-    columns,
-    copied_values,
-    description,
-    earlier,
-    partners,
-    shape,
-    spellings,
-    swaps,
-    twins,
-)
 
-EXPLAINERS: tuple[Callable[[Change], Change | None], ...] = (
-    twins.explain,
-    twins.history,
-    twins.closed_ranges,
-    columns.renamed,
-    columns.handed_over,
-    columns.retyped,
-    swaps.explain,
-    partners.explain,
-    earlier.explain,
-    shape.explain,
-    spellings.explain,
-    copied_values.explain,
-    description.explain,
-)
+
+@cache
+def explainers() -> list[Callable[[Change], Change | None]]:
+    found = modules_with("rootcase.proof.explain", "RANK").values()
+    return [module.explain for module in sorted(found, key=lambda module: module.RANK)]
 
 
 def explain(change: Change) -> Change:
     """At most one repair is ever offered for a change, so that no check can choose among several."""
     found = (
-        next((each for explainer in EXPLAINERS if (each := explainer(change))), change)
+        next((each for explainer in explainers() if (each := explainer(change))), change)
         if (change.past and change.repair is None) or change.kind == "changed_value"
         else change
     )

@@ -15,6 +15,7 @@ from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, grid, middle, shown, unusually_many
 from rootcase.warehouse.sql.tree import FALSE, Expr, all_of, any_of, tree, unless
 
+RANK = 40
 MAX_DISAGREEING = 0.01
 """Of the healthy rows. A partner that more of them contradict is no witness."""
 

@@ -19,6 +19,7 @@ from rootcase.proof.tables.statistics import ERROR_RATE, MIN_SAMPLE, distance, g
 from rootcase.proof.tables.table import SAMPLE_ROWS
 from rootcase.warehouse.sql.tree import Expr, all_of, tree, unless
 
+RANK = 60
 UNIT_FACTORS = (2.20462, 1.60934, 3.28084, 3.78541, 28.3495, 1024, 3600, 86400)
 """Those with too many digits to be found by trying."""
 

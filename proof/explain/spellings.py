@@ -15,6 +15,7 @@ from rootcase.proof.tables.statistics import ERROR_RATE, unusually_many
 from rootcase.warehouse.sql.text import literal
 from rootcase.warehouse.sql.tree import Expr, all_of, lookup, tree, unless
 
+RANK = 70
 MIN_OTHERS = 5
 """Rows of other values that must go on as before, to show that not all were overwritten."""
 _FOLDS: tuple[Callable[[Expr], Expr], ...] = (

@@ -15,6 +15,7 @@ from rootcase.proof.tables.profile import format_of
 from rootcase.proof.tables.table import Side
 from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, any_of, lookup, tree, unless
 
+RANK = 30
 MAX_OTHERS = 12
 WITNESS = "the healthy rows: each column's values fit the other column, and not their own"
 

@@ -14,10 +14,15 @@ from rootcase.proof.tables.profile import row_hash
 from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, all_of, count_if, tree, unless
 
+RANK = 10
 _SNAPSHOT_STAMPS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from")
 
 
 def explain(change: Change) -> Change | None:
+    return _copies(change) or _history(change) or _closed_ranges(change)
+
+
+def _copies(change: Change) -> Change | None:
     past, flag = change.past, change.marked and change.marked.flag
     if not (past and flag) or change.column or change.kind not in ("duplicates", "conflicting_rows"):
         return None
@@ -74,7 +79,7 @@ def _real_repeats(past: Past, content: tuple[Field, ...], flag: Expr, natural: b
     return f"Nothing shows which {own.label} is the original." if undecided and not own.integer else ""
 
 
-def history(change: Change) -> Change | None:
+def _history(change: Change) -> Change | None:
     """Rows that share a key are versions, where a flag or an open end picks just one of each."""
     past = change.past
     if not past or change.kind != "conflicting_rows" or past.table.node.kind == "snapshot":
@@ -129,7 +134,7 @@ def history(change: Change) -> Change | None:
     return None
 
 
-def closed_ranges(change: Change) -> Change | None:
+def _closed_ranges(change: Change) -> Change | None:
     """Each healthy range ended where the next began, or the day before."""
     past, flag = change.past, change.marked and change.marked.flag
     if not (past and flag and change.column) or change.kind != "duplicates":

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 
-from rootcase.cases.models.alarm import Alarm, Detector
+from rootcase.cases.models.alarm import Alarm
 from rootcase.cases.models.case import Case
 from rootcase.cases.models.finding import Cause, Check, Finding
 from rootcase.cases.wording import label
@@ -12,7 +12,7 @@ from rootcase.proof.metadata.causes import CAVEAT
 from rootcase.proof.metadata.suspect import when
 
 MEASURED = "The warehouse shows the violation, but no repair settles it."
-_KINDS: dict[Detector, tuple[str, ...]] = {
+_KINDS: dict[str, tuple[str, ...]] = {
     "schema_drift": ("dropped_column", "renamed_column", "retyped_column", "dropped", "renamed", "retyped"),
     "upstream_quality": ("failed_assertion",),
     "skew": (
@@ -55,7 +55,7 @@ def cause_of(alarm: Alarm, case: Case) -> Cause:
     return Cause(
         asset=asset,
         column=alarm.column,
-        kind=alarm.kind or _KINDS[alarm.detector][0],
+        kind=alarm.kind or _KINDS.get(alarm.detector, [alarm.detector])[0],
         grade="verified",
         summary=alarm.summary,
         next_step=alarm.next_step,
@@ -95,7 +95,7 @@ def is_about(alarm: Alarm, case: Case) -> bool:
 
 def shows(alarm: Alarm, case: Case) -> bool:
     """Whether the alarm is a sign of one of the case's causes."""
-    kinds = (alarm.kind, *_BY_DIRECTION.get(alarm.kind, _KINDS[alarm.detector]))
+    kinds = (alarm.kind, *_BY_DIRECTION.get(alarm.kind, _KINDS.get(alarm.detector, ())))
     return any(
         cause.asset in (alarm.node, alarm.origin)
         and cause.kind in kinds

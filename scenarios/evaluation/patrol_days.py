@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from rootcase.cases.models.alarm import Alarm
-from rootcase.patrolling.detectors import freshness, skew, volume
+from rootcase.patrolling.detectors import freshness, volume
+from rootcase.patrolling.detectors.skew import columns as skew
 from rootcase.patrolling.series import Distribution, Profiled, Series
 
 TABLES = 60

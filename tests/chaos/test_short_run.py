@@ -9,6 +9,7 @@ from chaos import plan
 from chaos.audit import audit
 from chaos.run import run
 
+pytestmark = pytest.mark.long
 SEED, INCIDENTS, LANES = 1, 6, 3
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from rootcase.cases.models.alarm import Alarm, Unchecked
-from rootcase.patrolling.detectors import skew
-from rootcase.patrolling.detectors.divergence import by_chance, common_bins, kl, psi
+from rootcase.patrolling.detectors.skew import columns as skew
+from rootcase.patrolling.detectors.skew.divergence import by_chance, common_bins, kl, psi
 from rootcase.patrolling.series import Distribution, Profiled, Series
 from support.nodes import source
 

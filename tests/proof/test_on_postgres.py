@@ -24,6 +24,7 @@ from support.postgres_shop import DELAYS, PostgresShop
 from support.postgres_shop import profile as dbt_profile
 from support.shop import named
 
+pytestmark = pytest.mark.long
 UPDATE = "update raw.{} set {} where {}"
 FAULTS = {
     "nulls": UPDATE.format("orders", "customer_id = null", "id > 2000 and id % 11 = 0"),

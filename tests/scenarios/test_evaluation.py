@@ -16,6 +16,7 @@ from rootcase.scenarios.injector.workshop import Slot
 from rootcase.warehouse.dbt.results import load_run
 from support.cli import refused, rootcase
 
+pytestmark = pytest.mark.long
 FAULTS, VALID = ("duplicates", "model", "scale", "sentinel"), ("new_value", "history")
 KINDS = (*FAULTS, *VALID)
 SALES, STAGING = "source.kiosk.raw.sales", "models/stg_sales.sql"

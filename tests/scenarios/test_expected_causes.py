@@ -14,6 +14,7 @@ from rootcase.warehouse.dbt.results import failing_checks, load_run
 from rootcase.warehouse.session import open_session
 from support.demo import copy_baseline, copy_scenario
 
+pytestmark = pytest.mark.long
 SCENARIOS = load_scenarios()
 # A changed model shows only against its earlier SQL, and a copy of the demo has no git history.
 WITHOUT_EDITS = [name for name, each in SCENARIOS.items() if not (each.fault and each.fault.edits)]

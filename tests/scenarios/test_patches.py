@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import duckdb
+import pytest
 
 from rootcase.cases.models.case import Case
 from rootcase.cases.store import Store
@@ -17,6 +18,7 @@ from rootcase.warehouse.dbt.results import failing_checks, load_run
 from support.demo import copy_baseline, copy_scenario
 from support.projects import DbtProject
 
+pytestmark = pytest.mark.long
 SOURCES = {
     "double_cash_up": "pos.payments",
     "menu_fanout": "pos.menu_items",

@@ -1,9 +1,12 @@
 import duckdb
+import pytest
 
 from rootcase.scenarios.evaluation.false_alarms import measure_quiet
 from rootcase.warehouse.demo import generator
 from rootcase.warehouse.demo.builder import WAREHOUSE_FILE
 from support.demo import copy_healthy
+
+pytestmark = pytest.mark.long
 
 
 def next_day(folder):

@@ -9,6 +9,8 @@ from rootcase.scenarios.tpch.generator import DAYS, HISTORY, date_of, load, load
 from rootcase.warehouse.demo.builder import run_dbt
 from rootcase.warehouse.session import open_session
 
+pytestmark = pytest.mark.long
+
 
 def test_it_builds_green_traces_whole_and_outgrows_one_check_within_a_year(tmp_path):
     create_project(tmp_path)

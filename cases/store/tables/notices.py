@@ -1,4 +1,4 @@
-"""The outbox of Slack and GitHub. A notice is stored in the transaction that makes it due."""
+"""The notifiers' outbox. A notice is stored in the transaction that makes it due."""
 
 import time
 from typing import Literal, NamedTuple
@@ -7,36 +7,21 @@ from rootcase.cases.models.audit import record
 from rootcase.cases.models.case import Case
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables.outbox import UNTRIED
-from rootcase.config.settings import Settings
 
-Destination = Literal["slack", "github"]
 Kind = Literal["sync", "remind", "escalate"]
 
 
 class Notice(NamedTuple):
     id: int
     """New each time that it is owed again, so that finishing an older one does not clear it."""
-    destination: Destination
+    destination: str
     case_id: str
     kind: Kind
     tries: int
     error: str | None
 
 
-def destinations(settings: Settings) -> list[Destination]:
-    """Those that are on."""
-    named: dict[Destination, str | None] = {"slack": settings.slack.channel, "github": settings.github.repo}
-    return [destination for destination, name in named.items() if name]
-
-
-def announce(settings: Settings, store: Store, case: Case) -> None:
-    """Call it while editing a case that has changed."""
-    if case.status != "investigating":
-        for destination in destinations(settings):
-            owe(store, case, destination, "sync")
-
-
-def owe(store: Store, case: Case, destination: Destination, kind: Kind) -> None:
+def owe(store: Store, case: Case, destination: str, kind: Kind) -> None:
     with store.transaction() as db:
         key = (destination, case.id, kind)
         earlier = db.execute(
@@ -49,7 +34,7 @@ def owe(store: Store, case: Case, destination: Destination, kind: Kind) -> None:
     case.pending.setdefault(destination, UNTRIED)
 
 
-def owed(store: Store, destination: Destination) -> list[Notice]:
+def owed(store: Store, destination: str) -> list[Notice]:
     """Oldest first, but a card comes before the reminders in its thread."""
     with store.read() as db:
         rows = db.execute(
@@ -60,13 +45,13 @@ def owed(store: Store, destination: Destination) -> list[Notice]:
         return [Notice(*row) for row in rows]
 
 
-def revive(store: Store, destination: Destination) -> None:
+def revive(store: Store, destination: str) -> None:
     """Try again at once, as a new process may have better settings. A hold still stands."""
     with store.transaction() as db:
         db.execute("UPDATE notices SET tries = 0 WHERE destination = ?", (destination,))
 
 
-def hold(store: Store, destination: Destination, seconds: float) -> None:
+def hold(store: Store, destination: str, seconds: float) -> None:
     """A rate limit is on the whole destination, and on every process."""
     with store.transaction() as db:
         db.execute(
@@ -75,7 +60,7 @@ def hold(store: Store, destination: Destination, seconds: float) -> None:
         )
 
 
-def held_for(store: Store, destination: Destination) -> float:
+def held_for(store: Store, destination: str) -> float:
     """The seconds that are left of a hold."""
     with store.read() as db:
         row = db.execute("SELECT until FROM holds WHERE destination = ?", (destination,)).fetchone()

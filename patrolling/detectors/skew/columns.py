@@ -9,7 +9,7 @@ from rootcase.cases.models.alarm import Alarm, Unchecked
 from rootcase.cases.models.finding import Invariant
 from rootcase.cases.scrub import scrub
 from rootcase.config.patrol import DEFAULTS
-from rootcase.patrolling.detectors.divergence import Bins, by_chance, common_bins
+from rootcase.patrolling.detectors.skew.divergence import Bins, by_chance, common_bins
 from rootcase.patrolling.series import Profiled, Series
 from rootcase.proof.invariants import rules
 from rootcase.proof.metadata.suspect import when

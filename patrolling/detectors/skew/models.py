@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from rootcase.cases.models.alarm import Alarm, Reach, Unchecked
 from rootcase.config.patrol import PatrolSettings
-from rootcase.patrolling.detectors import skew
+from rootcase.patrolling.detectors.skew.columns import detect, names_an_identifier
 from rootcase.patrolling.facts import Column, Estate, Model
 from rootcase.patrolling.series import Series
 from rootcase.warehouse.dbt.nodes import Node
@@ -26,7 +26,7 @@ class Skewed:
         readers = self._readers.get(series.urn, [])
         for model, columns in readers if series.profiles else readers[:1]:
             limits = self._settings.thresholds_for(model.urn, model.owners)
-            for found in skew.detect(
+            for found in detect(
                 series,
                 model.trained_at,
                 columns,
@@ -70,7 +70,7 @@ def _read_by(estate: Estate, model: Model) -> dict[str, set[str] | None]:
     columns = defaultdict(set)
     for table, name in estate.above(need.column for need in model.needs if not need.is_key):
         # Identifiers move on by their nature.
-        if (table, name) in direct or not skew.names_an_identifier(name):
+        if (table, name) in direct or not names_an_identifier(name):
             columns[table].add(name)
     trained_on = (
         estate.tables_read_by(via) for via in estate.parents[model.urn] if via not in model.features

@@ -1,0 +1,1 @@
+"""A column whose values have moved away from those that a model was trained on."""
