@@ -79,7 +79,7 @@ async def _from_conda_forge(scratch: Path) -> Path:
     create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
     done = await asyncio.to_thread(
         subprocess.run,
-        [conda, *create, "--prefix", scratch / "env", CONDA_SPEC],
+        [conda, *create, "--prefix", str(scratch / "env"), CONDA_SPEC],
         env=os.environ | {"CONDA_PKGS_DIRS": str(scratch / "packages")},
         capture_output=True,
         text=True,

@@ -72,7 +72,7 @@ def test_a_notifier_is_owed_each_change_and_gets_it_through_the_gate(drop_in, tm
     settings = load_settings(tmp_path, {})
     store, case = Store(settings.home), sample_case()
     case.causes[0].summary = "The row of ada@example.com is wrong."
-    store.save(case)
+    store.add(case)
     with store.edit(case.id) as (stored, _):
         notifiers.announce(settings, store, stored)
     assert "newcomer" in store.get(case.id).pending
