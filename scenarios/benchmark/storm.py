@@ -23,13 +23,15 @@ class Feed(NamedTuple):
     """A statement on the table, which follows `WHERE` with the test for a new row."""
     column: str
     test: Any
+    grade: str = "proven"
 
 
 _STATUSES = {"accepted_values": {"arguments": {"values": ["open", "paid", "closed"]}}}
+# Nothing witnesses what a null amount or a new status should have been, so those two cannot be proven.
 FEEDS = (
     Feed("orders", "duplicates", "INSERT INTO {0} SELECT * FROM {0}", "id", {"unique": {}}),
-    Feed("refunds", "nulls", "UPDATE {0} SET amount = NULL", "amount", {"not_null": {}}),
-    Feed("invoices", "category", "UPDATE {0} SET status = 'settled'", "status", _STATUSES),
+    Feed("refunds", "nulls", "UPDATE {0} SET amount = NULL", "amount", {"not_null": {}}, "verified"),
+    Feed("invoices", "category", "UPDATE {0} SET status = 'settled'", "status", _STATUSES, "verified"),
     Feed("payouts", "sign", "UPDATE {0} SET amount = -amount", "amount", {"in_range": {}}),
     Feed("charges", "scale", "UPDATE {0} SET amount = amount * 100", "amount", {"in_range": {}}),
 )
@@ -48,11 +50,9 @@ def compare(workbench: Workbench) -> list[Ratio]:
     place = workbench.place("storm")
     project, checks = place / "project", len(FEEDS) * REGIONS * CHANNELS
     first = stage(project, place / "home")
-    many = _investigate(
-        project, place, "many", {(feed.name, feed.kind, REGIONS * CHANNELS) for feed in FEEDS}
-    )
+    many = _investigate(project, place / "many", FEEDS, REGIONS * CHANNELS)
     run_dbt(project, "test", "--select", first)
-    one = _investigate(project, place, "one", {(FEEDS[0].name, FEEDS[0].kind, 1)})
+    one = _investigate(project, place / "one", FEEDS[:1], 1)
     figures = {
         "failing_checks": checks,
         "incidents": len(many.answer["incidents"]),
@@ -86,17 +86,17 @@ def stage(project: Path, home: Path) -> str:
     return f"{FEEDS[0].name}_0_channel_0"
 
 
-def _investigate(project: Path, place: Path, name: str, expected: set[tuple[str, str, int]]) -> Ran:
-    shutil.copytree(place / "home", place / name)
-    ran = rootcase(project, "investigate", place / name)
-    found = [
-        (cause["asset"].rpartition(".")[2], cause["kind"], len(incident["checks"]))
+def _investigate(project: Path, home: Path, broken: tuple[Feed, ...], checks_each: int) -> Ran:
+    shutil.copytree(home.with_name("home"), home)
+    ran = rootcase(project, "investigate", home)
+    expected = sorted((feed.name, feed.kind, feed.grade, checks_each) for feed in broken)
+    found = sorted(
+        (cause["asset"].rpartition(".")[2], cause["kind"], cause["grade"], len(incident["checks"]))
         for incident in ran.answer["incidents"]
         for cause in incident["causes"]
-        if cause["grade"] == "proven"
-    ]
-    if sorted(found) != sorted(expected) or len(ran.answer["incidents"]) != len(expected):
-        raise WrongAnswer(f"`investigate` proved {sorted(found)}, and not {sorted(expected)}.")
+    )
+    if found != expected or len(ran.answer["incidents"]) != len(expected):
+        raise WrongAnswer(f"`investigate` found {found}, and not {expected}.")
     return ran
 
 
