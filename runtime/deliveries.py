@@ -152,11 +152,9 @@ class Deliveries(worker.Interceptor):
             logger.info("The writes to %s were not handed to Temporal. %s", destination, error)
 
     def _owed(self, destination: str) -> set[int]:
-        for notified in notifiers.active(self._settings):
-            if notified == destination:
-                owed = sendable(self._store, notified, reminders=self._activities.reminders)
-                return {each.id for each in owed}
-        return {each.id for each in outbox.entries(self._store)}
+        if destination == outbox.CATALOG:
+            return {each.id for each in outbox.entries(self._store)}
+        return {each.id for each in sendable(self._store, destination, reminders=self._activities.reminders)}
 
     async def _tried(self, destination: str, deadline: float) -> bool:
         """False if the deadline came first. A workflow that has ended has sent everything."""

@@ -1,4 +1,4 @@
-"""Tries every module here that has `explain(change)`, lowest `RANK` first: the firmest witness wins.
+"""Tries `explain(change)` of every module here that has a `RANK`, lowest first: the firmest witness wins.
 
 An explainer returns the change with its repair and its witness, or None.
 """
