@@ -122,7 +122,7 @@ def test_an_interrupted_investigation_is_taken_up_again(shop):
         duckdb.connect(shop.database),
         subprocess.Popen([ROOTCASE, "investigate"], cwd=shop.root, stderr=subprocess.PIPE, text=True) as run,
     ):
-        assert any(line.startswith("Waiting for") for line in iter(run.stderr.readline, ""))
+        assert any(line.startswith("case") for line in iter(run.stderr.readline, ""))
         run.send_signal(signal.SIGTERM)
         said = run.stderr.read()
     assert run.returncode == 130
