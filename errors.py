@@ -23,6 +23,14 @@ class StoreUnavailable(TransientError):
     """The store's server cannot be reached, or has dropped the connection."""
 
 
+class Unreachable(TransientError):
+    """The warehouse's server cannot be reached, or has dropped the connection."""
+
+
+class UnsupportedWarehouse(UserError):
+    """Rootcase cannot query this kind of warehouse, or lacks what it takes. Its metadata can be searched."""
+
+
 class StillLocked(TransientError):
     """A lock that has already been waited for as long as the settings allow."""
 

@@ -8,11 +8,11 @@ from rootcase.activities.privacy.guardrail import UNKNOWN_MARKS, open_guarded
 from rootcase.cases.models.case import OPEN, DbtOptions
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
-from rootcase.errors import TransientError, UserError
+from rootcase.errors import TransientError, UnsupportedWarehouse, UserError
 from rootcase.proof.baseline.recorder import Recorded, candidates, record_baseline
 from rootcase.proof.baseline.records import Baseline
 from rootcase.warehouse.dbt.nodes import Project, Run
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target
+from rootcase.warehouse.dbt.profile import load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import load_run
 

@@ -13,6 +13,8 @@ USER_ERROR = "UserError"
 STALE = "StaleResults"
 TRANSIENT = "TransientError"
 UNEXPECTED = "UnexpectedError"
+KEEP = "keep"
+"""The detail of a failure after which the case is still filed."""
 
 MAX_LISTED = 10
 

@@ -7,7 +7,7 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -17,12 +17,19 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory, CancelledError
 
 from rootcase.activities.intake.dbt_options import restored
-from rootcase.activities.messages import STALE, TRANSIENT, UNEXPECTED, USER_ERROR
+from rootcase.activities.messages import KEEP, STALE, TRANSIENT, UNEXPECTED, USER_ERROR
 from rootcase.cases.models.case import OPEN, Case, Cost, DbtOptions, Event, Spending
 from rootcase.cases.models.finding import Query
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
-from rootcase.errors import StillLocked, StoreUnavailable, TransientError, UserError, WarehouseChanged
+from rootcase.errors import (
+    StillLocked,
+    StoreUnavailable,
+    TransientError,
+    Unreachable,
+    UserError,
+    WarehouseChanged,
+)
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.project import load_project
 
@@ -65,9 +72,10 @@ def note(case: Case, stage: str, text: str) -> None:
 
 
 def charge(
-    case: Case, cost: Cost, since: float | None = None, *, stage: str = "", queries: Iterable[Query] = ()
+    case: Case, cost: Cost, since: float | None = None, *, stage: str = "", queries: Sequence[Query] = ()
 ) -> None:
     """Add to a case's cost and to its stage's, with the time since a reading of `time.monotonic()`."""
+    cost = cost.model_copy(update={"warehouse_bytes": sum(query.bytes for query in queries)})
     if since is not None:
         cost = cost.model_copy(update={"seconds": round(time.monotonic() - since, 3)})
     case.cost += cost
@@ -141,6 +149,7 @@ def _failure(error: Exception, project_dir: Path) -> ApplicationError:
     # The SDK logs a traceback for any failure that is not marked benign.
     return ApplicationError(
         message,
+        *([KEEP] if isinstance(error, Unreachable) else []),
         type=kind,
         non_retryable=isinstance(error, UserError | StillLocked),
         next_retry_delay=timedelta(seconds=min(asked, MAX_RETRY_AFTER_SECONDS)) if asked else None,

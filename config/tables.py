@@ -75,11 +75,16 @@ class WarehouseSettings(Section):
     query_timeout_seconds: float = Field(default=60, gt=0, le=DAY)
     memory_limit: str | None = Field(default=None, pattern=r"(?i)^\d+(\.\d+)? ?[KMGT]i?B$")
     """For DuckDB, such as `4GB`. Larger queries spill to the temporary folder."""
+    dbt_python: str | None = None
+    """The Python that has dbt 1.x and your adapter. Unset, it is that of the dbt on PATH."""
 
 
 class SearchSettings(Section):
     max_queries: int = Field(default=2000, gt=0)
-    max_seconds: float = Field(default=120, gt=0, le=DAY)
+    max_seconds: float | None = Field(default=None, gt=0, le=DAY)
+    """Unset, it is 120 on DuckDB and PostgreSQL, and 900 elsewhere."""
+    max_gigabytes: float = Field(default=200, gt=0, le=1e9)
+    """What all of a case's queries may read, and what any other query may, where the warehouse says."""
 
 
 class MemorySettings(Section):

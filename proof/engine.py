@@ -6,6 +6,7 @@ from functools import cached_property
 
 from rootcase.cases.models.finding import Check, Finding, Invariant
 from rootcase.cases.models.recipe import Recipe
+from rootcase.cases.wording import listed
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.change import Change, Detail, Repair, Strength
 from rootcase.proof.compare import drift, edits
@@ -41,7 +42,9 @@ def verify(
     try:
         search.run()
     except BudgetSpentError as budget:
+        search.inquiry.stopped = True
         search.inquiry.limit(f"The search stopped early: it used its {budget}.")
+        search.inquiry.limit(search.not_examined())
     search.inquiry.budgeted = False
     return findings(search.inquiry, search.examined, recipes)
 
@@ -89,6 +92,17 @@ class Search:
             own = self.examined[trial.check.id]
             if own.scene and not (own.explanation and own.explanation.proven):
                 own.explanation = self._by_known_cause(trial) or own.explanation
+
+    def not_examined(self) -> str:
+        left = [
+            c for c in self.inquiry.checks if c.id in self.examined and not self.examined[c.id].explanation
+        ]
+        reads = {asset for check in left for asset in self.inquiry.reads[check.id]}
+        tables = [
+            n.label for n in self.inquiry.path if n.id in reads and n.kind in ("source", "seed", "snapshot")
+        ]
+        names = listed([check.name for check in left], 6)
+        return f"Not examined in full: {names}, and {listed(tables, 12)} upstream." if left and tables else ""
 
     def scene(self, check: Check) -> Scene:
         return Scene(self.inquiry, check, Trace(self.inquiry, self._steps, check))

@@ -2,25 +2,35 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 
 from rootcase.cases.models.finding import Check, Invariant, RuledOut
+from rootcase.errors import UserError
 from rootcase.proof.baseline.records import Baseline
+from rootcase.proof.invariants import rules
 from rootcase.proof.replay.replayer import Replayer
 from rootcase.proof.tables.disclosure import fields_of
 from rootcase.proof.tables.edges import link, recorded_ends
 from rootcase.proof.tables.table import Table
+from rootcase.proof.tables.versions import Version, version_of
 from rootcase.warehouse.connection import QueryError, Rows
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.dbt.project import read_state
+from rootcase.warehouse.drivers.protocol import Denied, OverBudget
 from rootcase.warehouse.lineage.graph import ColumnRef, Join, NodeLineage
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.sql.tree import Expr
+from rootcase.warehouse.sql.tree import Expr, tree
 
 MAX_NEIGHBOURS = 6
+LOCAL_SECONDS, REMOTE_SECONDS = 120, 900
+RESERVE = 0.1
+"""Of a budget of bytes, which the search leaves for writing up what it found."""
 
 
 class BudgetSpentError(Exception):
-    """The search has used the queries or the time that the settings allow."""
+    """The search has used the queries, time or bytes that the settings allow."""
 
 
 class Inquiry:
@@ -41,20 +51,36 @@ class Inquiry:
         self.asked: list[str] = []
         """The ids of the queries that were answered, be it from the cache."""
         self._first_query = len(session.warehouse.log)
+        self.stopped = False
+        """A budget ended the search."""
+        self._versions: dict[str, Version | None] = {}
+        self._spared: set[str] = set()
         self._started = time.monotonic()
 
     def ask(self, query: Expr, purpose: str) -> Rows:
         warehouse, allowed = self.session.warehouse, self.session.settings.search
         if self.budgeted and len(warehouse.log) - self._first_query >= allowed.max_queries:
             raise BudgetSpentError(f"{allowed.max_queries:,} queries (`search.max_queries`)")
-        if self.budgeted and time.monotonic() - self._started > allowed.max_seconds:
-            raise BudgetSpentError(f"{allowed.max_seconds:g} seconds (`search.max_seconds`)")
-        answer = warehouse.query(query, purpose)
+        seconds = allowed.max_seconds or (REMOTE_SECONDS if warehouse.adapter.through_dbt else LOCAL_SECONDS)
+        if self.budgeted and time.monotonic() - self._started > seconds:
+            raise BudgetSpentError(f"{seconds:g} seconds (`search.max_seconds`)")
+        spent = BudgetSpentError(f"{allowed.max_gigabytes:g} GB (`search.max_gigabytes`)")
+        if self.budgeted and warehouse.left < RESERVE * warehouse.visit.allowance:
+            raise spent
+        try:
+            answer = warehouse.query(query, purpose)
+        except QueryError as error:
+            raise (spent if self.budgeted and error.cause is OverBudget else error) from None
         self.asked.append(answer.id)
         return answer
 
+    @property
+    def unanswered(self) -> list[QueryError]:
+        """The queries whose failure says nothing of the data. A neighbour may be out of bounds."""
+        return [each for each in self.session.warehouse.unanswered if each.query_id not in self._spared]
+
     def limit(self, text: str) -> None:
-        if text not in self.limits:
+        if text and text not in self.limits:
             self.limits.append(text)
 
     def rule_out(self, asset: str, column: str | None, suspicion: str, reason: str) -> None:
@@ -131,16 +157,41 @@ class Inquiry:
 
     def table(self, node: Node) -> Table | None:
         columns = self.session.warehouse.columns(node.relation) if node.relation else None
-        if not columns:
+        if not columns and (self.session.warehouse.adapter.lists_all or node not in self.path):
             return None
         try:
+            if not columns:  # The warehouse hides what the user may not read.
+                self.ask(
+                    tree("SELECT 1 FROM {} AS t LIMIT 0", rules.source_of(node)),
+                    f"whether {node.label} is there",
+                )
+                return None
             fields = fields_of(self.session, node)
             table = Table(node, self.ask, fields, self.baseline.get(node.id))
             _ = table.now if node in self.path else table.usual
         except QueryError as error:
+            if error.cause is Denied and node not in self.path:
+                self._spared.add(error.query_id)
             self.limit(f"{node.label} could not be read: {error.message.splitlines()[0]}")
             return None
         return table
+
+    def version(self, table: Table) -> Version | None:
+        """The table as of the last healthy build, or else as it was before it was last rewritten."""
+        if table.id not in self._versions:
+            healthy_at = table.healthy.recorded_at if table.healthy else self._state_built
+            self._versions[table.id] = version_of(self.session.warehouse, table, healthy_at)
+        return self._versions[table.id]
+
+    @cached_property
+    def _state_built(self) -> datetime | None:
+        if not (self.session.state and self.session.warehouse.adapter.as_of):
+            return None
+        with suppress(UserError, KeyError, TypeError, ValueError):
+            return datetime.fromisoformat(
+                read_state(self.session.state)["metadata"]["generated_at"]
+            ).astimezone(UTC)
+        return None
 
     def _neighbours(self, tables: Iterable[Table]) -> list[Node]:
         """Sources off the path that the baseline links to it, or that share the name of an id with it."""

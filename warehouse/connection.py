@@ -2,8 +2,9 @@
 
 import hashlib
 import math
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
@@ -12,17 +13,30 @@ from opentelemetry import trace
 
 from rootcase.cases.models.finding import Query, Scalar
 from rootcase.cases.scrub import MASK, scrub
-from rootcase.config.settings import WarehouseSettings
-from rootcase.warehouse.adapters.protocol import Declined, Failed, Untranslated, connect
+from rootcase.config.settings import Settings, WarehouseSettings
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
+from rootcase.warehouse.drivers.adapter import Answer, Request
+from rootcase.warehouse.drivers.protocol import (
+    Declined,
+    Denied,
+    Failed,
+    NeedsFilter,
+    OverBudget,
+    Untranslated,
+    adapter_of,
+)
 from rootcase.warehouse.privacy.redaction import without_strings
+from rootcase.warehouse.relations import Relations
+from rootcase.warehouse.sql.rendering import rendered
+from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, render
 
 if TYPE_CHECKING:
     from rootcase.warehouse.privacy.masking import Masker
 
 MAX_ROWS = 100_000
+GIGABYTE = 10**9
 LOGGED_ROWS = 50
 LOGGED_CELL_LENGTH = 200
 
@@ -30,12 +44,32 @@ LOGGED_CELL_LENGTH = 200
 class QueryError(Exception):
     """A statement was refused, failed or ran out of time. The message is masked."""
 
-    def __init__(self, message: str, query_id: str, *, undecided: bool = False) -> None:
+    def __init__(self, message: str, query_id: str, cause: type[Exception] = Failed) -> None:
         super().__init__(message)
         self.message = message
         self.query_id = query_id
-        self.undecided = undecided
-        """It ran out of time or could not be translated, which says nothing of the data."""
+        self.cause = cause
+
+    @property
+    def undecided(self) -> bool:
+        """It says nothing of the data: time, the budget, a grant or a translation was lacking."""
+        return issubclass(self.cause, Declined | Denied | Untranslated)
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What a connection's queries are for."""
+
+    tag: str = "rootcase"
+    allowance: int = 2**62
+    """The bytes that a query may read."""
+    shared: bool = False
+    """Whether the allowance is for all the queries together."""
+    cancelled: Callable[[], bool] = bool
+
+    @classmethod
+    def of(cls, settings: Settings, purpose: str) -> "Visit":
+        return cls(f"rootcase-{purpose}", round(settings.search.max_gigabytes * GIGABYTE))
 
 
 @dataclass(frozen=True)
@@ -44,6 +78,8 @@ class Rows:
     columns: list[str]
     types: list[str]
     rows: list[tuple[Any, ...]]
+    declared: Sequence[str] = ()
+    """The types as the warehouse names them."""
 
     @property
     def one(self) -> tuple[Any, ...]:
@@ -68,7 +104,9 @@ class _MetadataMask(_Unmasked):
     """The session's masker asks for columns itself, so it cannot mask the queries that list them."""
 
     def mask_error(self, text: str) -> str:
-        return text.partition(":")[0]  # The rest can quote a line of a file.
+        return (
+            text if text.startswith("Permission") else text.partition(":")[0]
+        )  # The rest can quote a line of a file.
 
 
 def to_scalar(value: object) -> Scalar:
@@ -97,27 +135,35 @@ def _logged(rows: list[tuple[Any, ...]]) -> list[list[Scalar]]:
 
 
 class Warehouse:
-    """Open only inside `with`, and for one thread. While DuckDB is open, dbt cannot write."""
+    """Open only inside `with`, and for one thread."""
 
     def __init__(
-        self, target: Target, settings: WarehouseSettings, on_query: Callable[[], None] | None = None
+        self,
+        target: Target,
+        settings: WarehouseSettings,
+        on_query: Callable[[], None] | None = None,
+        visit: Visit | None = None,
     ) -> None:
+        adapter = adapter_of(target.adapter)
+        assert adapter
+        self.adapter, self.dialect = adapter, adapter.dialect
+        self.relations = Relations(adapter, target, self._about_itself)
         self.log: list[Query] = []
         self.mask: Masker = _Unmasked()
         self.on_query = on_query
         """Called before each query and while waiting for a lock. It may raise to cancel."""
-        self.untranslated: list[Query] = []
-        """The logged queries that could not be put into the warehouse's dialect."""
-        self._undecided: set[str] = set()
-        self.dialect = target.adapter
+        self.visit = visit or Visit()
+        self.scanned = 0
+        self.unanswered: list[QueryError] = []
+        """Of the engine's logged queries, those whose failure says nothing of the data."""
         self._target = target
         self._settings = settings
-        self._answers: dict[str, Rows | str] = {}
-        self._asides: dict[str, Rows | str] = {}
-        self._relations: dict[tuple[str, ...], tuple[bool, dict[str, str]]] | None = None
+        self._answers: dict[str, Rows | QueryError] = {}
+        self._asides: dict[str, Rows | QueryError] = {}
+        self._filters: dict[str, str] = {}
 
     def __enter__(self) -> Self:
-        self.driver = connect(self._target, self._settings, self._waiting)
+        self.driver = self.adapter.connect(self._target, self._settings, self._waiting)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -127,76 +173,83 @@ class Warehouse:
         if self.on_query:
             self.on_query()
 
-    def query(self, sql: Expr | str, purpose: str) -> Rows:
+    @property
+    def left(self) -> int:
+        """The bytes that the next query may read."""
+        return self.visit.allowance - self.scanned * self.visit.shared
+
+    def query(self, sql: Expr | str, purpose: str, *, afresh: bool = False) -> Rows:
         """Run one SELECT. A repeated statement gets its first answer and is not logged again."""
-        return self._ask(sql if isinstance(sql, str) else render(sql), purpose, self.mask)
+        answer = self._ask(*self._render(sql), purpose, self.mask, afresh=afresh)
+        if isinstance(answer, Rows):
+            return answer
+        if answer.undecided and answer not in self.unanswered:
+            self.unanswered.append(answer)
+        raise QueryError(answer.message, answer.query_id, answer.cause)
 
-    def aside(self, sql: str) -> Rows | None:
+    def aside(self, sql: Expr | str) -> Rows | None:
         """Run a SELECT that only illustrates a finding, so it is not logged or counted. None if it fails."""
-        if sql not in self._asides:
-            self._asides[sql] = self._execute(Query(id="", purpose="", sql=""), sql, self.mask)[1]
-        answer = self._asides[sql]
-        return None if isinstance(answer, str) else answer
+        text, refusal = self._render(sql)
+        if text not in self._asides:
+            self._asides[text] = self._execute(Query(id="", purpose="", sql=""), text, refusal, self.mask)
+        answer = self._asides[text]
+        return answer if isinstance(answer, Rows) else None
 
-    def written(self, sql: str) -> str:
-        """The engine's SQL in the warehouse's own dialect."""
-        try:
-            return self.driver.translate(sql)
-        except (Failed, Declined) as error:
-            raise QueryError(self.mask.mask_error(str(error)), "", undecided=True) from None
+    def written(self, sql: Expr | str) -> str:
+        """The engine's SELECT in the warehouse's own dialect."""
+        text, refusal = self._render(sql)
+        if refusal:
+            raise QueryError(self.mask.mask_error(str(refusal)), "", type(refusal))
+        return text
 
     def columns(self, relation: Relation) -> dict[str, str] | None:
         """Each column's type by its physical name, in order. None if there is no such relation."""
-        if relation.sql.endswith(("'", ")")):  # A source with an external location.
-            return self._describe(relation)
-        if self._relations is None:
-            self._relations = {
-                tuple(row[:3]): (row[3], dict(zip(row[4], row[5], strict=True)))
-                for row in self._ask(
-                    self.driver.listing, "List the warehouse's columns", _MetadataMask()
-                ).rows
-            }
-        parts = (relation.database or self._target.database, relation.schema, relation.name)
-        is_view, listed = self._relations.get(tuple(part.lower() for part in parts), (False, {}))
-        # DuckDB lists a view's columns as they were when it was created.
-        return (self._describe(relation) if is_view else None) or dict(listed) or None
+        found = self.relations.columns(relation)
+        return found and {name: kind.name for name, kind in found.items()}
 
-    def _describe(self, relation: Relation) -> dict[str, str] | None:
-        sql = f"DESCRIBE SELECT * FROM {relation.sql}"
-        try:
-            found = self._ask(sql, f"List the columns of {relation.name}", _MetadataMask())
-        except QueryError:
-            return None
-        return {row[0]: row[1] for row in found.rows}
+    def _about_itself(self, sql: str, purpose: str) -> Answer | None:
+        answer = self._ask(sql, None, purpose, _MetadataMask())
+        return (
+            Answer(answer.columns, list(answer.declared), answer.rows) if isinstance(answer, Rows) else None
+        )
 
-    def _ask(self, sql: str, purpose: str, mask: "Masker") -> Rows:
-        query_id = "q" + hashlib.sha256(sql.encode()).hexdigest()[:8]
-        if sql not in self._answers:
-            if self.on_query:
-                self.on_query()
-            self._answers[sql] = self._record(query_id, sql, purpose, mask)
-        answer = self._answers[sql]
-        if isinstance(answer, str):
-            raise QueryError(answer, query_id, undecided=query_id in self._undecided)
-        return answer
+    def _render(self, query: Expr | str) -> tuple[str, Exception | None]:
+        """The warehouse's SQL, or the engine's with the reason why there is none."""
+        refusal = None
+        if self.dialect != DIALECT:
+            try:
+                return rendered(query, self.adapter, self.relations.named), None
+            except (Failed, Declined) as error:
+                refusal = error
+        return query if isinstance(query, str) else render(query), refusal
 
-    def _record(self, query_id: str, sql: str, purpose: str, mask: "Masker") -> Rows | str:
-        purpose = mask.mask_sql(purpose if mask.known else without_strings(purpose))
-        entry = Query(id=query_id, purpose=purpose, sql="")
+    def _ask(
+        self, sql: str, refusal: Exception | None, purpose: str, mask: "Masker", *, afresh: bool = False
+    ) -> Rows | QueryError:
+        if afresh or sql not in self._answers:
+            self._waiting()
+            self._answers[sql] = self._record(sql, refusal, purpose, mask)
+        return self._answers[sql]
+
+    def _record(self, sql: str, refusal: Exception | None, purpose: str, mask: "Masker") -> Rows | QueryError:
+        entry = Query(
+            id="q" + hashlib.sha256(sql.encode()).hexdigest()[:8],
+            purpose=mask.mask_sql(purpose if mask.known else without_strings(purpose)),
+            sql=mask.mask_sql(sql if mask.known else without_strings(sql)),
+        )
         attributes = {
-            "db.system.name": self.driver.system,
-            "db.query.summary": purpose,
-            "rootcase.query.id": query_id,
+            "db.system.name": self.adapter.system,
+            "db.query.summary": entry.purpose,
+            "rootcase.query.id": entry.id,
         }
         tracer = trace.get_tracer(__name__)
         with tracer.start_as_current_span("query", kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
             started = time.perf_counter()
-            ran, answer = self._execute(entry, sql, mask)
+            answer = self._execute(entry, sql, refusal, mask)
             entry.seconds = round(time.perf_counter() - started, 4)
-            entry.sql = mask.mask_sql(ran if mask.known else without_strings(ran))
-            if isinstance(answer, str):
-                entry.error = answer
-                span.set_status(trace.StatusCode.ERROR, answer)
+            if isinstance(answer, QueryError):
+                entry.error = answer.message
+                span.set_status(trace.StatusCode.ERROR, answer.message)
             else:
                 entry.columns = answer.columns
                 entry.row_count = len(answer.rows)
@@ -205,19 +258,49 @@ class Warehouse:
         self.log.append(entry)
         return answer
 
-    def _execute(self, entry: Query, sql: str, mask: "Masker") -> tuple[str, Rows | str]:
-        """The SQL as it ran, and the rows or a masked message. The warehouse's own error can quote data."""
+    def _execute(
+        self, entry: Query, sql: str, refusal: Exception | None, mask: "Masker"
+    ) -> Rows | QueryError:
+        """The rows, or a masked message. The warehouse's own error can quote data."""
         try:
-            sql = self.driver.translate(sql)
-            answer = self.driver.run(sql, MAX_ROWS + 1)
+            if refusal:
+                raise refusal
+            answer = self._run(sql)
         except Declined as reason:
-            self._undecided.add(entry.id)
-            return sql, str(reason)
+            return QueryError(str(reason), entry.id, type(reason))
         except Failed as error:
-            if isinstance(error, Untranslated) and entry.id:
-                self._undecided.add(entry.id)
-                self.untranslated.append(entry)
-            return sql, mask.mask_error(str(error))
+            return QueryError(mask.mask_error(str(error)), entry.id, type(error))
+        entry.bytes = answer.scanned
+        self.scanned += answer.scanned
         if len(answer.rows) > MAX_ROWS:
-            return sql, f"The query returned more than {MAX_ROWS:,} rows."
-        return sql, Rows(entry.id, *answer)
+            return QueryError(f"The query returned more than {MAX_ROWS:,} rows.", entry.id)
+        types = [self.adapter.type_of(each).name for each in answer.types]
+        return Rows(entry.id, answer.columns, types, list(map(tuple, answer.rows)), answer.types)
+
+    def _run(self, given: str) -> Answer:
+        sql, visit = given, self.visit
+        for table, keeps_all in self._filters.items():
+            # The engine's SQL gives every table an alias. The user's own has its filter.
+            name = r"\W?\.\W?".join(map(re.escape, table.split(".")))
+            read = rf"(?i)(FROM|JOIN) ((?:\S+\.)?\W?{name}[`\x22]?(?: FOR VERSION AS OF \d+)?)(?= AS )"
+            sql = re.sub(read, lambda m, kept=keeps_all: f"{m[1]} (SELECT * FROM {m[2]} WHERE {kept})", sql)  # type: ignore[misc]
+        if not sql.startswith("DESCRIBE"):
+            sql = self.adapter.limit.format(sql=sql, rows=MAX_ROWS + 1)
+        if len(sql) > self.adapter.max_statement:
+            raise Declined(f"The query is longer than the {self.adapter.max_statement:,} characters allowed.")
+        if self.left <= 0:
+            raise OverBudget
+        tagged = sql if self.dialect == DIALECT else f"/* {visit.tag} */ {sql}"
+        request = Request(tagged, MAX_ROWS + 1, self._settings.query_timeout_seconds, self.left, visit.tag)
+        try:
+            return self.driver.run(request, visit.cancelled)
+        except NeedsFilter as needed:
+            if needed.table in self._filters:
+                raise
+            self._filters[needed.table] = self.adapter.all_partitions(needed.column, self._type_of(needed))
+            return self._run(given)
+
+    def _type_of(self, needed: NeedsFilter) -> str:
+        """Only a warehouse that names the table in full needs it."""
+        known = self.relations.named(f"`{needed.table}`") if needed.table.count(".") == 2 else None
+        return known[needed.column].name if known and needed.column in known else ""

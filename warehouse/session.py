@@ -10,13 +10,13 @@ from typing import Any
 from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store.tables.pii_marks import CatalogMarks
 from rootcase.config.settings import Settings
-from rootcase.warehouse.adapters.change_stamp import stamp
-from rootcase.warehouse.connection import Warehouse
+from rootcase.warehouse.connection import Visit, Warehouse
 from rootcase.warehouse.dbt.config import flag
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.properties import with_present_marks
+from rootcase.warehouse.drivers.change_stamp import stamp
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.privacy.masking import Pii
 
@@ -44,6 +44,7 @@ def open_session(
     on_query: Callable[[], None] | None = None,
     env: Mapping[str, str] = os.environ,
     marks: Callable[[Project], CatalogMarks] | None = None,
+    visit: Visit | None = None,
 ) -> Iterator[Session]:
     """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for.
 
@@ -56,7 +57,7 @@ def open_session(
     in_catalog = marks(project) if marks else None
     marked = with_present_marks(project, settings.pii.tags)
     before = stamp(project, target)
-    with Warehouse(target, settings.warehouse, on_query) as warehouse:
+    with Warehouse(target, settings.warehouse, on_query, visit or Visit.of(settings, "project")) as warehouse:
         # A file that changed while it was being opened may have been read in either state.
         opened = before if before == stamp(project, target) else ""
         lineage = Lineage(project, warehouse.columns)

@@ -22,13 +22,13 @@ from rootcase.cases.store.tables import outbox
 from rootcase.cases.store.tables.reported_results import Result, add, latest, of, run_key
 from rootcase.cases.wording import count, listed
 from rootcase.config.settings import Settings
-from rootcase.errors import UserError
+from rootcase.errors import UnsupportedWarehouse, UserError
 from rootcase.proof.baseline.healthy_assets import still_fails
 from rootcase.proof.grouping import group_checks
 from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.telemetry import tracing
 from rootcase.warehouse.dbt.nodes import Project, Run
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, load_target, warehouse_of
+from rootcase.warehouse.dbt.profile import load_target, warehouse_of
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import failing_checks, load_run
 

@@ -17,12 +17,11 @@ from rootcase.cases.models.merging import changes_of, slices_of
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
 from rootcase.connectors.datahub import open_catalog
-from rootcase.errors import TransientError, UserError
+from rootcase.errors import TransientError, UnsupportedWarehouse, UserError
 from rootcase.proof.metadata.alarms import from_alarms, offer_rules
 from rootcase.proof.metadata.causes import explain
 from rootcase.proof.metadata.suspect import RECENT, span, when
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.session import Session
 
@@ -59,7 +58,7 @@ def open_access(
     settings: Settings, store: Store, case: Case, *, refresh: bool = False, stage: str = ""
 ) -> Iterator[Access]:
     """A dbt run's checks need the warehouse, so its errors are raised. DataHub's can do without,
-    and so must those on a kind of warehouse that has no driver.
+    and so must those on a warehouse that has no adapter here.
 
     With a `stage`, the stored case keeps count of the queries while they run.
     """
@@ -68,7 +67,9 @@ def open_access(
         project, access = None, Access(problem="There is no dbt project in this folder.")
         try:
             if any(check.at is None or check.invariant or _is_dbt(check) for check in case.checks):
-                session = stack.enter_context(open_guarded(settings, store, options, refresh=refresh))
+                session = stack.enter_context(
+                    open_guarded(settings, store, options, refresh=refresh, case=case)
+                )
                 require_its_warehouse(case, session)
                 access = Access(session.project, session)
                 if stage:

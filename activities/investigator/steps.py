@@ -50,5 +50,5 @@ class InvestigatorActivities(Activities):
         if not case.steps[turn.number - 1].outcome:
             # The warehouse is open only for the call, so dbt is never locked out while a model thinks.
             options = restored(case.dbt, self.settings.project_dir)
-            with open_guarded(self.settings, self.store, options) as session:
+            with open_guarded(self.settings, self.store, options, case=case) as session:
                 act(session, self.store, case.id, turn.number)

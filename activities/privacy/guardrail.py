@@ -1,11 +1,15 @@
 """The guardrail's part in a case: marks before any query, and a refusal before a write-up is filed."""
 
+import contextvars
 import logging
 import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
+
+from temporalio import activity
 
 from rootcase.activities import threads
 from rootcase.activities.intake.dbt_options import restored
@@ -24,6 +28,7 @@ from rootcase.config.settings import Settings
 from rootcase.connectors.datahub import Catalog, open_catalog
 from rootcase.connectors.guard import gate
 from rootcase.errors import TransientError, UserError
+from rootcase.warehouse.connection import Visit
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.properties import with_present_marks
@@ -44,14 +49,23 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def open_guarded(
-    settings: Settings, store: Store, options: DbtOptions, *, refresh: bool = False
+    settings: Settings, store: Store, options: DbtOptions, *, refresh: bool = False, case: Case | None = None
 ) -> Iterator[Session]:
     """A session that also masks what the catalog marks. `refresh` asks a server for its marks again."""
-    with open_session(
-        settings, options, marks=partial(catalog_marks, settings, store, refresh=refresh)
-    ) as session:
+    marks = partial(catalog_marks, settings, store, refresh=refresh)
+    with open_session(settings, options, marks=marks, visit=case and _visit(settings, case)) as session:
         apply_marks(settings, store, session.project, session.lineage, session.pii)
         yield session
+
+
+def _visit(settings: Settings, case: Case) -> Visit:
+    visit = Visit.of(settings, case.id)
+    # Another thread may ask, and that has no context of its own.
+    cancelled = (
+        partial(contextvars.copy_context().run, activity.is_cancelled) if activity.in_activity() else bool
+    )
+    left = visit.allowance - case.cost.warehouse_bytes
+    return replace(visit, allowance=left, shared=True, cancelled=cancelled)
 
 
 def follow_marks(settings: Settings, store: Store) -> None:

@@ -131,6 +131,8 @@ class Cost(Record):
     unpriced_calls: int = 0
     """Replies from models with no price in the settings, which `usd` leaves out."""
     warehouse_queries: int = 0
+    warehouse_bytes: int = 0
+    """Read or billed, where the warehouse says."""
     remedy_queries: int = 0
     """Those of the warehouse queries that tested a patch, or ran the checks again after a remedy."""
     write_backs: int = 0

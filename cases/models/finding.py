@@ -28,6 +28,8 @@ class Query(Record):
     rows: list[list[Scalar]] = []
     row_count: int = 0
     seconds: float = 0.0
+    bytes: int = 0
+    """Read or billed, where the warehouse says."""
     error: str | None = None
 
 

@@ -58,7 +58,7 @@ def changed_since(survey: Survey, run: Run) -> dict[str, str]:
     """The tests passed on what was built. If the inputs may be newer, they must pass on those as well."""
     project, target = survey.project, survey.session.target
     nodes = [project.nodes[asset] for asset in sorted(survey.assets)]
-    if not (target.attach or target.login) and _built_from_present_data(survey, run):
+    if target.is_local and not target.attach and _built_from_present_data(survey, run):
         return {}
     below = project.downstream(*(node.id for node in nodes if node.kind != "test"))
     found: dict[str, str] = {}

@@ -20,12 +20,12 @@ _BLOCKS = ("if", "for", "macro", "call", "filter", "with", "block")
 
 def same_sql(one: Template, other: Template) -> bool:
     """Whether they differ only in comments, white space and the case of keywords."""
-    return _tokens(one.render({})) == _tokens(other.render({}))
+    return _tokens(one.render({}), one.dialect) == _tokens(other.render({}), other.dialect)
 
 
-def _tokens(sql: str) -> list[str]:
+def _tokens(sql: str, dialect: str) -> list[str]:
     try:
-        tokens = sqlglot.tokenize(sql, DIALECT)
+        tokens = sqlglot.tokenize(sql, dialect)
     except SqlglotError:
         return [sql]
     exact = (TokenType.IDENTIFIER, TokenType.VAR)
@@ -119,10 +119,10 @@ def _split(source: str) -> tuple[list[list[str]], list[tuple[int, str]]]:
     return tags, pieces
 
 
-def changed_column(before: str, after: str) -> str | None:
+def changed_column(before: str, after: str, dialect: str = DIALECT) -> str | None:
     """The output column whose expression changed, if there is just one and nothing else changed."""
     try:
-        (frame, old), (new_frame, new) = _projections(before), _projections(after)
+        (frame, old), (new_frame, new) = _projections(before, dialect), _projections(after, dialect)
     except SqlglotError:
         return None
     if frame != new_frame or not old:
@@ -137,9 +137,9 @@ def changed_column(before: str, after: str) -> str | None:
     return found.pop() or None if len(found) == 1 else None
 
 
-def _projections(sql: str) -> tuple[exp.Expr, list[dict[str, exp.Expr]]]:
+def _projections(sql: str, dialect: str) -> tuple[exp.Expr, list[dict[str, exp.Expr]]]:
     """The query with its select lists taken out, and those lists, the outermost first."""
-    tree, lists = sqlglot.parse_one(sql, dialect=DIALECT), []
+    tree, lists = sqlglot.parse_one(sql, dialect=dialect), []
     for node in tree.bfs():
         if isinstance(node, exp.Select):
             lists.append(

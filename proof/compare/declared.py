@@ -53,7 +53,7 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
 
 
 def _set_aside(rule: Invariant) -> Repair:
-    select = "SELECT * FROM {} AS t EXCEPT ALL SELECT * FROM {} AS broken"
+    select = "SELECT * FROM {} AS kept WHERE hash(kept) NOT IN (SELECT hash(broken) FROM {} AS broken)"
     return Repair(
         "with the rows that break it set aside",
         {rule.asset: lambda rows: tree(select, rows, written(rule.sql))},

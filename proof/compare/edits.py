@@ -172,7 +172,7 @@ def _change(
     is_test = node is not None and node.kind == "test"
     column = None
     if node and not is_test and (present := inquiry.replayer.template(asset)):
-        column = changed_column(repair.code[asset].render({}), present.render({}))
+        column = changed_column(repair.code[asset].render({}), present.render({}), present.dialect)
     edit = shown(inquiry, revision)
     return Change(
         asset,

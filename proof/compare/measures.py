@@ -16,6 +16,7 @@ from rootcase.proof.compare import (
     repeats,
     schema,
     validity,
+    versions,
     volume,
 )
 from rootcase.proof.compare.past import Past
@@ -30,7 +31,15 @@ MOST = 0.6
 """Of the failing rows."""
 
 WITNESSED: Measures = (
-    (schema.measure, lookups.measure, repeats.measure, validity.measure, cells.measure, numbers.measure),
+    (
+        schema.measure,
+        lookups.measure,
+        repeats.measure,
+        validity.measure,
+        cells.measure,
+        numbers.measure,
+        versions.measure,
+    ),
     (references.measure,),
 )
 """Those whose changes can have a witness. All are taken before any is tested, so that rivals are known."""

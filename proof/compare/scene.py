@@ -9,11 +9,12 @@ from rootcase.proof.compare.past import Past
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import Subject
 from rootcase.proof.tables.profile import row_hash
+from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, tree
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, all_of, tree
 
 MAX_LISTED = 2500
 
@@ -65,12 +66,23 @@ class Scene:
         named = (
             key.sql if key and key.integer and key in harmless else tree("{} % {}", row_hash(harmless), 2**40)
         )
-        query = tree("SELECT DISTINCT {} FROM {} AS t WHERE {} ORDER BY 1", named, table.source, flag)
+        # With the bounds of its times, a warehouse can skip the partitions that hold none of it.
+        clock = (
+            table.clock if table.clock and table.clock.plain and not table.stats(table.clock).nulls else None
+        )
+        cells = [named, clock.position if clock else tree("0")]
+        query = tree("SELECT DISTINCT {} FROM {} AS t WHERE {} ORDER BY 1", cells, table.source, flag)
         try:
-            ids = [each for (each,) in table.ask(query, f"the slice of {table.label}").rows]
+            rows = table.ask(query, f"the slice of {table.label}").rows
         except QueryError:
             return None
-        return flag if None in ids or not ids else tree("{} IN ({})", named, ids)
+        ids, times = list(dict.fromkeys(row[0] for row in rows)), [row[1] for row in rows]
+        if None in ids or not ids:
+            return flag
+        listed = tree("{} IN ({})", named, ids)
+        if clock is None or None in times:
+            return listed
+        return all_of([table.axis(clock).within(min(times) - DAY, max(times) + DAY).sql, listed])
 
     @cached_property
     def older_rows(self) -> Repair:

@@ -78,7 +78,7 @@ def restoring(table: Table, old: Field, value: Expr) -> Rewrite:
 
 def _has_column(table: Table, field: Field) -> Invariant:
     if field.path:
-        sql = tree("SELECT 1 AS missing FROM {} AS t HAVING count({}) = 0", table.source, field.sql)
+        sql = tree("SELECT count(*) AS missing FROM {} AS t HAVING count({}) = 0", table.source, field.sql)
         return rules.custom(table.node, f"{table.name(field)} exists", sql, "learned", [field.column])
     return rules.has_column(table.node, field.column, field.type)
 

@@ -3,18 +3,24 @@
 from rootcase.cases.wording import count
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.dbt.nodes import Contract
-from rootcase.warehouse.sql.tree import Expr, all_of, cast, column, count_if, numbered, tree, written_value
+from rootcase.warehouse.sql import verbatim
+from rootcase.warehouse.sql.tree import Expr, all_of, column, count_if, numbered, tree, written_value
 
 
-def breach(ask: Ask, contract: Contract, rows: Expr) -> str:
+def breach(ask: Ask, contract: Contract, rows: Expr, dialect: str) -> str:
     """The first way in which the rows break it, in words that hold no value. Empty if they keep it."""
+
+    def own(sql: str) -> Expr:
+        return written_value(verbatim.value(sql, dialect))
+
     shape = ask(tree("SELECT * FROM {} AS t LIMIT 0", rows), "the columns of a model with a contract")
     given = {name.lower(): (name, _base(kind)) for name, kind in zip(shape.columns, shape.types, strict=True)}
     if odd := sorted(given.keys() ^ {name.lower() for name in contract.types}):
         return f"Contract Error: the column {odd[0]} is not in both the model and its contract."
     typed = {name: kind for name, kind in contract.types.items() if kind}
     declared = ask(
-        tree("SELECT 1, {}", numbered(cast(None, kind) for kind in typed.values())), "a contract's types"
+        tree("SELECT 1, {}", numbered(own(f"CAST(NULL AS {kind})") for kind in typed.values())),
+        "a contract's types",
     )
     for name, kind in zip(typed, map(_base, declared.types[1:]), strict=True):
         if given[name.lower()][1] != kind:
@@ -25,8 +31,7 @@ def breach(ask: Ask, contract: Contract, rows: Expr) -> str:
 
     tests = {f"{name} is null": tree("{} IS NULL", named(name)) for name in contract.not_null}
     tests |= {
-        f"the check {number} fails": tree("NOT {}", written_value(sql))
-        for number, sql in enumerate(contract.checks, 1)
+        f"the check {number} fails": tree("NOT {}", own(sql)) for number, sql in enumerate(contract.checks, 1)
     }
     for key in contract.unique:
         filled = all_of(tree("{} IS NOT NULL", named(name)) for name in key)

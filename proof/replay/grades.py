@@ -50,8 +50,10 @@ def _caveat(trial: Trial, changes: list[Change], replayed: Replayed | None, riva
         )
     if broken := _broken(trial, replayed):
         return f"The repair clears the check, but breaks {listed(broken)}."
-    if trial.inquiry.session.warehouse.untranslated:  # What was not asked may have shown a rival.
-        return "The replay clears the check, but a step of the search could not run on this warehouse."
+    if trial.inquiry.unanswered:  # What was not asked may have shown a rival.
+        return "The replay clears the check, but a step of the search got no answer from the warehouse."
+    if not trial.still_fails(replayed):
+        return "The warehouse changed during the search, so the replay says nothing."
     return ""
 
 

@@ -1,5 +1,6 @@
 """Runs a check over the SQL downstream of a repair. Nothing is written: relations become CTEs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +18,6 @@ from rootcase.warehouse.dbt.nodes import Contract, Node, TestSpec
 from rootcase.warehouse.session import Session
 from rootcase.warehouse.sql import verbatim
 from rootcase.warehouse.sql.template import Template
-from rootcase.warehouse.sql.text import ident
 from rootcase.warehouse.sql.tree import (
     Expr,
     column,
@@ -57,7 +57,7 @@ class Outcome:
     query: str | None = None
     error: str | None = None
     undecided: bool = False
-    """The replay ran out of time or could not be translated, so it neither passed nor failed."""
+    """The replay lacked time, budget, a grant or a translation, so it neither passed nor failed."""
 
     def better_than(self, other: "Outcome") -> bool:
         if self.passes or self.rows is None:
@@ -125,7 +125,10 @@ class Replayer:
                 self._outcomes[key] = Outcome(not found.one[1], found.one[0], found.id)
                 if subject.contract and (
                     breach := contracts.breach(
-                        self._ask, subject.contract, self.failing_rows(subject, repairs, control=control)
+                        self._ask,
+                        subject.contract,
+                        self.failing_rows(subject, repairs, control=control),
+                        self._session.project.dialect,
                     )
                 ):
                     self._outcomes[key] = Outcome(False, None, found.id, breach)
@@ -161,11 +164,14 @@ class Replayer:
 
     def shape(self, rows: Expr, name: str, like: Expr | None = None) -> tuple[Expr, list[str]]:
         """The rows as `t` with the columns c0, c1 and so on, whatever their names were, and their types."""
-        types = self._ask(tree("SELECT * FROM {} AS t LIMIT 0", like or rows), f"the columns of {name}").types
+        found = self._ask(tree("SELECT * FROM {} AS t LIMIT 0", like or rows), f"the columns of {name}")
+        plain = {each.lower() for each in found.columns if re.fullmatch(r"(?!_col\d|f\d+_$)\w+", each)}
+        if len(plain) == len(found.columns):  # Not every warehouse can rename columns by their places.
+            return tree("SELECT {} FROM {} AS t", numbered(map(column, found.columns)), rows), found.types
         select = tree("SELECT * FROM {} AS t", rows)
-        names = [exp.to_identifier(f"c{index}") for index in range(len(types))]
+        names = [exp.to_identifier(f"c{index}") for index in range(len(found.types))]
         select.args["from_"].this.args["alias"].set("columns", names)
-        return select, types
+        return select, found.types
 
     def _differing(self, subject: Subject, repairs: Sequence[Repair], purpose: str) -> tuple[int, int, int]:
         """Counts the control's rows, those that the repairs change or remove, and those that they add."""
@@ -241,14 +247,16 @@ def steady(value: Expr, kind: str) -> Expr:
     """The value as text. Sums of floats differ in their last digits from one run to the next."""
     if kind.startswith(("DOUBLE", "FLOAT", "DECIMAL")) and not kind.endswith("]"):
         return tree("printf('%.9g', round(CAST({} AS DOUBLE), 6) + 0)", value)
-    return tree("CAST({} AS TEXT)", value)
+    return tree(
+        "CAST(to_json({}) AS TEXT)" if kind in ("ARRAY", "MAP", "ROW", "JSON") else "CAST({} AS TEXT)", value
+    )
 
 
 def _verdict(subject: Subject, body: Expr) -> Expr:
     spec = subject.spec
     if spec is None:
         # Hashing each row makes the warehouse compute every column, as building the model does.
-        return tree("SELECT 0, FALSE, bit_xor(hash(built_row)) % 2 FROM {} AS built_row", body)
+        return tree("SELECT 0, FALSE, max(hash(built_row)) % 2 FROM {} AS built_row", body)
     if spec.limit:
         body = tree("SELECT * FROM {} AS failing_row LIMIT {}", body, int(spec.limit))
     calculation = spec.fail_calc
@@ -300,7 +308,7 @@ class _Plan:
         code = self._code.get(model) or self._replayer.template(model) or Template(("SELECT 1",))
         names = {asset: f"fixture_{index}" for index, asset in enumerate(fixtures)}
         texts = [(names[asset], sql) for asset, sql in fixtures.items()]
-        texts.append(("under_test", code.render({asset: ident(name) for asset, name in names.items()})))
+        texts.append(("under_test", code.render(names)))
         ctes = [(name, written(verbatim.query(sql, test.dialect))) for name, sql in texts]
         return with_ctes(written(verbatim.query(test.render({model: "under_test"}), test.dialect)), ctes)
 
@@ -339,5 +347,5 @@ class _Plan:
         return name
 
     def _define(self, node: Node, select: Expr) -> str:
-        self._ctes.append((f"replay_{len(self._ctes)}_{node.name}", select))
-        return ident(self._ctes[-1][0])
+        self._ctes.append((re.sub("[^a-z0-9]", "_", f"replay_{len(self._ctes)}_{node.name.lower()}"), select))
+        return self._ctes[-1][0]

@@ -8,6 +8,7 @@ from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Repair
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import Outcome
+from rootcase.warehouse.connection import QueryError
 
 AS_STORED = Repair("", keeps_increments=True)
 
@@ -56,6 +57,19 @@ class Trial:
             if any(self.inquiry.project.nodes[asset].materialized == "incremental" for asset in below):
                 return self.run(repairs, as_stored=True)
         return Replayed(listed, before, self.replayer.run(self.subject, listed))
+
+    def still_fails(self, replayed: Replayed) -> bool:
+        """Where each query sees its own state, someone else's fix could pass for the repair's."""
+        warehouse = self.inquiry.session.warehouse
+        if warehouse.driver.one_state:
+            return True
+        control = self.replayer.verdict(self.subject, replayed.repairs, control=True)
+        try:
+            return bool(warehouse.query(control, f"{self.check.id}, once more", afresh=True).one[1]) or bool(
+                self.subject.contract
+            )
+        except QueryError as error:
+            return not error.undecided
 
 
 def merged(first: Repair, *others: Repair) -> Repair:

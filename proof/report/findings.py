@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from rootcase.cases.models.finding import Cause, Check, Finding, Grade, Observed, Recall, RuledOut
 from rootcase.cases.models.recipe import Recipe
+from rootcase.cases.wording import count, listed
 from rootcase.proof.change import Change, Strength
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.freshness import stopped_feed
@@ -77,9 +78,13 @@ def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Ca
                 update={k: mask(v) for k, v in fate if k in ("summary", "suspicion")}
             )
     upstream = {asset for check in examined for asset in inquiry.reads[check]} - {asset for asset, _ in named}
-    limits = inquiry.limits + [
-        f"A step could not be translated for this warehouse ({query.id}): {query.error}"
-        for query in inquiry.session.warehouse.untranslated
+    limits = list(inquiry.limits)
+    for said in dict.fromkeys(error.message for error in inquiry.unanswered):
+        ids = [error.query_id for error in inquiry.unanswered if error.message == said]
+        limits.append(f"{count(len(ids), 'query')} got no answer ({listed(ids, 3)}). {said}")
+    ruled_out = [
+        *(fate for fate in fates.values() if isinstance(fate, RuledOut)),
+        *(each for each in inquiry.ruled_out if each.asset in upstream),
     ]
     for check, each in examined.items():
         found = each.explanation
@@ -96,10 +101,7 @@ def _finding(inquiry: Inquiry, examined: Mapping[str, Examined], causes: list[Ca
         causes=sorted(causes, key=lambda cause: (cause.grade != "proven", -(cause.share or 0))),
         slices=[s for each in examined.values() if each.scene for s in each.scene.trace.slices.values()],
         changes=[fate for fate in fates.values() if isinstance(fate, Observed)],
-        ruled_out=[
-            *(fate for fate in fates.values() if isinstance(fate, RuledOut)),
-            *(each for each in inquiry.ruled_out if each.asset in upstream),
-        ],
+        ruled_out=[] if inquiry.stopped or inquiry.unanswered else ruled_out,
         limits=limits,
     )
 

@@ -11,7 +11,7 @@ from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.replay.replayer import steady
 from rootcase.proof.tables.profile import row_hash
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.sql.tree import Expr, column, render, tree
+from rootcase.warehouse.sql.tree import Expr, column, tree
 
 MAX_ROWS = 1000
 """More rows than this get one mark for them all, so that only the very same rows match."""
@@ -60,7 +60,7 @@ def _whole(inquiry: Inquiry, rows: Expr, name: str) -> Expr:
 def _marks(inquiry: Inquiry, hashed: Expr) -> list[int] | None:
     select = """SELECT m, count(*) OVER (), sum(m) OVER ()
         FROM (SELECT DISTINCT h % {} AS m FROM {} AS t) AS t LIMIT {}"""
-    if (found := inquiry.session.warehouse.aside(render(tree(select, MODULUS, hashed, MAX_ROWS)))) is None:
+    if (found := inquiry.session.warehouse.aside(tree(select, MODULUS, hashed, MAX_ROWS))) is None:
         return None
     if found.rows and found.one[1] > MAX_ROWS:
         return [MODULUS + int(found.one[2])]

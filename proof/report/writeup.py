@@ -58,6 +58,9 @@ def write_up(
     shared = any(
         each.origin != change.origin or each.kind != change.kind for r in roles for each in r[1].changes
     )
+    onset = None
+    with suppress(QueryError):
+        onset = measure_onset(inquiry.session, change.marked)
     seen = scenes[check].changes if check in scenes else []
     learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
     return Cause(
@@ -70,7 +73,7 @@ def write_up(
         rows=rows,
         where=where and mask(where),
         share=None if share is None else round(share, 3),
-        history=change.history.text,
+        history=f"{change.history.text} {_last_write(inquiry, change)}".strip(),
         path=_path(inquiry, change, check),
         invariants=[] if change.may_be_right else _broken_invariants(inquiry, change, check),
         witness=mask(change.witness) if explanation.proven else "",
@@ -96,9 +99,21 @@ def write_up(
             (each.edit for each in seen if each.asset == change.asset and each.kind == "seed_change"), None
         ),
         caveat=mask(explanation.caveat),
-        onset=measure_onset(inquiry.session, change.marked),
+        onset=onset,
         queries=change.queries,
     )
+
+
+def _last_write(inquiry: Inquiry, change: Change) -> str:
+    """Of a table whose rows are the cause. The statement itself could hold values, and is never read."""
+    node = inquiry.project.nodes.get(change.asset)
+    if not (node and node.relation and (node.id in inquiry.tables or change.kind == "stale_table")):
+        return ""
+    for write in inquiry.session.warehouse.relations.writes(node.relation)[:1]:
+        told = (f"at {write.at:%Y-%m-%d %H:%M:%S} UTC", write.operation and f"({write.operation})")
+        by = f", by {write.writer}" if write.writer else ""
+        return f"The latest write to it in the warehouse's log was {' '.join(filter(None, told))}{by}."
+    return ""
 
 
 def _missing(change: Change) -> int:

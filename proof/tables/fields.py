@@ -6,6 +6,7 @@ time that it spells. Every expression here names the table `t`.
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -34,6 +35,11 @@ MAX_NESTED_FIELDS = 30
 MAX_NESTING = 3
 MAX_BATCH = 30
 """Fields in one statement. The time that DuckDB takes to plan one grows with the square of their number."""
+MAX_SHAPES = 500
+_STRING = r'[^"\\]*(\\.[^"\\]*)*"'
+_VALUES = rf'("{_STRING}\s*:)|("){_STRING}|([{{}},.]|\[|\])|(t)rue|(f)alse|(n)ull|.|\s'
+"""What its groups keep of a document is its keys, and a mark for each value's type."""
+_MARK = re.compile(r'("(?:[^"\\]|\\.)*"\s*:)([{]|\[|[^,}]*)')
 _INTEGER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?")
 _SPAN = re.compile(r"(TIME|INTERVAL)\b[^\[]*$")
 
@@ -179,10 +185,12 @@ def _held(ask: Ask, source: Expr, first: Expr, fields: list[Field], opaque: set[
             number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
             # The keys of a private document could themselves be values.
             if document > 0.5 and not field.private:
-                keys = ask(_structure(source, field), f"the keys inside {field.column}").value
-                leaves = list(_leaves(json.loads(keys or "{}"), ()))
+                shapes = ask(_shapes(source, field), f"the keys inside {field.column}").rows
+                leaves = list(_leaves([shape for (shape,) in shapes]))
                 known = [(path, kind) for path, kind in leaves if path and kind][:MAX_NESTED_FIELDS]
-                opaque.update([field.column] if known != leaves or document < 1 else [])
+                opaque.update(
+                    [field.column] if known != leaves or document < 1 or len(shapes) == MAX_SHAPES else []
+                )
                 yield from (replace(field, path=path, type=kind) for path, kind in known)
             elif number > 0.6:
                 opaque.update([field.column] if number < 1 else [])
@@ -213,26 +221,47 @@ def _struct_members(field: Field) -> list[Field]:
     return [replace(field, path=(name,), type=kind) for name, kind in kinds[:MAX_NESTED_FIELDS]]
 
 
-def _structure(source: Expr, document: Field) -> Expr:
-    """Merging shapes is slow and takes one thread, so one document stands for all that share its shape."""
-    return tree(
-        """SELECT json_group_structure(TRY_CAST(held AS JSON)) FROM (
-            SELECT held FROM (
-                SELECT min(CAST(held AS VARCHAR)) AS held, min(place) AS place FROM (
-                    SELECT TRY_CAST({} AS JSON) AS held, row_number() OVER () AS place FROM {} AS t
-                ) AS documents GROUP BY json_structure(held)
-            ) AS examples WHERE regexp_matches(held, {}) ORDER BY place) AS objects""",
-        document.sql,
-        source,
-        r"^\s*[{]",
-    )
+def _shapes(source: Expr, document: Field) -> Expr:
+    select = """SELECT shape FROM (SELECT regexp_replace({0}, {1}, {2}, 'g') AS shape FROM {3} AS t
+        WHERE starts_with(ltrim({0}), {4})) AS t GROUP BY shape ORDER BY count(*) DESC, shape LIMIT {5}"""
+    return tree(select, document.text, _VALUES, r"\1\3\5\6\7\8", source, "{", MAX_SHAPES)
 
 
-def _leaves(keys: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _leaves(shapes: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
     """With no type for a list, for what lies too deep, and for a key that may itself be a value."""
-    if isinstance(keys, dict) and len(path) < MAX_NESTING:
-        for key, inner in keys.items():
-            yield from [(path, "")] if looks_personal(key) else _leaves(inner, (*path, key))
+    kinds: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for shape in shapes:
+        try:
+            _collect(json.loads(_MARK.sub(_as_json, _without_lists(shape))), (), kinds)
+        except (ValueError, RecursionError):
+            kinds[()].add("")
+    for path, found in kinds.items():
+        found = found - {"null"} - ({"BIGINT"} if "DOUBLE" in found else set())
+        if found != {"object"}:
+            yield path, "" if found & {"", "object"} else found.pop() if len(found) == 1 else "VARCHAR"
+
+
+def _without_lists(shape: str) -> str:
+    kept, depth = [], 0
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"\s*:|.', shape, re.DOTALL):
+        kept += [] if depth else [token]
+        depth += (token == "[") - (token == "]")
+    return "".join(kept)
+
+
+def _as_json(mark: re.Match[str]) -> str:
+    """A string leaves a quote, a boolean `t` or `f`, null `n`, a fraction its point, and an integer nothing."""
+    kinds = {"": "BIGINT", '"': "VARCHAR", "t": "BOOLEAN", "f": "BOOLEAN", "n": "null", "[": ""}
+    return mark[1] + (mark[2] if mark[2] == "{" else json.dumps(kinds.get(mark[2], "DOUBLE")))
+
+
+def _collect(shape: Any, path: tuple[str, ...], kinds: dict[tuple[str, ...], set[str]]) -> None:
+    if isinstance(shape, dict) and len(path) < MAX_NESTING:
+        kinds[path].add("object")
+        for key, inner in shape.items():
+            if looks_personal(key):
+                kinds[path].add("")
+            else:
+                _collect(inner, (*path, key), kinds)
     else:
-        kinds = {"UBIGINT": "BIGINT", "BIGINT": "BIGINT", "DOUBLE": "DOUBLE", "BOOLEAN": "BOOLEAN"}
-        yield path, kinds.get(keys, "VARCHAR") if isinstance(keys, str) else ""
+        kinds[path].add(shape if isinstance(shape, str) else "")

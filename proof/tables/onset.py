@@ -17,7 +17,6 @@ from rootcase.warehouse.sql.tree import (
     cast,
     column,
     numbered,
-    render,
     stacked,
     tree,
     unless,
@@ -48,13 +47,14 @@ def measure_onset(session: Session, marked: Marked | None) -> Onset | None:
     if not (axis or segments):
         return None
     step = _step(axis) if axis else 1
-    sql = render(_counts(marked, _bucket(axis, step) if axis else cast(None, "BIGINT"), segments))
-    if (answer := session.warehouse.aside(sql)) is None:
+    query = _counts(marked, _bucket(axis, step) if axis else cast(None, "BIGINT"), segments)
+    if (answer := session.warehouse.aside(query)) is None:
         return None
+    sql = session.warehouse.written(query)
     onset = Onset(
         asset=table.id, measure="faulty_rows" if marked.flag else "rows", sql=session.pii.mask_sql(sql)
     )
-    along = {at: (rows, faulty) for part, at, _, rows, faulty in answer.rows if part < 0}
+    along = {at and int(at): (rows, faulty) for part, at, _, rows, faulty in answer.rows if part < 0}
     onset.unplaced = along.pop(None, (0, 0))[1]
     if axis and along:
         began = min((at for at, (_, faulty) in along.items() if faulty), default=None)

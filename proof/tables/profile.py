@@ -10,11 +10,11 @@ from pydantic import ConfigDict
 from rootcase.cases.models.finding import Record
 from rootcase.cases.scrub import scrub
 from rootcase.proof.tables.fields import Ask, Field, batches
-from rootcase.warehouse.sql.tree import Expr, stacked, tree
+from rootcase.warehouse.sql.tree import Expr, cast, stacked, tree
 
 MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80
-MANY_ROWS = 100_000
+MANY_ROWS = 50_000
 """Above this, quantiles come from a sample."""
 LEVELS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
 
@@ -91,12 +91,7 @@ def measure(ask: Ask, source: Expr, label: str, fields: list[Field]) -> Profile:
         if rows > MANY_ROWS
         else source
     )
-    quantiles = {
-        f: {"quantiles": tree("quantile_disc(CAST({} AS DOUBLE), [{}])", f.position, LEVELS)}
-        for f in fields
-        if "low" in stats[f.key]
-    }
-    _scan(ask, some, quantiles, stats, f"quantiles of {label}")
+    _quantiles(ask, some, [f for f in fields if "low" in stats[f.key]], stats, f"quantiles of {label}")
     _tally(ask, source, discrete, stats, f"values and formats of {label}")
     profile = Profile(rows=rows, fields={f.key: _field_profile(f, stats[f.key]) for f in fields})
     if not any(f.plain and stats[f.key]["distinct"] == rows for f in discrete):
@@ -117,6 +112,25 @@ def _scan(ask: Ask, source: Expr, wanted: Mapping[Field, dict[str, Expr]], stats
             if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
                 stats[key][name] = value
     return rows
+
+
+def _quantiles(ask: Ask, source: Expr, fields: list[Field], stats: Stats, purpose: str) -> None:
+    """By rank, since few warehouses have an aggregate that gives several exact ones."""
+    percents = [round(100 * level) for level in LEVELS]
+    for batch in batches(fields):
+        slots = stacked([tree("SELECT {} AS slot", index) for index in range(len(batch))])
+        arms = [each for index, f in enumerate(batch) for each in (index, cast(f.position, "DOUBLE"))]
+        value = tree(f"CASE slots.slot {'WHEN {} THEN {} ' * len(batch)}END", *arms)
+        select = """SELECT slot, place, n, v FROM (
+            SELECT slot, v, row_number() OVER (PARTITION BY slot ORDER BY v) AS place,
+                count(*) OVER (PARTITION BY slot) AS n
+            FROM (SELECT slots.slot, {} AS v FROM {} AS t CROSS JOIN {} AS slots) AS t WHERE v IS NOT NULL
+        ) AS t WHERE place IN ({})"""
+        places = [tree("(n * {} + 99) // 100", percent) for percent in percents]
+        found = {row[:2]: row[2:] for row in ask(tree(select, value, source, slots, places), purpose).rows}
+        for index, rows in {slot: rows for (slot, _), (rows, _) in found.items()}.items():
+            ranks = ((rows * percent + 99) // 100 for percent in percents)
+            stats[batch[index].key]["quantiles"] = [found[index, rank][1] for rank in ranks]
 
 
 def _extent(field: Field) -> dict[str, Expr]:

@@ -28,6 +28,7 @@ from rootcase.warehouse.sql.tree import (
 )
 
 MAX_KEY_COLUMNS = 6
+MAX_LISTED = 1000
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Want:
     """Which of `rows` count."""
     wide: bool = False
     """A window's value matters below, so the rest of its partition does too."""
+    listed: list[dict[Expr, str]] | None = None
+    """The keys themselves, as text, where they were fetched."""
 
 
 class Trace:
@@ -85,7 +88,8 @@ class Trace:
         if source is None or found is None or found.whole:
             return None
         return any_of(
-            tree(
+            _among(want, {name: column(name) for name in want.keys})
+            or tree(
                 "{} IN (SELECT k FROM {} AS slice)",
                 text_key([column(name) for name in want.keys]),
                 self.embedded(_keys(want, list(want.keys))),
@@ -218,8 +222,34 @@ class Trace:
                     condition, copy=False
                 )
             )
-            for source, keys, only in found:
-                self._wants[source].append(Want(rows, keys, only, wide))
+            made = [Want(rows, keys, only, wide) for _, keys, only in found]
+            if not self._inquiry.session.warehouse.adapter.shares_ctes:
+                made = self._fetched(made, [c for v, c in cells.items() if self.steps.is_harmless(step, v)])
+            for (source, _, _), want in zip(found, made, strict=True):
+                self._wants[source].append(want)
+
+    def _fetched(self, wants: list[Want], harmless: list[Expr]) -> list[Want]:
+        """Lists few and harmless keys. Where each mention of a CTE is computed anew, a chain of semi-joins
+        would otherwise double at every step."""
+        counted = [tree("CASE WHEN {} THEN 1 ELSE 0 END", all_of([want.only])) for want in wants]
+        cells = numbered([*(text_key([each]) for each in harmless), *counted], "k")
+        query = tree("SELECT DISTINCT {} FROM {} LIMIT {}", cells, wants[0].rows, MAX_LISTED + 1)
+        try:
+            rows = (
+                self._inquiry.ask(self.embedded(query), f"keys behind {self.check.id}").rows
+                if harmless
+                else []
+            )
+        except QueryError:
+            return wants
+        listed = []
+        for place, want in enumerate(wants, len(harmless)):
+            keys = {name: key for name, key in want.keys.items() if key in harmless}
+            values = [dict(zip(harmless, row, strict=False)) for row in rows if row[place]]
+            listed.append(
+                replace(want, keys=keys, listed=values) if keys and len(rows) <= MAX_LISTED else want
+            )
+        return listed
 
     def _measure(self, sources: list[Stored]) -> None:
         def counts(source: Stored) -> Expr:
@@ -254,9 +284,17 @@ def _keys(want: Want, names: list[str]) -> Expr:
     return tree("SELECT DISTINCT {} AS k FROM {} WHERE {}", key, want.rows, all_of([want.only]))
 
 
+def _among(want: Want, values: dict[str, Expr]) -> Expr | None:
+    if want.listed is None:
+        return None
+    keys = sorted({"|".join(row[want.keys[name]] for name in values) for row in want.listed})
+    return tree("{} IN ({})", text_key(list(values.values())), keys) if keys else exp.false()
+
+
 def _matching(wants: list[Want], values: dict[str, Expr]) -> Expr | None:
     tests = [
-        tree("{} IN ({})", text_key([values[name].copy() for name in names]), _keys(want, names))
+        _among(want, {name: values[name].copy() for name in names})
+        or tree("{} IN ({})", text_key([values[name].copy() for name in names]), _keys(want, names))
         for want in wants
         if (names := [name for name in want.keys if name in values])
     ]

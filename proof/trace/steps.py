@@ -12,6 +12,7 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
 from rootcase.proof.inquiry import Inquiry
+from rootcase.proof.tables.disclosure import withholds
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql.template import Template
@@ -177,10 +178,29 @@ class Steps:
         used = [each for each in value.find_all(exp.Column) if each.table in step.sources]
         return set().union(*(self.origins(step.sources[each.table], each.name) for each in used))
 
+    def is_harmless(self, step: Step, value: Expr) -> bool:
+        """Whether all that feeds it may leave the warehouse."""
+        return not value.find(exp.Query) and all(
+            self._gives_harmless(step.sources.get(each.table), each.name)
+            for each in value.find_all(exp.Column)
+        )
+
+    def _gives_harmless(self, source: Source | None, name: str) -> bool:
+        if isinstance(source, Stored):
+            return not withholds(self._inquiry.session, ColumnRef(source.node.id, name.lower()))
+        if source is None or name not in source.outputs:
+            return False
+        place = list(source.outputs).index(name)
+        if source.branches:
+            return all(
+                self._gives_harmless(b, "".join(list(b.outputs)[place : place + 1])) for b in source.branches
+            )
+        return self.is_harmless(source, source.outputs[name])
+
     def define(self, query: Expr, name: str | None = None) -> Expr:
         """Names a query, and returns it as a relation for others to read."""
         name = name or self._name()
-        self._defined[name] = (query.sql(self.dialect), self._used(query))
+        self._defined[name] = (self._text(query), self._used(query))
         return exp.Table(this=exp.to_identifier(name))
 
     def sql(self, query: Expr) -> str:
@@ -191,7 +211,7 @@ class Steps:
                 needed.add(name)
                 pending += self._defined[name][1]
         ctes = ",\n".join(f"{name} AS ({sql})" for name, (sql, _) in self._defined.items() if name in needed)
-        return f"WITH {ctes}\n{query.sql(self.dialect)}" if ctes else query.sql(self.dialect)
+        return f"WITH {ctes}\n{self._text(query)}" if ctes else self._text(query)
 
     def rewritten(self, step: Step, query: Expr) -> str:
         """The SQL of the step's owner, with another query in the step's place."""
@@ -210,6 +230,13 @@ class Steps:
             return self.sql(exp.select("*").from_(own[-1].table))
         finally:
             self._defined = kept
+
+    def _text(self, query: Expr) -> str:
+        """The user's names are quoted already. Ours are too, so that no warehouse changes their case."""
+        query = query.copy()
+        for name in query.find_all(exp.Identifier):
+            name.set("quoted", name.quoted or not isinstance(name.parent, exp.Table))
+        return query.sql(self.dialect, copy=False)
 
     def _used(self, query: Expr) -> set[str]:
         return {table.name for table in query.find_all(exp.Table)} & self._defined.keys()

@@ -3,7 +3,7 @@
 import re
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import Dialect, exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import SqlglotError
 
@@ -28,14 +28,17 @@ _MARK = rf"({STRING})|{re.escape(verbatim.QUERY)}|{re.escape(verbatim.VALUE)}"
 _CALL = re.compile(r"\{\{-?\s*(ref|source)\s*\(([^()]*)\)\s*-?\}\}")
 
 
-def name(column: str) -> str:
-    return exp.to_identifier(column, quoted=not re.fullmatch(r"[a-z_][a-z0-9_]*", column)).sql(DIALECT)
+def name(column: str, dialect: str = DIALECT) -> str:
+    return exp.to_identifier(column, quoted=not re.fullmatch(r"[a-z_][a-z0-9_]*", column)).sql(dialect)
 
 
 def for_project(sql: str, session: Session) -> str:
     """The engine's SELECT, readable and in the project's dialect."""
+    dialect = session.project.dialect
+    if dialect != DIALECT and "(DESCRIBE " in sql:  # It would be written with today's columns.
+        raise NoPatch("this warehouse has no SQL for it")
     try:
-        return readable(session.warehouse.written(sql), session.project.dialect)
+        return readable(session.warehouse.written(sql), dialect)
     except QueryError:
         raise NoPatch("its SQL could not be written for this warehouse") from None
 
@@ -56,16 +59,18 @@ def readable(sql: str, dialect: str = DIALECT) -> str:
         for column in tree.find_all(exp.Column):
             if column.table == "t":
                 column.set("table", None)
+    folds_up = Dialect.get_or_raise(dialect).normalize_identifier(exp.to_identifier("a")).name == "A"
     for each in tree.find_all(exp.Identifier):
+        plain = re.fullmatch(r"[a-z_][a-z0-9_]*", each.name.lower() if folds_up else each.name)
         if dialect == DIALECT:
-            each.set("quoted", not re.fullmatch(r"[a-z_][a-z0-9_]*", each.name))
-        elif re.fullmatch(r"[a-z_][a-z0-9_]*", each.name) and each.name not in _RESERVED:
+            each.set("quoted", not plain)
+        elif plain and each.name.lower() not in _RESERVED and (each.name.isupper() or not folds_up):
             each.set("quoted", False)
     text = tree.sql(dialect)
     if len(text) > WIDTH:
         text = tree.sql(dialect, pretty=True, pad=4, indent=4, max_text_width=WIDTH)
         text = re.sub(rf"({STRING})|\b(SELECT|WHERE|QUALIFY)\n +", lambda m: m[1] or f"{m[2]} ", text)
-    text = re.sub(rf'({STRING}|"[^"]*")|[A-Z]+', lambda found: found[1] or found[0].lower(), text)
+    text = re.sub(rf'({STRING}|"[^"]*"|`[^`]*`)|[A-Z]+', lambda found: found[1] or found[0].lower(), text)
     return re.sub(rf"({STRING})|\bnot ([\w.]+) is null\b", lambda m: m[1] or f"{m[2]} is not null", text)
 
 
@@ -95,10 +100,10 @@ def with_calls(sql: str, project: Project, own: dict[str, str] | None = None) ->
 
     def call(found: re.Match[str]) -> str:
         # The alias is needed only where a column is qualified by it.
-        alias = found[3] and re.search(rf'\b{re.escape(found[3])}"?\.', text, re.IGNORECASE)
+        alias = found[3] and re.search(rf'\b{re.escape(found[3])}["`]?\.', text, re.IGNORECASE)
         return calls[int(found[1])] + (found[2] if alias else "")
 
-    return re.sub(r'\0(\d+)\0( AS "([^"]+)")?', call, text)
+    return re.sub(r'\0(\d+)\0( AS ["`]?((?<=["`])[^"`]+|\w+)["`]?)?', call, text)
 
 
 def read_through(source: str, origin: Node, select: str, comment: str, project: Project) -> str:
@@ -115,7 +120,7 @@ def read_through(source: str, origin: Node, select: str, comment: str, project: 
         body = f"-- {comment}\n{with_calls(select, project, {origin.id: token[0]})}"
         inner = "".join(f"{margin}    {each}\n" for each in body.split("\n"))
         bare = following in NOT_AN_ALIAS or following == ";" or following.startswith("{{")
-        alias = f" as {name(origin.relation.name)}" if bare and origin.relation else ""
+        alias = f" as {name(origin.relation.name, project.dialect)}" if bare and origin.relation else ""
         source = f"{source[: token.start()]}(\n{inner}{margin}){alias}{source[token.end() :]}"
     return source
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from sqlglot import exp, parse_one
+from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from rootcase.cases.models.finding import Cause
@@ -11,8 +11,8 @@ from rootcase.remedies.draft import NoPatch
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.privacy.masking import MASK
+from rootcase.warehouse.sql import verbatim
 from rootcase.warehouse.sql.template import Template
-from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, any_of, relation, tree, unless
 
 
@@ -42,7 +42,7 @@ def _repair(inquiry: Inquiry, cause: Cause) -> Expr:
     if Template.of(sql, None, inquiry.project).assets != {cause.asset}:
         raise NoPatch("the repair takes its values from another table")
     try:
-        return parse_one(sql, dialect=DIALECT)
+        return verbatim.parsed(sql, inquiry.project.dialect)
     except SqlglotError:
         raise NoPatch("its SQL could not be written out") from None
 

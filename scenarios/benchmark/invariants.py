@@ -1,7 +1,6 @@
 """Fifty invariants on the large demo, counted as verification counts them, against Great Expectations."""
 
 import json
-from contextlib import closing
 from itertools import groupby
 
 from rootcase.cases.models.case import DbtOptions
@@ -14,9 +13,9 @@ from rootcase.proof.invariants.rules import relation_sql
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import Stopwatch
 from rootcase.scenarios.benchmark.workbench import Workbench
-from rootcase.warehouse.adapters.protocol import connect
 from rootcase.warehouse.assertions.gx import count_each
 from rootcase.warehouse.assertions.suites import build_suite
+from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.session import open_session
 
@@ -34,9 +33,9 @@ def compare(workbench: Workbench) -> list[Ratio]:
         ours = count_violations(session.warehouse.query, project.nodes, rules)
         fused = watch.read()
     suites = [_suite(project, asset, list(own)) for asset, own in groupby(rules, lambda rule: rule.asset)]
-    with closing(connect(target, settings.warehouse, None)) as driver:
+    with Warehouse(target, settings.warehouse) as warehouse:
         watch = Stopwatch()
-        theirs = {sql: rows for suite in suites for sql, rows in count_each(driver, *suite).items()}
+        theirs = {sql: rows for suite in suites for sql, rows in count_each(warehouse, *suite).items()}
         by_gx = watch.read()
     if ours != theirs or len(ours) != INVARIANTS or not any(ours.values()):
         raise WrongAnswer(f"Rootcase counted {sorted(ours.values())}, and GX {sorted(theirs.values())}.")

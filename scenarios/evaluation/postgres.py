@@ -205,6 +205,6 @@ def _investigate(folder: Path, home: str) -> Side:
             for finding in findings
             for cause in finding.causes
         ),
-        untranslated=len(session.warehouse.untranslated),
+        untranslated=len(session.warehouse.unanswered),
         seconds=round(time.monotonic() - started, 1),
     )

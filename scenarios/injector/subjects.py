@@ -113,7 +113,7 @@ class Copied:
         self.name = re.sub(r"\W", "_", str(self._config.get("name") or self._root.name))
         bare = Project(self.name, self._root, self._root / "target", "", {})
         self._target = load_target(bare, DbtOptions())
-        if self._target.attach or self._target.login:
+        if self._target.attach or not self._target.is_local:
             raise UserError(
                 f"The target `{self._target.name}` attaches other databases, which cannot be copied.",
                 "Evaluate a target that is one DuckDB file.",

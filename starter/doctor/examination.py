@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from textwrap import indent
 
 from rootcase.cases.wording import count, listed
 from rootcase.config.settings import SECRETS
@@ -117,3 +118,6 @@ def _show(page: Page, name: str, health: Health) -> None:
     prefix = f"{name:<10} {health.status:<8} "
     page.hang(prefix, health.detail, _STYLES[health.status])
     page.hang(" " * len(prefix), health.fix, "dim" if health.status == "off" else "")
+    if health.grants:
+        page.hang(" " * len(prefix), "Rootcase needs no more than this role:", "dim")
+        page.verbatim(indent(health.grants, " " * len(prefix)))

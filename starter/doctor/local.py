@@ -8,13 +8,13 @@ from rootcase.cases.models.case import now
 from rootcase.cases.wording import count, label, listed
 from rootcase.config.files import in_any_case
 from rootcase.config.settings import FILE_NAME
-from rootcase.errors import StillLocked, TransientError, UserError
+from rootcase.errors import StillLocked, TransientError, UnsupportedWarehouse, UserError
 from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.starter.doctor.parts import Health, Setup, ago
 from rootcase.warehouse.dbt.config import read_project_file
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.dbt.profile import UnsupportedWarehouse, warehouse_of
+from rootcase.warehouse.dbt.profile import warehouse_of
 from rootcase.warehouse.dbt.results import load_run
 
 RECORD = "Run `rootcase baseline` after a healthy `dbt build`."
@@ -51,12 +51,13 @@ def warehouse(setup: Setup) -> Health:
         with setup.warehouse() as opened:
             held = {node.label: node.relation for node in nodes if node.relation}
             missing = [name for name, relation in held.items() if not opened.columns(relation)]
-            # PostgreSQL lists the columns of a table that the user may not read.
+            # A warehouse may list the columns of a table that the user may not read.
             refused = [
                 name
                 for name, relation in held.items()
                 if name not in missing and opened.aside(f"SELECT * FROM {relation.sql} LIMIT 0") is None
             ]
+            grants = opened.relations.grants(held.values())
     except UnsupportedWarehouse as error:
         return Health("warning", error.problem, f"Cases come from the catalog's metadata alone. {error.fix}")
     except StillLocked:
@@ -67,11 +68,15 @@ def warehouse(setup: Setup) -> Health:
         )
     if missing:
         fix = f"Run `dbt build`, or check that `{setup.target.name}` is the right target."
-        return Health("warning", f"{setup.target.place} has no readable {listed(missing)}.", fix)
+        return Health("warning", f"{setup.target.place} has no readable {listed(missing)}.", fix, grants)
     if refused:
         fix = "Grant the profile's user SELECT there. If it is a view, check what the view reads."
-        return Health("warning", f"{setup.target.place} refuses a SELECT from {listed(refused)}.", fix)
-    return Health("ok", f"{setup.target.place} has the project's {count(len(nodes), 'relation')}.")
+        return Health(
+            "warning", f"{setup.target.place} refuses a SELECT from {listed(refused)}.", fix, grants
+        )
+    return Health(
+        "ok", f"{setup.target.place} has the project's {count(len(nodes), 'relation')}.", grants=grants
+    )
 
 
 def playbooks(setup: Setup) -> Health:

@@ -28,6 +28,8 @@ class Health:
     status: Status
     detail: str
     fix: str = ""
+    grants: str = ""
+    """SQL that makes a role which can only read what the project needs."""
 
 
 @dataclass

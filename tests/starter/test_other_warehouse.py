@@ -1,4 +1,4 @@
-"""A warehouse with no driver still gets its case."""
+"""A warehouse with no adapter still gets its case."""
 
 import json
 
@@ -8,7 +8,7 @@ from support.cli import refused, rootcase
 def test_a_failure_there_is_filed_from_the_metadata_alone(shop):
     path = shop.root / "target/manifest.json"
     manifest = json.loads(path.read_text())
-    manifest["metadata"]["adapter_type"] = "snowflake"
+    manifest["metadata"]["adapter_type"] = "exasol"
     path.write_text(json.dumps(manifest))
     shop.database.unlink()
 
@@ -18,7 +18,5 @@ def test_a_failure_there_is_filed_from_the_metadata_alone(shop):
         ("awaiting_verdict", "unexplained", 0)
     }
     shown = " ".join(rootcase("show", incidents[0]["id"], cwd=shop.root, expect=0).stdout.split())
-    assert (
-        "Only the catalog's metadata was searched. The warehouse type `snowflake` is not supported" in shown
-    )
-    assert "`snowflake` is not supported" in refused("baseline", cwd=shop.root)
+    assert "Only the catalog's metadata was searched. The warehouse type `exasol` is not supported" in shown
+    assert "`exasol` is not supported" in refused("baseline", cwd=shop.root)

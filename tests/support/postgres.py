@@ -37,11 +37,11 @@ class Postgres:
     host = "127.0.0.1"
     user = "rootcase"
 
-    def __init__(self, folder):
+    def __init__(self, folder, port=0):
         self.folder = folder
         self.password = secrets.token_hex(8)
         with socket.socket() as probe:
-            probe.bind((self.host, 0))
+            probe.bind((self.host, port))
             self.port = probe.getsockname()[1]
         self._as = {}
         (folder / "password").write_text(self.password)
@@ -101,12 +101,12 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(port=0):
     # Not under TMPDIR or pytest's folders, which the server's user may not enter.
     in_memory = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 * 2**30
     folder = Path(tempfile.mkdtemp(prefix="rootcase-postgres-", dir="/dev/shm" if in_memory else "/tmp"))
     try:
-        server = Postgres(folder)
+        server = Postgres(folder, port)
         try:
             server.start()
             yield server

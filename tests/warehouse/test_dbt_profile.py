@@ -100,7 +100,7 @@ def test_reads_attachments_aliases_and_settings(tmp_path):
         ({}, "in-memory"),
         ({"path": ":memory:"}, "in-memory"),
         ({"path": "md:shop?motherduck_token=hunter2"}, r"remote database \(`md:`\)"),
-        ({"type": "snowflake"}, "`snowflake` is not supported yet.*duckdb"),
+        ({"type": "exasol"}, "`exasol` is not supported yet.*duckdb"),
         ({"path": "{{ env_var('DB_PATH') }}"}, "environment variable DB_PATH"),
         ({"path": "{{ env_var('A' }}"}, "cannot render `path`"),
         ({"path": "{{ ''.__class__.__mro__ }}"}, "cannot render `path`"),
@@ -121,5 +121,5 @@ def test_unknown_names_list_the_known_ones(tmp_path):
         load_target(project, DbtOptions(target="qa"), {})
     with pytest.raises(UserError, match=r"no profile `x`.*shop, other"):
         load_target(project, DbtOptions(profile="x"), {})
-    with pytest.raises(UserError, match="`bigquery` is not supported"):
-        load_target(replace(project, adapter="bigquery"), DbtOptions(), {})
+    with pytest.raises(UserError, match="`oracle` is not supported"):
+        load_target(replace(project, adapter="oracle"), DbtOptions(), {})

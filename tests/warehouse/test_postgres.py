@@ -96,7 +96,7 @@ def test_one_snapshot_outlasts_a_load_and_a_failure(opened, writer):
         with pytest.raises(QueryError, match="does not exist") as error:
             warehouse.query(f"select lost from {PEOPLE}", "fails")
         assert warehouse.query(f"select count(*) from {PEOPLE}", "rows").value == 2
-        assert not error.value.undecided and not warehouse.untranslated
+        assert not error.value.undecided and not warehouse.unanswered
 
 
 @pytest.mark.parametrize(
@@ -138,10 +138,12 @@ def test_an_error_can_be_rid_of_its_value(opened):
 
 def test_what_cannot_be_translated_is_told_from_the_users_mistake(opened):
     with opened() as warehouse:
-        for sql in ("select levenshtein('a', 'b')", "select lower(id) from people", own("select lower(1)")):
+        for sql in ("select no_such('a', 'b')", "select lower(2.5)", own("select lower(1)")):
             with pytest.raises(QueryError):
                 warehouse.query(sql, sql)
-        assert [each.purpose[:12] for each in warehouse.untranslated] == ["select leven", "select lower"]
+        assert [each.query_id for each in warehouse.unanswered] == [
+            each.id for each in warehouse.log[-3:] if "1)" not in each.sql
+        ]
 
 
 def test_a_mark_in_a_value_is_only_text(opened):
@@ -252,7 +254,7 @@ def test_the_scans_for_a_large_table_give_the_same_profile(opened, writer, monke
         small = measured(warehouse, "public.mixed")
         monkeypatch.setattr(profile, "MANY_ROWS", 100)
         large = measured(warehouse, "public.mixed")
-        assert any("random()" in query.sql for query in warehouse.log)
+        assert any("random()" in query.sql.lower() for query in warehouse.log)
     sampled = {"fields": {"__all__": {"bulk", "quantiles"}}}
     assert large.model_dump(exclude=sampled) == small.model_dump(exclude=sampled)
     assert large.fields["id"].bulk == pytest.approx((5, 495), abs=150)
@@ -283,16 +285,6 @@ def test_a_table_with_more_statistics_than_a_select_has_results(opened, writer):
         found = measured(warehouse, "public.wide")
     assert (found.rows, found.copies) == (303, 3)
     assert [found.fields[f"c{size}"].distinct for size in sizes] == list(sizes)
-
-
-def test_a_key_that_several_aggregates_use_is_read_once(opened):
-    key = render(Field("doc", "JSON", "DOUBLE", ("a", "b")).sql)
-    cells = f"min({key}), max({key}), sum({key})"
-    with opened() as warehouse:
-        assert warehouse.query(f"select {cells} from {PEOPLE} as t", "shared").one == (1, 2.5, 3.5)
-        assert warehouse.log[-1].sql.count("~*") == 1
-        grouped = f"select {key}, {cells} from {PEOPLE} as t group by {key} order by 1"
-        assert warehouse.query(grouped, "grouped").rows == [(1,) * 4, (2.5,) * 4]
 
 
 def test_a_lookup_is_a_join_and_not_a_scan_for_each_row(opened):

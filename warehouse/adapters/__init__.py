@@ -1,1 +1,1 @@
-"""One module or package for each kind of warehouse."""
+"""One file for each kind of warehouse, named as dbt names it. Each has an `ADAPTER`."""

@@ -21,8 +21,9 @@ import duckdb
 
 from rootcase.config.settings import WarehouseSettings
 from rootcase.errors import StillLocked, UserError, WarehouseChanged
-from rootcase.warehouse.adapters.protocol import Answer, Declined, Failed, timed_out
 from rootcase.warehouse.dbt.profile import Attachment, Target
+from rootcase.warehouse.drivers.adapter import Adapter, Answer, Request, Type
+from rootcase.warehouse.drivers.protocol import Declined, Failed, TimedOut
 from rootcase.warehouse.sql.text import ident, literal
 
 POLL_SECONDS = 0.2
@@ -34,29 +35,46 @@ _LOCK_MESSAGES = ("Could not set lock", "already open in", "used by another proc
 logger = logging.getLogger(__name__)
 
 
-class DuckDB:
-    system = "duckdb"
-    listing = """SELECT lower(database_name), lower(schema_name), lower(table_name),
-    table_oid IN (SELECT view_oid FROM duckdb_views()) AS is_view,
-    list(column_name ORDER BY column_index) AS names, list(data_type ORDER BY column_index) AS types
-FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
+class DuckDB(Adapter):
+    """The engine's trees are in its dialect, so it spells nothing."""
 
-    def __init__(
-        self,
-        connection: duckdb.DuckDBPyConnection,
-        settings: WarehouseSettings,
-        target: Target,
-        state: object,
-    ) -> None:
+    dialect = system = "duckdb"
+    through_dbt = False
+    shares_ctes = True
+    max_statement = 100_000_000
+    # It lists a view's columns as they were when the view was created.
+    listing = """SELECT database_name, schema_name, table_name,
+    table_oid IN (SELECT view_oid FROM duckdb_views()) AS is_view, column_name, data_type
+FROM duckdb_columns() WHERE NOT internal ORDER BY 1, 2, 3, column_index"""
+    lists_all = True
+    describing = "DESCRIBE SELECT * FROM {relation}"
+
+    def connect(
+        self, target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None
+    ) -> "Reader":
+        return _connect(target, settings, on_wait)
+
+    def type_of(self, declared: str) -> Type:
+        return Type(declared)
+
+
+ADAPTER = DuckDB()
+
+
+class Reader:
+    one_state = True
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, target: Target, state: object) -> None:
         self.connection = connection
-        self._settings, self._target, self._state = settings, target, state
+        self._target, self._state = target, state
+        self._cancelled: Callable[[], bool] = bool
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
     def _watch(self) -> None:
         while not self._closed.wait(WATCH_SECONDS):
-            if files_state(self._target) != self._state:
+            if self._cancelled() or files_state(self._target) != self._state:
                 self.connection.interrupt()
 
     def confirm(self) -> None:
@@ -66,20 +84,18 @@ FROM duckdb_columns() WHERE NOT internal GROUP BY ALL ORDER BY ALL"""
                 "Try again when it is done."
             )
 
-    def translate(self, sql: str) -> str:
-        return sql
-
-    def run(self, translated: str, max_rows: int) -> Answer:
+    def run(self, request: Request, cancelled: Callable[[], bool]) -> Answer:
+        self._cancelled = cancelled
         self.confirm()
         try:
-            statements = self.connection.extract_statements(translated)
+            statements = self.connection.extract_statements(request.sql)
             if problem := _not_one_select(statements):
                 raise Declined(problem)
             cursor = self.connection.execute(statements[0])
             described = cursor.description or []
-            rows = cursor.fetchmany(max_rows)
+            rows = cursor.fetchmany(request.max_rows)
         except duckdb.InterruptException:
-            raise timed_out(self._settings) from None
+            raise TimedOut(request.seconds) from None
         except (duckdb.Error, OverflowError) as error:
             raise Failed(str(error)) from None
         finally:
@@ -105,7 +121,7 @@ def _not_one_select(statements: list[duckdb.Statement]) -> str | None:
     return None
 
 
-def connect(target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None) -> DuckDB:
+def _connect(target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None) -> Reader:
     """Once no writer holds the files."""
     if not target.path.is_file():
         raise UserError(
@@ -147,7 +163,7 @@ def _stat(path: str) -> tuple[int, int, int] | None:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def _try_connect(target: Target, settings: WarehouseSettings) -> DuckDB | None:
+def _try_connect(target: Target, settings: WarehouseSettings) -> Reader | None:
     """None while a file is locked, or is changing."""
     state = files_state(target)
     identity = repr((target, target.settings, [other.path for other in target.attach], state, settings))
@@ -179,7 +195,7 @@ def _try_connect(target: Target, settings: WarehouseSettings) -> DuckDB | None:
         # Closing any handle on a file drops all of a process's POSIX locks on it.
         with suppress(OSError):
             Path(path).open("rb").close()
-    return DuckDB(connection, settings, target, state)
+    return Reader(connection, target, state)
 
 
 def _set_up(target: Target, settings: WarehouseSettings) -> list[tuple[str, str]]:

@@ -1,14 +1,14 @@
-"""Runs Great Expectations on a warehouse's read-only connection. Importing this takes seconds."""
+"""Runs Great Expectations on a warehouse. Importing this takes seconds.
+
+GX writes the engine's SQL, and its statements take the same way to the warehouse as the engine's do.
+"""
 
 import json
 import logging
-import math
 import threading
-from decimal import Decimal
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Self
 
-import duckdb
-import duckdb_engine
 import great_expectations as gx
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.data_context.types.base import (
@@ -17,11 +17,13 @@ from great_expectations.data_context.types.base import (
     ProgressBarsConfig,
 )
 from sqlalchemy.dialects import registry
+from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.pool import StaticPool
+from sqlalchemy.sql.compiler import IdentifierPreparer, SQLCompiler
 
 from rootcase.errors import TransientError
-from rootcase.warehouse.adapters.duckdb import DuckDB, select_problem
-from rootcase.warehouse.adapters.protocol import Driver
+from rootcase.warehouse.connection import QueryError, Warehouse
+from rootcase.warehouse.sql.text import ident, literal, literals
 
 _COUNTS_ONLY = {"result_format": "BASIC", "partial_unexpected_count": 0}
 
@@ -37,77 +39,97 @@ class SuiteError(Exception):
     """A suite measured nothing. The message is not masked."""
 
 
-class _Borrowed(duckdb_engine.ConnectionWrapper):
-    """A connection that its owner closes. It remembers the last error, which GX wraps or drops."""
+class _Connection:
+    """The little of DB-API that SQLAlchemy uses. It remembers the last error, which GX wraps or drops."""
 
-    failure: str | None = None
+    def __init__(self, warehouse: Warehouse) -> None:
+        self.warehouse = warehouse
+        self.failure: Exception | None = None
+
+    def cursor(self) -> "_Cursor":
+        return _Cursor(self)
 
     def close(self) -> None:
-        pass
+        """The warehouse is its owner's to close, and has no transaction to end."""
+
+    commit = rollback = close
 
 
-class ReadOnlyDialect(duckdb_engine.Dialect):
-    """GX fetches after it releases a connection, and a rollback would drop the result."""
+class _Cursor:
+    rowcount = -1
 
-    supports_statement_cache = False
+    def __init__(self, connection: _Connection) -> None:
+        self._connection = connection
 
-    def do_begin(self, connection: Any) -> None:
-        pass
-
-    def do_commit(self, connection: Any) -> None:
-        pass
-
-    def do_rollback(self, connection: Any) -> None:
-        pass
-
-    def do_execute(self, cursor: Any, statement: str, parameters: Any, context: Any = None) -> None:
+    def execute(self, statement: str, *_: object) -> Self:
         try:
-            if problem := select_problem(statement, cursor):
-                raise duckdb.InvalidInputException(problem)
-            cursor.execute(statement, tuple(_as_written(value) for value in parameters))
-        except duckdb.InterruptException:
-            cursor.connection.failure = "The query ran out of time (`warehouse.query_timeout_seconds`)."
+            found = self._connection.warehouse.query(statement, "an assertion")
+        except (QueryError, TransientError) as error:
+            self._connection.failure = error
             raise
-        except duckdb.Error as error:
-            cursor.connection.failure = str(error)
-            raise
+        self.description = [(name, *[None] * 6) for name in found.columns]
+        self._rows = iter(found.rows)
+        return self
+
+    def fetchone(self) -> Any:
+        return next(self._rows, None)
+
+    def fetchmany(self, size: int = 1) -> list[Any]:
+        return [row for _, row in zip(range(size), self._rows, strict=False)]
+
+    def fetchall(self) -> list[Any]:
+        return list(self._rows)
+
+    def close(self) -> None:
+        """Its rows are all here."""
 
 
-registry.register("duckdb.rootcase", __name__, ReadOnlyDialect.__name__)
+class _Compiler(SQLCompiler):
+    def visit_bindparam(self, bindparam: Any, **_: Any) -> str:  # type: ignore[override]
+        value = bindparam.effective_value
+        return f"({literals(value)})" if bindparam.expanding else literal(value)
 
 
-def _as_written(value: object) -> object:
-    """SQL's 0.1 is a decimal. Bound as a double, it would be less than a REAL column's 0.1."""
-    return Decimal(str(value)) if isinstance(value, float) and math.isfinite(value) else value
+class _Names(IdentifierPreparer):
+    def quote(self, name: str, *_: Any) -> str:  # type: ignore[override]
+        return ident(name)
 
 
-def count_unexpected(driver: Driver, batch_query: str, suite: str) -> int:
+class EngineDialect(DefaultDialect):
+    name = "duckdb"
+    statement_compiler, preparer = _Compiler, _Names
+    supports_statement_cache = False
+    supports_native_boolean = True
+
+    @classmethod
+    def import_dbapi(cls) -> Any:
+        return SimpleNamespace(paramstyle="named", Error=QueryError)
+
+
+registry.register("duckdb.rootcase", __name__, EngineDialect.__name__)
+
+
+def count_unexpected(warehouse: Warehouse, batch_query: str, suite: str) -> int:
     """The rows of the batch that break a suite's one expectation."""
-    (count,) = count_each(driver, batch_query, suite).values()
+    (count,) = count_each(warehouse, batch_query, suite).values()
     return count
 
 
-def count_each(driver: Driver, batch_query: str, suite: str) -> dict[str, int]:
+def count_each(warehouse: Warehouse, batch_query: str, suite: str) -> dict[str, int]:
     """The rows of the batch that break each expectation, by its description."""
-    borrowed: Any
-    if isinstance(driver, DuckDB):
-        url, borrowed = "duckdb+rootcase://", _Borrowed(driver.connection)
-    else:
-        from rootcase.warehouse.adapters.postgres.gx import URL, Borrowed
-
-        url, borrowed = URL, Borrowed(driver)
+    connection = _Connection(warehouse)
     try:
         with _TURN:
-            results = _validate(url, borrowed, batch_query, suite)
-    except Exception as error:  # GX, SQLAlchemy, pydantic and DuckDB share no narrower class.
-        raise _failure(borrowed.failure or str(error)) from None
+            results = _validate(connection, batch_query, suite)
+    except Exception as error:  # GX, SQLAlchemy and pydantic share no narrower class.
+        raise _failure(connection.failure or str(error)) from None
     return {
-        str(each.expectation_config and each.expectation_config.description): _count(each, borrowed.failure)
+        str(each.expectation_config and each.expectation_config.description): _count(each, connection.failure)
         for each in results
     }
 
 
-def _count(result: ExpectationValidationResult, failure: Exception | str | None) -> int:
+def _count(result: ExpectationValidationResult, failure: Exception | None) -> int:
     count = result.result.get("unexpected_count", result.result.get("observed_value"))
     if result.result.get("element_count") == 0:
         count = 0  # GX's sum over an empty table is null.
@@ -122,9 +144,7 @@ def _failure(problem: Exception | str) -> Exception:
     return problem if isinstance(problem, TransientError) else SuiteError(str(problem))
 
 
-def _validate(
-    url: str, connection: object, batch_query: str, suite: str
-) -> list[ExpectationValidationResult]:
+def _validate(connection: object, batch_query: str, suite: str) -> list[ExpectationValidationResult]:
     config = DataContextConfig(
         store_backend_defaults=InMemoryStoreBackendDefaults(),
         analytics_enabled=False,
@@ -132,7 +152,7 @@ def _validate(
     )
     source = gx.get_context(project_config=config, mode="ephemeral").data_sources.add_sql(  # type: ignore[call-arg]
         name="warehouse",
-        connection_string=url,
+        connection_string="duckdb+rootcase://",
         kwargs={"creator": lambda: connection, "poolclass": StaticPool},
     )
     # A table asset would lose its schema.

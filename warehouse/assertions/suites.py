@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from typing import Any
 
 from sqlglot import TokenType, tokenize
@@ -13,7 +12,7 @@ from rootcase.cases.models.case import AssertionResult, Promotion
 from rootcase.cases.models.finding import Invariant
 from rootcase.cases.scrub import scrub
 from rootcase.config.settings import Settings
-from rootcase.warehouse.adapters.protocol import Declined, Driver, Failed, connect
+from rootcase.warehouse.connection import Visit, Warehouse
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.privacy.redaction import redact_error
@@ -49,7 +48,7 @@ def run_suites(
 ) -> list[AssertionResult]:
     """One result for each promotion, in order. One that cannot run does not stop the others.
 
-    `on_progress` is called before each suite and while waiting for a lock, and may raise to cancel.
+    `on_progress` is called before each query and while waiting for a lock, and may raise to cancel.
     """
     if not promotions:
         return []
@@ -57,10 +56,8 @@ def run_suites(
     from rootcase.warehouse.assertions.gx import SuiteError, count_unexpected
 
     results = []
-    with closing(connect(target, settings.warehouse, on_progress)) as driver:
+    with Warehouse(target, settings.warehouse, on_progress, Visit.of(settings, "assertions")) as warehouse:
         for promotion in promotions:
-            if on_progress:
-                on_progress()
             urn, invariant = promotion.urn, promotion.invariant
             batch = _batch(promotion, project)
             if batch is None:
@@ -70,25 +67,14 @@ def run_suites(
                 results.append(AssertionResult(urn=urn, passed=False, error=gone))
                 continue
             try:
-                count = count_unexpected(driver, *_translated(driver, batch, promotion))
-            except (SuiteError, Failed, Declined) as error:
+                count = count_unexpected(warehouse, _escape_colons(batch), promotion.suite)
+            except SuiteError as error:
                 results.append(AssertionResult(urn=urn, passed=False, error=scrub(redact_error(str(error)))))
             else:
                 results.append(
                     AssertionResult(urn=urn, passed=count <= invariant.tolerated, violations=count)
                 )
-            driver.confirm()
     return results
-
-
-def _translated(driver: Driver, batch: str, promotion: Promotion) -> tuple[str, str]:
-    """The batch and the suite for this warehouse. A translation depends on the columns as they are now."""
-    suite, rule = json.loads(promotion.suite), promotion.invariant
-    (expectation,) = suite["expectations"]
-    if expectation["type"] == _UNEXPECTED_ROWS and (sql := driver.translate(rule.sql)) != rule.sql:
-        # GX gives the batch no alias in a query that has a join, and PostgreSQL 15 wants one.
-        expectation["kwargs"] |= _unexpected_rows(rule.model_copy(update={"sql": sql}), "/* {batch} */")[1]
-    return _escape_colons(driver.translate(batch)), json.dumps(suite)
 
 
 def _native(invariant: Invariant) -> Expectation | None:
@@ -114,11 +100,11 @@ def _native(invariant: Invariant) -> Expectation | None:
     return None
 
 
-def _unexpected_rows(invariant: Invariant, batch: str = _UNUSED_BATCH) -> Expectation:
+def _unexpected_rows(invariant: Invariant) -> Expectation:
     # The query names its own relations, but GX prints a warning unless it also mentions the batch.
     # Selecting a constant keeps the rows' values in the warehouse.
     body = _escape_colons(_without_semicolon(invariant.sql)).replace("{", "{{").replace("}", "}}")
-    query = f"{batch}\nSELECT 1 AS violation FROM (\n{body}\n) AS violations"
+    query = f"{_UNUSED_BATCH}\nSELECT 1 AS violation FROM (\n{body}\n) AS violations"
     return _UNEXPECTED_ROWS, {"unexpected_rows_query": query}
 
 

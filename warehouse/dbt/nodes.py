@@ -6,6 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from rootcase.warehouse.drivers.protocol import adapter_of
+from rootcase.warehouse.sql.text import DIALECT
+
 NodeKind = Literal["source", "seed", "snapshot", "model", "test", "exposure"]
 RunStatus = Literal["pass", "warn", "fail", "error", "skipped"]
 
@@ -150,8 +153,9 @@ class Project:
 
     @property
     def dialect(self) -> str:
-        """sqlglot's name for the SQL of its models. The engine's own, if Rootcase has no driver for it."""
-        return "postgres" if self.adapter == "postgres" else "duckdb"
+        """sqlglot's name for the SQL of its models. The engine's own, if Rootcase has no adapter for it."""
+        adapter = adapter_of(self.adapter)
+        return adapter.dialect if adapter else DIALECT
 
     @cached_property
     def templates(self) -> dict[Any, Any]:

@@ -9,24 +9,16 @@ from typing import Any
 
 from rootcase.cases.models.case import DbtOptions
 from rootcase.config.files import read_yaml, user_path
-from rootcase.errors import UserError
+from rootcase.errors import UnsupportedWarehouse, UserError
 from rootcase.warehouse.dbt.artifacts import RUN_RESULTS, Json, read_artifact, reading
 from rootcase.warehouse.dbt.config import Renderer, environment, flag, read_project_file
 from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.drivers.protocol import adapter_of, supported
 
-SUPPORTED = {
-    "duckdb": "rootcase.warehouse.adapters.duckdb",
-    "postgres": "rootcase.warehouse.adapters.postgres.driver",
-}
-"""The driver's module, by dbt's name for the adapter."""
 _LOGIN = "host port user connect_timeout keepalives_idle sslmode sslcert sslkey sslrootcert"
 _REMOTE = ("md:", "motherduck:", "ducklake:")
 _SHAPES: dict[type, str] = {str: "text", list: "a list", dict: "a mapping"}
 _CHECK = "Run `dbt debug` to check the profile."
-
-
-class UnsupportedWarehouse(UserError):
-    """dbt ran on a kind of warehouse that has no driver. Its metadata can still be searched."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +44,17 @@ class Target:
     extensions: tuple[str, ...] = ()
     login: dict[str, str] = field(default_factory=dict, repr=False)
     """How a server is reached, with its password."""
+    profile: dict[str, Any] = field(default_factory=dict, repr=False)
+    """How dbt finds the target, if it is dbt that connects: `profiles_dir`, `profile` and `vars`."""
+
+    @property
+    def is_local(self) -> bool:
+        return not (self.login or self.profile)
 
     @property
     def place(self) -> str:
+        if self.profile:
+            return f"{self.adapter} (the target `{self.name}`)"
         if not self.login:
             return str(self.path)
         return f"{self.database} on {self.login['host']}:{self.login.get('port', 5432)}"
@@ -62,6 +62,8 @@ class Target:
     @property
     def warehouse(self) -> str:
         """Where dbt builds. It stays the same when the project moves with its files."""
+        if self.profile:
+            return f"{self.adapter}:{self.database}/{self.schema}"
         root, file = self.project_dir.resolve(), self.path.resolve()
         place = (
             file.relative_to(root).as_posix() if not self.login and file.is_relative_to(root) else self.place
@@ -69,16 +71,22 @@ class Target:
         return f"{place}/{self.schema}"
 
 
-def require_driver(project: Project) -> None:
-    if project.adapter and project.adapter not in SUPPORTED:
+def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = os.environ) -> Target:
+    adapter = adapter_of(project.adapter)
+    if project.adapter and not adapter:
         raise UnsupportedWarehouse(
             f"The warehouse type `{project.adapter}` is not supported, so Rootcase runs no query there.",
-            f"Baselines, proofs and assertions need one of: {', '.join(SUPPORTED)}.",
+            f"Baselines, proofs and assertions need one of: {', '.join(supported())}.",
         )
+    try:
+        return _load_target(project, options, env)
+    except UserError as error:
+        if adapter and adapter.through_dbt:  # Artifacts may be read where there is no way to sign in.
+            raise UnsupportedWarehouse(error.problem, error.fix) from None
+        raise
 
 
-def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = os.environ) -> Target:
-    require_driver(project)
+def _load_target(project: Project, options: DbtOptions, env: Mapping[str, str]) -> Target:
     with reading(project.target_dir, RUN_RESULTS):
         last_run = dict((read_artifact(project.target_dir, RUN_RESULTS) or {}).get("args") or {})
     variables = last_run["vars"] if isinstance(last_run.get("vars"), dict) else {}
@@ -116,6 +124,10 @@ def load_target(project: Project, options: DbtOptions, env: Mapping[str, str] = 
             "Pass the --target that dbt ran with.",
         )
     _require_same_database(project, target, where)
+    if target.profile:
+        found = {"profiles_dir": str(path.parent), "profile": str(profile_name), "vars": variables}
+        database, schema = project.built_in if any(project.built_in) else (target.database, target.schema)
+        return replace(target, database=database, schema=schema, profile=found)
     return replace(target, schema=project.built_in[1] or target.schema)
 
 
@@ -195,19 +207,19 @@ def _choose(choices: Any, name: str, missing: str, option: str) -> Json:
     return found[name]
 
 
-def _require_supported(adapter: str) -> None:
-    if adapter not in SUPPORTED:
-        raise UserError(
-            f"The warehouse type `{adapter}` is not supported yet.",
-            f"Use a dbt target of a supported type: {', '.join(SUPPORTED)}.",
-        )
-
-
 def _to_target(name: str, output: _Output, root: Path) -> Target:
     adapter = output.get("type", "")
     if not adapter:
         raise UserError(f"{output.where} has no `type`.", _CHECK)
-    _require_supported(adapter)
+    if not (known := adapter_of(adapter)):
+        raise UserError(
+            f"The warehouse type `{adapter}` is not supported yet.",
+            f"Use a dbt target of a supported type: {', '.join(supported())}.",
+        )
+    if known.through_dbt:
+        place = output.text("database", "dbname", "project", "catalog"), output.text("schema", "dataset")
+        settings = {"location": where.lower()} if (where := output.text("location")) else {}
+        return Target(name, adapter, Path(), *place, root, settings=settings, profile={"profile": ""})
     if adapter != "duckdb":
         return _on_server(name, adapter, output, root)
     location = output.get("path", ":memory:")
@@ -282,7 +294,7 @@ def _require_same_database(project: Project, target: Target, where: str) -> None
         if node.relation and node.relation.database and node.kind != "source"
     }
     offered = {name.lower() for name in (target.database, *(other.alias for other in target.attach))}
-    if built and not built & offered:
+    if built and target.database and not built & offered:
         raise UserError(
             f"{where} is the database `{target.database}`, but dbt last ran against `{min(built)}`.",
             "Pass the --target, and set the environment variables, that dbt ran with.",

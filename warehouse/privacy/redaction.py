@@ -100,7 +100,17 @@ def _mask_within(stretch: str, value: str, mask: str, text: str) -> str:
 _KIND = re.compile(r"\b([A-Z][A-Za-z]*(?: (?:[A-Z][A-Za-z]*|of|implemented))*) Error: ")
 _ECHO = re.compile(r"\s*\bLINE \d+:")
 _ABOUT_NAMES = frozenset(
-    {"Translation", "Binder", "Catalog", "Parser", "Dependency", "Permission", "IO", "Out of Memory"}
+    {
+        "Translation",
+        "Execution",
+        "Binder",
+        "Catalog",
+        "Parser",
+        "Dependency",
+        "Permission",
+        "IO",
+        "Out of Memory",
+    }
 )
 _VALUE_AMONG_NAMES = re.compile(rf"(?<!\w)(?:{_STRING}|'.*)", re.DOTALL)
 _SIGNATURE = re.compile(r"'[^\s'(]+\([A-Z_\d ,()\[\]]*\)'")

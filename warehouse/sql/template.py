@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import sqlglot
+from sqlglot import exp
 from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -37,7 +38,7 @@ class _Reference(NamedTuple):
     asset: str
     text: str
     alias: str | None
-    """The name that the SQL knows the relation by, when it gives no alias of its own."""
+    """The name that the SQL knows the relation by, in quotes, when it gives no alias of its own."""
     qualifier: bool = False
     """True for the relation in `schema.table.column`, or for its whole row."""
 
@@ -94,7 +95,7 @@ class Template:
         return frozenset(part.asset for part in self.parts if isinstance(part, _Reference))
 
     def render(self, names: Mapping[str, str]) -> str:
-        """The SQL with these assets swapped for the given, already quoted, names."""
+        """The SQL with these assets swapped for the given names, which are SQL."""
         return "".join(part if isinstance(part, str) else _swap(part, names) for part in self.parts)
 
 
@@ -104,7 +105,7 @@ def _swap(reference: _Reference, names: Mapping[str, str]) -> str:
         return reference.text
     if reference.alias is None:
         return name
-    return ident(reference.alias) if reference.qualifier else f"{name} AS {ident(reference.alias)}"
+    return reference.alias if reference.qualifier else f"{name} AS {reference.alias}"
 
 
 def _word(sql: str, token: Token) -> str:
@@ -116,7 +117,7 @@ def _inlined_ephemerals(tokens: list[Token], words: list[str]) -> set[int]:
     """The tokens of each `__dbt__cte__x AS (...)`, with the comma or WITH that it leaves stranded."""
     dropped: set[int] = set()
     for start, word in enumerate(words):
-        if start in dropped or not word.strip('"').startswith(EPHEMERAL_PREFIX):
+        if start in dropped or not word.strip('"`').startswith(EPHEMERAL_PREFIX):
             continue
         if words[start + 1 : start + 3] != ["as", "("]:
             continue
@@ -160,6 +161,12 @@ class _Assets:
             if parts[:-1] in ([database, schema], [schema]) or (parts[:-1], schema) == ([database], "main"):
                 return node
         return None
+
+    def quoted(self, token: Token) -> str:
+        dialect = sqlglot.Dialect.get_or_raise(self._project.dialect)
+        name = exp.to_identifier(token.text, quoted=token.token_type == TokenType.IDENTIFIER)
+        name = name if self._project.dialect == DIALECT else dialect.normalize_identifier(name)
+        return name.sql(dialect, identify=True)
 
     def ephemeral(self, name: str) -> Node | None:
         for node in self._candidates():
@@ -241,7 +248,7 @@ def _references(
             ):
                 end = first + 2 * (size - 1)
                 text = sql[tokens[first].start : tokens[end].end + 1]
-                yield first, end, _Reference(owner.id, text, tokens[end].text, qualifier=True)
+                yield first, end, _Reference(owner.id, text, assets.quoted(tokens[end]), qualifier=True)
                 break
 
 
@@ -253,7 +260,7 @@ def _dotted(tokens: list[Token], words: list[str], first: int) -> list[str]:
 
 
 def _stands_alone(name: str, words: list[str]) -> bool:
-    return any(word.strip('"') == name and after != "." for word, after in pairwise([*words, ""]))
+    return any(word.strip('"`') == name and after != "." for word, after in pairwise([*words, ""]))
 
 
 def _table(
@@ -263,11 +270,11 @@ def _table(
     for texts, source in assets.external:
         if [token.text for token in tokens[first : first + len(texts)]] == texts:
             alias = PurePosixPath(texts[0]).name.split(".")[0] if len(texts) == 1 else source.name
-            return source, first + len(texts) - 1, alias or source.name
+            return source, first + len(texts) - 1, ident(alias or source.name)
     last = first + 2 * (len(parts) - 1)
     node = None
     if len(parts) > 1:
         node = assets.named(parts)
     elif parts[0].startswith(EPHEMERAL_PREFIX):
         node = assets.ephemeral(parts[0].removeprefix(EPHEMERAL_PREFIX))
-    return (node, last, tokens[last].text) if node else None
+    return (node, last, assets.quoted(tokens[last])) if node else None

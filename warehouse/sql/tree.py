@@ -13,7 +13,6 @@ from rootcase.warehouse.sql.text import DIALECT, literal
 Expr = exp.Expr
 TRUE, FALSE = exp.true(), exp.false()
 _SLOT = "__slot_"
-_LOOKUP = "lookup"
 
 
 def tree(pattern: str, *values: object) -> Expr:
@@ -48,6 +47,16 @@ def _parsed(pattern: str, slots: int) -> Expr:
     return parse_one(pattern.format(*(f"{_SLOT}{index}" for index in range(slots))), dialect=DIALECT)
 
 
+def slots_in(pattern: str) -> Expr:
+    """The pattern's tree, with a numbered placeholder for each slot."""
+
+    def marked(node: Expr) -> Expr:
+        is_slot = isinstance(node, exp.Column) and node.name.startswith(_SLOT)
+        return exp.Placeholder(this=node.name.removeprefix(_SLOT)) if is_slot else node
+
+    return _parsed(pattern, pattern.count("{")).transform(marked)
+
+
 def _node(value: object) -> Expr:
     if isinstance(value, Expr):
         return _bracketed(value)
@@ -73,7 +82,8 @@ def render(query: Expr) -> str:
         query = query.this
     query = query.copy()
     for select in query.find_all(exp.Select):
-        _join_lookups(select)
+        if not select.is_star:  # A join would add columns to it.
+            join_lookups(select)
     return query.sql(DIALECT, copy=False)
 
 
@@ -82,34 +92,43 @@ def lookup(source: Expr, pairs: Sequence[tuple[Expr, Expr]], aggregate: Expr) ->
     keys = [far for _, far in pairs]
     groups = tree("SELECT {}, {} AS v FROM {} AS t GROUP BY {}", numbered(keys, "k"), aggregate, source, keys)
     match = [tree("{} = {}", column(f"k{index}", "other"), near) for index, (near, _) in enumerate(pairs)]
-    found = tree("SELECT min(other.v) FROM {} AS other WHERE {}", groups, exp.and_(*match, copy=False))
-    found.meta[_LOOKUP] = True
-    return found
+    return tree("SELECT min(other.v) FROM {} AS other WHERE {}", groups, exp.and_(*match, copy=False))
 
 
-def _join_lookups(select: exp.Select) -> None:
-    """Lookups by the same keys share one join, where each subquery would read its source again.
-
-    A SELECT of `*` keeps its subqueries, since a join would add columns to it.
-    """
-    if select.is_star or not select.args.get("from_"):
-        return
+def lookups_in(select: exp.Select) -> list[exp.Select]:
+    """Told by their shape, since they also come from stored SQL."""
     inner = select.walk(prune=lambda node: node is not select and isinstance(node, exp.Select))
-    joins: dict[tuple[Expr, ...], tuple[str, exp.Select, dict[Expr, str]]] = {}
-    for each in [n for n in inner if n is not select and isinstance(n, exp.Select) and _LOOKUP in n.meta]:
-        groups, match = each.args["from_"].this.this, each.args["where"].this
-        link = (groups.args["from_"], groups.args["group"], match)
-        _, _, values = joined = joins.setdefault(link, (f"lookup{len(joins)}", groups, {}))
-        name = values.setdefault(groups.expressions[-1].this, f"looked_up{len(values)}")
+    found = (each for each in inner if each is not select and isinstance(each, exp.Select))
+    return list(filter(_is_lookup, found)) if select.args.get("from_") else []
+
+
+def _is_lookup(select: exp.Select) -> bool:
+    parts = {part for part, held in select.args.items() if held}
+    if parts != {"expressions", "from_", "where"} or not isinstance(select.expressions[0], exp.Min):
+        return False
+    rows, match = select.args["from_"].this, select.args["where"].this
+    if not (isinstance(groups := rows.this, exp.Select) and groups.args.get("group")):
+        return False
+    keys = [each.this for each in (match.flatten() if isinstance(match, exp.And) else [match])]
+    names = [each.name for each in (*keys, select.expressions[0].this) if isinstance(each, exp.Column)]
+    return names == groups.named_selects and all(key.text("table") == rows.alias for key in keys)
+
+
+def join_lookups(select: exp.Select) -> None:
+    """Lookups by the same keys share one join, where each subquery would read its source again."""
+    joins: dict[tuple[Expr, ...], tuple[str, exp.Subquery, dict[Expr, str]]] = {}
+    for each in lookups_in(select):
+        rows, match = each.args["from_"].this, each.args["where"].this
+        link = (rows.this.args["from_"], rows.this.args["group"], match)
+        _, _, values = joined = joins.setdefault(link, (f"lookup{len(joins)}", rows, {}))
+        name = values.setdefault(rows.this.expressions[-1].this, f"looked_up{len(values)}")
         (each.parent or each).replace(column(name, joined[0]))
-    for (*_, match), (alias, groups, values) in joins.items():
+    for (*_, match), (alias, rows, values) in joins.items():
+        groups, on = rows.this, match.copy()
         groups.set("expressions", [*groups.expressions[:-1], *(named(v, n) for v, n in values.items())])
-        on = match.transform(lambda node, name=alias: column(node.name, name) if _is_far(node) else node)
+        for pair in on.flatten() if isinstance(on, exp.And) else [on]:
+            pair.this.set("table", exp.to_identifier(alias))
         select.append("joins", exp.Join(this=groups.subquery(alias, copy=False), on=on, side="LEFT"))
-
-
-def _is_far(node: Expr) -> bool:
-    return isinstance(node, exp.Column) and node.table == "other"
 
 
 def written(select: str) -> Expr:
@@ -180,12 +199,13 @@ def stacked(selects: Sequence[Expr]) -> Expr:
 
 
 def with_ctes(select: Expr, ctes: Sequence[tuple[str, Expr]]) -> Expr:
+    """The names must need no quotes, since SQL of any dialect may refer to them."""
     if not ctes:
         return select
     defined = [
         exp.CTE(
             this=query.this if isinstance(query, exp.Subquery) else query,
-            alias=exp.TableAlias(this=exp.to_identifier(name, quoted=True)),
+            alias=exp.TableAlias(this=exp.to_identifier(name)),
         )
         for name, query in ctes
     ]

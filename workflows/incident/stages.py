@@ -8,6 +8,7 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
 from rootcase.activities.messages import (
+    KEEP,
     UNEXPECTED,
     Approval,
     Brief,
@@ -36,7 +37,10 @@ async def investigate(case: CaseState) -> Outcome:
         await case.step(policies.EVIDENCE, request, NoneType)
         outcome = await case.step(policies.VERIFICATION, request, Outcome)
     except ActivityError as error:
-        expected = isinstance(error.cause, ApplicationError) and error.cause.type != UNEXPECTED
+        cause = error.cause
+        expected = (
+            isinstance(cause, ApplicationError) and cause.type != UNEXPECTED and KEEP not in cause.details
+        )
         if expected and not case.brief.reported:
             # A mistake or a lock is for the person to fix. Then they run the command again.
             await case.step(policies.DISCARD, request, NoneType)

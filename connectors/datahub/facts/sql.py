@@ -6,7 +6,6 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import traverse_scope
 
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.sql.text import DIALECT
 
 MAX_SQL = 50_000
 
@@ -26,7 +25,9 @@ def checked_select(sql: str, project: Project) -> tuple[exp.Query, list[str]] | 
     if len(sql) > MAX_SQL:
         return None
     try:
-        statements = [each for each in sqlglot.parse(sql, DIALECT) if each and each.key != "semicolon"]
+        statements = [
+            each for each in sqlglot.parse(sql, project.dialect) if each and each.key != "semicolon"
+        ]
         if len(statements) != 1 or not isinstance(tree := statements[0], exp.Select | exp.SetOperation):
             return None
         if any(_refused(node) for node in tree.walk()):
@@ -74,6 +75,7 @@ def _qualify(table: exp.Table, project: Project) -> str | None:
     relation, asset = next(iter(matches.items()))
     if relation is None or relation.sql.endswith(("'", ")")):  # A source that is a file.
         return None
-    for key, name in (("catalog", relation.database), ("db", relation.schema), ("this", relation.name)):
-        table.set(key, exp.to_identifier(name, quoted=True) if name else None)
+    written = exp.to_table(relation.sql, dialect=project.dialect)
+    for part in ("catalog", "db", "this"):
+        table.set(part, written.args.get(part))
     return asset

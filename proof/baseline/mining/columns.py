@@ -16,6 +16,8 @@ MIN_ROWS_PER_VALUE = 10
 MAX_FORMATS = 2
 MARGIN = 5
 """A range reaches this many times beyond what was seen, which a change of unit still exceeds."""
+LOW_TAIL = 0.02
+"""A column has a floor where this share of its values lies within twice the least."""
 MAX_TREND = 0.5
 """A column that correlates more than this with the order of arrival is a running total or a serial."""
 
@@ -69,14 +71,14 @@ def ranges(sample: Sample) -> Iterator[Learned]:
         "the earlier ranges", [cell for field in fields for cell in _extent(sample, field)]
     )
     for index, field in enumerate(fields):
-        least, low_tail, most, trend = found[4 * index : 4 * index + 4]
+        least, near_floor, most, trend = found[4 * index : 4 * index + 4]
         stats = table.stats(field)
         if least is None or stats.low is None or stats.high is None or abs(trend or 0) > MAX_TREND:
             continue
         # The later part must fit well within the margins, or they would not last.
         if stats.high > max(0, 2 * most) or stats.low < (least / 2 if least > 0 else 2 * least):
             continue
-        has_floor = least > 0 and low_tail <= 2 * least
+        has_floor = least > 0 and (near_floor or 0) >= LOW_TAIL
         low = _round(stats.low / MARGIN, up=False) if has_floor else min(0, -_round(-MARGIN * stats.low))
         if field.integer:
             low = math.floor(low)
@@ -90,7 +92,8 @@ def ranges(sample: Sample) -> Iterator[Learned]:
 def _extent(sample: Sample, field: Field) -> list[Expr]:
     value = tree("CASE WHEN isfinite(CAST({0} AS DOUBLE)) THEN CAST({0} AS DOUBLE) END", field.sql)
     earlier = tree("CASE WHEN {} THEN {} END", sample.earlier, value)
-    ends = [tree(each, earlier) for each in ("min({})", "quantile_disc({}, 0.02)", "max({})")]
+    floor = 2 * (sample.table.stats(field).low or 0)
+    ends = [tree(each, earlier, floor) for each in ("min({})", "avg(CAST({} <= {} AS INT))", "max({})")]
     return [*ends, tree("corr({}, CAST({} AS DOUBLE))", value, sample.position)]
 
 

@@ -6,6 +6,7 @@ from itertools import permutations
 from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.profile import LEVELS
 from rootcase.warehouse.sql.tree import Expr, all_of, count_if, tree
 
 MAX_COLUMNS = 6
@@ -49,5 +50,6 @@ def _after(first: Field, second: Field) -> Expr:
 
 
 def _overlap(sample: Sample, first: Field, second: Field) -> Expr:
-    quartile = tree("SELECT quantile_disc({}, 0.25) FROM {} AS t", second.position, sample.table.source)
+    levels = dict(zip(LEVELS[1:], sample.table.stats(second).quantiles, strict=False))
+    quartile = levels.get(0.25)
     return tree("avg(CAST({} > {} AS INT))", first.position, quartile)

@@ -3,7 +3,9 @@
 They are measured against the table's own last period, never against the wall clock.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
+from statistics import mean, median, pvariance
 
 from rootcase.proof.baseline.mining.sample import EARLIER_SHARE, MIN_ROWS, Sample
 from rootcase.proof.baseline.records import Learned
@@ -12,11 +14,11 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.sql.text import literals
-from rootcase.warehouse.sql.tree import Expr, cast, tree
+from rootcase.warehouse.sql.tree import Expr, cast, stacked, tree
 
 PERIODS = {"day": DAY, "week": 7 * DAY}
 MIN_PERIODS = 20
-MAX_PERIODS = 20_000
+MAX_PERIODS = 5000
 MIN_RATE = 12
 """With fewer rows than this in a period, an empty one can come by chance."""
 MAX_DIP = 4
@@ -51,29 +53,29 @@ def steady(sample: Sample) -> Iterator[Learned]:
 
 def _reliable(table: Table, clock: Field, period: str, segments: list[Field]) -> list[dict[str, int]]:
     """For the table, then each segment: the values in every earlier period, with their fewest rows."""
-    select = """WITH earlier AS (
-            SELECT period FROM {} AS p QUALIFY percent_rank() OVER (ORDER BY period) <= {})
-        SELECT value, min(n) FROM {} AS c JOIN earlier USING (period) WHERE value IS NOT NULL GROUP BY 1
-        HAVING count(*) = (SELECT count(*) FROM earlier) AND min(n) >= median(n) / {}
-        AND (median(n) >= {} OR var_pop(n) <= avg(n) / 10)"""
-    periods, purpose = _periods(table, clock, period), f"the rows of {table.label} in each {period}"
-    return [
-        dict(
-            table.ask(
-                tree(select, periods, EARLIER_SHARE, _counts(table, clock, period, value), MAX_DIP, MIN_RATE),
-                purpose,
-            ).rows
-        )
-        for value in (cast("", "VARCHAR"), *(field.text for field in segments))
-    ]
+    found, purpose = [], f"the rows of {table.label} in each {period}"
+    earlier: range | None = None
+    for value in (cast("", "VARCHAR"), *(field.text for field in segments)):
+        counts: dict[str, dict[int, int]] = defaultdict(dict)
+        for number, text, rows in table.ask(_counts(table, clock, period, value), purpose).rows:
+            counts[text][number] = rows
+        if earlier is None:  # The first and the last may be partial.
+            whole = range(min(counts[""]) + 1, max(counts[""]))
+            earlier = whole[: int(EARLIER_SHARE * (len(whole) - 1)) + 1]
+        series = {text: [rows.get(each, 0) for each in earlier] for text, rows in counts.items()}
+        found.append({text: min(rows) for text, rows in series.items() if _is_steady(rows)})
+    return found
+
+
+def _is_steady(rows: list[int]) -> bool:
+    usual = median(rows)
+    return 0 < min(rows) >= usual / MAX_DIP and (usual >= MIN_RATE or pvariance(rows) <= mean(rows) / 10)
 
 
 def _overall(table: Table, clock: Field, period: str, fewest: int) -> Learned:
     sql = tree(
-        "SELECT period, coalesce(n, 0) AS n FROM {} AS p LEFT JOIN {} AS c USING (period) "
-        "WHERE coalesce(n, 0) < {}",
+        "SELECT period, n FROM {} AS p WHERE period - period_before > 1 OR (n < {} AND period_before < period_after)",
         _periods(table, clock, period),
-        _counts(table, clock, period, cast("", "VARCHAR")),
         fewest,
     )
     statement = f"{table.label} has {fewest:,} or more rows for each {period} of {clock.label}"
@@ -82,10 +84,10 @@ def _overall(table: Table, clock: Field, period: str, fewest: int) -> Learned:
 
 def _segment(table: Table, clock: Field, period: str, field: Field, values: list[str]) -> Learned:
     sql = tree(
-        "SELECT period, value FROM {} AS p CROSS JOIN (SELECT unnest([{}]) AS value) AS v "
-        "EXCEPT SELECT period, value FROM {} AS c",
+        "SELECT p.period, v.value FROM {} AS p CROSS JOIN {} AS v LEFT JOIN {} AS c "
+        "ON c.period = p.period AND c.value = v.value WHERE c.n IS NULL AND period_before < period_after",
         _periods(table, clock, period),
-        values,
+        stacked([tree("SELECT {} AS value", value) for value in values]),
         _counts(table, clock, period, field.text),
     )
     statement = f"{table.label} has rows each {period} for each {field.label} of {literals(values)}"
@@ -98,16 +100,15 @@ def _rule(table: Table, fields: list[Field], statement: str, sql: Expr) -> Learn
     return Learned(shape="volume", subject=",".join(columns), invariant=invariant)
 
 
-def _start(clock: Field, period: str) -> Expr:
-    return tree(f"date_trunc('{period}', CAST({{}} AS TIMESTAMP))", clock.sql)
-
-
 def _periods(table: Table, clock: Field, period: str) -> Expr:
-    """The first and the last may be partial, so they are left out."""
-    select = "SELECT unnest(range(min({0}) + {1}, max({0}), {1})) AS period FROM {2} AS t"
-    return tree(select, _start(clock, period), tree(f"INTERVAL 1 {period}"), table.source)
+    """Those that have rows. The first and the last, which may be partial, lack a neighbour."""
+    select = """SELECT period, n, lag(period) OVER (ORDER BY period) AS period_before,
+        lead(period) OVER (ORDER BY period) AS period_after FROM {} AS c"""
+    return tree(select, _counts(table, clock, period, cast("", "VARCHAR")))
 
 
 def _counts(table: Table, clock: Field, period: str, value: Expr) -> Expr:
-    select = "SELECT {} AS period, {} AS value, count(*) AS n FROM {} AS t GROUP BY 1, 2"
-    return tree(select, _start(clock, period), value, table.source)
+    """Periods are numbered from a Monday, three days before 1970."""
+    select = "SELECT ({0} + {1}) // {2} AS period, {3} AS value, count(*) AS n FROM {4} AS t WHERE {5} GROUP BY 1, 2"
+    filled = tree("{} IS NOT NULL AND {} IS NOT NULL", clock.sql, value)
+    return tree(select, clock.position, 3 * DAY, PERIODS[period], value, table.source, filled)

@@ -63,7 +63,7 @@ def _remedies(actions: Actions, case: Case) -> list[Remedy]:
     patchable = any(cause.replays or cause.invariants or cause.assumption for cause in case.causes)
     if not (actions.settings.has_project and patchable):
         return case.remedies or rank_remedies(actions.store(), case, plan_remedies(None, case, baseline))
-    with open_guarded(actions.settings, actions.store(), case.dbt) as session:
+    with open_guarded(actions.settings, actions.store(), case.dbt, case=case) as session:
         require_its_warehouse(case, session)
         planned = plan_remedies(session, case, Baseline.of(actions.store(), session), start_dbt=True)
         return rank_remedies(actions.store(), case, with_masked_effects(planned, session))

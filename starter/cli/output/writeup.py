@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable
 
+from rich.filesize import decimal
+
 from rootcase.cases.memory_wording import lessons, recalled
 from rootcase.cases.models.case import AssetContext, Case
 from rootcase.cases.models.finding import Cause, CodeChange, Evidence, Replay, RuledOut
@@ -287,6 +289,7 @@ def write_verdict(page: Page, case: Case) -> None:
 def _provenance(page: Page, case: Case) -> None:
     cost = case.cost
     queries = count(cost.warehouse_queries, "warehouse query")
+    queries += f" that read {decimal(cost.warehouse_bytes)}" if cost.warehouse_bytes else ""
     sentences = [f"{queries}, {count(cost.llm_calls, 'LLM call')}, {cost.seconds:.1f} s."]
     if cost.input_tokens:
         spent = [f"{cost.input_tokens:,} tokens in", f"{cost.output_tokens:,} out"]

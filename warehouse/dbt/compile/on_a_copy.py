@@ -24,6 +24,7 @@ from rootcase.warehouse.dbt.config import environment
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.dbt.profile import Attachment, Target
 from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.drivers.through_dbt import CHILD, dbt_python
 from rootcase.warehouse.privacy.comments import without_comments
 from rootcase.warehouse.session import Session
 
@@ -82,9 +83,7 @@ def compile_copy(
             return {key: Compiled(sql, spec and TestSpec(**spec)) for key, sql, spec in json.loads(kept)}
     if not start:
         raise CompileError("it takes dbt, which `rootcase fix` runs")
-    dbt = find_dbt(session.project.root)
-    if dbt is None:
-        raise CompileError("it takes dbt, which is not beside Rootcase, in the project's .venv or on PATH")
+    dbt = _dbt(session)
     try:
         with tempfile.TemporaryDirectory(prefix="rootcase-") as folder:
             copy = Path(folder, "project")
@@ -93,7 +92,7 @@ def compile_copy(
                 if (file := file_within(copy, posix(path))) is None:
                     raise CompileError(f"{path} is not in the project's folder")
                 file.write_text(text, encoding="utf-8")
-            _run(session, [dbt, "compile", *_selection(session.project, nodes)], copy, variables)
+            _run(session, [*dbt, "compile", *_selection(session.project, nodes)], copy, variables)
             project = load_project(copy, DbtOptions(target_path=str(Path(folder, "target"))))
     except (OSError, UserError) as error:
         raise CompileError(f"the project could not be copied and compiled ({error})") from None
@@ -105,6 +104,15 @@ def compile_copy(
     }
     _keep(session, cache_key, found)
     return found
+
+
+def _dbt(session: Session) -> list[str]:
+    """A profile that only dbt can read cannot be made read-only, so that dbt is kept from writing."""
+    if session.target.profile:
+        return [dbt_python(session.target, session.settings.warehouse), str(CHILD), "dbt"]
+    if dbt := find_dbt(session.project.root):
+        return [dbt]
+    raise CompileError("it takes dbt, which is not beside Rootcase, in the project's .venv or on PATH")
 
 
 def _key(
@@ -215,14 +223,14 @@ def _in_memory(target: Target, folder: Path) -> dict[str, Any]:
 
 def _run(session: Session, command: list[str], copy: Path, variables: Mapping[str, Any]) -> None:
     folder = copy.parent
-    (folder / "profiles.yml").write_text(
-        json.dumps(_profile(session.target, folder), default=str), encoding="utf-8"
-    )
-    (folder / "rootcase_unlock.py").write_text(_UNLOCK, encoding="utf-8")
+    if not (own := session.target.profile):
+        profile = json.dumps(_profile(session.target, folder), default=str)
+        (folder / "profiles.yml").write_text(profile, encoding="utf-8")
+        (folder / "rootcase_unlock.py").write_text(_UNLOCK, encoding="utf-8")
     options = {
         "--project-dir": copy,
-        "--profiles-dir": folder,
-        "--profile": "rootcase",
+        "--profiles-dir": own.get("profiles_dir", folder),
+        "--profile": own.get("profile", "rootcase"),
         "--target": session.target.name,
         "--target-path": folder / "target",
         "--log-path": folder / "logs",

@@ -6,10 +6,12 @@ by a look at whether what it read has been replaced.
 """
 
 import logging
+import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from psycopg import errors
@@ -18,16 +20,14 @@ from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoade
 from psycopg.types.string import TextLoader
 
 from rootcase.config.settings import WarehouseSettings
-from rootcase.errors import StillLocked, TransientError, UserError
-from rootcase.warehouse.adapters.postgres import queries, types
-from rootcase.warehouse.adapters.postgres.scope import Columns
-from rootcase.warehouse.adapters.protocol import Answer, Failed, Untranslated, timed_out
+from rootcase.errors import StillLocked, TransientError, Unreachable, UserError
 from rootcase.warehouse.dbt.profile import Target
+from rootcase.warehouse.drivers.adapter import AS_TEXT, Adapter, Answer, Request, Type
+from rootcase.warehouse.drivers.protocol import Denied, Failed, TimedOut, Untranslated
 from rootcase.warehouse.sql import verbatim
 
 OLDEST_VERSION = 14
 LOCK_POLL_SECONDS = 1.0
-T = TypeVar("T")
 
 _SETTINGS = {
     "standard_conforming_strings": "on",
@@ -51,19 +51,7 @@ SELECT EXISTS (SELECT FROM used, since WHERE (
         UNION ALL SELECT xmax FROM pg_attribute WHERE attrelid = used.id
         UNION ALL SELECT xmax FROM pg_rewrite WHERE ev_class = used.id) AS catalog_rows))"""
 # Outside the user's own SQL, these say that the engine's was put badly. A missing column is a finding.
-_MISTRANSLATED = (
-    "0A",
-    "2201B",
-    "42601",
-    "42702",
-    "42725",
-    "42803",
-    "42804",
-    "42809",
-    "42846",
-    "42883",
-    "42P1",
-)
+_MISTRANSLATED = re.compile("0A|2201B|42(601|702|725|803|804|809|846|883|P1)")
 _KINDS = {"42501": "Permission", "42601": "Parser", "42": "Binder", "3F": "Catalog", "22": "Conversion"}
 # libpq gives a failure to connect no code. These are the server's words for what time will not mend.
 _REFUSALS = ("authentication", "password", "does not exist", "pg_hba.conf", "permission denied", "invalid ")
@@ -71,9 +59,100 @@ _REFUSALS = ("authentication", "password", "does not exist", "pg_hba.conf", "per
 logger = logging.getLogger(__name__)
 
 
-class Postgres:
-    system = "postgresql"
-    listing = verbatim.query(types.LISTING, "postgres")
+# Before version 16, only a pattern can tell whether a text converts.
+_NUMBER = r"[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]{1,2})?"
+_FOURTH = "(0[48]|[2468][048]|[13579][26])"
+_DAYS = "(0?[13578]|1[02])[-/]31|(0?[13-9]|1[0-2])[-/](29|30)|(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-9]|2[0-8])"
+_MINUTES = ":[0-5][0-9](:[0-5][0-9]([.][0-9]{1,9})?)?"
+_TIME = f"(([01]?[0-9]|2[0-3]){_MINUTES}|(0?[1-9]|1[0-2]){_MINUTES} [ap]m)"
+_DATE = f"([1-9][0-9]{{3}}[-/]({_DAYS})|([0-9]{{2}}{_FOURTH}|{_FOURTH}00)[-/]0?2[-/]29)"
+_CONVERTS = {
+    "DATE|TIMESTAMP": f"{_DATE}([ t]{_TIME}(z| utc|[-+](0[0-9]|1[0-5])(:?[0-5][0-9])?)?)?",
+    "TIME": _TIME,
+    "BOOLEAN": "true|false|t|f|yes|no|y|n|1|0",
+    "UUID": "[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}",
+    "SMALLINT|INT|BIGINT|DECIMAL|NUMERIC|REAL|DOUBLE": _NUMBER,
+}
+_BITS = {"SMALLINT": 15, "INT": 31, "BIGINT": 63}
+# A domain goes by its base. An enum, or a string such as citext, is marked as text.
+_DECLARED = """(SELECT CASE WHEN b.typcategory = 'E' OR b.typcategory = 'S' AND b.oid >= 16384
+    THEN '/*text*/ ' ELSE '' END || format_type(b.oid, CASE WHEN d.typtype = 'd' THEN d.typtypmod ELSE {1} END)
+FROM pg_catalog.pg_type AS d JOIN pg_catalog.pg_type AS b
+    ON b.oid = CASE WHEN d.typtype = 'd' THEN d.typbasetype ELSE d.oid END WHERE d.oid = {0})"""
+_EPOCH = "nullif(nullif(extract(epoch FROM {0}), 'Infinity'), '-Infinity')"
+
+
+class Postgres(Adapter):
+    dialect, system = "postgres", "postgresql"
+    through_dbt = unicode_classes = qualify = False
+    shares_ctes = True
+    max_statement = 100_000_000
+    spellings = {
+        "hash_all({0})": f"(hashtextextended(CAST(ROW({{0}}) AS TEXT), 0) & {2**63 - 1})",
+        "epoch_us({0})": f"CAST({_EPOCH} * 1000000 AS BIGINT)",
+        "make_timestamp({0})": "(TIMESTAMP 'epoch' + {0} * INTERVAL '1 microsecond')",
+        "later({0}, {1})": "({0} + {1} * INTERVAL '1 microsecond')",
+        "round({0}, {1})": "round(CAST({0} AS NUMERIC), {1})",
+        "printf('%.9g', {0})": "to_char({0}, '9.99999999EEEE')",
+        "approx_count_distinct({0})": "count(DISTINCT {0})",
+        "regexp_replace({0}, {1}, {2}, 'g')": "regexp_replace({0}, {1}, {2}, 'g')",
+        "row_number() OVER ()": "row_number() OVER ()",
+        "each_match({0}, {1})": "(SELECT coalesce(string_agg(m, '' ORDER BY m COLLATE \"C\"), left({0}, 0)) "
+        "FROM (SELECT DISTINCT (regexp_matches({0}, {1}, 'g'))[1] AS m) AS matches)",
+        # No pattern knows JSON. Text that only looks like it fails the statement, and is never misread.
+        "TRY_CAST({0} AS JSON)": "CASE WHEN CAST({0} AS TEXT) ~ '^\\s*([{{].*[}}]|[[].*[]])\\s*$' "
+        "THEN CAST({0} AS JSONB) END",
+        "to_json({0})": "to_jsonb({0})",
+        "json_member({0}, {1}, {2})": "({0} -> {1})",
+        "json_text({0}, {1}, {2})": "({0} ->> {1})",
+        "json_put({0}, {1}, {2}, {3})": "(coalesce({0}, '{{}}') || jsonb_build_object({1}, {3}))",
+        # In invariants that are stored.
+        "range({0}, {1}, {2})": "ARRAY(SELECT g FROM generate_series({0}, {1}, {2}) AS g WHERE g < {1})",
+        "unnest({0})": "unnest({0})",
+    }
+    casts = {"INT128": "DECIMAL(38, 0)", "JSON": "JSONB"}
+    types = {
+        r"/\*TEXT\*/[^\[]*": Type("VARCHAR", AS_TEXT),
+        # 1.50 must hash as 1.5 does.
+        "NUMERIC": Type("DECIMAL", "trim_scale({0})", "{0}"),
+        "JSONB": Type("JSON"),
+        "JSON": Type("JSON", "CAST({0} AS JSONB)"),
+        "BYTEA": Type("BLOB"),
+        r"(?:TEXT|CHARACTER VARYING)[(\d)]*\[\]": Type("VARCHAR[]"),
+    }
+    listing = f"""SELECT current_database(), n.nspname, c.relname, FALSE AS is_view, a.attname,
+    {_DECLARED.format("a.atttypid", "a.atttypmod")} AS declared
+FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace
+JOIN pg_catalog.pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(n.nspname) = lower({{schema}}) ORDER BY a.attnum"""
+    lists_all = True
+    grants = """CREATE ROLE rootcase LOGIN;
+GRANT USAGE ON SCHEMA {bare_schema} TO rootcase;
+GRANT SELECT ON ALL TABLES IN SCHEMA {bare_schema} TO rootcase;
+ALTER DEFAULT PRIVILEGES IN SCHEMA {bare_schema} GRANT SELECT ON TABLES TO rootcase;"""
+
+    def try_cast(self, value: str, kind: str) -> str:
+        pattern = next((each for names, each in _CONVERTS.items() if re.match(names, kind)), None)
+        if pattern is None:
+            return f"CAST({value} AS {kind})"
+        text = f"CAST({value} AS VARCHAR)"
+        read = f"CAST({text} AS DECIMAL(38, 9))" if kind in _BITS else text
+        sized = re.fullmatch(r"DECIMAL\((\d+), (\d+)\)", kind)
+        limit = 2 ** _BITS[kind] - 1 if kind in _BITS else sized and 10 ** (int(sized[1]) - int(sized[2]))
+        read = f"CASE WHEN abs(CAST({text} AS FLOAT8)) < {limit} THEN {read} END" if limit else read
+        return f"CASE WHEN lower({text}) ~ '^ *({pattern}) *$' THEN CAST({read} AS {kind}) END"
+
+    def connect(
+        self, target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None
+    ) -> "Snapshot":
+        return Snapshot(_connect(target, settings), target, settings, on_wait)
+
+
+ADAPTER = Postgres()
+
+
+class Snapshot:
+    one_state = True
 
     def __init__(
         self,
@@ -86,25 +165,29 @@ class Postgres:
         self._place = target.place
         self._settings = settings
         self._on_wait = on_wait
-        self._types: dict[tuple[int, int], types.Type] = {}
-        self._described: dict[str, Columns | Failed] = {}
+        self._types: dict[tuple[int, int], str] = {}
 
-    def translate(self, sql: str) -> str:
-        return queries.translate(sql, self._describe)
-
-    def run(self, translated: str, max_rows: int) -> Answer:
-        columns, rows = self._select(translated, max_rows)
-        kinds = [kind for _, kind in columns]
-        plain = [tuple(map(_plain, row, kinds)) for row in rows]
-        return Answer([name for name, _ in columns], [kind.name for kind in kinds], plain)
+    def run(self, request: Request, cancelled: Callable[[], bool]) -> Answer:
+        # Only a SELECT can be a subquery, and a parameter makes the server take only one statement.
+        sql = f"SELECT * FROM (\n{request.sql}\n) AS answer LIMIT $1"
+        cursor = psycopg.RawCursor(self.connection)
+        rows = self._guarded(sql, lambda: cursor.execute(sql, [request.max_rows]).fetchall())
+        names, result = [column.name for column in cursor.description or ()], cursor.pgresult
+        assert result is not None
+        kinds = [self._type(result.ftype(index), result.fmod(index)) for index in range(len(names))]
+        return Answer(names, kinds, [tuple(map(_plain, row, kinds)) for row in rows])
 
     def confirm(self) -> None:
         """The transaction keeps its snapshot, whatever is written meanwhile."""
 
     def close(self) -> None:
+        """A step that is cancelled may leave a statement running."""
+        if self.connection.info.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+            with suppress(psycopg.Error):
+                self.connection.cancel_safe(timeout=5)
         self.connection.close()
 
-    def guarded(self, sql: str, execute: Callable[[], T]) -> T:
+    def _guarded(self, sql: str, execute: Callable[[], list[Any]]) -> list[Any]:
         """Runs the statement once it is not locked out, and leaves no lock or setting behind."""
         deadline, announced = time.monotonic() + self._settings.lock_wait_seconds, False
         while True:
@@ -127,7 +210,7 @@ class Postgres:
             if self._on_wait:
                 self._on_wait()
 
-    def _attempt(self, sql: str, execute: Callable[[], T]) -> T:
+    def _attempt(self, sql: str, execute: Callable[[], list[Any]]) -> list[Any]:
         try:
             result = execute()
         except psycopg.Error as error:
@@ -154,49 +237,30 @@ class Postgres:
     def _meaning(self, error: psycopg.Error, sql: str) -> Exception:
         code = error.sqlstate or ""
         if code == "57014":
-            return timed_out(self._settings)
+            return TimedOut(self._settings.query_timeout_seconds)
         if self.connection.closed or code.startswith(("08", "40", "57", "72")):
-            return TransientError(f"The connection to {self._place} was lost.")
+            return Unreachable(f"The connection to {self._place} was lost.")
         kind = next((kind for start, kind in _KINDS.items() if code.startswith(start)), "Database")
         message = f"{kind} Error: {error.diag.message_primary or 'a value could not be read'}"
+        if kind == "Permission":
+            return Denied(f"{message}. `rootcase doctor` prints the grants.")
         position = int(error.diag.statement_position or 0) - 1
         theirs = any(span.start <= position < span.end for span in verbatim.spans(sql))
-        ours = code.startswith(_MISTRANSLATED) and not theirs and (position >= 0 or verbatim.QUERY not in sql)
+        ours = _MISTRANSLATED.match(code) and not theirs and (position >= 0 or verbatim.QUERY not in sql)
         return Untranslated(message) if ours else Failed(message)
 
-    def _select(self, sql: str, limit: int) -> tuple[Columns, list[tuple[Any, ...]]]:
-        # Only a SELECT can be a subquery, and a parameter makes the server take only one statement.
-        sql = f"SELECT * FROM (\n{sql}\n) AS answer LIMIT $1"
-        cursor = psycopg.RawCursor(self.connection)
-        rows = self.guarded(sql, lambda: cursor.execute(sql, [limit]).fetchall())
-        result = cursor.pgresult
-        assert result is not None
-        names = [column.name for column in cursor.description or ()]
-        return [(name, self._type(result.ftype(i), result.fmod(i))) for i, name in enumerate(names)], rows
-
-    def _describe(self, sql: str) -> Columns:
-        if sql not in self._described:
-            try:
-                self._described[sql] = self._select(sql, 0)[0]
-            except Failed as error:
-                self._described[sql] = error
-        if isinstance(found := self._described[sql], Failed):
-            raise found
-        return found
-
-    def _type(self, oid: int, modifier: int) -> types.Type:
+    def _type(self, oid: int, modifier: int) -> str:
         if (oid, modifier) not in self._types:
-            sql = types.described(str(oid), f"({modifier})")
-            found = self.guarded(sql, lambda: self.connection.execute(sql).fetchall())
-            self._types[oid, modifier] = types.Type(*found[0]) if found else types.Type("UNKNOWN", "text", "")
+            sql = f"SELECT {_DECLARED.format(oid, f'({modifier})')}"
+            ((found,),) = self._guarded(sql, lambda: self.connection.execute(sql).fetchall())
+            self._types[oid, modifier] = found or "text"
         return self._types[oid, modifier]
 
 
-def _plain(cell: Any, kind: types.Type) -> Any:
+def _plain(cell: Any, kind: str) -> Any:
     """As DuckDB gives it: a sum of integers as an integer."""
-    if kind.name == "DECIMAL" and isinstance(cell, Decimal) and cell.as_tuple().exponent == 0:
-        return int(cell)
-    return cell
+    whole = kind == "numeric" and isinstance(cell, Decimal) and cell.as_tuple().exponent == 0
+    return int(cell) if whole else cell
 
 
 def _lenient(loader: Any) -> Any:
@@ -219,9 +283,7 @@ _LOADERS = {
 }
 
 
-def connect(
-    target: Target, settings: WarehouseSettings, on_wait: Callable[[], None] | None = None
-) -> Postgres:
+def _connect(target: Target, settings: WarehouseSettings) -> psycopg.Connection[Any]:
     login: dict[str, Any] = {"connect_timeout": "10", **target.login, "dbname": target.database}
     fix = f"Check the target `{target.name}` with `dbt debug`."
     try:
@@ -236,7 +298,7 @@ def connect(
         problem = f"Cannot connect to {target.place}: {_said(error)}."
         if any(words in str(error) for words in _REFUSALS):
             raise UserError(problem, fix) from None
-        raise TransientError(f"{problem} {fix}") from None
+        raise Unreachable(f"{problem} {fix}") from None
     try:
         if connection.info.server_version < OLDEST_VERSION * 10_000:
             raise UserError(f"{target.place} is older than PostgreSQL {OLDEST_VERSION}.", "Upgrade it.")
@@ -246,9 +308,9 @@ def connect(
         connection.close()
         if isinstance(error, psycopg.Error):
             problem = f"Cannot read {target.place}: {_said(error)}."
-            raise (TransientError(problem) if lost else UserError(problem, fix)) from None
+            raise (Unreachable(problem) if lost else UserError(problem, fix)) from None
         raise
-    return Postgres(connection, target, settings, on_wait)
+    return connection
 
 
 def _begin(connection: psycopg.Connection[Any], target: Target, settings: WarehouseSettings) -> None:

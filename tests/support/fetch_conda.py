@@ -1,4 +1,4 @@
-"""Installs conda-forge's PostgreSQL into a folder, where `./run test` cannot use apt."""
+"""Installs a package of conda-forge into a folder: `fetch_conda.py FOLDER PACKAGE`."""
 
 import asyncio
 import sys
@@ -8,11 +8,11 @@ from pathlib import Path
 import rattler
 
 
-async def fetch(prefix):
+async def fetch(prefix, package):
     with tempfile.TemporaryDirectory() as scratch:
         records = await rattler.solve(
             ["conda-forge"],
-            ["postgresql >=15"],
+            [package],
             gateway=rattler.Gateway(cache_dir=Path(scratch, "index")),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -20,4 +20,4 @@ async def fetch(prefix):
 
 
 if __name__ == "__main__":
-    asyncio.run(fetch(Path(sys.argv[1])))
+    asyncio.run(fetch(Path(sys.argv[1]), sys.argv[2]))

@@ -1,0 +1,1 @@
+"""What the adapters share: their interface, and the way to a warehouse through the user's own dbt."""
