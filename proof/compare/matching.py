@@ -13,7 +13,6 @@ import numpy as np
 from rootcase.proof.compare.partners import Link, Partner, Term, weighted
 from rootcase.proof.compare.terms import MAX_COLUMNS, across, in_models, in_row, linked, origins_of
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundings, shown
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, cast, numbered, tree
@@ -71,13 +70,7 @@ def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) 
         for weight in (None, *table.quantities[:4])
         if weight != each
     }
-    some = tree(
-        "SELECT * FROM {} AS t WHERE {} ORDER BY {} LIMIT {}",
-        table.source,
-        _reference(past, field),
-        row_hash(table.fields),
-        SAMPLE_ROWS,
-    )
+    some = table.some(_reference(past, field), SAMPLE_ROWS)
     cells = numbered(cast(term.sql, "DOUBLE") for term in (*terms, *sums.values()))
     select = tree("SELECT {} FROM {} AS t", cells, some)
     place = next(index for index, term in enumerate(own) if term.origins == itself)

@@ -14,7 +14,6 @@ from rootcase.proof.compare.scene import Scene
 from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.locate import describe, locate
-from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import Edge
@@ -75,7 +74,7 @@ def _placeholders(edge: Edge, flag: Expr) -> Repair:
         (theirs.typed(ours.sql) for ours, theirs in zip(edge.near.fields, edge.far.fields, strict=True)), "k"
     )
     sought = tree("SELECT DISTINCT {} FROM {} AS t WHERE {}", keys, near.source, flag)
-    example = tree("SELECT * FROM {} AS t ORDER BY {} LIMIT 1", far.source, row_hash(far.fields))
+    example = far.some(TRUE, 1)
     values = {field: column(f"k{index}", "sought") for index, field in enumerate(edge.far.fields)}
     if far.own_id and far.own_id not in values:
         values[far.own_id] = far.own_id.typed(tree("-row_number() OVER (ORDER BY sought.k0)"))

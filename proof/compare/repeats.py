@@ -11,7 +11,8 @@ from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.statistics import MIN_SAMPLE
-from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, numbered, render, text_key, tree
+from rootcase.proof.tables.table import LARGE
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, all_of, column, numbered, render, text_key, tree
 
 NEARLY_UNIQUE = 0.02
 """The share of its healthy rows that may repeat in a key."""
@@ -21,9 +22,9 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     keys = _keys(past)
     found = [*_copies(past, keys), *(c for key in keys for c in _shared_key(past, key)), *_new_ids(past)]
     if not found:
-        scene.inquiry.rule_out(
-            past.table.id, None, f"new copies of rows in {past.table.label}", "Counted, and none is found."
-        )
+        where = " while the slice's rows arrived" if _near_the_slice(past) else ""
+        suspicion = f"new copies of rows in {past.table.label}{where}"
+        scene.inquiry.rule_out(past.table.id, None, suspicion, "Counted, and none is found.")
     yield from found
 
 
@@ -201,6 +202,16 @@ def stamps(past: Past) -> list[Field]:
     return [latest] if latest and len(times) > 1 and latest.column.lower() not in past.read else []
 
 
+def _near_the_slice(past: Past) -> Expr | None:
+    """In a large table: the stretch of time in which any twin of the slice's rows must lie."""
+    table, clock = past.table, past.table.clock
+    if table.now.rows <= LARGE or clock is None or past.slice is None or table.stats(clock).nulls:
+        return None
+    cells = [tree(f"{each}({{}})", clock.position) for each in ("min", "max")]
+    first, last = table.aggregate(cells, f"when the slice of {table.label} is from", past.slice)
+    return FALSE if first is None else table.axis(clock).within(first, last + 1).sql
+
+
 def _new_ids(past: Past) -> Iterator[Change]:
     table, own = past.table, past.table.own_id
     if own is None or table.node.kind == "snapshot" or len(table.columns) < 2 or table.now.rows < MIN_SAMPLE:
@@ -208,6 +219,12 @@ def _new_ids(past: Past) -> Iterator[Change]:
     for stamped in dict.fromkeys(((), tuple(stamps(past)))):
         content = [field for field in table.columns if field != own and field not in stamped]
         same = [row_hash(content)]
+        if (near := _near_the_slice(past)) and table.clock in content:
+            (twins,) = table.aggregate(
+                [tree("count(*) - count(DISTINCT {})", same)], "twins near the slice", near
+            )
+            if not twins:
+                continue
         several = tree("min({0}) OVER (PARTITION BY {1}) <> max({0}) OVER (PARTITION BY {1})", own.text, same)
         order = [
             *(field.sql for field in stamped),

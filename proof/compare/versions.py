@@ -34,13 +34,12 @@ def _deleted(past: Past, version: Version, history: History) -> Change:
     )
     # Where the rows may be back under other keys, putting them back would double them.
     whole = len(version.fields) == len(table.columns) and not version.rekeyed()
+    lost = f"has lost {count(rows, 'row')}" if whole else f"lacks {count(rows, f'{version.key.label} value')}"
     return Change(
         table.id,
         None,
         "missing_rows",
-        f"{table.label} no longer has {count(rows, f'{version.key.label} value')} that it had at {version.words}"
-        if not whole
-        else f"{table.label} has lost {count(rows, 'row')} that it had at {version.words}",
+        f"{table.label} {lost} that it had at {version.words}",
         f"Have the owner of {table.label} restore the rows, or say why they were removed.",
         history,
         Detail.ROWS if whole else Detail.VOLUME,

@@ -250,7 +250,7 @@ def _without_lists(shape: str) -> str:
 
 
 def _as_json(mark: re.Match[str]) -> str:
-    """A string leaves a quote, a boolean `t` or `f`, null `n`, a fraction its point, and an integer nothing."""
+    """A string leaves a quote, a word its first letter, a fraction its point, and an integer nothing."""
     kinds = {"": "BIGINT", '"': "VARCHAR", "t": "BOOLEAN", "f": "BOOLEAN", "n": "null", "[": ""}
     return mark[1] + (mark[2] if mark[2] == "{" else json.dumps(kinds.get(mark[2], "DOUBLE")))
 

@@ -35,6 +35,8 @@ from rootcase.warehouse.sql.tree import (
 MAX_SEGMENT_VALUES = 50
 MAX_SEGMENTS = 8
 SAMPLE_ROWS = 1000
+LARGE = 1_000_000
+"""Rows, above which hashing or sorting them all is to be avoided."""
 
 
 @dataclass(eq=False)
@@ -246,10 +248,15 @@ class Table:
     def sample(self, numbers: Sequence[Expr], where: Expr, purpose: str) -> list[tuple[Any, ...]]:
         """The same rows each time, spread over all that the predicate covers. Never of a private field."""
         cells = numbered(cast(number, "DOUBLE") for number in numbers)
-        select = "SELECT {} FROM {} AS t WHERE {} ORDER BY {} LIMIT {}"
-        return self.ask(
-            tree(select, cells, self.source, where, row_hash(self.fields), SAMPLE_ROWS), purpose
-        ).rows
+        return self.ask(self.some(where, SAMPLE_ROWS, cells), purpose).rows
+
+    def some(self, where: Expr, rows: int, cells: Sequence[Expr] = (exp.Star(),)) -> Expr:
+        """The first rows in an order that has nothing to do with their values."""
+        select = "SELECT {0} FROM {1} AS t WHERE {2} ORDER BY {3} LIMIT {4}"
+        if self.usual.rows > LARGE and (own := self.own_id) and own.integer:
+            select = select.replace("{3}", "CAST({3} % 1000003 AS BIGINT) * 618034 % 1000003, {3}")
+            return tree(select, cells, self.source, where, own.sql, rows)
+        return tree(select, cells, self.source, where, row_hash(self.fields), rows)
 
     def changing(self, values: Mapping[Field, Expr], where: Expr = TRUE) -> Rewrite:
         """Sets fields to new values in some rows. Each field must be in a column of its own."""

@@ -5,7 +5,8 @@ from support.shop import DAYS
 UPDATE = "update raw.{} set {} where {}"
 FAULTS = {
     "nulls": UPDATE.format("orders", "customer_id = null", "id > 2000 and id % 11 = 0"),
-    "exact copies": "insert into raw.payments select * from raw.payments where paid_at >= {new} and id % 9 = 0",
+    "exact copies": "insert into raw.payments select * from raw.payments "
+    "where paid_at >= {new} and id % 9 = 0",
     "copies": "insert into raw.payments select * replace (id + 90000 as id) "
     "from raw.payments where paid_at >= {new} and id % 7 = 0",
     "lost parents": "delete from raw.customers where id in (20, 21, 77)",
@@ -33,7 +34,8 @@ FAULTS = {
 VALID = {
     "a new status": UPDATE.format("orders", "status = 'lost'", "id % 13 = 0 and placed_at >= {new}"),
     "larger orders": UPDATE.format("orders", "total = total + 120", "id >= 2000 and channel = 'store';")
-    + "update raw.payments set cents = o.total * 100 from raw.orders as o where o.id = order_id",
+    + "update raw.payments set cents = o.total * 100, payload = json_object('fee', round(o.total * 0.02, 2)) "
+    "from raw.orders as o where o.id = order_id",
     "growth": DAYS.format(first=55, last=60),
 }
 """The data is right, and a test has to follow it."""

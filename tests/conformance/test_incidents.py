@@ -17,7 +17,7 @@ def test_the_same_causes(site, reference, incident):
     assert [limit for finding in findings for limit in finding.limits if "no answer" in limit] == []
     assert folded(findings) == folded(expected) != []
     if incident in VALID:
-        assert all(each.grade == "verified" for f in findings for each in f.causes)
+        assert all(each.grade == "verified" and each.assumption for f in findings for each in f.causes)
 
 
 def folded(findings):

@@ -59,14 +59,15 @@ FROM {place}.INFORMATION_SCHEMA.COLUMNS WHERE is_hidden = 'NO' ORDER BY ordinal_
     lower(coalesce(statement_type, job_type)) AS operation, 'job ' || job_id AS writer
 FROM {catalog}.`region-{region}`.INFORMATION_SCHEMA.JOBS
 WHERE creation_time > timestamp_sub(current_timestamp(), INTERVAL 7 DAY) AND state = 'DONE'
-    AND error_result IS NULL AND destination_table.dataset_id = {schema} AND destination_table.table_id = {table}
+    AND error_result IS NULL
+    AND destination_table.dataset_id = {schema} AND destination_table.table_id = {table}
 ORDER BY 1 DESC LIMIT 1"""
     grants = """-- The account also needs roles/bigquery.jobUser on the project that runs its queries.
 GRANT `roles/bigquery.dataViewer` ON SCHEMA {place} TO 'serviceAccount:ACCOUNT';"""
     errors = {
         r"Job (execution was cancelled: Job )?timed out|^TimeoutError": "timeout",
         r"limit for bytes billed|^OverflowError": "budget",
-        r"over table '(?P<table>[^']+)' without a filter over column\(s\) ('\w+', )*'(?P<column>\w+)'": "partition",
+        r"table '(?P<table>[^']+)' without a filter over \S+ ('\w+', )*'(?P<column>\w+)'": "partition",
         r"^(RetryError|ServiceUnavailable|InternalServerError|BadGateway|RefreshError)": "lost",
         r"Access Denied: [^\n;]*": "Permission",
         r"Not found: \w+ [\w.:-]+|Unrecognized name: \w+|Name \w+ not found inside \w+": "Catalog",

@@ -76,7 +76,8 @@ _CONVERTS = {
 _BITS = {"SMALLINT": 15, "INT": 31, "BIGINT": 63}
 # A domain goes by its base. An enum, or a string such as citext, is marked as text.
 _DECLARED = """(SELECT CASE WHEN b.typcategory = 'E' OR b.typcategory = 'S' AND b.oid >= 16384
-    THEN '/*text*/ ' ELSE '' END || format_type(b.oid, CASE WHEN d.typtype = 'd' THEN d.typtypmod ELSE {1} END)
+    THEN '/*text*/ ' ELSE '' END
+    || format_type(b.oid, CASE WHEN d.typtype = 'd' THEN d.typtypmod ELSE {1} END)
 FROM pg_catalog.pg_type AS d JOIN pg_catalog.pg_type AS b
     ON b.oid = CASE WHEN d.typtype = 'd' THEN d.typbasetype ELSE d.oid END WHERE d.oid = {0})"""
 _EPOCH = "nullif(nullif(extract(epoch FROM {0}), 'Infinity'), '-Infinity')"

@@ -39,8 +39,9 @@ class Redshift(Adapter):
     CASE data_type WHEN 'numeric' THEN 'numeric(' || numeric_precision || ',' || numeric_scale || ')'
         ELSE data_type END AS declared
 FROM svv_columns WHERE table_schema = lower({schema}) ORDER BY ordinal_position"""
-    writes = """SELECT datediff(microsecond, TIMESTAMP '1970-01-01', h.end_time) AS written_at, NULL AS version,
-    lower(trim(h.query_type)) AS operation, 'query ' || CAST(h.query_id AS VARCHAR) AS writer
+    writes = """SELECT datediff(microsecond, TIMESTAMP '1970-01-01', h.end_time) AS written_at,
+    NULL AS version, lower(trim(h.query_type)) AS operation,
+    'query ' || CAST(h.query_id AS VARCHAR) AS writer
 FROM sys_query_detail AS d JOIN sys_query_history AS h ON h.query_id = d.query_id
 WHERE trim(d.step_name) IN ('insert', 'delete') AND trim(h.status) = 'success'
     AND trim(d.table_name) = lower({database} || '.' || {schema} || '.' || {table})

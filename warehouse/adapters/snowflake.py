@@ -22,7 +22,8 @@ class Snowflake(Adapter):
         "later({0}, {1})": "dateadd(microsecond, {1}, {0})",
         "printf('%.9g', {0})": "to_varchar({0}, '9.99999999EEEE')",
         "regexp_matches({0}, {1})": "(regexp_instr({0}, {1}) > 0)",
-        "each_match({0}, {1})": "array_to_string(array_sort(array_distinct(regexp_substr_all({0}, {1}))), '')",
+        "each_match({0}, {1})": "array_to_string("
+        "array_sort(array_distinct(regexp_substr_all({0}, {1}))), '')",
         "CAST({0} AS JSON)": "{0}",
         "to_json({0})": "to_json(to_variant({0}))",
         "json_member({0}, {1}, {2})": "to_json(get_path(try_parse_json({0}), {2}))",

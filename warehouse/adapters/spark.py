@@ -52,7 +52,7 @@ class Spark(Adapter):
         r"(A column|The table or view)[^\n`]* (`[^`\n]*`\.?)+ cannot be (resolved|found)": "Catalog",
         r"(?<=\[)(UNRESOLVED_COLUMN|INCOMPATIBLE_VIEW|CANNOT_UP_CAST|SCHEMA_NOT_FOUND)\w*": "Catalog",
         r"(?<=\[)PARSE_\w+": "Parser",
-        r"(?<=\[)(DATATYPE_MISMATCH|UNRESOLVED_ROUTINE|UNSUPPORTED_\w+|MISSING_AGGREGATION|AMBIGUOUS_\w+)": "Binder",
+        r"(?<=\[)(DATATYPE_MISMATCH|UNRESOLVED_ROUTINE|UNSUPPORTED_\w+|MISSING_AGG\w+)": "Binder",
         r"(?<=\[)[A-Z_]{6,}": "Execution",
     }
 

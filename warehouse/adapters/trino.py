@@ -18,7 +18,8 @@ class Trino(Adapter):
     spellings = {
         "hash_text({0})": f"bitwise_and(from_big_endian_64(xxhash64(to_utf8({{0}}))), {2**63 - 1})",
         "epoch_us({0})": "CAST(to_unixtime(with_timezone(CAST({0} AS TIMESTAMP(6)), 'UTC')) * 1e6 AS BIGINT)",
-        "make_timestamp({0})": "(TIMESTAMP '1970-01-01 00:00:00.000000' + {0} / 1000 * INTERVAL '0.001' SECOND)",
+        "make_timestamp({0})": "(TIMESTAMP '1970-01-01 00:00:00.000000' "
+        "+ {0} / 1000 * INTERVAL '0.001' SECOND)",
         "later({0}, {1})": "(CAST({0} AS TIMESTAMP(6)) + {1} / 1000 * INTERVAL '0.001' SECOND)",
         "now()": "(current_timestamp AT TIME ZONE 'UTC')",
         "printf('%.9g', {0})": "format('%.9g', {0})",
@@ -57,7 +58,8 @@ GRANT SELECT ON SCHEMA {place} TO ROLE rootcase;"""
         r"EXCEEDED_TIME_LIMIT": "timeout",
         r"EXCEEDED_SCAN_LIMIT": "budget",
         r"Filter required (?:for|on) (?P<table>\S+) .*partition columns?: (?P<column>\w+)": "partition",
-        r"^(TrinoConnectionError|Http50\dError|HttpError)|name=(NO_NODES_AVAILABLE|SERVER_S\w+|REMOTE_\w+)": "lost",
+        r"^(TrinoConnectionError|Http50\dError|HttpError)": "lost",
+        r"name=(NO_NODES_AVAILABLE|SERVER_S\w+|REMOTE_\w+)": "lost",
         r'Access Denied[^"\n]*': "Permission",
         r"(Column|Table|Schema|Catalog) '[^']+' (cannot be resolved|does not exist|not found)": "Catalog",
         r"(?<=name=)(INVALID_VIEW|VIEW_IS_STALE)": "Catalog",

@@ -27,7 +27,8 @@ REWRITES = {
     "{0} - to_microseconds({1})": "later({0}, -{1})",
     "later({0}, {1})": "make_timestamp(epoch_us({0}) + {1})",
     "epoch({0})": "epoch_us({0}) / 1000000",
-    "TRY(make_timestamp({0}))": "CASE WHEN {0} BETWEEN -62135596800000000 AND 253402300799999999 THEN make_timestamp({0}) END",
+    "TRY(make_timestamp({0}))": "CASE WHEN {0} BETWEEN -62135596800000000 "
+    "AND 253402300799999999 THEN make_timestamp({0}) END",
     "isfinite({0})": "(abs({0}) < 1e308)",
     "avg({0})": "mean_of(CAST({0} AS DOUBLE))",
     "var_pop({0})": "variance_of(CAST({0} AS DOUBLE))",

@@ -74,7 +74,8 @@ def _is_steady(rows: list[int]) -> bool:
 
 def _overall(table: Table, clock: Field, period: str, fewest: int) -> Learned:
     sql = tree(
-        "SELECT period, n FROM {} AS p WHERE period - period_before > 1 OR (n < {} AND period_before < period_after)",
+        "SELECT period, n FROM {} AS p "
+        "WHERE period - period_before > 1 OR (n < {} AND period_before < period_after)",
         _periods(table, clock, period),
         fewest,
     )
@@ -109,6 +110,8 @@ def _periods(table: Table, clock: Field, period: str) -> Expr:
 
 def _counts(table: Table, clock: Field, period: str, value: Expr) -> Expr:
     """Periods are numbered from a Monday, three days before 1970."""
-    select = "SELECT ({0} + {1}) // {2} AS period, {3} AS value, count(*) AS n FROM {4} AS t WHERE {5} GROUP BY 1, 2"
+    select = (
+        "SELECT ({} + {}) // {} AS period, {} AS value, count(*) AS n FROM {} AS t WHERE {} GROUP BY 1, 2"
+    )
     filled = tree("{} IS NOT NULL AND {} IS NOT NULL", clock.sql, value)
     return tree(select, clock.position, 3 * DAY, PERIODS[period], value, table.source, filled)

@@ -1,8 +1,8 @@
 """Each module here installs and starts one engine on loopback, with its dbt in a venv of its own.
 
-A module has `PACKAGES`, `output(port)` for the profile, `serve(folder, port)`, and `TYPES`: its own names for
-those of DuckDB's types that differ. `python -m conformance.engines NAME PORT` keeps one running, and the tests
-use that if `CONFORMANCE_PORT` names it.
+A module has `PACKAGES`, `output(port)` for the profile, `serve(folder, port)`, `TYPES` for those of DuckDB's
+that it names otherwise, and `CONTROLS`: what each request must carry. A test that needs more of it is skipped
+without. `python -m conformance.engines NAME PORT` keeps one running, for tests that get `CONFORMANCE_PORT`.
 """
 
 import os

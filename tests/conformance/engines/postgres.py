@@ -29,7 +29,8 @@ def execute(output, sql):
 def guest(site):
     site.sql(
         "CREATE ROLE guest LOGIN PASSWORD 'guest'; GRANT USAGE ON SCHEMA raw, analytics TO guest;"
-        "GRANT SELECT ON ALL TABLES IN SCHEMA raw, analytics TO guest; REVOKE SELECT ON raw.payments FROM guest"
+        "GRANT SELECT ON ALL TABLES IN SCHEMA raw, analytics TO guest;"
+        "REVOKE SELECT ON raw.payments FROM guest"
     )
     return {"user": "guest", "password": "guest"}
 
