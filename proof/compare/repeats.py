@@ -6,13 +6,13 @@ from rootcase.cases.models.finding import Basis, Invariant
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Detail, Marked, Repair, Strength
 from rootcase.proof.compare.past import Excess, Flag, Past
-from rootcase.proof.compare.scene import Scene
+from rootcase.proof.compare.scene import Scene, span_of
 from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.profile import row_hash
+from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.statistics import MIN_SAMPLE
-from rootcase.proof.tables.table import LARGE
-from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, all_of, column, numbered, render, text_key, tree
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, numbered, render, text_key, tree
 
 NEARLY_UNIQUE = 0.02
 """The share of its healthy rows that may repeat in a key."""
@@ -22,7 +22,7 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
     keys = _keys(past)
     found = [*_copies(past, keys), *(c for key in keys for c in _shared_key(past, key)), *_new_ids(past)]
     if not found:
-        where = " while the slice's rows arrived" if _near_the_slice(past) else ""
+        where = " while the slice's rows arrived" if _stretch(past) else ""
         suspicion = f"new copies of rows in {past.table.label}{where}"
         scene.inquiry.rule_out(past.table.id, None, suspicion, "Counted, and none is found.")
     yield from found
@@ -202,14 +202,22 @@ def stamps(past: Past) -> list[Field]:
     return [latest] if latest and len(times) > 1 and latest.column.lower() not in past.read else []
 
 
-def _near_the_slice(past: Past) -> Expr | None:
-    """In a large table: the stretch of time in which any twin of the slice's rows must lie."""
-    table, clock = past.table, past.table.clock
-    if table.now.rows <= LARGE or clock is None or past.slice is None or table.stats(clock).nulls:
-        return None
-    cells = [tree(f"{each}({{}})", clock.position) for each in ("min", "max")]
-    first, last = table.aggregate(cells, f"when the slice of {table.label} is from", past.slice)
-    return FALSE if first is None else table.axis(clock).within(first, last + 1).sql
+def _stretch(past: Past) -> tuple[int, int] | None:
+    """In a large table, the times between which any twin of the slice's rows must lie."""
+    return span_of(past.table, past.slice) if past.slice is not None else None
+
+
+def _may_have_new_twins(past: Past, same: list[Expr]) -> bool:
+    """Spares sorting a large table, where the slice's time has no twins, or the time before it many."""
+    table, stretch = past.table, _stretch(past)
+    if stretch is None or table.clock is None:
+        return True
+    (start, end), cells = stretch, [tree("count(*)"), tree("count(*) - count(DISTINCT {})", same)]
+    (_, twins), (rows, usual) = (
+        table.aggregate(cells, f"twins in {table.label}", table.axis(table.clock).within(*each).sql)
+        for each in (stretch, (start - max(end - start, DAY), start))
+    )
+    return bool(twins and usual <= NEARLY_UNIQUE * rows)
 
 
 def _new_ids(past: Past) -> Iterator[Change]:
@@ -219,12 +227,8 @@ def _new_ids(past: Past) -> Iterator[Change]:
     for stamped in dict.fromkeys(((), tuple(stamps(past)))):
         content = [field for field in table.columns if field != own and field not in stamped]
         same = [row_hash(content)]
-        if (near := _near_the_slice(past)) and table.clock in content:
-            (twins,) = table.aggregate(
-                [tree("count(*) - count(DISTINCT {})", same)], "twins near the slice", near
-            )
-            if not twins:
-                continue
+        if table.clock in content and not _may_have_new_twins(past, same):
+            continue
         several = tree("min({0}) OVER (PARTITION BY {1}) <> max({0}) OVER (PARTITION BY {1})", own.text, same)
         order = [
             *(field.sql for field in stamped),

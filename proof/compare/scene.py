@@ -1,5 +1,6 @@
 """One failing check with its slices: what every measure is given."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,8 +9,7 @@ from rootcase.proof.change import Change, Repair
 from rootcase.proof.compare.past import Past
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import Subject
-from rootcase.proof.tables.profile import row_hash
-from rootcase.proof.tables.regions import DAY
+from rootcase.proof.tables.profile import LARGE, row_hash
 from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
 from rootcase.warehouse.connection import QueryError
@@ -61,28 +61,18 @@ class Scene:
             return None
         if size.rows in (0, size.of):
             return TRUE if size.rows else FALSE
-        if size.rows > MAX_LISTED or not harmless:
-            return flag
-        named = (
-            key.sql if key and key.integer and key in harmless else tree("{} % {}", row_hash(harmless), 2**40)
-        )
-        # With the bounds of its times, a warehouse can skip the partitions that hold none of it.
-        clock = (
-            table.clock if table.clock and table.clock.plain and not table.stats(table.clock).nulls else None
-        )
-        cells = [named, clock.position if clock else tree("0")]
-        query = tree("SELECT DISTINCT {} FROM {} AS t WHERE {} ORDER BY 1", cells, table.source, flag)
-        try:
-            rows = table.ask(query, f"the slice of {table.label}").rows
-        except QueryError:
-            return None
-        ids, times = list(dict.fromkeys(row[0] for row in rows)), [row[1] for row in rows]
-        if None in ids or not ids:
-            return flag
-        listed = tree("{} IN ({})", named, ids)
-        if clock is None or None in times:
-            return listed
-        return all_of([table.axis(clock).within(min(times) - DAY, max(times) + DAY).sql, listed])
+        with suppress(QueryError):
+            if size.rows > MAX_LISTED or not harmless:
+                return _bounded(table, flag)
+            named = (
+                key.sql
+                if key and key.integer and key in harmless
+                else tree("{} % {}", row_hash(harmless), 2**40)
+            )
+            query = tree("SELECT DISTINCT {} FROM {} AS t WHERE {} ORDER BY 1", named, table.source, flag)
+            ids = [each for (each,) in table.ask(query, f"the slice of {table.label}").rows]
+            return _bounded(table, flag if None in ids or not ids else tree("{} IN ({})", named, ids))
+        return None
 
     @cached_property
     def older_rows(self) -> Repair:
@@ -95,3 +85,19 @@ class Scene:
                 if past.new_rows and (past.recorded or past.table.axes[0].timed)
             },
         )
+
+
+def span_of(table: Table, flag: Expr) -> tuple[int, int] | None:
+    """In a large table: the first time of the flagged rows, and one just after their last."""
+    clock = table.clock
+    if table.now.rows <= LARGE or clock is None or not clock.plain or table.stats(clock).nulls:
+        return None
+    ends = [clock.position_of(tree(f"{each}({{}})", clock.sql)) for each in ("min", "max")]
+    first, last = table.aggregate(ends, f"when the slice of {table.label} is from", flag)
+    return None if first is None else (first, last + 1)
+
+
+def _bounded(table: Table, flag: Expr) -> Expr:
+    """With the span of its times, so that the warehouse can skip the other partitions."""
+    span = span_of(table, flag)
+    return all_of([table.axis(table.clock).within(*span).sql, flag]) if span and table.clock else flag

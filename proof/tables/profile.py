@@ -16,6 +16,8 @@ MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80
 MANY_ROWS = 50_000
 """Above this, quantiles come from a sample."""
+LARGE = 1_000_000
+"""Rows, above which hashing or sorting them all is to be avoided."""
 LEVELS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
 
 Stats = dict[str, dict[str, Any]]
@@ -85,6 +87,10 @@ def measure(ask: Ask, source: Expr, label: str, fields: list[Field]) -> Profile:
     short = [f for f in fields if stats[f.key].pop("length", 0) <= MAX_VALUE_LENGTH]
     discrete = [f for f in short if f.family in ("text", "flag") or f.integer or f.type == "DATE"]
     exact = {f: {"distinct": tree("count(DISTINCT {})", f.sql)} for f in discrete}
+    if rows > LARGE:
+        exact = {
+            f: each for f, each in exact.items() if not 4 * MAX_VALUES < stats[f.key]["distinct"] < rows / 3
+        }
     _scan(ask, source, exact, stats, f"distinct values in {label}")
     some = (
         tree("SELECT * FROM {} AS t WHERE random() < {}", source, MANY_ROWS / rows)
@@ -141,7 +147,10 @@ def _extent(field: Field) -> dict[str, Expr]:
     if field.family == "text":
         found["length"] = tree("avg(length({}))", field.text)
     if field.family in ("number", "time") and not field.private:
-        found |= {"low": tree("min({})", field.position), "high": tree("max({})", field.position)}
+        found |= {
+            "low": field.position_of(tree("min({})", field.sql)),
+            "high": field.position_of(tree("max({})", field.sql)),
+        }
     return found
 
 

@@ -15,7 +15,7 @@ from rootcase.proof.change import Rewrite
 from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.fingerprints import Fingerprints
-from rootcase.proof.tables.profile import FieldProfile, Profile, measure, row_hash
+from rootcase.proof.tables.profile import LARGE, FieldProfile, Profile, measure, row_hash
 from rootcase.proof.tables.regions import Axis, Region, Segment
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.tree import (
@@ -35,8 +35,6 @@ from rootcase.warehouse.sql.tree import (
 MAX_SEGMENT_VALUES = 50
 MAX_SEGMENTS = 8
 SAMPLE_ROWS = 1000
-LARGE = 1_000_000
-"""Rows, above which hashing or sorting them all is to be avoided."""
 
 
 @dataclass(eq=False)

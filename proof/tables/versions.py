@@ -102,6 +102,11 @@ class Version:
 
     def rekeyed(self) -> bool:
         """Whether rows that are gone have come back under other keys, or under none."""
+        rows = self.table.ask(
+            tree("SELECT count(*) FROM {} AS t", self.source), "the earlier count of rows"
+        ).value
+        if self.table.now.rows == rows - self.moved[None].rows:  # No row is new.
+            return False
         content = [each.sql for each in self.fields if each != self.key] or [tree("1")]
         known = tree("SELECT {} FROM {} AS t WHERE {} IS NOT NULL", self.key.sql, self.source, self.key.sql)
         twins = tree("hash({0}) IN (SELECT hash({0}) FROM {1} AS t)", content, self.gone)

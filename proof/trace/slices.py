@@ -215,6 +215,7 @@ class Trace:
             found += [
                 (source, {n: cell(v) for n, v in keys.items()}, None) for source, keys in _sought(step, inner)
             ]
+        picking = {cells.get(each) for each in condition.find_all(exp.Column) if each.table in step.sources}
         if cells:
             select = _from(query, relaxed=step.owner != self.check.id)
             rows = self.steps.define(
@@ -224,7 +225,18 @@ class Trace:
             )
             made = [Want(rows, keys, only, wide) for _, keys, only in found]
             if not self._inquiry.session.warehouse.adapter.shares_ctes:
-                made = self._fetched(made, [c for v, c in cells.items() if self.steps.is_harmless(step, v)])
+                harmless = [c for v, c in cells.items() if self.steps.is_harmless(step, v)]
+                made = self._fetched(made, harmless)
+                # Too many rows may still be told by the few values that picked them, such as their days.
+                for index, want in enumerate(made):
+                    if (
+                        want.listed is None
+                        and want.only is None
+                        and picking < {*want.keys.values()} & {*harmless}
+                    ):
+                        keys = {name: key for name, key in want.keys.items() if key in picking}
+                        (fewer,) = self._fetched([replace(want, keys=keys)], list(keys.values()))
+                        made[index] = want if fewer.listed is None else fewer
             for (source, _, _), want in zip(found, made, strict=True):
                 self._wants[source].append(want)
 

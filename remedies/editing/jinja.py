@@ -70,7 +70,9 @@ def readable(sql: str, dialect: str = DIALECT) -> str:
     if len(text) > WIDTH:
         text = tree.sql(dialect, pretty=True, pad=4, indent=4, max_text_width=WIDTH)
         text = re.sub(rf"({STRING})|\b(SELECT|WHERE|QUALIFY)\n +", lambda m: m[1] or f"{m[2]} ", text)
-    text = re.sub(rf'({STRING}|"[^"]*"|`[^`]*`)|[A-Z]+', lambda found: found[1] or found[0].lower(), text)
+    text = re.sub(
+        rf'({STRING}|"[^"]*"|`[^`]*`)|\b[A-Z][A-Z_\d]*\b', lambda found: found[1] or found[0].lower(), text
+    )
     return re.sub(rf"({STRING})|\bnot ([\w.]+) is null\b", lambda m: m[1] or f"{m[2]} is not null", text)
 
 

@@ -17,6 +17,7 @@ from support.cli import ROOTCASE
 from support.projects import make_project
 
 FILES = {
+    "rootcase.toml": "warehouse.query_timeout_seconds = 600",  # For a worker of two cores.
     "models/sources.yml": "sources: [{name: big, tables: [{name: entries}, {name: closings}]}]",
     "models/daily.sql": """{{ config(materialized='table') }}
         select day, sum(cents) as cents from {{ source('big', 'entries') }} group by 1""",
@@ -50,8 +51,7 @@ def main(millions):
         dbt = {"seconds": round(time.monotonic() - started), "bytes": read(port, '"app": "dbt"') - before}
 
         started, command = time.monotonic(), [ROOTCASE, "investigate", "--json"]
-        env = os.environ | {"ROOTCASE_WAREHOUSE_QUERY_TIMEOUT_SECONDS": "600"}  # For a worker of two cores.
-        with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as process:
             status, peak = Path(f"/proc/{process.pid}/status"), 0
             while process.poll() is None:
                 high = [line.split()[1] for line in status.read_text().splitlines() if "VmHWM" in line]

@@ -50,7 +50,7 @@ class Site(shop.Shop):
             files = {path: text.replace(theirs, ours) for path, text in files.items()}
         site = cls(make_project(root, files), name, engine, port, output)
         site.sign_in()
-        site.sql("CREATE SCHEMA IF NOT EXISTS raw")
+        site.sql(getattr(engine, "SCHEMA", "CREATE SCHEMA IF NOT EXISTS raw"))
         site.load(shop.DAYS.format(first=0, last=50))
         site.run_dbt("build", expect=0)
         return site
@@ -121,7 +121,7 @@ class Site(shop.Shop):
         for node in map(project.nodes.get, project.upstream("model.shop.sales")):
             if node.kind == "model" and node.relation and hasattr(self.engine, "DROP"):
                 with suppress(Exception):  # The views went with their tables. Some can no longer be made.
-                    self.sql(f"CREATE VIEW {node.relation.sql} AS {node.sql}")
+                    self.sql(f"CREATE OR REPLACE VIEW {node.relation.sql} AS {node.sql}")
 
     def in_place(self, *statements):
         """The healthy new days arrive, and the warehouse's own SQL then changes them."""

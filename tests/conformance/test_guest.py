@@ -44,9 +44,13 @@ def failed(site):
 
 def investigate(site, home, server, **settings):
     """The one incident that is filed, in a home of its own."""
-    env = {f"ROOTCASE_{name.upper()}": str(value) for name, value in settings.items()}
-    env |= {"ROOTCASE_HOME": str(home), "TEMPORAL_ADDRESS": server.address}
-    (case,) = rootcase("investigate", "--json", cwd=site.dbt.root, expect=1, env=env).json["incidents"]
+    env = {"ROOTCASE_HOME": str(home), "TEMPORAL_ADDRESS": server.address}
+    lines = (f"{table}.{key} = {value}" for table, own in settings.items() for key, value in own.items())
+    site.dbt.write({"rootcase.toml": "\n".join(lines)})
+    try:
+        (case,) = rootcase("investigate", "--json", cwd=site.dbt.root, expect=1, env=env).json["incidents"]
+    finally:
+        (site.dbt.root / "rootcase.toml").unlink()
     shown = " ".join(rootcase("show", case["id"], cwd=site.dbt.root, expect=0, env=env).stdout.split())
     assert case["status"] == "awaiting_verdict" and case["grade"] != "proven"
     assert not case["ruled_out"] and "Ruled out" not in shown
@@ -109,7 +113,9 @@ def test_a_timeout(site, failed, tmp_path, server):
         results = json.loads((path := site.dbt.root / "target/run_results.json").read_text())
         results["results"][0] |= {"status": "fail", "failures": 1}
         path.write_text(json.dumps(results | {"args": results["args"] | {"which": "test"}}))
-        shown = investigate(site, tmp_path, server, warehouse_query_timeout_seconds=3, search_max_queries=12)
+        shown = investigate(
+            site, tmp_path, server, warehouse={"query_timeout_seconds": 3}, search={"max_queries": 12}
+        )
     finally:
         (site.dbt.root / "tests/slow.sql").unlink()
         site.run_dbt("test", "--select", "orders_are_paid", expect=1)
@@ -135,8 +141,6 @@ def test_a_missing_grant(site, failed, tmp_path, server):
 
 
 def test_a_spent_budget(failed, tmp_path, server):
-    budget = (
-        {"search_max_gigabytes": 0.0005} if hasattr(failed.engine, "BYTES") else {"search_max_queries": 9}
-    )
-    shown = investigate(failed, tmp_path, server, **budget)
+    budget = {"max_gigabytes": 0.0005} if hasattr(failed.engine, "BYTES") else {"max_queries": 9}
+    shown = investigate(failed, tmp_path, server, search=budget)
     assert "The search stopped early" in shown and "Not examined in full: orders_are_paid, and " in shown

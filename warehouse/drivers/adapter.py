@@ -123,6 +123,9 @@ class Adapter:
         """In dbt's Python: runs a statement on the connection that dbt opened."""
         raise NotImplementedError
 
+    def cast(self, value: str, kind: str) -> str:
+        return f"CAST({value} AS {kind})"
+
     def try_cast(self, value: str, kind: str) -> str:
         return f"TRY_CAST({value} AS {kind})"
 

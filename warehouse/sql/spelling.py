@@ -196,7 +196,7 @@ class Speller:
             return tree("CASE WHEN {0} THEN 'true' WHEN NOT {0} THEN 'false' END", node.this).copy()
         if isinstance(node.this, exp.Null) and kind.is_type("userdefined", *exp.DataType.NESTED_TYPES):
             return exp.Null()
-        return self._held(f"CAST({self._written(node.this)} AS {self._type(kind)})", kind)
+        return self._held(self.adapter.cast(self._written(node.this), self._type(kind)), kind)
 
     def _try_cast(self, node: Expr) -> Expr:
         kind = node.args["to"]
