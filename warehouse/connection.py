@@ -282,7 +282,7 @@ class Warehouse:
         for table, keeps_all in self._filters.items():
             # The engine's SQL gives every table an alias. The user's own has its filter.
             name = r"\W?\.\W?".join(map(re.escape, table.split(".")))
-            read = rf"(?i)(FROM|JOIN) ((?:\S+\.)?\W?{name}[`\x22]?(?: FOR VERSION AS OF \d+)?)(?= AS )"
+            read = rf"(?i)\b(FROM|JOIN) ((?:\S+\.)?\W?{name}[`\x22]?(?: FOR VERSION AS OF \d+)?)(?= AS )"
             sql = re.sub(read, lambda m, kept=keeps_all: f"{m[1]} (SELECT * FROM {m[2]} WHERE {kept})", sql)  # type: ignore[misc]
         if not sql.startswith("DESCRIBE"):
             sql = self.adapter.limit.format(sql=sql, rows=MAX_ROWS + 1)

@@ -122,9 +122,10 @@ def version_of(warehouse: Warehouse, table: Table, healthy_at: datetime | None) 
     stored, key = table.node.relation, table.own_id
     if not (warehouse.adapter.as_of and stored and key) or table.node.kind == "snapshot":
         return None
-    at, writes = healthy_at or datetime.now(UTC) - WINDOW, warehouse.relations.writes(stored)
+    at = healthy_at or datetime.now(UTC) - WINDOW
+    writes = warehouse.relations.writes(stored) if "{version}" in warehouse.adapter.as_of else []
     versions: list[Write | None] = [None, None]
-    if any(write.version is not None for write in writes):
+    if writes:
         changes = [index for index, write in enumerate(writes[:-1]) if write.operation not in _KEEPING]
         if not (since := [index for index in changes if writes[index].at > at]):
             return None

@@ -134,7 +134,8 @@ class Steps:
                 template = template or self._inquiry.replayer.template(owner)
             if template:
                 sources = {
-                    f"__asset_{i}": self.source(asset) for i, asset in enumerate(sorted(template.assets))
+                    self.fold(f"__asset_{i}", quoted=False): self.source(asset)
+                    for i, asset in enumerate(sorted(template.assets))
                 }
                 try:
                     self._cut[owner] = self._steps(owner, template, sources)
@@ -155,10 +156,10 @@ class Steps:
             self._stored[asset] = Stored(node, {name: known.get(name, "plain") for name in names})
         return self._stored[asset]
 
-    def fold(self, name: str) -> str:
+    def fold(self, name: str, *, quoted: bool = True) -> str:
         """A stored column's name as qualified SQL has it."""
         dialect = sqlglot.Dialect.get_or_raise(self.dialect)
-        return dialect.normalize_identifier(exp.to_identifier(name, quoted=True)).name
+        return dialect.normalize_identifier(exp.to_identifier(name, quoted=quoted)).name
 
     def origins(self, source: Source, name: str) -> set[ColumnRef]:
         """The columns of sources, seeds and snapshots that an output repeats."""

@@ -27,7 +27,7 @@ IN_PLACE = {
     ),
     "moved on to a new status": (
         ["UPDATE raw.orders SET status = 'lost' WHERE id % 97 = 0"],
-        ("orders", "status", "category", "verified"),
+        ("orders", "status", "wrong_values", "verified"),
     ),
     "back under other keys": (["UPDATE raw.customers SET id = id + 9000 WHERE id IN (20, 21, 77)"], None),
 }

@@ -16,8 +16,13 @@ def test_the_same_causes(site, reference, incident):
     print(len(log), "queries", *(f"{q.purpose}: {q.error}\n{q.sql[:3000]}" for q in log if q.error), sep="\n")
     assert [limit for finding in findings for limit in finding.limits if "no answer" in limit] == []
     assert folded(findings) == folded(expected) != []
+    assert followed(findings) >= followed(expected)
     if incident in VALID:
         assert all(each.grade == "verified" and each.assumption for f in findings for each in f.causes)
+
+
+def followed(findings):
+    return {each.asset for finding in findings for each in finding.slices if not each.whole}
 
 
 def folded(findings):

@@ -13,6 +13,8 @@ from typing import Any
 from rootcase.warehouse.drivers.adapter import Adapter, Answer, Request, Type
 
 _JSON = "to_json_string({0})"
+_RETRY_SECONDS = 10
+"""The client would try a server that is away for ten minutes."""
 _LEAST_BILLED = 10 * 2**20
 
 
@@ -76,20 +78,21 @@ GRANT `roles/bigquery.dataViewer` ON SCHEMA {place} TO 'serviceAccount:ACCOUNT';
     }
 
     def execute(self, handle: Any, request: Request) -> Answer:
-        config = import_module("google.cloud.bigquery").QueryJobConfig
+        bigquery = import_module("google.cloud.bigquery")
         labels = {"rootcase": re.sub("[^a-z0-9_-]", "_", request.tag.lower())[:63]}
-        estimate = handle.query(request.sql, config(dry_run=True, labels=labels), timeout=request.seconds)
-        if (estimate.total_bytes_processed or 0) > request.max_bytes or request.max_bytes < _LEAST_BILLED:
+        retry = bigquery.DEFAULT_RETRY.with_deadline(_RETRY_SECONDS)
+
+        def start(**options: object) -> Any:
+            config = bigquery.QueryJobConfig(labels=labels, **options)
+            return handle.query(request.sql, config, retry=retry, job_retry=None, timeout=request.seconds)
+
+        if max(start(dry_run=True).total_bytes_processed or 0, _LEAST_BILLED) > request.max_bytes:
             raise OverflowError
-        limits = {
-            "maximum_bytes_billed": request.max_bytes,
-            "job_timeout_ms": math.ceil(request.seconds * 1000),
-        }
-        job = handle.query(
-            request.sql, config(labels=labels, **limits), timeout=request.seconds, job_retry=None
-        )
+        job = start(maximum_bytes_billed=request.max_bytes, job_timeout_ms=math.ceil(request.seconds * 1000))
         request.cancel = job.cancel
-        result = job.result(max_results=request.max_rows, timeout=request.seconds + 30)
+        result = job.result(
+            max_results=request.max_rows, retry=retry, job_retry=None, timeout=request.seconds + 30
+        )
         rows = [row.values() for row in result]
         types = ["ARRAY" if each.mode == "REPEATED" else each.field_type for each in result.schema]
         return Answer([each.name for each in result.schema], types, rows, job.total_bytes_billed or 0)

@@ -13,6 +13,7 @@ from rootcase.warehouse.drivers.adapter import Answer, Request
 class Databricks(Spark):
     dialect = system = "databricks"
     limit = "{sql}"
+    goes_stale = False
     listing = """SELECT table_catalog, table_schema, table_name, FALSE AS is_view, column_name, full_data_type
 FROM {catalog}.information_schema.columns WHERE table_schema = lower({schema}) ORDER BY ordinal_position"""
     writes = """SELECT unix_micros(`timestamp`) AS written_at, version,

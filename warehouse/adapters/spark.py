@@ -15,6 +15,7 @@ class Spark(Adapter):
     json_path = "$['{}']"
     backreference = "$"
     qualify = False
+    goes_stale = True  # It remembers which files a table had.
     max_statement = 16_000_000
     spellings = {
         "hash_text({0})": f"(xxhash64({{0}}) & {2**63 - 1})",

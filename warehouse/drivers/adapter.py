@@ -35,6 +35,8 @@ class Request:
     seconds: float
     max_bytes: int
     tag: str
+    session: str = ""
+    """Differs from one of Rootcase's sessions to the next."""
     cancel: Callable[[], object] | None = None
     """Is called from another thread. `Adapter.execute` replaces dbt's way, which takes a new connection."""
 
@@ -73,6 +75,8 @@ class Adapter:
     system: str
     """OpenTelemetry's."""
     through_dbt = True
+    goes_stale = False
+    """Whether a connection can miss what others have written since, so that each session needs a new one."""
 
     # The engine's SQL, in this dialect. sqlglot writes whatever is not named here.
     spellings: dict[str, str | None] = {}

@@ -68,7 +68,7 @@ class Server:
         self.adapter, self.request = _own(f"adapters.{name}").ADAPTER, _own("drivers.adapter").Request
         self.running: dict[int, Any] = {}
         self.connections: Any = None
-        self.turn = threading.Lock()
+        self.turn, self.own = threading.Lock(), threading.local()
 
     def serve(self) -> None:
         pool = ThreadPoolExecutor(THREADS)
@@ -94,17 +94,23 @@ class Server:
 
     def answer(self, number: int) -> None:
         request, reply = self.running.get(number), None
+        if request and self.adapter.goes_stale and getattr(self.own, "session", "") != request.session:
+            self.own.session = request.session
+            self.disconnect()
         while request and not reply:
             reused = self.connections.get_if_exists() is not None
             reply = self.attempt(request)
             if "unopened" in reply or self.adapter.meaning(reply.get("error", ""))[0] == "lost":
-                with suppress(Exception):
-                    self.connections.release()
-                self.connections.clear_thread_connection()
+                self.disconnect()
                 # A connection that has lain idle may only have expired.
                 request, reply = (self.running.get(number), None) if reused else (None, reply)
         self.running.pop(number, None)
         self.reply(id=number, **reply or {})
+
+    def disconnect(self) -> None:
+        with suppress(Exception):
+            self.connections.release()
+        self.connections.clear_thread_connection()
 
     def attempt(self, request: Any) -> dict[str, Any]:
         try:

@@ -10,6 +10,7 @@ import re
 import subprocess
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -178,7 +179,7 @@ class ThroughDbt:
     one_state = False
 
     def __init__(self, adapter: Adapter, target: Target, settings: WarehouseSettings) -> None:
-        self._adapter, self._target = adapter, target
+        self._adapter, self._target, self._session = adapter, target, uuid.uuid4().hex
         self._child = _child(target, settings)
         if not self._child.signed_in:
             try:
@@ -188,7 +189,11 @@ class ThroughDbt:
             self._child.signed_in = True
 
     def run(self, request: Request, cancelled: Callable[[], bool]) -> Answer:
-        reply = self._child.ask({"request": vars(request)}, request.seconds + GRACE_SECONDS, cancelled)
+        reply = self._child.ask(
+            {"request": vars(request) | {"session": self._session}},
+            request.seconds + GRACE_SECONDS,
+            cancelled,
+        )
         if reply is None:
             raise TimedOut(request.seconds)
         if "unopened" in reply:

@@ -217,6 +217,7 @@ class Speller:
 
     def _member(self, word: str, document: Expr, key: str, *more: Expr) -> Expr:
         path = self.adapter.json_path.format(re.sub(r"""(["'\\])""", r"\\\1", key))
+        path = f"$.{key}" if path.startswith("$.") and re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else path
         keys = map(exp.Literal.string, (key, path))
         return exp.Anonymous(this=word, expressions=[document.copy(), *keys, *more])
 

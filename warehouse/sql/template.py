@@ -18,6 +18,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.privacy.comments import without_comments
+from rootcase.warehouse.sql import verbatim
 from rootcase.warehouse.sql.text import DIALECT, ident, plain_spaces
 
 EPHEMERAL_PREFIX = "__dbt__cte__"
@@ -63,7 +64,7 @@ class Template:
         sql = without_comments(plain_spaces(sql), project.dialect) if node else plain_spaces(sql)
         dialect = project.dialect if node else DIALECT
         try:
-            tokens = sqlglot.tokenize(sql, project.dialect)
+            tokens = sqlglot.tokenize(sql if node else _disarmed(sql, project.dialect), project.dialect)
         except TokenError:
             return cls((sql,), dialect)
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -106,6 +107,16 @@ def _swap(reference: _Reference, names: Mapping[str, str]) -> str:
     if reference.alias is None:
         return name
     return reference.alias if reference.qualifier else f"{name} AS {reference.alias}"
+
+
+def _disarmed(rule: str, dialect: str) -> str:
+    """As long as the rule, without what the project's dialect would read otherwise than the engine's does."""
+    parts, position = [], 0
+    for start, end, _ in (*verbatim.spans(rule, dialect), (len(rule), len(rule), False)):
+        own = rule[position:start]
+        parts += [own if dialect == DIALECT else own.replace("//", "/ ").replace("\\", "_"), rule[start:end]]
+        position = end
+    return "".join(parts)
 
 
 def _word(sql: str, token: Token) -> str:

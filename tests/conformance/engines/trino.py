@@ -19,7 +19,7 @@ CONTROLS = (
     "query_max_scan_physical_bytes=1000000000B",
 )
 SLOW = "select max(a * b % c) as n from " + ", ".join(
-    f"unnest(sequence(1, 9999)) as {x}s({x})" for x in "abc"
+    f"unnest(sequence(1, 9999)) as {x}_values({x})" for x in "abc"
 )
 SERVER = TOOLS / "engines/trino-server"
 JVM = "-XX:+UseG1GC -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512M -Djdk.attach.allowAttachSelf=true"
