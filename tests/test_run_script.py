@@ -47,7 +47,7 @@ def test_a_missing_postgresql_is_installed(tmp_path, user, installs):
     programs = {
         "id": f"echo {user}",
         "ls": "[ -s log ]",  # Of Debian's folder.
-        "uv": 'case "$*" in *fetch_postgres*) echo conda-forge ;; *pytest*) echo pytest ;; esac >>log',
+        "uv": 'case "$*" in *fetch_conda*) echo conda-forge ;; *pytest*) echo pytest ;; esac >>log',
         "apt-get": 'case "$*" in *postgresql) echo apt-get >>log ;; esac',
         "pg_conftool": "true",
         "dirname": f'echo "{tmp_path}"',

@@ -36,6 +36,12 @@ def reference(on_duckdb, tmp_path):
     return shop.Shop(on_duckdb.dbt.copy(tmp_path / "reference"))
 
 
+@pytest.fixture(autouse=True)
+def what_it_can(request):
+    if any(each in request.node.name for each in getattr(engine(ON), "LACKS", ())):
+        pytest.skip(f"{ON} cannot do this")
+
+
 @pytest.fixture(scope="session")
 def own_connection():
     if hasattr(engine(ON), "RUNS_ON"):

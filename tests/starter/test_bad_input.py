@@ -56,9 +56,9 @@ def test_a_command_that_ran_no_tests(shop):
 
 
 def test_an_unsupported_warehouse(shop):
-    shop.write({"other/profiles.yml": "shop: {target: dev, outputs: {dev: {}, live: {type: snowflake}}}"})
+    shop.write({"other/profiles.yml": "shop: {target: dev, outputs: {dev: {}, live: {type: exasol}}}"})
     message = refused("investigate", "--profiles-dir", "other", "--target", "live", cwd=shop.root)
-    assert "`snowflake` is not supported" in message
+    assert "`exasol` is not supported" in message
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "run_results.json"])

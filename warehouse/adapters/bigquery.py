@@ -13,6 +13,7 @@ from typing import Any
 from rootcase.warehouse.drivers.adapter import Adapter, Answer, Request, Type
 
 _JSON = "to_json_string({0})"
+_PARSED = "parse_json({0}, wide_number_mode => 'round')"
 _RETRY_SECONDS = 10
 """The client would try a server that is away for ten minutes."""
 _LEAST_BILLED = 10 * 2**20
@@ -32,8 +33,10 @@ class BigQuery(Adapter):
         "to_json({0})": _JSON,
         "json_member({0}, {1}, {2})": "json_query({0}, {2})",
         "json_text({0}, {1}, {2})": "json_value({0}, {2})",
-        "json_put({0}, {1}, {2}, {3})": "to_json_string(json_set(parse_json(coalesce({0}, '{{}}')), {2}, "
-        "parse_json({3})))",
+        "json_put({0}, {1}, {2}, {3})": "to_json_string(json_set("
+        + ", ".join((_PARSED.format("coalesce({0}, '{{}}')"), "{2}", _PARSED.format("{3}")))
+        + "))",
+        "float_key({0})": "CAST({0} AS STRING)",
     }
     casts = {
         "INT128": "BIGNUMERIC",
@@ -50,7 +53,7 @@ class BigQuery(Adapter):
         "BIGNUMERIC.*": Type("DECIMAL"),
         "DATETIME": Type("TIMESTAMP"),
         "TIMESTAMP": Type("TIMESTAMP WITH TIME ZONE"),
-        "JSON": Type("JSON", _JSON, "parse_json({0})"),
+        "JSON": Type("JSON", _JSON, _PARSED),
         "BYTES.*": Type("BLOB", "to_hex({0})", "from_hex({0})"),
         "(ARRAY|GEOGRAPHY|RANGE).*": Type(r"\1", _JSON),
         "STRUCT.*|RECORD": Type("ROW", _JSON),
@@ -98,6 +101,8 @@ GRANT `roles/bigquery.dataViewer` ON SCHEMA {place} TO 'serviceAccount:ACCOUNT';
         return Answer([each.name for each in result.schema], types, rows, job.total_bytes_billed or 0)
 
     def try_cast(self, value: str, kind: str) -> str:
+        if kind == "DATETIME":  # Text may end in a zone.
+            return f"CAST(SAFE_CAST({value} AS TIMESTAMP) AS DATETIME)"
         return f"SAFE_CAST({value} AS {kind})"
 
     def all_partitions(self, column: str, kind: str) -> str:

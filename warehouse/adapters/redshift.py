@@ -19,6 +19,8 @@ class Redshift(Adapter):
         "hash_text({0})": f"(fnv_hash({{0}}) & {2**63 - 1})",
         "epoch_us({0})": "datediff(microsecond, TIMESTAMP '1970-01-01', CAST({0} AS TIMESTAMP))",
         "make_timestamp({0})": "(TIMESTAMP '1970-01-01' + {0} * INTERVAL '1 microsecond')",
+        "{0} IS DISTINCT FROM {1}": "coalesce({0} <> {1}, NOT ({0} IS NULL AND {1} IS NULL))",
+        "isfinite({0})": "(abs({0}) < CAST('1e308' AS DOUBLE PRECISION))",
         "now()": "getdate()",
         "printf('%.9g', {0})": "CAST(CAST({0} AS REAL) AS VARCHAR)",
         "correlation({0}, {1})": "(avg({0} * {1}) - avg({0}) * avg({1})) "

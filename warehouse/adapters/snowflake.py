@@ -19,6 +19,7 @@ class Snowflake(Adapter):
         "hash_all({0})": f"abs(hash({{0}}) % {2**62})",
         "epoch_us({0})": "date_part(epoch_microsecond, {0})",
         "make_timestamp({0})": "to_timestamp_ntz({0}, 6)",
+        "random()": "uniform(0::FLOAT, 1::FLOAT, random())",
         "later({0}, {1})": "dateadd(microsecond, {1}, {0})",
         "printf('%.9g', {0})": "to_varchar({0}, '9.99999999EEEE')",
         "regexp_matches({0}, {1})": "(regexp_instr({0}, {1}) > 0)",
@@ -93,7 +94,10 @@ GRANT SELECT ON FUTURE VIEWS IN SCHEMA {place} TO ROLE rootcase;"""
         return Answer([each.name for each in described], types, rows)
 
     def try_cast(self, value: str, kind: str) -> str:
-        return f"TRY_CAST(CAST({value} AS VARCHAR) AS {kind})"  # It takes only text.
+        text = f"CAST({value} AS VARCHAR)"  # It takes only text.
+        if kind.startswith(("DATE", "TIMESTAMP")):  # It would read any integer as an epoch.
+            text = f"CASE WHEN regexp_instr({text}, '^ *[0-9]{{4}}-[0-9]{{1,2}}-[0-9]') > 0 THEN {text} END"
+        return f"TRY_CAST({text} AS {kind})"
 
 
 ADAPTER = Snowflake()

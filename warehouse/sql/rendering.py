@@ -201,7 +201,10 @@ class _Renderer(Speller):
         elif not node.is_star and (found := self._lookup(node)):
             node.this.set("this", found[0])
             node.meta[KIND] = found[1].name
-            if found[1].read and not _passes_on(node):
+            keyed = self.adapter.spellings.get("float_key({0})")  # Some cannot partition by a float.
+            if keyed and node.arg_key == "partition_by" and found[1].name == "DOUBLE":
+                node.replace(_filled(keyed, node.copy()))
+            elif found[1].read and not _passes_on(node):
                 read = _filled(found[1].read, node.copy())
                 node.replace(
                     named(read, node.name)

@@ -4,10 +4,12 @@ PostgreSQL is given the functions that only Redshift has, as Redshift's referenc
 given no syntax, so TRY_CAST and the longest VARCHAR stay PostgreSQL's.
 """
 
-from rootcase.warehouse.adapters.postgres import Snapshot
+from rootcase.warehouse.adapters.postgres import _SETTINGS, Snapshot
 from rootcase.warehouse.adapters.redshift import ADAPTER
 
 RUNS_ON = "postgres"
+LACKS = ("json key", "a_key_is_set")
+"""It has no function that sets a key of a document."""
 FUNCTIONS = {
     "fnv_hash(text) RETURNS bigint": "hashtextextended($1, 0)",
     "datediff(text, timestamp, timestamp) RETURNS bigint": "extract(epoch FROM $3 - $2) * 1000000",
@@ -29,6 +31,7 @@ def borrow(host, patch, site):
         host, "types", {"JSON": host.types["JSON"]._replace(name="VARCHAR", read="CAST({0} AS TEXT)")}
     )
     patch.setattr(host, "dialect", ADAPTER.dialect)
+    patch.setitem(_SETTINGS, "standard_conforming_strings", "off")  # A backslash escapes.
     run = Snapshot.run
 
     def in_its_words(driver, request, cancelled):
