@@ -134,6 +134,13 @@ def _logged(rows: list[tuple[Any, ...]]) -> list[list[Scalar]]:
     ]
 
 
+def _filtered(sql: str, table: str, condition: str) -> str:
+    """The engine's SQL gives every table an alias. Where the user's own does not, it has its filter."""
+    name = r"\W?\.\W?".join(map(re.escape, table.split(".")))
+    read = rf'(?i)\b(FROM|JOIN) ((?:\S+\.)?\W?{name}[`"]?(?: FOR VERSION AS OF \d+)?)(?= AS )'
+    return re.sub(read, lambda found: f"{found[1]} (SELECT * FROM {found[2]} WHERE {condition})", sql)
+
+
 class Warehouse:
     """Open only inside `with`, and for one thread."""
 
@@ -205,7 +212,7 @@ class Warehouse:
     def columns(self, relation: Relation) -> dict[str, str] | None:
         """Each column's type by its physical name, in order. None if there is no such relation."""
         found = self.relations.columns(relation)
-        return found and {name: kind.name for name, kind in found.items()}
+        return {name: kind.name for name, kind in found.items()} if found else None
 
     def _about_itself(self, sql: str, purpose: str) -> Answer | None:
         answer = self._ask(sql, None, purpose, _MetadataMask())
@@ -280,10 +287,7 @@ class Warehouse:
     def _run(self, given: str) -> Answer:
         sql, visit = given, self.visit
         for table, keeps_all in self._filters.items():
-            # The engine's SQL gives every table an alias. The user's own has its filter.
-            name = r"\W?\.\W?".join(map(re.escape, table.split(".")))
-            read = rf"(?i)\b(FROM|JOIN) ((?:\S+\.)?\W?{name}[`\x22]?(?: FOR VERSION AS OF \d+)?)(?= AS )"
-            sql = re.sub(read, lambda m, kept=keeps_all: f"{m[1]} (SELECT * FROM {m[2]} WHERE {kept})", sql)  # type: ignore[misc]
+            sql = _filtered(sql, table, keeps_all)
         if not sql.startswith("DESCRIBE"):
             sql = self.adapter.limit.format(sql=sql, rows=MAX_ROWS + 1)
         if len(sql) > self.adapter.max_statement:

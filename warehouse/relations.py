@@ -55,9 +55,10 @@ class Relations:
     def _listing(self, relation: Relation) -> dict[tuple[str, ...], tuple[bool, Columns]] | None:
         sql = self._filled(self._adapter.listing, relation)
         if sql not in self._listings:
-            answer, found = self._ask(sql, "List the warehouse's columns") if sql else None, {}
+            answer = self._ask(sql, "List the warehouse's columns") if sql else None
+            found: dict[tuple[str, ...], tuple[bool, Columns]] = {}
             for *parts, afresh, name, kind in answer.rows if answer else ():
-                entry = found.setdefault(tuple(map(str.lower, parts)), (afresh, {}))  # type: ignore[var-annotated]
+                entry = found.setdefault(tuple(map(str.lower, parts)), (afresh, {}))
                 entry[1][name] = self._adapter.type_of(kind)
             self._listings[sql] = found if answer else None
         return self._listings[sql]

@@ -53,7 +53,8 @@ def open_guarded(
 ) -> Iterator[Session]:
     """A session that also masks what the catalog marks. `refresh` asks a server for its marks again."""
     marks = partial(catalog_marks, settings, store, refresh=refresh)
-    with open_session(settings, options, marks=marks, visit=case and _visit(settings, case)) as session:
+    visit = _visit(settings, case) if case else None
+    with open_session(settings, options, marks=marks, visit=visit) as session:
         apply_marks(settings, store, session.project, session.lineage, session.pii)
         yield session
 

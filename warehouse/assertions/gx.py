@@ -91,7 +91,7 @@ class _Compiler(SQLCompiler):
 
 
 class _Names(IdentifierPreparer):
-    def quote(self, name: str, *_: Any) -> str:  # type: ignore[override]
+    def quote(self, name: str, *_: Any) -> str:
         return ident(name)
 
 

@@ -54,7 +54,7 @@ def _connections(place: dict[str, Any], adapter: Any) -> Any:
         profiles.read_profile(place["profiles_dir"]), place["profile"], renderer, place["target"]
     )
     adapter.prepare(profile.credentials)
-    unset = dict.fromkeys(("flags", "quoting", "cli_vars"), {})  # noqa: RUF024
+    unset: dict[str, object] = {"flags": {}, "quoting": {}, "cli_vars": {}}
     config = SimpleNamespace(**vars(profile) | unset, project_name="rootcase", query_comment=None)
     config.log_cache_events = False
     kind = import_module("dbt.adapters.factory").get_adapter_class_by_name(profile.credentials.type)

@@ -67,10 +67,8 @@ def dbt_python(target: Target, settings: WarehouseSettings) -> str:
 
 
 def _pythons(target: Target) -> Iterator[str]:
-    for folder in (
-        *os.get_exec_path(),
-        *(target.project_dir / ".venv" / each for each in ("bin", "Scripts")),
-    ):
+    own = [str(target.project_dir / ".venv" / each) for each in ("bin", "Scripts")]
+    for folder in [*os.get_exec_path(), *own]:
         for dbt in (file for name in ("dbt", "dbt.exe") if (file := Path(folder, name)).is_file()):
             with suppress(OSError), dbt.open("rb") as script:
                 if named := re.fullmatch(rb"#!(/\S*python[\d.]*)( -\w+)?\s*", script.readline(500)):

@@ -109,7 +109,7 @@ class _Renderer(Speller):
 
     def _name_sources(self, select: exp.Select) -> None:
         if select.args.get("where") and not select.args.get("from_"):
-            select.from_(tree("SELECT 1 AS one").subquery("one"), copy=False)
+            select.from_(exp.select("1 AS one").subquery("one"), copy=False)
         for index, source in enumerate(_sources(select)):
             if not source.alias:
                 own = source.this.copy() if isinstance(source.this, exp.Identifier) else None

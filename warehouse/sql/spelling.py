@@ -281,9 +281,7 @@ def _in_order(text: Expr, layouts: Iterable[str]) -> Iterable[Expr]:
     for layout in layouts:
         order = re.findall("%(.)", layout)
         parts = _DATE_PARTS | (dict.fromkeys("md", "([0-9]{2})") if len(layout) == 6 else {})
-        pattern = (
-            "^" + re.sub("%(.)", lambda found, p=parts: p[found[1]], layout.replace(".", "[.]")) + "( |$)"
-        )  # type: ignore[misc]
+        pattern = "^" + re.sub("%(.)", r"{\1}", layout.replace(".", "[.]")).format(**parts) + "( |$)"
         iso = "-".join(f"\\{order.index(part if part in order else 'b') + 1}" for part in "Ymd") + r"\4"
         yield tree(
             "CASE WHEN regexp_matches({0}, {1}) THEN regexp_replace({0}, {1}, {2}) END", text, pattern, iso
