@@ -96,7 +96,7 @@ GRANT SELECT ON FUTURE VIEWS IN SCHEMA {place} TO ROLE rootcase;"""
     def try_cast(self, value: str, kind: str) -> str:
         text = f"CAST({value} AS VARCHAR)"  # It takes only text.
         if kind.startswith(("DATE", "TIMESTAMP")):  # It would read any integer as an epoch.
-            text = f"CASE WHEN regexp_instr({text}, '^ *[0-9]{{4}}-[0-9]{{1,2}}-[0-9]') > 0 THEN {text} END"
+            text = f"regexp_substr({text}, '^ *[0-9]{{4}}-[0-9]{{1,2}}-[0-9].*')"
         return f"TRY_CAST({text} AS {kind})"
 
 
