@@ -44,7 +44,8 @@ def verify(
     except BudgetSpentError as budget:
         search.inquiry.stopped = True
         search.inquiry.limit(f"The search stopped early: it used its {budget}.")
-        search.inquiry.limit(search.not_examined())
+        if left := search.not_examined():
+            search.inquiry.limit(left)
     search.inquiry.budgeted = False
     return findings(search.inquiry, search.examined, recipes)
 

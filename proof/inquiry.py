@@ -80,7 +80,7 @@ class Inquiry:
         return [each for each in self.session.warehouse.unanswered if each.query_id not in self._spared]
 
     def limit(self, text: str) -> None:
-        if text and text not in self.limits:
+        if text not in self.limits:
             self.limits.append(text)
 
     def rule_out(self, asset: str, column: str | None, suspicion: str, reason: str) -> None:

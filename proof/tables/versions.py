@@ -9,7 +9,7 @@ from rootcase.proof.tables.fields import Field, batches
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.relations import Write
-from rootcase.warehouse.sql.tree import Expr, all_of, column, count_if, lookup, relation, tree
+from rootcase.warehouse.sql.tree import Expr, all_of, column, count_if, lookup, named, relation, tree
 
 WINDOW = timedelta(hours=23)
 """How far back to look where no healthy build is known. Snowflake keeps a day."""
@@ -93,12 +93,12 @@ class Version:
         present = tree(
             "SELECT {} FROM {} AS t WHERE {}", self.key.sql, self.table.source, self.moved[None].keys
         )
-        cells = [each.sql if each in self.fields else each.typed(None) for each in self.table.columns]
-        named = [
-            cell.as_(each.column, quoted=True) for cell, each in zip(cells, self.table.columns, strict=True)
+        cells = [
+            named(each.sql if each in self.fields else each.typed(None), each.column)
+            for each in self.table.columns
         ]
         select = "SELECT {} FROM {} AS t WHERE {} NOT IN ({})"
-        return tree(select, named, self.rows(self.source, None), self.key.sql, present)
+        return tree(select, cells, self.rows(self.source, None), self.key.sql, present)
 
     def rekeyed(self) -> bool:
         """Whether rows that are gone have come back under other keys, or under none."""

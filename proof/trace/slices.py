@@ -226,19 +226,17 @@ class Trace:
             made = [Want(rows, keys, only, wide) for _, keys, only in found]
             if not self._inquiry.session.warehouse.adapter.shares_ctes:
                 harmless = [c for v, c in cells.items() if self.steps.is_harmless(step, v)]
-                made = self._fetched(made, harmless)
-                # Too many rows may still be told by the few values that picked them, such as their days.
-                for index, want in enumerate(made):
-                    if (
-                        want.listed is None
-                        and want.only is None
-                        and picking < {*want.keys.values()} & {*harmless}
-                    ):
-                        keys = {name: key for name, key in want.keys.items() if key in picking}
-                        (fewer,) = self._fetched([replace(want, keys=keys)], list(keys.values()))
-                        made[index] = want if fewer.listed is None else fewer
+                made = [self._by_picking(each, picking, harmless) for each in self._fetched(made, harmless)]
             for (source, _, _), want in zip(found, made, strict=True):
                 self._wants[source].append(want)
+
+    def _by_picking(self, want: Want, picking: set[Expr | None], harmless: list[Expr]) -> Want:
+        """Too many rows to list may still be told by the few values that picked them, such as their days."""
+        if want.listed is None and want.only is None and picking < {*want.keys.values()} & {*harmless}:
+            keys = {name: key for name, key in want.keys.items() if key in picking}
+            (fewer,) = self._fetched([replace(want, keys=keys)], list(keys.values()))
+            return want if fewer.listed is None else fewer
+        return want
 
     def _fetched(self, wants: list[Want], harmless: list[Expr]) -> list[Want]:
         """Lists few and harmless keys. Where each mention of a CTE is computed anew, a chain of semi-joins

@@ -265,12 +265,12 @@ class _Renderer(Speller):
 
 def _around(node: Expr) -> list[exp.Query]:
     """The queries that it is in, the innermost first."""
-    found = []
+    found: list[exp.Query] = []
     while node.parent:
         node = node.parent
         if isinstance(node, exp.Select | exp.SetOperation):
             found.append(node)
-    return list(found)
+    return found
 
 
 def _passes_on(node: exp.Column) -> bool:
