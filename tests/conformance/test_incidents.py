@@ -1,5 +1,7 @@
 """Each incident earns the causes that it does on DuckDB, and every query of the engine's gets an answer."""
 
+import re
+
 import pytest
 
 from conformance.incidents import FAULTS, VALID
@@ -19,6 +21,8 @@ def test_the_same_causes(site, reference, incident):
     assert followed(findings) >= followed(expected)
     if incident in VALID:
         assert all(each.grade == "verified" and each.assumption for f in findings for each in f.causes)
+    else:
+        assert {cause[0] for cause in named(findings)} == {re.search(r"raw\.(\w+)", FAULTS[incident])[1]}
 
 
 def followed(findings):

@@ -141,8 +141,10 @@ def test_what_cannot_be_translated_is_told_from_the_users_mistake(opened):
         for sql in ("select no_such('a', 'b')", "select lower(2.5)", own("select lower(1)")):
             with pytest.raises(QueryError):
                 warehouse.query(sql, sql)
-        assert [each.query_id for each in warehouse.unanswered] == [
-            each.id for each in warehouse.log[-3:] if "1)" not in each.sql
+        purposes = {each.id: each.purpose for each in warehouse.log}
+        assert [purposes[each.query_id] for each in warehouse.unanswered] == [
+            "select no_such('a', 'b')",
+            "select lower(2.5)",
         ]
 
 
