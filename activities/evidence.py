@@ -14,8 +14,10 @@ from rootcase.cases.models.progress import Progress
 from rootcase.cases.wording import count, listed
 from rootcase.errors import UserError
 from rootcase.proof.evidence import collect
+from rootcase.proof.tables.disclosure import handed_on
 from rootcase.warehouse.dbt.results import load_run
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.turns import for_each
 
 MAX_MESSAGE = 2000
 
@@ -32,10 +34,13 @@ class Collected:
     @classmethod
     def of(cls, access: Access, case: Case) -> Self:
         session = access.session
-        collected = [
-            (check, collect(session, check) if session and access.runs(check) else Evidence(check=check.id))
-            for check in case.checks
-        ]
+        collected = for_each(
+            lambda check: (
+                check,
+                collect(session, check) if session and access.runs(check) else Evidence(check=check.id),
+            ),
+            case.checks,
+        )
         # What DataHub reported did fail, and gets its case whatever the warehouse says now.
         passing = [
             check
@@ -90,13 +95,22 @@ class EvidenceActivities(Activities):
             collected = Collected.of(access, case)
             ran = any(map(access.runs, case.checks))
             queries = access.session.warehouse.log if access.session else []
+            trips = access.session.warehouse.lanes.round_trips if access.session else 0
+            fields = handed_on(access.session) if access.session else {}
 
         with self.store.edit(case.id) as (case, progress):
             if progress.has_evidence:
                 return
             collected.keep(case, progress)
+            progress.fields = fields
             self.store.put_queries(case.id, queries)
-            charge(case, Cost(warehouse_queries=len(queries)), started, stage="evidence", queries=queries)
+            charge(
+                case,
+                Cost(warehouse_queries=len(queries), round_trips=trips),
+                started,
+                stage="evidence",
+                queries=queries,
+            )
             note(case, "evidence", f"Collected {_counts(case)}." if ran else "Nothing ran in the warehouse.")
 
     @step

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from rootcase.activities.claims import as_case, claim
 from rootcase.activities.delivery import notifiers
@@ -15,7 +16,7 @@ from rootcase.activities.messages import Brief, Outcome, Step
 from rootcase.activities.privacy.guardrail import storable
 from rootcase.activities.step import Activities, charge, note, step
 from rootcase.cases.models.audit import record
-from rootcase.cases.models.case import Case, Cost
+from rootcase.cases.models.case import Case, Cost, now
 from rootcase.cases.models.finding import Finding, Query
 from rootcase.cases.models.investigator import Held
 from rootcase.cases.models.progress import Progress
@@ -24,6 +25,9 @@ from rootcase.proof.baseline.records import Baseline
 from rootcase.proof.engine import verify
 from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.proof.metadata.alarms import from_alarms
+from rootcase.proof.tables.disclosure import take_over
+
+ONE_READING = timedelta(minutes=1)
 
 
 @dataclass
@@ -31,6 +35,7 @@ class _Search:
     access: Access
     queries: list[Query]
     findings: list[Finding] = field(default_factory=list)
+    round_trips: int = 0
     fresh: Collected | None = None
     """The evidence, if it had to be collected again."""
 
@@ -46,7 +51,7 @@ class VerificationActivities(Activities):
             search = self._search(case, progress, memory)
             findings = from_metadata(self.settings, self.store, case, search.access, search.findings)
             held = self._for_the_investigator(case, search.access, findings)
-            self._claim(case.id, findings, search.queries, started, memory, held, search.fresh)
+            self._claim(case.id, findings, started, memory, held, search)
         return self._outcome(case.id)
 
     @step
@@ -59,7 +64,7 @@ class VerificationActivities(Activities):
                 with self.store.edit(case.id) as (case, _):
                     note(case, "investigator", f"It broke off: {request.failure}")
             memory = consult(self.settings, self.store, self.project(case), case)
-            self._claim(case.id, progress.held.findings, [], started, memory)
+            self._claim(case.id, progress.held.findings, started, memory)
         return self._outcome(case.id)
 
     @step
@@ -70,13 +75,17 @@ class VerificationActivities(Activities):
         finding = Finding(checks=[check.id for check in case.checks], grade="unexplained", limits=[limit])
         if case.by_patrol:  # What the patrol measured still stands.
             finding = from_alarms(case, case.checks)[0].model_copy(update={"limits": [limit]})
-        self._claim(case.id, [finding], [], time.monotonic())
+        self._claim(case.id, [finding], time.monotonic())
         return self._outcome(case.id)
 
     def _search(self, case: Case, progress: Progress, memory: Memory) -> _Search:
         """All that needs the warehouse, on one state of it."""
         with open_access(self.settings, self.store, case, stage="verification") as access:
             search = _Search(access, access.session.warehouse.log if access.session else [])
+            # With no stamp, a step that follows at once is as one session, in which the data may also change.
+            recent = progress.stamp or now() - case.timeline[-1].at < ONE_READING
+            if access.session and access.session.stamp == progress.stamp and recent:
+                take_over(access.session, progress.fields)
             if access.session and may_have_changed(access.session, progress):
                 search.fresh = Collected.of(access, case)
                 search.fresh.keep(case, progress)
@@ -87,6 +96,7 @@ class VerificationActivities(Activities):
                     raise
                 # DataHub reported it, so there is nobody to run a command again. Its metadata must do.
                 search.access = Access(access.project, problem=problem_of(error, self.settings))
+            search.round_trips = access.session.warehouse.lanes.round_trips if access.session else 0
         return search
 
     def _for_the_investigator(self, case: Case, access: Access, findings: list[Finding]) -> Held | None:
@@ -114,23 +124,23 @@ class VerificationActivities(Activities):
         self,
         case_id: str,
         findings: list[Finding],
-        queries: list[Query],
         started: float,
         memory: Memory | None = None,
         held: Held | None = None,
-        fresh: Collected | None = None,
+        search: _Search | None = None,
     ) -> None:
+        queries, fresh = (search.queries, search.fresh) if search else ([], None)
+        cost = Cost(warehouse_queries=len(queries), round_trips=search.round_trips if search else 0)
         with self.store.transaction():
             with self.store.edit(case_id) as (case, progress):
                 if progress.outcome is not None:
                     return
                 if fresh:  # With the findings, so that two attempts cannot each leave a half.
                     fresh.keep(case, progress)
+                progress.fields = {}
                 case.memory_notes = memory.notes if memory else []
                 self.store.put_queries(case_id, queries)
-                charge(
-                    case, Cost(warehouse_queries=len(queries)), started, stage="verification", queries=queries
-                )
+                charge(case, cost, started, stage="verification", queries=queries)
                 progress.held = held
                 if held:
                     note(

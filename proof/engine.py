@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from rootcase.cases.models.finding import Check, Finding, Invariant
 from rootcase.cases.models.recipe import Recipe
@@ -25,6 +24,7 @@ from rootcase.proof.trace.slices import Trace
 from rootcase.proof.trace.steps import Steps
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.turns import for_each, once, together
 
 
 def verify(
@@ -108,9 +108,10 @@ class Search:
     def scene(self, check: Check) -> Scene:
         return Scene(self.inquiry, check, Trace(self.inquiry, self._steps, check))
 
-    @cached_property
+    @once
     def _in_code(self) -> list[Change]:
-        return [*edits.measure(self.inquiry), *drift.measure(self.inquiry)]
+        found = for_each(list, (edits.measure(self.inquiry), drift.measure(self.inquiry)))
+        return [change for changes in found for change in changes]
 
     def _bears_on(self, changes: list[Change], trial: Trial) -> bool:
         touched = {
@@ -119,7 +120,17 @@ class Search:
         return not touched.isdisjoint(self.inquiry.reads[trial.check.id])
 
     def _examine(self, trial: Trial, own: Examined) -> Explanation | None:
-        own.scene = scene = self.scene(trial.check)
+        def trace() -> None:
+            own.scene = self.scene(trial.check)
+
+        together(
+            trace,
+            lambda: self._in_code,
+            lambda: trial.replayer.run(trial.subject),
+            lambda: self.inquiry.tables,
+        )
+        scene = own.scene
+        assert scene
         scene.changes += [change for change in self._in_code if self._bears_on([change], trial)]
         if scene.test and scene.test.is_unit_test:
             return self._in_unit_test(trial, own, scene.changes)
@@ -172,14 +183,14 @@ class Search:
             cleared |= _is_conclusive(own.suspects[-1])
 
     def _explained(self, change: Change) -> Change:
-        asked = len(self.inquiry.asked)
         try:
-            found = explain(change)
+            with self.inquiry.noting() as asked:
+                found = explain(change)
         except QueryError as error:
             reason = error.message.splitlines()[0]
             self.inquiry.limit(f"The search for a witness failed ({error.query_id}): {reason}")
             return change
-        found.queries = list(dict.fromkeys([*change.queries, *self.inquiry.asked[asked:]]))
+        found.queries = list(dict.fromkeys([*change.queries, *asked]))
         return found
 
     def _by_known_cause(self, trial: Trial) -> Explanation | None:

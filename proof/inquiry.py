@@ -1,10 +1,11 @@
 """What the steps work from: the assets upstream of some checks, and a budget for asking about them."""
 
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from rootcase.cases.models.finding import Check, Invariant, RuledOut
 from rootcase.errors import UserError
@@ -22,6 +23,7 @@ from rootcase.warehouse.drivers.protocol import Denied, OverBudget
 from rootcase.warehouse.lineage.graph import ColumnRef, Join, NodeLineage
 from rootcase.warehouse.session import Session
 from rootcase.warehouse.sql.tree import Expr, tree
+from rootcase.warehouse.turns import for_each, once, remembered
 
 MAX_NEIGHBOURS = 6
 LOCAL_SECONDS, REMOTE_SECONDS = 120, 900
@@ -48,8 +50,7 @@ class Inquiry:
         self.ruled_out: list[RuledOut] = []
         self.limits: list[str] = []
         self.budgeted = True
-        self.asked: list[str] = []
-        """The ids of the queries that were answered, be it from the cache."""
+        self._noted = ContextVar[tuple[list[str], ...]]("noted", default=())
         self._first_query = len(session.warehouse.log)
         self.stopped = False
         """A budget ended the search."""
@@ -64,15 +65,27 @@ class Inquiry:
         seconds = allowed.max_seconds or (REMOTE_SECONDS if warehouse.adapter.through_dbt else LOCAL_SECONDS)
         if self.budgeted and time.monotonic() - self._started > seconds:
             raise BudgetSpentError(f"{seconds:g} seconds (`search.max_seconds`)")
-        spent = BudgetSpentError(f"{allowed.max_gigabytes:g} GB (`search.max_gigabytes`)")
-        if self.budgeted and warehouse.left < RESERVE * warehouse.visit.allowance:
-            raise spent
         try:
+            if self.budgeted and warehouse.lanes.left < RESERVE * warehouse.visit.allowance:
+                raise QueryError("", "", OverBudget)
             answer = warehouse.query(query, purpose)
         except QueryError as error:
-            raise (spent if self.budgeted and error.cause is OverBudget else error) from None
-        self.asked.append(answer.id)
+            if self.budgeted and error.cause is OverBudget:
+                raise BudgetSpentError(f"{allowed.max_gigabytes:g} GB (`search.max_gigabytes`)") from None
+            raise
+        for ids in self._noted.get():
+            ids += [] if answer.id in ids else [answer.id]
         return answer
+
+    @contextmanager
+    def noting(self) -> Iterator[list[str]]:
+        """Collects the ids of the queries that this task gets answered, be it from the cache."""
+        ids: list[str] = []
+        token = self._noted.set((*self._noted.get(), ids))
+        try:
+            yield ids
+        finally:
+            self._noted.reset(token)
 
     @property
     def unanswered(self) -> list[QueryError]:
@@ -140,11 +153,12 @@ class Inquiry:
         """Whether a replay cannot compute it from its inputs, so that data can go wrong there by itself."""
         return bool(node.relation) and node.kind != "test" and not self.replayer.template(node.id)
 
-    @cached_property
+    @once
     def tables(self) -> dict[str, Table]:
         """Those on the path, and their neighbours, which may be witnesses."""
-        found = {t.id: t for node in self.path if self.holds_data(node) and (t := self.table(node))}
-        found |= {t.id: t for node in self._neighbours(found.values()) if (t := self.table(node))}
+        held = for_each(self.table, filter(self.holds_data, self.path))
+        held += for_each(self.table, self._neighbours(filter(None, held)))
+        found = {table.id: table for table in held if table}
         lineages = [self.session.lineage.of(node.id) for node in self.path]
         lineages += [traced for check in self.checks if check.invariant and (traced := self.traced(check))]
         joins = [join for traced in lineages for join in traced.joins] + [
@@ -166,8 +180,7 @@ class Inquiry:
                     f"whether {node.label} is there",
                 )
                 return None
-            fields = fields_of(self.session, node)
-            table = Table(node, self.ask, fields, self.baseline.get(node.id))
+            table = Table(node, self.ask, fields_of(self.session, node), self.baseline.get(node.id))
             _ = table.now if node in self.path else table.usual
         except QueryError as error:
             if error.cause is Denied and node not in self.path:
@@ -178,10 +191,10 @@ class Inquiry:
 
     def version(self, table: Table) -> Version | None:
         """The table as of the last healthy build, or else as it was before it was last rewritten."""
-        if table.id not in self._versions:
-            healthy_at = table.healthy.recorded_at if table.healthy else self._state_built
-            self._versions[table.id] = version_of(self.session.warehouse, table, healthy_at)
-        return self._versions[table.id]
+        healthy_at = table.healthy.recorded_at if table.healthy else self._state_built
+        return remembered(
+            self._versions, table.id, partial(version_of, self.session.warehouse, table, healthy_at)
+        )
 
     @cached_property
     def _state_built(self) -> datetime | None:

@@ -1,11 +1,14 @@
 """What a patch changes in the models below it, measured by replaying each without it and with it."""
 
+from contextlib import suppress
+
 from rootcase.cases.wording import count, listed
 from rootcase.proof.change import Repair
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
 from rootcase.remedies.draft import NoPatch
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.turns import for_each
 
 MAX_MEASURED = 12
 MAX_NAMED = 6
@@ -21,13 +24,14 @@ def effects_of(inquiry: Inquiry, repair: Repair) -> list[str]:
         return ["No model's rows."]
     hidden = project.downstream(*(node.id for node in models if _is_read_as_stored(inquiry, repair, node)))
     reached = [node for node in models if node.id not in hidden]
-    measured: dict[str, str] = {}
-    for model in reached[:MAX_MEASURED]:
-        try:
-            if (effect := _effect(inquiry, repair, model)) is not None:
-                measured[model.label] = effect
-        except BudgetSpentError:
-            break
+
+    def measure(model: Node) -> str | None:
+        with suppress(BudgetSpentError):
+            return _effect(inquiry, repair, model)
+        return None
+
+    effects = zip(reached, for_each(measure, reached[:MAX_MEASURED]), strict=False)
+    measured = {model.label: effect for model, effect in effects if effect is not None}
     others = {
         "No row of {}.": [name for name, effect in measured.items() if not effect],
         "Not measured in {}.": [node.label for node in reached if node.label not in measured],

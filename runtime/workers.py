@@ -9,6 +9,7 @@ from typing import Any
 
 from temporalio import worker, workflow
 from temporalio.client import Client
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from rootcase.config.worker import Queue, WorkerSettings
 from rootcase.runtime.queues import name_of, queue_of
@@ -44,7 +45,12 @@ def new_worker(client: Client, queue: str, shutdown_seconds: float, **options: A
     return worker.Worker(
         client,
         task_queue=queue,
+        build_id="rootcase",  # By default the SDK hashes every module that is loaded.
         graceful_shutdown_timeout=timedelta(seconds=shutdown_seconds),
+        # Importing our workflows anew for each run takes longer than running them, and they keep no globals.
+        workflow_runner=SandboxedWorkflowRunner(
+            SandboxRestrictions.default.with_passthrough_modules("rootcase")
+        ),
         # A run that this release cannot replay ends, and the next command replaces it from the store.
         workflow_failure_exception_types=[workflow.NondeterminismError],
         # Workers come and go with commands, so a task must not wait long for the last one.

@@ -80,8 +80,15 @@ class Actions:
         return self.store().get(case_id)
 
     def investigate(
-        self, options: DbtOptions, on_event: OnEvent | None = None, dbt_cloud_run: int | None = None
+        self,
+        options: DbtOptions,
+        on_event: OnEvent | None = None,
+        dbt_cloud_run: int | None = None,
+        on_found: Callable[[list[Case]], None] = lambda _: None,
     ) -> list[Case]:
+        """`on_found` gets the cases before the baseline is brought up to date."""
+        from rootcase.runtime.embedded.download import is_at_hand
+
         if dbt_cloud_run is not None:
             from rootcase.connectors.dbt_cloud import fetch_run
 
@@ -90,9 +97,10 @@ class Actions:
             from rootcase.warehouse.dbt.project import read_state
 
             read_state(self.settings.project_dir / Path(options.state).expanduser())
-        if not self.cases():
+        if not (is_at_hand(self.settings.temporal.cli) or self.cases()):
             self._check_input(options)
         found = self._run(lambda responder: responder.investigate(options, on_event))
+        on_found(found)
         from rootcase.activities.learning import learn_from_run
 
         learn_from_run(self.settings, self.store(), options)

@@ -3,7 +3,6 @@
 import hashlib
 import math
 import re
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -13,7 +12,7 @@ from opentelemetry import trace
 
 from rootcase.cases.models.finding import Query, Scalar
 from rootcase.cases.scrub import MASK, scrub
-from rootcase.config.settings import Settings, WarehouseSettings
+from rootcase.config.settings import WarehouseSettings
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.drivers.adapter import Answer, Request
@@ -22,21 +21,21 @@ from rootcase.warehouse.drivers.protocol import (
     Denied,
     Failed,
     NeedsFilter,
-    OverBudget,
     Untranslated,
     adapter_of,
 )
+from rootcase.warehouse.lanes import Lanes, Visit
 from rootcase.warehouse.privacy.redaction import without_strings
 from rootcase.warehouse.relations import Relations
 from rootcase.warehouse.sql.rendering import rendered
 from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, render
+from rootcase.warehouse.turns import remembered
 
 if TYPE_CHECKING:
     from rootcase.warehouse.privacy.masking import Masker
 
 MAX_ROWS = 100_000
-GIGABYTE = 10**9
 LOGGED_ROWS = 50
 LOGGED_CELL_LENGTH = 200
 
@@ -54,22 +53,6 @@ class QueryError(Exception):
     def undecided(self) -> bool:
         """It says nothing of the data: time, the budget, a grant or a translation was lacking."""
         return issubclass(self.cause, Declined | Denied | Untranslated)
-
-
-@dataclass(frozen=True)
-class Visit:
-    """What a connection's queries are for."""
-
-    tag: str = "rootcase"
-    allowance: int = 2**62
-    """The bytes that a query may read."""
-    shared: bool = False
-    """Whether the allowance is for all the queries together."""
-    cancelled: Callable[[], bool] = bool
-
-    @classmethod
-    def of(cls, settings: Settings, purpose: str) -> "Visit":
-        return cls(f"rootcase-{purpose}", round(settings.search.max_gigabytes * GIGABYTE))
 
 
 @dataclass(frozen=True)
@@ -160,7 +143,6 @@ class Warehouse:
         self.on_query = on_query
         """Called before each query and while waiting for a lock. It may raise to cancel."""
         self.visit = visit or Visit()
-        self.scanned = 0
         self.unanswered: list[QueryError] = []
         """Of the engine's logged queries, those whose failure says nothing of the data."""
         self._target = target
@@ -171,19 +153,16 @@ class Warehouse:
 
     def __enter__(self) -> Self:
         self.driver = self.adapter.connect(self._target, self._settings, self._waiting)
+        self.lanes = Lanes(self.driver, self.visit)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.lanes.close()
         self.driver.close()
 
     def _waiting(self) -> None:
         if self.on_query:
             self.on_query()
-
-    @property
-    def left(self) -> int:
-        """The bytes that the next query may read."""
-        return self.visit.allowance - self.scanned * self.visit.shared
 
     def query(self, sql: Expr | str, purpose: str, *, afresh: bool = False) -> Rows:
         """Run one SELECT. A repeated statement gets its first answer and is not logged again."""
@@ -197,9 +176,8 @@ class Warehouse:
     def aside(self, sql: Expr | str) -> Rows | None:
         """Run a SELECT that only illustrates a finding, so it is not logged or counted. None if it fails."""
         text, refusal = self._render(sql)
-        if text not in self._asides:
-            self._asides[text] = self._execute(Query(id="", purpose="", sql=""), text, refusal, self.mask)
-        answer = self._asides[text]
+        unlogged = Query(id="", purpose="", sql="")
+        answer = remembered(self._asides, text, lambda: self._execute(unlogged, text, refusal, self.mask))
         return answer if isinstance(answer, Rows) else None
 
     def written(self, sql: Expr | str) -> str:
@@ -233,17 +211,18 @@ class Warehouse:
     def _ask(
         self, sql: str, refusal: Exception | None, purpose: str, mask: "Masker", *, afresh: bool = False
     ) -> Rows | QueryError:
-        if afresh or sql not in self._answers:
-            self._waiting()
-            self._answers[sql] = self._record(sql, refusal, purpose, mask)
-        return self._answers[sql]
+        if afresh:
+            self._answers.pop(sql, None)
+        return remembered(self._answers, sql, lambda: self._record(sql, refusal, purpose, mask))
 
     def _record(self, sql: str, refusal: Exception | None, purpose: str, mask: "Masker") -> Rows | QueryError:
+        self._waiting()
         entry = Query(
             id="q" + hashlib.sha256(sql.encode()).hexdigest()[:8],
             purpose=mask.mask_sql(purpose if mask.known else without_strings(purpose)),
             sql=mask.mask_sql(sql if mask.known else without_strings(sql)),
         )
+        self.log.append(entry)
         attributes = {
             "db.system.name": self.adapter.system,
             "db.query.summary": entry.purpose,
@@ -251,9 +230,7 @@ class Warehouse:
         }
         tracer = trace.get_tracer(__name__)
         with tracer.start_as_current_span("query", kind=trace.SpanKind.CLIENT, attributes=attributes) as span:
-            started = time.perf_counter()
             answer = self._execute(entry, sql, refusal, mask)
-            entry.seconds = round(time.perf_counter() - started, 4)
             if isinstance(answer, QueryError):
                 entry.error = answer.message
                 span.set_status(trace.StatusCode.ERROR, answer.message)
@@ -262,7 +239,6 @@ class Warehouse:
                 entry.row_count = len(answer.rows)
                 entry.rows = _logged(answer.rows[:LOGGED_ROWS]) if mask.known else []
                 span.set_attribute("db.response.returned_rows", entry.row_count)
-        self.log.append(entry)
         return answer
 
     def _execute(
@@ -272,37 +248,37 @@ class Warehouse:
         try:
             if refusal:
                 raise refusal
-            answer = self._run(sql)
+            # Lineage and masking ask for columns halfway through their work, which no other task may see.
+            answer, seconds = self._run(sql, keeps_turn=isinstance(mask, _MetadataMask))
         except Declined as reason:
             return QueryError(str(reason), entry.id, type(reason))
         except Failed as error:
             return QueryError(mask.mask_error(str(error)), entry.id, type(error))
-        entry.bytes = answer.scanned
-        self.scanned += answer.scanned
+        entry.bytes, entry.seconds = answer.scanned, round(seconds, 4)
         if len(answer.rows) > MAX_ROWS:
             return QueryError(f"The query returned more than {MAX_ROWS:,} rows.", entry.id)
         types = [self.adapter.type_of(each).name for each in answer.types]
         return Rows(entry.id, answer.columns, types, list(map(tuple, answer.rows)), answer.types)
 
-    def _run(self, given: str) -> Answer:
-        sql, visit = given, self.visit
-        for table, keeps_all in self._filters.items():
+    def _run(self, given: str, *, keeps_turn: bool) -> tuple[Answer, float]:
+        sql, visit, filters = given, self.visit, dict(self._filters)
+        for table, keeps_all in filters.items():
             sql = _filtered(sql, table, keeps_all)
         if not sql.startswith("DESCRIBE"):
             sql = self.adapter.limit.format(sql=sql, rows=MAX_ROWS + 1)
         if len(sql) > self.adapter.max_statement:
             raise Declined(f"The query is longer than the {self.adapter.max_statement:,} characters allowed.")
-        if self.left <= 0:
-            raise OverBudget
         tagged = sql if self.dialect == DIALECT else f"/* {visit.tag} */ {sql}"
-        request = Request(tagged, MAX_ROWS + 1, self._settings.query_timeout_seconds, self.left, visit.tag)
+        request = Request(
+            tagged, MAX_ROWS + 1, self._settings.query_timeout_seconds, self.lanes.left, visit.tag
+        )
         try:
-            return self.driver.run(request, visit.cancelled)
+            return self.lanes.send(request, keeps_turn=keeps_turn)
         except NeedsFilter as needed:
-            if needed.table in self._filters:
+            if needed.table in filters:
                 raise
             self._filters[needed.table] = self.adapter.all_partitions(needed.column, self._type_of(needed))
-            return self._run(given)
+            return self._run(given, keeps_turn=keeps_turn)
 
     def _type_of(self, needed: NeedsFilter) -> str:
         """Only a warehouse that names the table in full needs it."""

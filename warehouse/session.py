@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.store import Store
 from rootcase.cases.store.tables.pii_marks import CatalogMarks
 from rootcase.config.settings import Settings
-from rootcase.warehouse.connection import Visit, Warehouse
+from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.config import flag
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target, load_target
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.properties import with_present_marks
 from rootcase.warehouse.drivers.change_stamp import stamp
+from rootcase.warehouse.lanes import Visit
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.privacy.masking import Pii
 
@@ -33,6 +35,8 @@ class Session:
     """An earlier manifest.json, or its folder."""
     stamp: str = ""
     """Sessions with the same stamp read the same data. Empty says nothing."""
+    store: Store | None = None
+    """Its baseline spares reading again the rows that are as they were."""
     judged: dict[Any, Any] = field(default_factory=dict)
     """Which tables' and columns' values may leave the warehouse, as far as that has been asked."""
 
@@ -45,6 +49,7 @@ def open_session(
     env: Mapping[str, str] = os.environ,
     marks: Callable[[Project], CatalogMarks] | None = None,
     visit: Visit | None = None,
+    store: Store | None = None,
 ) -> Iterator[Session]:
     """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for.
 
@@ -63,4 +68,4 @@ def open_session(
         lineage = Lineage(project, warehouse.columns)
         pii = Pii(marked, lineage, settings.pii.tags, in_catalog)
         warehouse.mask = pii
-        yield Session(settings, project, target, warehouse, lineage, pii, state, opened)
+        yield Session(settings, project, target, warehouse, lineage, pii, state, opened, store)

@@ -107,13 +107,13 @@ def from_assertions(
         return [], Alarms([], [], options)
 
     from rootcase.activities.delivery.catalog import deliver
-    from rootcase.warehouse.assertions.suites import run_suites
+    from rootcase.proof.invariants.assertions import run_assertions
 
     target = load_target(project, restored(options, settings.project_dir))
     adopt_cases(store, project, warehouse)
     chosen = [promotion for urn, promotion in promotions.items() if only is None or urn in only]
     at_ms = int(now().timestamp() * 1000)
-    results = run_suites(settings, project, target, chosen, on_progress=on_progress)
+    results = run_assertions(settings, project, target, chosen, on_progress=on_progress)
     run_id = f"rootcase-{uuid.uuid4().hex}"
     with store.transaction():
         for result in results:

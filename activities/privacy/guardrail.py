@@ -28,10 +28,10 @@ from rootcase.config.settings import Settings
 from rootcase.connectors.datahub import Catalog, open_catalog
 from rootcase.connectors.guard import gate
 from rootcase.errors import TransientError, UserError
-from rootcase.warehouse.connection import Visit
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.properties import with_present_marks
+from rootcase.warehouse.lanes import Visit
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.privacy.marks import whole_marks_in_dbt
 from rootcase.warehouse.privacy.masking import Pii
@@ -54,17 +54,15 @@ def open_guarded(
     """A session that also masks what the catalog marks. `refresh` asks a server for its marks again."""
     marks = partial(catalog_marks, settings, store, refresh=refresh)
     visit = _visit(settings, case) if case else None
-    with open_session(settings, options, marks=marks, visit=visit) as session:
+    with open_session(settings, options, marks=marks, visit=visit, store=store) as session:
         apply_marks(settings, store, session.project, session.lineage, session.pii)
         yield session
 
 
 def _visit(settings: Settings, case: Case) -> Visit:
     visit = Visit.of(settings, case.id)
-    # Another thread may ask, and that has no context of its own.
-    cancelled = (
-        partial(contextvars.copy_context().run, activity.is_cancelled) if activity.in_activity() else bool
-    )
+    context = contextvars.copy_context()  # Other threads ask, several at once, and have none of their own.
+    cancelled = (lambda: context.copy().run(activity.is_cancelled)) if activity.in_activity() else bool
     left = visit.allowance - case.cost.warehouse_bytes
     return replace(visit, allowance=left, shared=True, cancelled=cancelled)
 

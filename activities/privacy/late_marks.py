@@ -156,6 +156,7 @@ def _forget_baselines(store: Store, new: Mapping[str, set[str]]) -> None:
         for stats in record.profile.fields.values() if record.profile else ():
             if stats.column.lower() in names:
                 stats.low, stats.high, stats.bulk, stats.quantiles, stats.values = None, None, None, [], None
+        record.seal = None
         record.partitions = [cut for cut in record.partitions if (cut.axis or "").lower() not in names]
         for part in (part for cut in record.partitions for part in cut.parts.values()):
             part.sums = {name: total for name, total in part.sums.items() if name.lower() not in names}

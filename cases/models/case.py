@@ -131,6 +131,8 @@ class Cost(Record):
     unpriced_calls: int = 0
     """Replies from models with no price in the settings, which `usd` leaves out."""
     warehouse_queries: int = 0
+    round_trips: int = 0
+    """Up to the finding: the queries that each had to wait for the one before."""
     warehouse_bytes: int = 0
     """Read or billed, where the warehouse says."""
     remedy_queries: int = 0

@@ -1,6 +1,7 @@
 """How far the workflow has taken a case. This is what makes each step safe to run twice."""
 
 from datetime import datetime
+from typing import Any
 
 from rootcase.cases.models.finding import Record
 from rootcase.cases.models.investigator import Held
@@ -28,6 +29,8 @@ class Progress(Record):
     has_evidence: bool = False
     stamp: str = ""
     """Of the warehouse, when the evidence was collected."""
+    fields: dict[str, Any] = {}
+    """What the evidence step found in each table's columns, for the next step. It holds no value."""
     held: Held | None = None
     outcome: list[str] | None = None
     """The cases that verification put these checks in. None until it has."""

@@ -6,14 +6,17 @@ from rootcase.cases.models.finding import Record
 from rootcase.proof.baseline import healthy_assets
 from rootcase.proof.baseline.mining import mining
 from rootcase.proof.baseline.mining.sample import Sample
-from rootcase.proof.baseline.records import Baseline, Healthy
+from rootcase.proof.baseline.records import Baseline, Healthy, Seal
 from rootcase.proof.baseline.survey import Survey
 from rootcase.proof.code.record import record_code
 from rootcase.proof.compare import lookups
 from rootcase.proof.tables import fingerprints
+from rootcase.proof.tables.table import Edge, Table
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, Project, Run
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.sql.tree import all_of
+from rootcase.warehouse.turns import for_each, together
 
 MAX_DOUBTS = 3
 """So many passing runs may break a table's learned invariants before the rules are taken to be wrong."""
@@ -48,13 +51,16 @@ def record_baseline(
         }
         survey.assets -= left_out.keys()
     doubted = [] if trusted else _doubted(survey, run, left_out)
-    recorded, records = Recorded(left_out=left_out), []
-    for node in (node for node in survey.path if node.id in survey.assets):
+    recorded = Recorded(left_out=left_out)
+
+    def record(node: Node) -> Healthy | None:
         try:
-            if record := _record(survey, node, run, recorded):
-                records.append(record)
+            return _record(survey, node, run, recorded)
         except QueryError as error:
             recorded.left_out[node.id] = f"it could not be read: {error.message.splitlines()[0]}"
+            return None
+
+    records = [each for each in for_each(record, (n for n in survey.path if n.id in survey.assets)) if each]
     baseline.put(records + doubted)
     recorded.assets = [record.asset for record in records]
     return recorded
@@ -81,13 +87,14 @@ def _doubted(survey: Survey, run: Run, left_out: dict[str, str]) -> list[Healthy
     for table in list(survey.tables.values()):
         earlier = table.healthy
         if earlier and len(earlier.doubted) < MAX_DOUBTS:
-            _, broken = mining.review(table, survey.tables)
+            _, broken = mining.review(table, survey.tables, _unmatched(survey.samples[table.id]))
             if broken:
                 left_out[table.id] = f"it is no longer true that {broken[0].invariant.statement}"
                 kept.append(earlier.model_copy(update={"doubted": [*earlier.doubted, run.id]}))
     for record in kept:
         survey.assets.remove(record.asset)
     if kept:
+        vars(survey).pop("samples", None)
         del survey.tables  # They are linked again, without these.
     return kept
 
@@ -107,21 +114,49 @@ def _record(survey: Survey, node: Node, run: Run, recorded: Recorded) -> Healthy
         return None
     sample = survey.samples[node.id]
     record.profile = table.now
-    record.partitions, record.lookup = fingerprints.record(table), lookups.record(table)
-    record.unmatched = _unmatched(sample)
-    standing, broken = mining.review(table, survey.tables)
+    together(
+        lambda: setattr(record, "partitions", fingerprints.record(table)),
+        lambda: setattr(record, "lookup", lookups.record(table)),
+        lambda: setattr(record, "seal", _seal(table)),
+        lambda: setattr(record, "unmatched", _unmatched(sample)),
+    )
+    standing, broken = mining.review(table, survey.tables, record.unmatched)
     record.dropped = [rule.name for rule in broken]
-    record.learned = mining.mine(sample, survey.samples, record.unmatched, standing, record.dropped)
+    earlier = table.healthy if table.is_extended and table.is_large else None
+    # A rule that many rows did not bear out is not borne out by a few more.
+    if earlier and earlier.unmatched.keys() == record.unmatched.keys() and not (broken or earlier.dropped):
+        record.learned = standing
+    else:
+        record.learned = mining.mine(sample, survey.samples, record.unmatched, standing, record.dropped)
     recorded.tables += 1
     recorded.invariants += len(record.learned)
     recorded.dropped += [rule.invariant.statement for rule in broken]
     return record
 
 
+def _seal(table: Table) -> Seal | None:
+    earlier = table.healthy.seal if table.healthy and table.is_extended else None
+    private = [field.key for field in table.fields if field.private]
+    if private and table.now.rows < fingerprints.MIN_HIDDEN:
+        return None
+    return Seal(
+        digest=table.contents.digest,
+        private=private,
+        opaque=[field.column for field in table.fields if field.opaque],
+        measured_rows=earlier.measured_rows if earlier else table.now.rows,
+    )
+
+
 def _unmatched(sample: Sample) -> dict[str, int]:
     """An edge to a table that is not healthy now is not measured, and keeps its earlier count."""
     table, edges = sample.table, sample.edges
     counts = dict(table.healthy.unmatched) if table.healthy else {}
-    rows = table.count([edge.unmatched for edge in edges], f"unmatched rows of {table.label}")
-    counts |= {edge.id: number for edge, number in zip(edges, rows, strict=True)}
+
+    def rows(edge: Edge) -> int:
+        # Rows that had partners keep them, where both tables have only gained rows since.
+        kept = table.grew_with(edge.far.table) and counts.get(edge.id) == 0
+        among = table.growth.new if table.growth and kept else None
+        return table.count([all_of([among, edge.unmatched])], f"unmatched rows of {table.label}")[0]
+
+    counts |= {edge.id: number for edge, number in zip(edges, for_each(rows, edges), strict=True)}
     return counts

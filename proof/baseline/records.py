@@ -10,7 +10,7 @@ from pydantic import Field
 from rootcase.cases.models.case import now
 from rootcase.cases.models.finding import Invariant, Record
 from rootcase.cases.store import Store
-from rootcase.proof.code.record import Code
+from rootcase.proof.code.inputs import digest
 from rootcase.proof.tables.profile import Profile
 from rootcase.warehouse.dbt.nodes import Project
 
@@ -20,6 +20,38 @@ if TYPE_CHECKING:
 APART = "\t"
 """Between an asset and its warehouse, in a record's key."""
 Shape = Literal["key", "not_null", "values", "format", "range", "order", "references", "sum", "volume"]
+
+
+class Text(Record):
+    """Some source text. Where it was masked or withheld, it no longer matches its digest."""
+
+    text: str = ""
+    digest: str = ""
+    veiled: str = ""
+    """The digest with its comments veiled, as they are in `text`."""
+
+    @property
+    def whole(self) -> bool:
+        return digest(self.text) == self.digest
+
+
+class Code(Record):
+    source: Text = Text()
+    sql: str | None = None
+    """Compiled SQL. None where there is none, it depends on is_incremental(), or it had to be withheld."""
+    relations: dict[str, str] = {}
+    """Each parent's name in `sql`. It is empty for an ephemeral one."""
+    macros: dict[str, Text] = {}
+    variables: dict[str, Text] | None = None
+    """The vars that it names, as JSON, or empty where unset. None when their values are not known."""
+    spec: Text | None = None
+    """A test's `TestSpec`, as JSON."""
+    subject: str = ""
+    """A generic test's kind, asset and column, which outlast an edit that changes its id."""
+    tests: dict[str, "Code"] = {}
+    """The generic tests on this asset."""
+    rows: list[str] = []
+    """A mark for each line of a seed whose text is withheld."""
 
 
 class Learned(Record):
@@ -53,9 +85,24 @@ class Partitions(Record):
     axis: str | None = None
     low: int = 0
     high: int = 0
+    width: int = 0
+    """Of a stretch, once new rows have added some. Until then it follows from `low` and `high`."""
     salt: int = 0
     """The hash of a constant, which shows whether the warehouse still hashes in the same way."""
     parts: dict[int, Partition] = {}
+
+
+class Seal(Record):
+    """What lets a later reading keep the record's statistics for the rows that are still as they were."""
+
+    digest: int
+    """The sum of the rows' hashes."""
+    private: list[str]
+    """The fields that were withheld."""
+    opaque: list[str]
+    """The columns that held more than their fields."""
+    measured_rows: int
+    """The table's size when it was last measured whole."""
 
 
 class Healthy(Record):
@@ -65,6 +112,7 @@ class Healthy(Record):
     code: Code | None = None
     profile: Profile | None = None
     partitions: list[Partitions] = []
+    seal: Seal | None = None
     lookup: dict[str, list[str | None]] = {}
     """The harmless columns of a small table, as text, in the order of its rows."""
     unmatched: dict[str, int] = {}

@@ -9,6 +9,7 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.invariants.playbooks import load_playbooks
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.turns import once
 
 
 class Survey(Inquiry):
@@ -24,6 +25,6 @@ class Survey(Inquiry):
     def holds_data(self, node: Node) -> bool:
         return node.id in self.assets and super().holds_data(node)
 
-    @cached_property
+    @once
     def samples(self) -> dict[str, Sample]:
         return {asset: Sample(table) for asset, table in self.tables.items()}

@@ -4,8 +4,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rootcase.errors import UserError
+from rootcase.proof.baseline.records import Code
 from rootcase.proof.code.git import Repository
-from rootcase.proof.code.record import Code, describe, generic_tests, subject_of
+from rootcase.proof.code.record import describe, generic_tests, subject_of
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.nodes import Node, Project
 from rootcase.warehouse.dbt.project import load_state

@@ -5,8 +5,8 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from rootcase.cases.models.finding import Record
 from rootcase.cases.scrub import scrub
+from rootcase.proof.baseline.records import Code, Text
 from rootcase.proof.code.inputs import Variables, digest, jinja_of, macros_of, tidy, var_names
 from rootcase.proof.tables.disclosure import hold_literals, withholds
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
@@ -17,38 +17,6 @@ from rootcase.warehouse.session import Session
 
 ROW_MARK_LENGTH = 4
 """Enough to tell which rows of a private seed changed, and too little to confirm a guess at one."""
-
-
-class Text(Record):
-    """Some source text. Where it was masked or withheld, it no longer matches its digest."""
-
-    text: str = ""
-    digest: str = ""
-    veiled: str = ""
-    """The digest with its comments veiled, as they are in `text`."""
-
-    @property
-    def whole(self) -> bool:
-        return digest(self.text) == self.digest
-
-
-class Code(Record):
-    source: Text = Text()
-    sql: str | None = None
-    """Compiled SQL. None where there is none, it depends on is_incremental(), or it had to be withheld."""
-    relations: dict[str, str] = {}
-    """Each parent's name in `sql`. It is empty for an ephemeral one."""
-    macros: dict[str, Text] = {}
-    variables: dict[str, Text] | None = None
-    """The vars that it names, as JSON, or empty where unset. None when their values are not known."""
-    spec: Text | None = None
-    """A test's `TestSpec`, as JSON."""
-    subject: str = ""
-    """A generic test's kind, asset and column, which outlast an edit that changes its id."""
-    tests: dict[str, "Code"] = {}
-    """The generic tests on this asset."""
-    rows: list[str] = []
-    """A mark for each line of a seed whose text is withheld."""
 
 
 def record_code(session: Session, node: Node) -> Code:

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
+from rootcase.proof.baseline.records import Code, Text
 from rootcase.proof.change import Strength
 from rootcase.proof.code.earlier import Earlier, Known
 from rootcase.proof.code.inputs import Variables, digest
-from rootcase.proof.code.record import Code, Text, describe
+from rootcase.proof.code.record import describe
 from rootcase.proof.code.revision import PROJECT_FILE, Key, Revision, file_text, path_of, spec_text, var_text
 from rootcase.proof.inquiry import Inquiry
 from rootcase.warehouse.dbt.compile.jinja import Variant

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from rootcase.config.files import read_text
 from rootcase.errors import UserError
+from rootcase.proof.baseline.records import Code
 from rootcase.proof.change import Strength
 from rootcase.proof.code.inputs import tidy
-from rootcase.proof.code.record import Code
 from rootcase.warehouse.dbt.compile.files import file_within, posix
 from rootcase.warehouse.dbt.compile.jinja import Variant
 from rootcase.warehouse.dbt.nodes import Macro, Node, Project, TestSpec

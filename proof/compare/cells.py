@@ -1,6 +1,6 @@
 """Single cells that are unlike any healthy one: nulls, new values, and text that is written in a new way."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Detail, Strength
@@ -12,18 +12,17 @@ from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.profile import format_of
 from rootcase.warehouse.sql.text import literal
 from rootcase.warehouse.sql.tree import FALSE, all_of, tree
+from rootcase.warehouse.turns import for_each
 
 MAX_NEW_VALUES = 10
+FlagOf = Callable[[Past, Field], Flag | None]
+ChangeOf = Callable[[Past, Field, Excess], Change]
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
     table = past.table
-    for what, flag_of, change_of in (
-        ("new nulls", _null, _nulls),
-        ("new values", _unseen, _new_values),
-        ("new formats", _misformatted, _new_format),
-        ("stray keys", _stray, _stray_keys),
-    ):
+
+    def changes(what: str, flag_of: FlagOf, change_of: ChangeOf) -> Iterator[Change]:
         flags = {field: flag for field in past.fields if (flag := flag_of(past, field))}
         found = dict(zip(flags, past.excesses(list(flags.values()), what), strict=True))
         yield from (change_of(past, field, excess) for field, excess in found.items() if excess)
@@ -31,6 +30,14 @@ def measure(scene: Scene, past: Past) -> Iterator[Change]:
             names = listed(list(dict.fromkeys(field.label for field in flags)))
             reason = f"Measured against {past.words}, and none is found."
             scene.inquiry.rule_out(table.id, None, f"{what} in {table.label} ({names})", reason)
+
+    kinds = (
+        changes("new nulls", _null, _nulls),
+        changes("new values", _unseen, _new_values),
+        changes("new formats", _misformatted, _new_format),
+        changes("stray keys", _stray, _stray_keys),
+    )
+    yield from (change for found in for_each(list, kinds) for change in found)
 
 
 def _null(past: Past, field: Field) -> Flag | None:

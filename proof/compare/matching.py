@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,7 +15,7 @@ from rootcase.proof.compare.terms import MAX_COLUMNS, across, in_models, in_row,
 from rootcase.proof.tables.fields import Field
 from rootcase.proof.tables.statistics import MIN_SAMPLE, middle, places, roundings, shown
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, cast, numbered, tree
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, cast, tree
 
 if TYPE_CHECKING:
     from rootcase.proof.compare.past import Past
@@ -38,7 +38,7 @@ def find_partners(past: "Past", field: Field) -> list[Partner]:
     """Of a number or a time. They are mined on a sample of the healthy rows."""
     table = past.table
     if field in table.times:
-        return list(_lags(past, field))
+        return lags(past, field, _reference(past, field))[: MAX_PARTNERS + 1]
     if field not in table.quantities or table.now.rows < MIN_SAMPLE:
         return []
     own = [in_row(table, each) for each in dict.fromkeys([*table.quantities[:MAX_COLUMNS], field])]
@@ -70,11 +70,10 @@ def _equalities(past: "Past", field: Field, own: list[Term], terms: list[Term]) 
         for weight in (None, *table.quantities[:4])
         if weight != each
     }
-    some = table.some(_reference(past, field), SAMPLE_ROWS)
-    cells = numbered(cast(term.sql, "DOUBLE") for term in (*terms, *sums.values()))
-    select = tree("SELECT {} FROM {} AS t", cells, some)
+    numbers = [term.sql for term in (*terms, *sums.values())]
     place = next(index for index, term in enumerate(own) if term.origins == itself)
-    rows = table.ask(select, f"what the numbers of {table.label} agree with").rows if len(terms) > 1 else []
+    purpose = f"what the numbers of {table.label} agree with"
+    rows = table.sample(numbers, _reference(past, field), purpose, SAMPLE_ROWS) if len(terms) > 1 else []
     rows = sorted(
         (row for row in rows if row[place] and all(abs(each or 0) < 1e300 for each in row)),
         key=lambda row: hash(row[place] + 0.5) % 9973,
@@ -160,9 +159,9 @@ def _ratio(left: Iterable[float | None], right: Iterable[float | None], toleranc
     return best
 
 
-def _lags(past: "Past", field: Field) -> Iterator[Partner]:
-    """Other times of the same event, which this one kept within a band that is narrow beside its own
-    range."""
+def lags(past: "Past", field: Field, rows: Expr) -> list[Partner]:
+    """Other times of the same event, which in these rows this one kept within a band that is narrow beside
+    its own range. The narrowest come first."""
     table, stats = past.table, past.before(field)
     terms = [in_row(table, each) for each in table.times[:MAX_COLUMNS] if each.label != field.label]
     for edge in linked(table):
@@ -173,14 +172,13 @@ def _lags(past: "Past", field: Field) -> Iterator[Partner]:
             for f in far.times[:4]
         ]
     if not (terms := _independent(past, terms)) or not stats or not stats.bulk:
-        return
-    lags = [tree("{} - {}", field.position, term.sql) for term in terms]
-    cells = [tree(f"{each}({{}})", lag) for lag in lags for each in ("count", "min", "max")]
-    found = table.aggregate(cells, f"how {table.name(field)} follows other times", _reference(past, field))
+        return []
+    gaps = [tree("{} - {}", field.position, term.sql) for term in terms]
+    cells = [tree(f"{each}({{}})", lag) for lag in gaps for each in ("count", "min", "max")]
+    found = table.aggregate(cells, f"how {table.name(field)} follows other times", rows)
     bands = [
         (high - low, index, low, high)
-        for index, (rows, low, high) in enumerate(zip(found[::3], found[1::3], found[2::3], strict=True))
-        if rows >= MIN_SAMPLE and 4 * (high - low) < stats.bulk[1] - stats.bulk[0]
+        for index, (paired, low, high) in enumerate(zip(found[::3], found[1::3], found[2::3], strict=True))
+        if paired >= MIN_SAMPLE and 4 * (high - low) < stats.bulk[1] - stats.bulk[0]
     ]
-    for _, index, low, high in sorted(bands)[: MAX_PARTNERS + 1]:
-        yield Partner(table, field, terms[index], (low, high))
+    return [Partner(table, field, terms[index], (low, high)) for _, index, low, high in sorted(bands)]

@@ -22,6 +22,7 @@ from rootcase.proof.compare import (
 from rootcase.proof.compare.past import Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.turns import together
 
 InTable = Callable[[Scene, Past], Iterable[Change]]
 InProject = Callable[[Scene], Iterable[Change]]
@@ -45,7 +46,14 @@ WITNESSED: Measures = (
 """Those whose changes can have a witness. All are taken before any is tested, so that rivals are known."""
 UNWITNESSED: Measures = (
     (volume.measure, declared.measure),
-    (references.children, operators.measure, limits.rounding, limits.outgrown, limits.added),
+    (
+        references.chronic,
+        references.children,
+        operators.measure,
+        limits.rounding,
+        limits.outgrown,
+        limits.added,
+    ),
 )
 """These can be no rival to a proof, so they are taken only where there is none."""
 
@@ -56,14 +64,23 @@ def compare(scene: Scene, measures: Measures) -> None:
     steps = [
         (past.table.label, partial(each, scene, past)) for past in scene.pasts.values() for each in in_table
     ]
-    for label, step in (*steps, *((scene.check.name, partial(each, scene)) for each in in_project)):
-        asked = len(inquiry.asked)
+
+    def take(label: str, step: Callable[[], Iterable[Change]], found: list[Change]) -> None:
         try:
-            for change in step():
-                change.queries = list(dict.fromkeys(inquiry.asked[asked:]))
-                scene.changes.append(change)
+            with inquiry.noting() as asked:
+                for change in step():
+                    change.queries = list(asked)
+                    found.append(change)
         except QueryError as error:
             inquiry.limit(f"A measure of {label} failed ({error.query_id}): {error.message.splitlines()[0]}")
+
+    apart: list[list[Change]] = [[] for _ in steps]
+    try:
+        together(*(partial(take, *step, found) for step, found in zip(steps, apart, strict=True)))
+    finally:
+        scene.changes += [change for found in apart for change in found]
+    for each in in_project:  # These build on the changes that were found before them.
+        take(scene.check.name, partial(each, scene), scene.changes)
     scene.changes = [_rooted(change, scene.changes) for change in scene.changes]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rootcase.proof.change import Change, Detail, History, Repair, Strength
+from rootcase.proof.compare.matching import lags
 from rootcase.proof.compare.partners import Partner
 from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
@@ -15,6 +16,7 @@ from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.regions import DAY, EVERYWHERE
 from rootcase.proof.tables.statistics import MIN_SAMPLE, distance, is_coarser, middle, shown, unusually_many
 from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, tree, unless
+from rootcase.warehouse.turns import for_each
 
 CERTAIN = 100.0
 MIN_ID_GAP = 500
@@ -25,24 +27,25 @@ MIN_SHIFT = 1.2
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
     table = past.table
     fields = [field for field in (*table.quantities, *table.times) if field in past.fields]
-    for field in past.fields:
-        yield from _altered(past, field)
+    ways = [*(_altered(past, field) for field in past.fields), _out_of_range(past, fields)]
+    compared = scene.inquiry.compared(scene.check)
+    for field in (field for field in fields if (table.id, field.column.lower()) in compared):
+        ways.append(_disagreements(past, field))
+        ways += [_piled_up(past, field)] if field.family == "number" else []
+        ways += [_shifts(past, field)] if field.type != "DATE" else []
+    yield from (change for found in for_each(list, ways) for change in found)
+
+
+def _out_of_range(past: Past, fields: list[Field]) -> Iterator[Change]:
     flags = {
         f: Flag(flag, f, 0) for f in fields if _strays(past, f) and (flag := outside(past, f)) is not None
     }
     for field, found in zip(flags, past.excesses(list(flags.values()), "values out of range"), strict=True):
         if found:
-            claim = f"{table.name(field)} lies outside the range that {past.words} had"
+            claim = f"{past.table.name(field)} lies outside the range that {past.words} had"
             if not _beyond_chance(past, field, found.rows):
                 found = found._replace(history=found.history._replace(strength=Strength.CHRONIC))
             yield past.change(field, found, "out_of_range", claim, Detail.OUTLIERS)
-    compared = scene.inquiry.compared(scene.check)
-    for field in (field for field in fields if (table.id, field.column.lower()) in compared):
-        yield from _disagreements(past, field)
-        if field.family == "number":
-            yield from _piled_up(past, field)
-        if field.type != "DATE":
-            yield from _shifts(past, field)
 
 
 def _strays(past: Past, field: Field) -> bool:
@@ -181,6 +184,8 @@ def _altered(past: Past, field: Field) -> Iterator[Change]:
 
 
 def _disagreements(past: Past, field: Field) -> Iterator[Change]:
+    if field.family == "time" and _slice_keeps_time(past, field):
+        return
     table, partners = past.table, past.partners(field)
     flags = [Flag(partner.disagrees(), field) for partner in partners]
     measured = zip(partners, past.excesses(flags, "disagreements"), strict=True)
@@ -219,6 +224,18 @@ def _disagreements(past: Past, field: Field) -> Iterator[Change]:
                 yield replace(change, blunt=True, detail=detail, weight=weight)
             else:
                 yield replace(change, blunt=True, doubt="Nothing shows which of the two changed.")
+
+
+def _slice_keeps_time(past: Past, field: Field) -> bool:
+    """Spares reading a large table's past. What lies within the bands of its last healthy rows lies within
+    those of them all."""
+    table = past.table
+    clock = table.before(table.clock) if table.clock and table.is_large and table.is_recorded else None
+    if past.slice is None or not (table.clock and clock and clock.quantiles):
+        return False
+    latest = all_of([table.axis(table.clock).within(int(clock.quantiles[-2])).sql, past.healthy(field)])
+    flags = [all_of([past.slice, each.disagrees()]) for each in lags(past, field, latest)]
+    return bool(flags) and not any(table.count(flags, f"whether the slice of {table.label} keeps its times"))
 
 
 def _moved_apart(past: Past, partner: Partner, rows: Expr) -> float | None:

@@ -3,8 +3,10 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import NamedTuple
+
+from sqlglot import exp
 
 from rootcase.cases.models.finding import Slice
 from rootcase.cases.wording import listed
@@ -18,8 +20,10 @@ from rootcase.proof.tables.profile import FieldProfile, Profile, measure
 from rootcase.proof.tables.regions import EVERYWHERE, Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE, unusually_many
 from rootcase.proof.tables.table import Table
+from rootcase.warehouse.sql.narrowing import known_within
 from rootcase.warehouse.sql.text import literals
 from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, all_of, tree, unless
+from rootcase.warehouse.turns import for_each, once, remembered
 
 QUANTILE_WEIGHT = 5
 """Quantiles at each twentieth give a distribution as closely as a sample of five times as many values."""
@@ -33,6 +37,14 @@ class Flag(NamedTuple):
     field: Field | None = None
     before: int | None = None
     """How many rows had it when healthy, if the statistics say."""
+
+
+class Tally(NamedTuple):
+    flag: Flag
+    total: int
+    healthy_rows: int
+    among_healthy: int
+    in_slice: int
 
 
 class Excess(NamedTuple):
@@ -61,9 +73,7 @@ class Past:
     _partners: dict[Field, list[Partner]] = dataclasses.field(default_factory=dict)
 
     def partners(self, field: Field) -> list[Partner]:
-        if field not in self._partners:
-            self._partners[field] = find_partners(self, field)
-        return self._partners[field]
+        return remembered(self._partners, field, partial(find_partners, self, field))
 
     @property
     def fields(self) -> list[Field]:
@@ -73,7 +83,7 @@ class Past:
     def recorded(self) -> bool:
         return bool(self.table.then and self.table.then.rows)
 
-    @cached_property
+    @once
     def new_rows(self) -> Region | None:
         """The rows that came after the healthy ones."""
         table = self.table
@@ -97,7 +107,7 @@ class Past:
     def _has_outside(self) -> bool:
         return self.slice is not None and self.size is not None and self.size.rows <= 0.7 * self.size.of
 
-    @cached_property
+    @once
     def old(self) -> Expr:
         """The rows that are taken to be healthy, where no fingerprint says more."""
         outside = unless(self.slice) if self._has_outside and self.slice is not None else None
@@ -105,7 +115,7 @@ class Past:
             return all_of([unless(self.new_rows.sql), outside if self.recorded else None])
         return outside or FALSE
 
-    @cached_property
+    @once
     def then(self) -> Profile | None:
         table = self.table
         if self.recorded or self.old is FALSE:
@@ -172,7 +182,7 @@ class Past:
         intact = sorted(set(prints.kept) - set(self.altered(field) if field else ()))
         return prints.flag(intact) if 4 * len(intact) >= len(prints.cut.parts) else self.old
 
-    @cached_property
+    @once
     def place(self) -> Place:
         """The period and the segment that the slice lies in."""
         return Place(self.table.now.rows) if self.slice is None else locate(self.table, self.slice)
@@ -242,20 +252,62 @@ class Past:
 
     def excesses(self, flags: Sequence[Flag], what: str) -> list[Excess | None]:
         """None for a flag that marks no row, or none that is new or in the slice."""
-        table, purpose = self.table, f"{what} in {self.table.label}"
-        counted = iter(table.count([flag.sql for flag in flags if flag.sql is not FALSE], purpose))
-        totals = [0 if flag.sql is FALSE else next(counted) for flag in flags]
-        return [
-            self._excess(flag, total, purpose) if total else None
-            for flag, total in zip(flags, totals, strict=True)
-        ]
+        purpose, possible = f"{what} in {self.table.label}", [each for each in flags if each.sql is not FALSE]
+        table = self.table
+        settled = (
+            table.is_large and table.is_recorded and all(p.growth for f in possible for p in self._read_by(f))
+        )
+        counts = (
+            self._tally_near(possible, table.growth.new, purpose)
+            if settled and table.growth
+            else self._tally(possible, purpose)
+        )
+        found = iter([each and self._excess(*each) for each in counts])
+        return [None if flag.sql is FALSE else next(found) for flag in flags]
 
-    def _excess(self, flag: Flag, total: int, purpose: str) -> Excess | None:
+    def _read_by(self, flag: Flag) -> list[Table]:
+        """The tables that it looks rows up in, itself or through a model."""
+        project, named = self.inquiry.project, {each.name for each in flag.sql.find_all(exp.Table)}
+        read = [node.id for node in project.nodes.values() if node.relation and node.relation.sql in named]
+        return [self.peers[asset].table for asset in project.upstream(*read) if asset in self.peers]
+
+    def _tally(self, flags: list[Flag], purpose: str) -> list[Tally | None]:
+        def tally(flag: Flag, total: int) -> Tally | None:
+            if not total:
+                return None
+            healthy = self.healthy(flag.field)
+            cells = [healthy, all_of([flag.sql, healthy]), all_of([flag.sql, self.slice])]
+            return Tally(flag, total, *self.table.count(cells, purpose))
+
+        totals = self.table.count([flag.sql for flag in flags], purpose)
+        return for_each(lambda pair: tally(*pair), zip(flags, totals, strict=True))
+
+    def _tally_near(self, flags: list[Flag], new: Expr, purpose: str) -> list[Tally | None]:
+        """Of a table that has only gained rows. The older ones are read only for a flag that is in the
+        slice or in new rows, and of which the baseline does not say how many had it."""
+        table = self.table
+
+        def is_new(flag: Flag) -> bool:
+            return flag.before == 0 and all(map(table.grew_with, self._read_by(flag)))
+
+        def tally(flag: Flag, fresh: int, sliced: int) -> Tally | None:
+            if not (fresh or sliced):
+                return None
+            old = flag.before if flag.before or is_new(flag) else None
+            if old is None:
+                (old,) = table.count([all_of([flag.sql, unless(new)])], purpose)
+            flag = flag if old else flag._replace(sql=known_within(flag.sql, new))
+            return Tally(flag, fresh + old, table.usual.rows, old, sliced)
+
+        # A new row can give its older twin the flag, and that is then counted with it.
+        recent = [known_within(each.sql, new) if is_new(each) else all_of([new, each.sql]) for each in flags]
+        inside = [all_of([self.slice, each.sql]) for each in flags]
+        fresh, sliced = for_each(lambda some: table.count(some, purpose), (recent, inside))
+        return for_each(lambda each: tally(*each), zip(flags, fresh, sliced, strict=True))
+
+    def _excess(self, flag: Flag, total: int, sound: int, old: int, sliced: int) -> Excess | None:
         table, healthy = self.table, self.healthy(flag.field)
         inside = TRUE if self.slice is None else self.slice
-        sound, old, sliced = table.count(
-            [healthy, all_of([flag.sql, healthy]), all_of([flag.sql, inside])], purpose
-        )
         size = self.size.rows if self.size and self.slice is not None else table.now.rows
         overlap = self.overlap(sliced)
         before, among = (

@@ -1,8 +1,9 @@
 """Rows that look for partners across a join, and find none, or fewer or more than they used to."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from rootcase.cases.models.finding import Basis, Invariant
@@ -19,6 +20,7 @@ from rootcase.proof.tables.statistics import MIN_SAMPLE
 from rootcase.proof.tables.table import Edge
 from rootcase.warehouse.sql.text import literal
 from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, named, numbered, stacked, tree, unless
+from rootcase.warehouse.turns import for_each, together
 
 MAX_TOLD = 4
 MIN_PARENTS = 5
@@ -33,16 +35,23 @@ def _edges(scene: Scene) -> list[tuple[Past, Edge]]:
     return sorted(joined, key=lambda pair: not pair[1].points_to_parent)
 
 
+def chronic(scene: Scene) -> Iterator[Change]:
+    """Partners that were always lacking. They are no rival to a proof, and take many queries to describe."""
+    yield from together(*scene.put_off)
+
+
 def measure(scene: Scene) -> Iterator[Change]:
-    for past, edge in _edges(scene):
-        table, far = past.table, edge.far.table
+    def unmatched(past: Past, edge: Edge) -> Excess | None:
+        table = past.table
         before = table.healthy.unmatched.get(edge.id) if table.healthy and past.recorded else None
-        if not (
-            found := past.excesses(
-                [Flag(edge.unmatched, None, before)], f"rows with no partner in {far.label}"
-            )[0]
-        ):
+        what = f"rows with no partner in {edge.far.table.label}"
+        return past.excesses([Flag(edge.unmatched, None, before)], what)[0]
+
+    edges, lacking = _edges(scene), list[Callable[[], Change]]()
+    for (past, edge), found in zip(edges, for_each(lambda pair: unmatched(*pair), edges), strict=True):
+        if not found:
             continue
+        far = edge.far.table
         probe = _placeholders(edge, found.flag)
         # The other side's spoiled keys lie outside the slice, so only this edge ties them to the failing
         # rows.
@@ -64,7 +73,11 @@ def measure(scene: Scene) -> Iterator[Change]:
         elif edge.points_to_parent and _alien(past, scene.pasts[far.id], edge, found):
             yield _bad_keys(past, edge, found, probe)
         else:
-            yield _missing(scene, past, edge, found, probe)
+            # A change to these keys takes over the probe, however common lone rows always were.
+            rooted = any(c.asset == past.table.id and c.column in edge.near.columns for c in scene.changes)
+            waits = found.history.strength == Strength.CHRONIC and not rooted
+            (scene.put_off if waits else lacking).append(partial(_missing, scene, past, edge, found, probe))
+    yield from together(*lacking)
 
 
 def _placeholders(edge: Edge, flag: Expr) -> Repair:
@@ -133,7 +146,7 @@ def _alien(past: Past, far: Past, edge: Edge, found: Excess) -> bool:
 def _sought(past: Past, edge: Edge, flag: Expr) -> tuple[int, str]:
     """How many keys were looked for in vain, and those keys in words if they are few and harmless."""
     table, keys = past.table, [field.text for field in edge.near.fields]
-    distinct = tree("SELECT DISTINCT {} FROM {} AS t WHERE {}", numbered(keys), table.source, flag)
+    distinct = tree("SELECT DISTINCT * FROM {} AS t", table.select(numbered(keys), flag))
     number = table.ask(
         tree("SELECT count(*) FROM {} AS t", distinct), f"keys that {edge.far.table.label} lacks"
     ).value

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from sqlglot import exp
+
 from rootcase.cases.models.finding import Basis, Invariant
 from rootcase.cases.wording import listed
 from rootcase.proof.change import Change, Detail, Marked, Repair, Strength
@@ -12,7 +14,8 @@ from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.regions import DAY
 from rootcase.proof.tables.statistics import MIN_SAMPLE
-from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, numbered, render, text_key, tree
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, named, numbered, render, text_key, tree
+from rootcase.warehouse.turns import for_each
 
 NEARLY_UNIQUE = 0.02
 """The share of its healthy rows that may repeat in a key."""
@@ -20,7 +23,8 @@ NEARLY_UNIQUE = 0.02
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
     keys = _keys(past)
-    found = [*_copies(past, keys), *(c for key in keys for c in _shared_key(past, key)), *_new_ids(past)]
+    ways = [_copies(past, keys), *(_shared_key(past, key) for key in keys), _new_ids(past)]
+    found = [change for changes in for_each(list, ways) for change in changes]
     if not found:
         where = " while the slice's rows arrived" if _stretch(past) else ""
         suspicion = f"new copies of rows in {past.table.label}{where}"
@@ -157,9 +161,14 @@ def _shared_key(past: Past, key: tuple[Field, ...]) -> Iterator[Change]:
         if not (found := past.excesses([Flag(flag, None, None if how else before)], "repeated keys")[0]):
             continue
         others = {field.column: field.sql for field in table.columns if how or field not in key}
-        differing = differences(
-            table.ask, table.source, text_key(same), others, all_of([*filled, unless_healthy(past)])
-        )
+        picked, rows = all_of([*filled, unless_healthy(past)]), table.source
+        if table.is_large:  # Counting each column's values for every key is slow, and few keys repeat.
+            several = named(tree("count(*) OVER (PARTITION BY {}) > 1", same), "rootcase_shared")
+            rows = tree(
+                "SELECT * FROM {} AS t WHERE rootcase_shared",
+                table.select([exp.Star(), several], among=[picked]),
+            )
+        differing = differences(table.ask, rows, text_key(same), others, picked)
         what = "current rows" if end else "rows"
         claim = (
             f"{table.label} has several {what} for one {', '.join(names)}{how}, which differ in "
@@ -212,10 +221,11 @@ def _may_have_new_twins(past: Past, same: list[Expr]) -> bool:
     table, stretch = past.table, _stretch(past)
     if stretch is None or table.clock is None:
         return True
+    axis = table.axis(table.clock)
     (start, end), cells = stretch, [tree("count(*)"), tree("count(*) - count(DISTINCT {})", same)]
-    (_, twins), (rows, usual) = (
-        table.aggregate(cells, f"twins in {table.label}", table.axis(table.clock).within(*each).sql)
-        for each in (stretch, (start - max(end - start, DAY), start))
+    (_, twins), (rows, usual) = for_each(
+        lambda each: table.aggregate(cells, f"twins in {table.label}", axis.within(*each).sql),
+        (stretch, (start - max(end - start, DAY), start)),
     )
     return bool(twins and usual <= NEARLY_UNIQUE * rows)
 

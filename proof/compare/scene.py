@@ -1,5 +1,6 @@
 """One failing check with its slices: what every measure is given."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,7 @@ from rootcase.proof.trace.slices import Trace
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, all_of, tree
+from rootcase.warehouse.turns import for_each
 
 MAX_LISTED = 2500
 
@@ -26,6 +28,8 @@ class Scene:
     trace: Trace
     changes: list[Change] = field(default_factory=list)
     """Those measured so far."""
+    put_off: list[Callable[[], Change]] = field(default_factory=list)
+    """Those that are described only if nothing else explains the failure."""
 
     @property
     def reads(self) -> dict[str, set[str]]:
@@ -43,11 +47,11 @@ class Scene:
     def pasts(self) -> dict[str, Past]:
         failing = self.inquiry.replayer.run(self.subject).rows or 1
         peers: dict[str, Past] = {}
-        for asset, table in self.inquiry.tables.items():
-            size, read = self.trace.slices.get(asset), self.reads.get(asset, set())
-            peers[asset] = Past(
-                self.inquiry, table, read, size, self._slice(table) if size else None, failing, peers
-            )
+        tables, sizes = self.inquiry.tables, self.trace.slices
+        flags = for_each(lambda asset: self._slice(tables[asset]) if asset in sizes else None, tables)
+        for (asset, table), flag in zip(tables.items(), flags, strict=True):
+            read = self.reads.get(asset, set())
+            peers[asset] = Past(self.inquiry, table, read, sizes.get(asset), flag, failing, peers)
         return {
             asset: past for asset, past in peers.items() if asset in self.reads and asset != self.check.id
         }

@@ -14,6 +14,7 @@ from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, column, count_if, tree, written, written_value
+from rootcase.warehouse.turns import for_each
 
 
 def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[Invariant]) -> dict[str, int]:
@@ -22,14 +23,19 @@ def count_violations(ask: Ask, nodes: Mapping[str, Node], invariants: Iterable[I
     for rule in invariants:
         if rule.rule not in ("sql", "columns") and nodes[rule.asset].relation:
             by_asset[rule.asset][rule.sql] = rule
-    found: dict[str, int] = {}
-    for asset, own in by_asset.items():
-        node = nodes[asset]
-        counts = [_counter(nodes, rule) for rule in own.values()]
-        query = tree("SELECT count(*), {} FROM {}", counts, rules.source_of(node))
+
+    def counted(asset: str) -> dict[str, int]:
+        node, own = nodes[asset], by_asset[asset]
+        query = tree(
+            "SELECT count(*), {} FROM {}",
+            [_counter(nodes, rule) for rule in own.values()],
+            rules.source_of(node),
+        )
         with suppress(QueryError):
-            found.update(zip(own, ask(query, f"the declared rules of {node.label}").one[1:], strict=True))
-    return found
+            return dict(zip(own, ask(query, f"the declared rules of {node.label}").one[1:], strict=True))
+        return {}
+
+    return {sql: rows for found in for_each(counted, by_asset) for sql, rows in found.items()}
 
 
 def _counter(nodes: Mapping[str, Node], rule: Invariant) -> Expr:

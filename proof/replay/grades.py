@@ -1,10 +1,13 @@
 """What a set of changes has been shown to be. Nothing else grades."""
 
 from dataclasses import dataclass
+from functools import partial
 
+from rootcase.cases.models.finding import Invariant
 from rootcase.cases.wording import label, listed
 from rootcase.proof.change import Change, Strength
 from rootcase.proof.replay.trial import Replayed, Trial
+from rootcase.warehouse.turns import together
 
 
 @dataclass
@@ -59,12 +62,15 @@ def _caveat(trial: Trial, changes: list[Change], replayed: Replayed | None, riva
 
 def _broken(trial: Trial, replayed: Replayed) -> list[str]:
     replayer, inquiry = trial.replayer, trial.inquiry
-    broken = [
-        label(test) for test in replayer.broken_by(replayed.repairs, [check.id for check in inquiry.checks])
-    ]
     touched = {asset for repair in replayed.repairs for asset in repair.assets}
-    for rule in (rule for rule in inquiry.declared if rule.asset in touched):
-        subject = replayer.rule(rule.statement, rule.sql, rule.tolerated)
-        if replayer.run(subject).passes and not replayer.run(subject, replayed.repairs).passes:
-            broken.append(f"the rule that {rule.statement}")
-    return broken
+
+    def tests() -> list[str]:
+        return [label(test) for test in replayer.broken_by(replayed.repairs, [c.id for c in inquiry.checks])]
+
+    def rule(declared: Invariant) -> list[str]:
+        subject = replayer.rule(declared.statement, declared.sql, declared.tolerated)
+        breaks = not replayer.run(subject, replayed.repairs).passes and replayer.run(subject).passes
+        return [f"the rule that {declared.statement}"] if breaks else []
+
+    found = together(tests, *(partial(rule, each) for each in inquiry.declared if each.asset in touched))
+    return [name for names in found for name in names]

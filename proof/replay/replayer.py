@@ -29,6 +29,7 @@ from rootcase.warehouse.sql.tree import (
     written,
     written_value,
 )
+from rootcase.warehouse.turns import for_each
 
 MIN_TOGETHER = 5
 """Fewer tests than this get a statement each, which is easier to read in a case."""
@@ -178,8 +179,11 @@ class Replayer:
         sides, name = [], subject.id
         # A test of unchanged code selects the same columns as ever, so they are asked for once.
         like = self.failing_rows(subject) if subject.spec and not any(each.code for each in repairs) else None
-        for side in (0, 1):
-            select, types = self.shape(self.failing_rows(subject, repairs, control=not side), name, like)
+        both = for_each(
+            lambda control: self.shape(self.failing_rows(subject, repairs, control=control), name, like),
+            (True, False),
+        )
+        for side, (select, types) in enumerate(both):
             cells = [steady(column(f"c{index}"), kind) for index, kind in enumerate(types)]
             sides.append(tree("SELECT hash({}) AS h, {} AS side FROM {} AS t", cells, side, select))
         total, gone, new = self._ask(

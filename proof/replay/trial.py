@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from rootcase.cases.models.finding import Check
@@ -9,6 +10,7 @@ from rootcase.proof.change import Repair
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import Outcome
 from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.turns import together
 
 AS_STORED = Repair("", keeps_increments=True)
 
@@ -51,12 +53,15 @@ class Trial:
     def run(self, repairs: Sequence[Repair], *, as_stored: bool = False) -> Replayed:
         """Incremental models are computed afresh, unless that alone would lose the failure."""
         listed = (*repairs, *([AS_STORED] if as_stored else []))
-        before = self.replayer.run(self.subject, listed, control=True)
+        before, after = together(
+            partial(self.replayer.run, self.subject, listed, control=True),
+            partial(self.replayer.run, self.subject, listed),
+        )
         if before.passes and not as_stored:
             below = self.between(*(asset for repair in repairs for asset in repair.assets))
             if any(self.inquiry.project.nodes[asset].materialized == "incremental" for asset in below):
                 return self.run(repairs, as_stored=True)
-        return Replayed(listed, before, self.replayer.run(self.subject, listed))
+        return Replayed(listed, before, after)
 
     def still_fails(self, replayed: Replayed) -> bool:
         """Where each query sees its own state, someone else's fix could pass for the repair's."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Change
@@ -10,8 +11,10 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.replay.replayer import steady
 from rootcase.proof.tables.profile import row_hash
+from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import QueryError
-from rootcase.warehouse.sql.tree import Expr, column, tree
+from rootcase.warehouse.sql.tree import Expr, column, named, tree
+from rootcase.warehouse.turns import for_each
 
 MAX_ROWS = 1000
 """More rows than this get one mark for them all, so that only the very same rows match."""
@@ -24,9 +27,7 @@ def row_marks(
 ) -> dict[str, list[int]]:
     """A test may select too little to tell its rows apart, so the rows behind them are marked as well."""
     hashed = {
-        "|".join((change.asset, change.column or "")): _flagged(
-            marked.table.source, row_hash(marked.table.fields), marked.flag
-        )
+        "|".join((change.asset, change.column or "")): _flagged(marked.table, marked.flag)
         for change in changes
         if (marked := change.marked) and marked.flag is not None
     }
@@ -42,13 +43,13 @@ def row_marks(
                         "SELECT * FROM {} AS t WHERE {}", source_of(inquiry.project.nodes[asset]), flag
                     )
                     hashed[f"{check.id}|{asset}"] = _whole(inquiry, rows, asset)
-    return {name: marks for name, rows in hashed.items() if (marks := _marks(inquiry, rows)) is not None}
+    found = for_each(partial(_marks, inquiry), hashed.values())
+    return {name: marks for name, marks in zip(hashed, found, strict=True) if marks is not None}
 
 
-def _flagged(source: Expr, value: Expr, flag: Expr) -> Expr:
-    return tree(
-        "SELECT h FROM (SELECT {} AS h, {} AS flagged FROM {} AS t) AS t WHERE flagged", value, flag, source
-    )
+def _flagged(table: Table, flag: Expr) -> Expr:
+    rows = table.select([named(row_hash(table.fields), "h"), named(flag, "flagged")], among=[flag])
+    return tree("SELECT h FROM {} AS t WHERE flagged", rows)
 
 
 def _whole(inquiry: Inquiry, rows: Expr, name: str) -> Expr:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from rootcase.cases.models.finding import Cause, Invariant, Replay
 from rootcase.cases.wording import count, listed
@@ -20,6 +21,7 @@ from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql.text import literal
 from rootcase.warehouse.sql.tree import render
+from rootcase.warehouse.turns import for_each, together
 
 ALONG = ", and with any other cause of the same check undone"
 
@@ -46,10 +48,25 @@ def write_up(
         inquiry.session.pii.mask_sql,
         (change.repair or change.probe) if explanation.replayed else None,
     )
-    rows, where = change.rows, change.where
-    if change.marked and change.marked.flag is not None and not change.approximate:
+    rows, where, onset = change.rows, change.where, None
+    invariants: list[Invariant] = []
+
+    def place() -> None:
+        nonlocal rows, where
+        if change.marked and change.marked.flag is not None and not change.approximate:
+            with suppress(QueryError):
+                rows, where = describe(change.marked.table, change.marked.flag, change.marked.ignoring)
+
+    def chart() -> None:
+        nonlocal onset
         with suppress(QueryError):
-            rows, where = describe(change.marked.table, change.marked.flag, change.marked.ignoring)
+            onset = measure_onset(inquiry.session, change.marked)
+
+    together(
+        place,
+        chart,
+        lambda: invariants.extend(() if change.may_be_right else _broken_invariants(inquiry, change, check)),
+    )
     told = [
         count(rows, "row") if rows and (change.marked or where) and not change.approximate else "",
         f"where {where}" if where else "",
@@ -58,9 +75,6 @@ def write_up(
     shared = any(
         each.origin != change.origin or each.kind != change.kind for r in roles for each in r[1].changes
     )
-    onset = None
-    with suppress(QueryError):
-        onset = measure_onset(inquiry.session, change.marked)
     seen = scenes[check].changes if check in scenes else []
     learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
     return Cause(
@@ -75,7 +89,7 @@ def write_up(
         share=None if share is None else round(share, 3),
         history=f"{change.history.text} {_last_write(inquiry, change)}".strip(),
         path=_path(inquiry, change, check),
-        invariants=[] if change.may_be_right else _broken_invariants(inquiry, change, check),
+        invariants=invariants,
         witness=mask(change.witness) if explanation.proven else "",
         assumption=mask(change.assumption),
         repair=stand_in and stand_in.undoes + ALONG * shared,
@@ -194,7 +208,7 @@ def _broken_invariants(inquiry: Inquiry, change: Change, check: str) -> list[Inv
         for rule in declared
         if change.repair or rule.id in offered or change.column in rule.columns
     }
-    found = [measured for rule in offered.values() if (measured := _measured(inquiry, change, rule))]
+    found = [each for each in for_each(partial(_measured, inquiry, change), offered.values()) if each]
     if not found and (rule := _check_as_rule(inquiry, change, check)):
         found = [measured] if (measured := _measured(inquiry, change, rule)) else []
     return found

@@ -4,13 +4,14 @@ A field is a column, a key inside a JSON or struct column, or a text column read
 time that it spells. Every expression here names the table `t`.
 """
 
+import dataclasses
 import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, TypeVar
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -26,6 +27,7 @@ from rootcase.warehouse.privacy.harmless import (
 )
 from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, cast, column, data_type, tree
+from rootcase.warehouse.turns import for_each, together
 
 Family = Literal["number", "time", "text", "flag", "other"]
 Ask = Callable[[Expr, str], Rows]
@@ -63,6 +65,8 @@ class Field:
     type: str
     path: tuple[str, ...] = ()
     private: bool = False
+    opaque: bool = dataclasses.field(default=False, compare=False)
+    """Of a column: it holds more than the fields that were found in it."""
 
     @property
     def parsed(self) -> bool:
@@ -142,19 +146,34 @@ def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     return (items[start : start + MAX_BATCH] for start in range(0, len(items), MAX_BATCH))
 
 
+class Seen(NamedTuple):
+    """The fields that a table's older rows are known to have, and the rows that came after those."""
+
+    fields: list[Field]
+    rest: Expr
+
+
 def discover(
-    ask: Ask, source: Expr, columns: dict[str, str], marked: Callable[[str], bool | None]
+    ask: Ask,
+    source: Expr,
+    columns: dict[str, str],
+    marked: Callable[[str], bool | None],
+    seen: Callable[[], Seen | None] = lambda: None,
 ) -> list[Field]:
     """The table's columns, then what they hold. Each is private unless it is shown to be harmless.
 
     `marked` says of a column that it is PII, that it is released, or neither.
     """
-    first = tree("SELECT * FROM {} AS t LIMIT {}", source, FIRST_ROWS)
     fields = [Field(name, kind, kind, private=bool(marked(name))) for name, kind in columns.items()]
     opaque: set[str] = set()
+    texts = [field for field in fields if field.type in ("VARCHAR", "JSON")]
     fields += [
         *(member for field in fields for member in _struct_members(field)),
-        *_held(ask, source, first, fields, opaque),
+        *(
+            each
+            for held in for_each(partial(_held, ask, source, seen, opaque), batches(texts))
+            for each in held
+        ),
     ]
     doubted = [field for field in fields if marked(field.column) is None and field.family != "flag"]
     holders = {field.column for field in fields if field.path} - opaque
@@ -166,38 +185,66 @@ def discover(
 
     private = {field.label for field in doubted if suggests_a_person(field.label)}
     private |= {name for name, f in readings.items() if f.family == "other" and not _SPAN.match(f.type)}
-    private |= identifiers(
-        ask, source, candidates(lambda f: f.family == "number" and not f.places, lambda f: f.sql)
+    private = private.union(
+        *together(
+            partial(
+                identifiers,
+                ask,
+                source,
+                candidates(lambda f: f.family == "number" and not f.places, lambda f: f.sql),
+            ),
+            partial(other_texts, ask, source, candidates(lambda f: f.family == "text", lambda f: f.text)),
+        )
     )
-    private |= other_texts(ask, source, candidates(lambda f: f.family == "text", lambda f: f.text))
     private |= {field.column for field in doubted if field.path and field.label in private}
     # Text that mostly spells numbers or times may hold anything in its other rows.
     mixed = {field for field in doubted if field.plain and field.column in opaque}
-    return [replace(f, private=True) if f.label in private or f in mixed else f for f in fields]
+    return [
+        replace(
+            f, private=f.private or f.label in private or f in mixed, opaque=f.plain and f.column in opaque
+        )
+        for f in fields
+    ]
 
 
-def _held(ask: Ask, source: Expr, first: Expr, fields: list[Field], opaque: set[str]) -> Iterator[Field]:
+def _held(
+    ask: Ask, source: Expr, seen: Callable[[], Seen | None], opaque: set[str], texts: Sequence[Field]
+) -> list[Field]:
     """The keys, numbers and times that text columns hold. `opaque` gets those that hold more."""
-    for batch in batches([field for field in fields if field.type in ("VARCHAR", "JSON")]):
-        shares = [share for field in batch for share in _shares(field.text)]
-        row = ask(tree("SELECT {} FROM {} AS t", shares, first), "what the text columns hold").one
-        for index, field in enumerate(batch):
-            number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
-            # The keys of a private document could themselves be values.
-            if document > 0.5 and not field.private:
-                shapes = ask(_shapes(source, field), f"the keys inside {field.column}").rows
-                leaves = list(_leaves([shape for (shape,) in shapes]))
-                known = [(path, kind) for path, kind in leaves if path and kind][:MAX_NESTED_FIELDS]
-                opaque.update(
-                    [field.column] if known != leaves or document < 1 or len(shapes) == MAX_SHAPES else []
-                )
-                yield from (replace(field, path=path, type=kind) for path, kind in known)
-            elif number > 0.6:
-                opaque.update([field.column] if number < 1 else [])
-                yield replace(field, type="BIGINT" if whole == 1 else "DOUBLE")
-            elif time > 0.6:
-                opaque.update([field.column] if time < 1 else [])
-                yield replace(field, type="TIMESTAMP")
+    shares = [share for field in texts for share in _shares(field.text)]
+    query = tree("SELECT {} FROM (SELECT * FROM {} AS t LIMIT {}) AS t", shares, source, FIRST_ROWS)
+    row, found = ask(query, "what the text columns hold").one, []
+    for index, field in enumerate(texts):
+        number, time, whole, document = (share or 0 for share in row[index * 4 : index * 4 + 4])
+        # The keys of a private document could themselves be values.
+        if document > 0.5 and not field.private:
+            members, complete = _members(ask, source, field, seen())
+            opaque.update([] if complete and document == 1 else [field.column])
+            found += members
+        elif number > 0.6:
+            opaque.update([field.column] if number < 1 else [])
+            found.append(replace(field, type="BIGINT" if whole == 1 else "DOUBLE"))
+        elif time > 0.6:
+            opaque.update([field.column] if time < 1 else [])
+            found.append(replace(field, type="TIMESTAMP"))
+    return found
+
+
+def _members(ask: Ask, source: Expr, document: Field, seen: Seen | None) -> tuple[list[Field], bool]:
+    """Its keys, and whether they are all that it holds. Only the new rows are read, if they have none
+    that the older ones lacked."""
+    earlier = [each for each in seen.fields if each.column == document.column] if seen else []
+    known = [(each.path, each.type) for each in earlier if each.path]
+    rows = seen.rest if seen and known else source
+    shapes = ask(_shapes(rows, document), f"the keys inside {document.column}").rows
+    leaves = list(_leaves([shape for (shape,) in shapes]))
+    typed = [(path, kind) for path, kind in leaves if path and kind]
+    if known and not all(dict(known).get(path) in (kind, "VARCHAR") for path, kind in typed):
+        return _members(ask, source, document, None)
+    members = known or typed[:MAX_NESTED_FIELDS]
+    whole = typed == leaves and len(typed) <= MAX_NESTED_FIELDS and len(shapes) < MAX_SHAPES
+    complete = whole and not (known and any(each.opaque for each in earlier))
+    return [replace(document, path=path, type=kind) for path, kind in members], complete
 
 
 def _shares(text: Expr) -> list[Expr]:

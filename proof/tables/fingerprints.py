@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
+
+from sqlglot import exp
 
 from rootcase.proof.baseline.records import Partition, Partitions
 from rootcase.proof.tables.fields import Field, batches
 from rootcase.proof.tables.regions import Region
-from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, tree
+from rootcase.warehouse.sql.tree import FALSE, TRUE, Expr, tree, unless
+from rootcase.warehouse.turns import for_each
 
 if TYPE_CHECKING:
     from rootcase.proof.tables.table import Table
@@ -22,6 +25,9 @@ MIN_HIDDEN = 5
 
 def record(table: "Table") -> list[Partitions]:
     """Along each order in which rows may arrive, since only a later build shows which is the true one."""
+    values = {field: field.sql for field in table.fields if field.family != "other"}
+    if table.healthy and table.growth and table.is_extended:
+        return for_each(partial(_extended, table, values, table.growth.new), table.healthy.partitions)
     others = (field for field in table.times if field != table.clock and not table.stats(field).nulls)
     stamp = max(others, key=lambda field: field.type != "DATE", default=None)
     found = [
@@ -29,10 +35,34 @@ def record(table: "Table") -> list[Partitions]:
         for field in (table.counter or stamp, table.clock)
         if field and (stats := table.stats(field)).low is not None and stats.high is not None
     ] or [Partitions()]
-    values = {field: field.sql for field in table.fields if field.family != "other"}
-    for cut in found:
-        cut.parts, cut.salt = _measure(table, cut, values)
-    return found
+    return for_each(partial(_measured, table, values), found)
+
+
+def _measured(table: "Table", values: Mapping[Field, Expr], cut: Partitions) -> Partitions:
+    cut.parts, cut.salt = _measure(table, cut, values, table.source)
+    return cut
+
+
+def _extended(table: "Table", values: Mapping[Field, Expr], new: Expr, cut: Partitions) -> Partitions:
+    """Counts and sums add up, so the older rows are not read."""
+    if new is FALSE:
+        return cut
+    stats = table.stats(axis) if (axis := _axis(table, cut)) else None
+    low, high = (int(stats.low or 0), int(stats.high or 0)) if stats else (0, 0)
+    if low < cut.low or high - low > 2 * PARTS * _width(cut):
+        return _measured(table, values, Partitions(axis=cut.axis, low=low, high=high))
+    longer = cut.model_copy(update={"high": high, "width": _width(cut), "parts": dict(cut.parts)})
+    for index, added in _measure(table, longer, values, table.select([exp.Star()], new))[0].items():
+        if old := cut.parts.get(index):
+            added = Partition(
+                rows=old.rows + added.rows,
+                hashes={
+                    key: old.hashes[key] + added.hashes[key] for key in old.hashes if key in added.hashes
+                },
+                sums={key: old.sums.get(key, 0) + added.sums.get(key, 0) for key in old.sums | added.sums},
+            )
+        longer.parts[index] = added
+    return longer
 
 
 def _axis(table: "Table", cut: Partitions) -> Field | None:
@@ -40,7 +70,7 @@ def _axis(table: "Table", cut: Partitions) -> Field | None:
 
 
 def _width(cut: Partitions) -> int:
-    return (cut.high - cut.low) // PARTS + 1
+    return cut.width or (cut.high - cut.low) // PARTS + 1
 
 
 def _part(table: "Table", cut: Partitions) -> Expr:
@@ -63,10 +93,10 @@ def rows_of(table: "Table") -> Expr:
 
 
 def _measure(
-    table: "Table", cut: Partitions, values: Mapping[Field, Expr]
+    table: "Table", cut: Partitions, values: Mapping[Field, Expr], source: Expr
 ) -> tuple[dict[int, Partition], int]:
     parts: dict[int, Partition] = defaultdict(Partition)
-    salt, source = 0, rows_of(table) if cut.parts else table.source
+    salt = 0
     for batch in batches(list(values)) if values else [[]]:
         summed = [f for f in batch if f.family in ("number", "time") and not f.private]
         cells = [
@@ -103,11 +133,13 @@ class Fingerprints:
     @classmethod
     def of(cls, table: "Table") -> "Fingerprints | None":
         """Along the axis on which most partitions kept their size. None where they cannot be compared."""
+        if table.growth and table.growth.cut.parts and table.is_recorded:
+            return cls(table, table.growth.cut, table.growth.cut.parts)
         values = {f: f.sql for f in table.fields if f.family != "other"}
         found = []
         for cut in table.healthy.partitions if table.healthy else ():
             if cut.parts and (cut.axis is None or ((axis := _axis(table, cut)) and table.before(axis))):
-                now, salt = _measure(table, cut, values)
+                now, salt = _measure(table, cut, values, rows_of(table))
                 if salt == cut.salt or not now:  # Another version of the warehouse may hash in another way.
                     found.append(cls(table, cut, now))
                     if len(found[-1].kept) == len(cut.parts):
@@ -134,7 +166,11 @@ class Fingerprints:
 
     def altered(self, field: Field, value: Expr | None = None) -> list[int]:
         """The kept partitions in which the field differs, or would with this value, from the recorded one."""
-        now = self.now if value is None else _measure(self.table, self.cut, {field: value})[0]
+        now = (
+            self.now
+            if value is None
+            else _measure(self.table, self.cut, {field: value}, rows_of(self.table))[0]
+        )
         pairs = (
             (i, now[i].hashes.get(field.key), self.cut.parts[i].hashes.get(field.key)) for i in self.kept
         )
@@ -152,6 +188,9 @@ class Fingerprints:
     def flag(self, parts: list[int]) -> Expr:
         if not parts or self.cut.axis is None:
             return TRUE if parts else FALSE
+        growth = self.table.growth
+        if growth and growth.rows and growth.cut is self.cut and len(parts) == len(self.cut.parts):
+            return unless(growth.new)
         return tree("coalesce({} IN ({}), FALSE)", _part(self.table, self.cut), sorted(parts))
 
     def span(self, parts: list[int]) -> Region:

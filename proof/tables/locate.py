@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rootcase.proof.tables.regions import DAY, EVERYWHERE, Region
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.sql.text import literals
-from rootcase.warehouse.sql.tree import TRUE, Expr, cast, column, numbered, stacked, tree, with_ctes
+from rootcase.warehouse.sql.tree import TRUE, Expr, cast, column, named, numbered, stacked, tree, with_ctes
 
 FEW_ROWS = 3
 """So few rows share a period only by chance, and are named by their ids instead."""
@@ -29,16 +29,15 @@ class Place(NamedTuple):
 def locate(table: Table, flag: Expr, ignoring: tuple[str, ...] = ()) -> Place:
     """`ignoring` names the fields that are at fault, whose values say nothing of where the fault is."""
     axis = next((each for each in table.axes if each.label not in ignoring), None)
+    place = axis.position if axis else cast(None, "BIGINT")
     rows, first, last, before, after = table.ask(
         tree(
-            """WITH marked AS (SELECT {} AS flagged, {} AS place FROM {} AS t)
-            SELECT min(n), min(lo), min(hi), avg(CAST(place < lo AS INT)), avg(CAST(place > hi AS INT))
-            FROM marked CROSS JOIN
-                (SELECT count(*) AS n, min(place) AS lo, max(place) AS hi FROM marked WHERE flagged) AS
-                bounds""",
-            flag,
-            axis.position if axis else cast(None, "BIGINT"),
-            table.source,
+            """SELECT min(n), min(lo), min(hi), avg(CAST(place < lo AS INT)), avg(CAST(place > hi AS INT))
+            FROM {} AS every_row CROSS JOIN (
+                SELECT count(*) AS n, min(place) AS lo, max(place) AS hi FROM {} AS t WHERE flagged
+            ) AS bounds""",
+            table.select([named(place, "place")]),
+            table.select([named(flag, "flagged"), named(place, "place")], among=[flag]),
         ),
         f"when the suspect rows of {table.label} are from",
     ).one
@@ -62,9 +61,7 @@ def _segment(table: Table, flag: Expr, rows: int, within: Region, ignoring: tupl
     if not segments or rows < FEW_ROWS:
         return None
     cells = numbered(each.sql for each in segments)
-    marked = tree(
-        "SELECT {} AS flagged, {} AS inside, {} FROM {} AS t", flag, within.sql, cells, table.source
-    )
+    marked = table.select([named(flag, "flagged"), named(within.sql, "inside"), *cells], among=[within.sql])
     select = (
         "SELECT {}, {}, count(*), count(CASE WHEN flagged THEN 1 END) FROM marked AS t WHERE inside "
         "GROUP BY 2"
@@ -88,11 +85,9 @@ def describe(table: Table, flag: Expr, ignoring: tuple[str, ...] = ()) -> tuple[
     """How many rows the flag marks, and a short predicate that covers them."""
     place, key = locate(table, flag, ignoring), table.own_id
     if key and not key.private and 0 < place.rows <= FEW_ROWS and flag is not TRUE:
-        select = (
-            "SELECT DISTINCT k FROM (SELECT {} AS k, {} AS flagged FROM {} AS t) AS t WHERE flagged "
-            "ORDER BY 1"
-        )
-        found = table.ask(tree(select, key.sql, flag, table.source), f"the suspect rows of {table.label}")
+        marked = table.select([named(key.sql, "k"), named(flag, "flagged")], among=[flag])
+        query = tree("SELECT DISTINCT k FROM {} AS t WHERE flagged ORDER BY 1", marked)
+        found = table.ask(query, f"the suspect rows of {table.label}")
         if None not in (ids := [row[0] for row in found.rows]):
             return place.rows, f"{key.label} " + (
                 f"= {literals(ids)}" if len(ids) == 1 else f"in ({literals(ids)})"

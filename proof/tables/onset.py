@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
+from sqlglot import exp
+
 from rootcase.cases.models.finding import Onset, Point
 from rootcase.cases.scrub import scrub
 from rootcase.proof.change import Marked
 from rootcase.proof.tables.regions import DAY, HOUR, Axis, Segment, moment
 from rootcase.warehouse.session import Session
+from rootcase.warehouse.sql.narrowing import is_local
 from rootcase.warehouse.sql.tree import (
     FALSE,
     TRUE,
     Expr,
     cast,
     column,
+    named,
     numbered,
     stacked,
     tree,
@@ -37,7 +41,7 @@ Counts = dict[int, tuple[int, int]]
 
 
 def measure_onset(session: Session, marked: Marked | None) -> Onset | None:
-    """One query, apart from the investigation's. The profile has no range or values of a PII column,
+    """Its query is apart from the investigation's. The profile has no range or values of a PII column,
     so none is among a table's axes or segments."""
     if marked is None or not session.pii.known:
         return None
@@ -54,8 +58,10 @@ def measure_onset(session: Session, marked: Marked | None) -> Onset | None:
     onset = Onset(
         asset=table.id, measure="faulty_rows" if marked.flag else "rows", sql=session.pii.mask_sql(sql)
     )
-    along = {at and int(at): (rows, faulty) for part, at, _, rows, faulty in answer.rows if part < 0}
-    onset.unplaced = along.pop(None, (0, 0))[1]
+    along = {
+        int(at): (rows, faulty) for part, at, _, rows, faulty in answer.rows if part < 0 and at is not None
+    }
+    onset.unplaced = sum(faulty for part, at, _, _, faulty in answer.rows if part < 0 and at is None)
     if axis and along:
         began = min((at for at, (_, faulty) in along.items() if faulty), default=None)
         if marked.gap:
@@ -105,24 +111,41 @@ def _bucket(axis: Axis, step: int) -> Expr:
 
 def _counts(marked: Marked, bucket: Expr, segments: Sequence[Segment]) -> Expr:
     """Segments are counted from the fault's start on, since the rows before it say nothing of where it is."""
-    cells = numbered(each.sql for each in segments)
-    rows = tree(
-        "SELECT {} AS faulty, {} AS bucket, {} FROM {} AS t",
-        marked.flag or FALSE,
-        bucket,
-        cells,
-        marked.table.source,
-    )
+    table, recent = marked.table, _since_the_first(marked, bucket)
+    cells = [
+        named(marked.flag or FALSE, "faulty"),
+        named(bucket, "bucket"),
+        *numbered(each.sql for each in segments),
+    ]
     select = (
-        "SELECT {}, {}, {}, count(*), count(CASE WHEN faulty THEN 1 END) FROM marked AS t WHERE {} "
-        "GROUP BY {}"
+        "SELECT {}, {}, {}, count(*), count(CASE WHEN faulty THEN 1 END) FROM {} AS t WHERE {} GROUP BY {}"
     )
+    rows, place, no_value = exp.to_table("marked"), column("bucket"), cast(None, "VARCHAR")
     since = unless(tree("bucket < (SELECT min(bucket) FROM marked WHERE faulty)"))
     parts = [
-        tree(select, -1, column("bucket"), cast(None, "VARCHAR"), TRUE, column("bucket")),
-        *(tree(select, i, None, column(f"c{i}"), since, column(f"c{i}")) for i in range(len(segments))),
+        tree(select, -1, place, no_value, rows, TRUE, place),
+        *(tree(select, i, None, column(f"c{i}"), rows, since, column(f"c{i}")) for i in range(len(segments))),
     ]
-    return with_ctes(stacked(parts), [("marked", rows)])
+    if recent is None:
+        return with_ctes(stacked(parts), [("marked", table.select(cells))])
+    earlier = table.select([named(FALSE, "faulty"), named(bucket, "bucket")], unless(recent))
+    later = tree(
+        "SELECT * FROM {} AS t WHERE recent", table.select([*cells, named(recent, "recent")], among=[recent])
+    )
+    return with_ctes(
+        stacked([*parts, tree(select, -1, place, no_value, earlier, TRUE, place)]), [("marked", later)]
+    )
+
+
+def _since_the_first(marked: Marked, bucket: Expr) -> Expr | None:
+    """In a large table, the rows from the bucket of the first faulty one on."""
+    table = marked.table
+    if not (table.is_large and marked.flag and table.axes and is_local(table.axes[0].sql)):
+        return None
+    flagged = table.select([named(bucket, "bucket"), named(marked.flag, "faulty")], among=[marked.flag])
+    query = tree("SELECT min(bucket), count(*) - count(bucket) FROM {} AS t WHERE faulty", flagged)
+    start, unplaced = table.ask(query, f"when the suspect rows of {table.label} begin").one
+    return None if start is None or unplaced else table.axes[0].within(int(start)).sql
 
 
 def _series(

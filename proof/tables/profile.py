@@ -1,8 +1,9 @@
 """A table's statistics. A private field gives counts and never a value."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import ConfigDict
@@ -10,12 +11,14 @@ from pydantic import ConfigDict
 from rootcase.cases.models.finding import Record
 from rootcase.cases.scrub import scrub
 from rootcase.proof.tables.fields import Ask, Field, batches
-from rootcase.warehouse.sql.tree import Expr, cast, stacked, tree
+from rootcase.warehouse.sql.tree import Expr, cast, stacked, tree, unless
+from rootcase.warehouse.turns import for_each, together
 
 MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80
 MANY_ROWS = 50_000
-"""Above this, quantiles come from a sample."""
+"""Above this, quantiles come from a sample, and a query is kept to the rows that can bear on it."""
+RANKED_ROWS = 10_000
 LARGE = 1_000_000
 """Rows, above which hashing or sorting them all is to be avoided."""
 LEVELS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
@@ -81,48 +84,116 @@ def row_hash(fields: Sequence[Field]) -> Expr:
     return tree("hash({})", [field.sql for field in fields if field.plain])
 
 
-def measure(ask: Ask, source: Expr, label: str, fields: list[Field]) -> Profile:
+def measure(ask: Ask, source: Expr, label: str, fields: list[Field], *, ranked: bool = True) -> Profile:
     stats: Stats = defaultdict(dict)
     rows = _scan(ask, source, {f: _extent(f) for f in fields}, stats, f"statistics of {label}")
-    short = [f for f in fields if stats[f.key].pop("length", 0) <= MAX_VALUE_LENGTH]
-    discrete = [f for f in short if f.family in ("text", "flag") or f.integer or f.type == "DATE"]
-    exact = {f: {"distinct": tree("count(DISTINCT {})", f.sql)} for f in discrete}
-    if rows > LARGE:
-        exact = {
-            f: each for f, each in exact.items() if not 4 * MAX_VALUES < stats[f.key]["distinct"] < rows / 3
-        }
-    _scan(ask, source, exact, stats, f"distinct values in {label}")
-    some = (
-        tree("SELECT * FROM {} AS t WHERE random() < {}", source, MANY_ROWS / rows)
-        if rows > MANY_ROWS
-        else source
-    )
-    _quantiles(ask, some, [f for f in fields if "low" in stats[f.key]], stats, f"quantiles of {label}")
-    _tally(ask, source, discrete, stats, f"values and formats of {label}")
-    profile = Profile(rows=rows, fields={f.key: _field_profile(f, stats[f.key]) for f in fields})
-    if not any(f.plain and stats[f.key]["distinct"] == rows for f in discrete):
+    discrete = [f for f in fields if stats[f.key].pop("length", 0) <= MAX_VALUE_LENGTH and _is_discrete(f)]
+    exact = {
+        f: {"distinct": tree("count(DISTINCT {})", f.sql)}
+        for f in discrete
+        if rows <= LARGE or _must_be_exact(stats[f.key]["distinct"], rows)
+    }
+
+    def copies() -> int:
+        if any(f.plain and stats[f.key]["distinct"] == rows for f in discrete):
+            return 0
         different = tree("SELECT count(DISTINCT {}) FROM {} AS t", row_hash(fields), source)
-        profile.copies = rows - ask(different, f"copies in {label}").value
+        return int(rows - ask(different, f"copies in {label}").value)
+
+    def counts() -> int:
+        _scan(ask, source, exact, stats, f"distinct values in {label}")
+        tally = partial(_tally, ask, source, discrete, stats, f"values and formats of {label}")
+        return together(copies, tally)[0] or 0
+
+    spread = [f for f in fields if ranked and "low" in stats[f.key]]
+    copied, _ = together(counts, partial(_quantiles, ask, source, rows, spread, stats, label))
+    return _profile(rows, copied or 0, fields, discrete, stats)
+
+
+def extended(ask: Ask, source: Expr, label: str, fields: list[Field], then: Profile, new: Expr) -> Profile:
+    """Of a table that has gained the `new` rows, and whose others are those that `then` describes."""
+    old, fresh = (tree("SELECT * FROM {} AS t WHERE {}", source, each) for each in (unless(new), new))
+    stats: Stats = defaultdict(dict)
+    spread = [f for f in fields if f.family in ("number", "time") and not f.private]
+    added, _ = together(
+        partial(measure, ask, fresh, f"the new rows of {label}", fields, ranked=False),
+        partial(_quantiles, ask, source, then.rows, spread, stats, label),
+    )
+    assert added
+    unsure = []
+    for field in fields:
+        was, more = then.fields[field.key], added.fields[field.key]
+        filled = [each for each, of in ((was, then), (more, added)) if each.nulls < of.rows]
+        own = stats[field.key]
+        own |= {"nulls": was.nulls + more.nulls, "distinct": was.distinct + more.distinct}
+        for name, pick in (("low", min), ("high", max)):
+            if filled and None not in (ends := [getattr(each, name) for each in filled]):
+                own[name] = pick(ends)
+        for name in ("values", "formats"):
+            if filled and None not in (tallies := [getattr(each, name) for each in filled]):
+                own[name] = dict(sorted(sum(map(Counter, tallies), Counter[str]()).items()))
+        if "values" in own:
+            own["distinct"] = len(own["values"])
+        elif len(filled) < 2 or (was.high is not None and more.low is not None and more.low > was.high):
+            continue
+        elif (
+            _is_discrete(field)
+            and _must_be_exact(was.distinct, then.rows)
+            and (was.formats or field.family != "text")
+        ):
+            unsure.append(field)
+        else:
+            own["distinct"] = was.distinct + more.distinct * min(was.distinct, then.rows) // then.rows
+    shared = "SELECT count(DISTINCT {0}) FROM {1} AS t WHERE {0} IN (SELECT {0} FROM {2} AS t)"
+    for batch in batches(unsure):
+        query = tree("SELECT {}", [tree(shared, field.sql, old, fresh) for field in batch])
+        for field, twice in zip(batch, ask(query, f"values of {label} that came again").one, strict=True):
+            stats[field.key]["distinct"] -= twice
+    discrete = [
+        f
+        for f in fields
+        if _is_discrete(f) and (f.family != "text" or "formats" in stats[f.key] or f.key in then.own_ids)
+    ]
+    return _profile(then.rows + added.rows, then.copies + added.copies, fields, discrete, stats)
+
+
+def _is_discrete(field: Field) -> bool:
+    return field.family in ("text", "flag") or field.integer or field.type == "DATE"
+
+
+def _must_be_exact(distinct: int, rows: int) -> bool:
+    """Whether a field with about so many values may be a category or a key."""
+    return not 4 * MAX_VALUES < distinct < rows / 3
+
+
+def _profile(rows: int, copies: int, fields: list[Field], discrete: list[Field], stats: Stats) -> Profile:
+    profile = Profile(
+        rows=rows, copies=copies, fields={f.key: _field_profile(f, stats[f.key]) for f in fields}
+    )
     profile.own_ids = _own_ids(profile, fields, discrete)
     return profile
 
 
 def _scan(ask: Ask, source: Expr, wanted: Mapping[Field, dict[str, Expr]], stats: Stats, purpose: str) -> int:
     """Fills in `stats`, and returns the count of rows."""
-    rows = 0
-    for batch in batches(list(wanted)):
+
+    def scan(batch: Sequence[Field]) -> int:
         slots = [(field.key, name, cell) for field in batch for name, cell in wanted[field].items()]
         cells = [cell for _, _, cell in slots]
         rows, *values = ask(tree("SELECT count(*), {} FROM {} AS t", cells, source), purpose).one
         for (key, name, _), value in zip(slots, values, strict=True):
             if value is not None and not (isinstance(value, float) and not math.isfinite(value)):
                 stats[key][name] = value
-    return rows
+        return int(rows)
+
+    return max(for_each(scan, batches(list(wanted))), default=0)
 
 
-def _quantiles(ask: Ask, source: Expr, fields: list[Field], stats: Stats, purpose: str) -> None:
+def _quantiles(ask: Ask, source: Expr, rows: int, fields: list[Field], stats: Stats, label: str) -> None:
     """By rank, since few warehouses have an aggregate that gives several exact ones."""
     percents = [round(100 * level) for level in LEVELS]
+    if rows > MANY_ROWS:
+        source = tree("SELECT * FROM {} AS t WHERE random() < {}", source, RANKED_ROWS / rows)
     for batch in batches(fields):
         slots = stacked([tree("SELECT {} AS slot", index) for index in range(len(batch))])
         arms = [each for index, f in enumerate(batch) for each in (index, cast(f.position, "DOUBLE"))]
@@ -133,9 +204,10 @@ def _quantiles(ask: Ask, source: Expr, fields: list[Field], stats: Stats, purpos
             FROM (SELECT slots.slot, {} AS v FROM {} AS t CROSS JOIN {} AS slots) AS t WHERE v IS NOT NULL
         ) AS t WHERE place IN ({})"""
         places = [tree("(n * {} + 99) // 100", percent) for percent in percents]
-        found = {row[:2]: row[2:] for row in ask(tree(select, value, source, slots, places), purpose).rows}
-        for index, rows in {slot: rows for (slot, _), (rows, _) in found.items()}.items():
-            ranks = ((rows * percent + 99) // 100 for percent in percents)
+        answer = ask(tree(select, value, source, slots, places), f"quantiles of {label}")
+        found = {row[:2]: row[2:] for row in answer.rows}
+        for index, filled in {slot: filled for (slot, _), (filled, _) in found.items()}.items():
+            ranks = ((filled * percent + 99) // 100 for percent in percents)
             stats[batch[index].key]["quantiles"] = [found[index, rank][1] for rank in ranks]
 
 

@@ -5,7 +5,6 @@ A column's role comes from its values and from how the project's SQL uses it, ne
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from sqlglot import exp
@@ -15,9 +14,11 @@ from rootcase.proof.change import Rewrite
 from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.fingerprints import Fingerprints
-from rootcase.proof.tables.profile import LARGE, FieldProfile, Profile, measure, row_hash
+from rootcase.proof.tables.growth import Contents, Growth, contents
+from rootcase.proof.tables.profile import MANY_ROWS, FieldProfile, Profile, extended, measure, row_hash
 from rootcase.proof.tables.regions import Axis, Region, Segment
 from rootcase.warehouse.dbt.nodes import Node
+from rootcase.warehouse.sql.narrowing import bound_of, looked_up_for, narrowed
 from rootcase.warehouse.sql.tree import (
     TRUE,
     Expr,
@@ -31,10 +32,14 @@ from rootcase.warehouse.sql.tree import (
     tree,
     unless,
 )
+from rootcase.warehouse.turns import for_each, once
 
 MAX_SEGMENT_VALUES = 50
 MAX_SEGMENTS = 8
 SAMPLE_ROWS = 1000
+SCRAMBLE = 1_000_003
+MAX_GROWTH = 1.5
+"""A table is measured whole again once it is this many times as large, so that no estimate drifts far."""
 
 
 @dataclass(eq=False)
@@ -56,19 +61,59 @@ class Table:
     def label(self) -> str:
         return self.node.label
 
-    @cached_property
+    @once
     def source(self) -> Expr:
         return source_of(self.node)
 
-    @cached_property
+    @once
     def now(self) -> Profile:
+        if self.then and self.growth and self.is_extended:
+            if not self.growth.rows:
+                return self.then
+            return extended(self.ask, self.source, self.label, self.fields, self.then, self.growth.new)
         return measure(self.ask, self.source, self.label, self.fields)
+
+    @once
+    def contents(self) -> Contents:
+        columns = {field.column: field.type for field in self.columns}
+        return contents(self.ask, self.source, self.label, columns, self.healthy)
+
+    @property
+    def growth(self) -> Growth | None:
+        """None unless it still has every row of its healthy build, unchanged, and all others came later."""
+        return self.contents.growth if self.healthy and self.healthy.seal else None
+
+    def grew_with(self, other: "Table") -> bool:
+        """Whether both have only gained rows, since one and the same healthy build."""
+        runs = {each.healthy.run_id if each.healthy and each.growth else None for each in (self, other)}
+        return len(runs) == 1 and None not in runs
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the baseline describes its older rows just as measuring them would."""
+        seal, then = self.healthy.seal if self.healthy else None, self.then
+        return bool(
+            (seal and then and self.growth)
+            and then.rows + self.growth.rows <= MAX_GROWTH * seal.measured_rows
+            and [(key, each.type) for key, each in then.fields.items()]
+            == [(f.key, f.type) for f in self.fields]
+            and seal.private == [field.key for field in self.fields if field.private]
+        )
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether only its new rows are measured. A small table is as soon measured whole."""
+        return bool(self.growth and self.is_recorded and (self.is_large or not self.growth.rows))
+
+    @property
+    def is_large(self) -> bool:
+        return self.usual.rows > MANY_ROWS
 
     @property
     def then(self) -> Profile | None:
         return self.healthy.profile if self.healthy else None
 
-    @cached_property
+    @once
     def fingerprints(self) -> Fingerprints | None:
         return Fingerprints.of(self)
 
@@ -103,7 +148,7 @@ class Table:
         profile = self.usual if field.key in self.usual.fields else self.now
         return profile.fields[field.key].distinct >= max(1.0, 0.8 * (profile.rows - profile.copies))
 
-    @cached_property
+    @once
     def own_id(self) -> Field | None:
         if self.node.kind == "snapshot":
             return self.snapshot_column("dbt_scd_id")
@@ -118,15 +163,15 @@ class Table:
         own = self.own_id is not None and field.column == self.own_id.column
         return field.family != "time" and not field.path and (own or field.column.lower() in self.joined)
 
-    @cached_property
+    @once
     def quantities(self) -> list[Field]:
         return [f for f in self.fields if f.family == "number" and not f.private and not self.identifies(f)]
 
-    @cached_property
+    @once
     def times(self) -> list[Field]:
         return [field for field in self.fields if field.family == "time" and not field.private]
 
-    @cached_property
+    @once
     def clock(self) -> Field | None:
         """The time that says when a row happened: the first that is mostly filled, and moves on with the
         table's id if any does."""
@@ -143,7 +188,7 @@ class Table:
             times = [field for field, how in zip(times, follows, strict=True) if (how or 0) > 0.5] or times
         return next(iter(times), None)
 
-    @cached_property
+    @once
     def counter(self) -> Field | None:
         own = self.own_id
         return own if own and own.integer and self.stats(own).bulk else None
@@ -154,7 +199,7 @@ class Table:
         sql = cast(field.sql, "TIMESTAMP") if timed else field.sql
         return Axis(field.label, sql, timed, self.stats(field).bulk or (0, 0), watermark)
 
-    @cached_property
+    @once
     def parents(self) -> list["Edge"]:
         """The edges by which a row has one other row that describes it too, the largest table first."""
         found = [
@@ -170,7 +215,7 @@ class Table:
         ]
         return sorted(found, key=lambda edge: -edge.far.table.usual.rows)[:3]
 
-    @cached_property
+    @once
     def axes(self) -> list[Axis]:
         """Its own time, or else that of a parent that it arrives with, and then its counter."""
         found = [self.axis(self.clock)] if self.clock else []
@@ -183,7 +228,7 @@ class Table:
                 )
         return found + ([self.axis(self.counter)] if self.counter else [])
 
-    @cached_property
+    @once
     def arrivals(self) -> tuple[Region, int] | None:
         """The rows that came after the healthy build, along the axis that best accounts for the growth."""
         axes = [*self.axes, *(self.axis(field) for field in self.times if field != self.clock)]
@@ -204,7 +249,7 @@ class Table:
         profile = self.usual if field.key in self.usual.fields else self.now
         return profile.repeats(field.key) - profile.copies > 0.02 * profile.rows
 
-    @cached_property
+    @once
     def own_segments(self) -> list[Segment]:
         found = [
             Segment(field.label, field.text, len(values), field.integer)
@@ -215,7 +260,7 @@ class Table:
         ]
         return sorted(found, key=lambda segment: segment.size)[:MAX_SEGMENTS]
 
-    @cached_property
+    @once
     def segments(self) -> list[Segment]:
         own = {segment.label for segment in self.own_segments}
         borrowed = [
@@ -226,35 +271,69 @@ class Table:
         ]
         return self.own_segments + borrowed[:MAX_SEGMENTS]
 
+    def select(self, cells: Sequence[Expr], where: Expr = TRUE, among: Sequence[Expr] = ()) -> Expr:
+        """A SELECT over `t`. It may leave out rows that have none of the flags `among`."""
+        source = self.source
+        if self.is_large and (bound := bound_of(among or [where])):
+            source, (where, *cells) = narrowed(source, [where, *cells], bound)
+        return tree("SELECT {} FROM {} AS t" + " WHERE {}" * (where != TRUE), cells, source, where)
+
     def aggregate(self, cells: Sequence[Expr], purpose: str, where: Expr = TRUE) -> list[Any]:
-        select = "SELECT {} FROM {} AS t WHERE {}"
-        return [
-            v
-            for some in batches(cells)
-            for v in self.ask(tree(select, some, self.source, where), purpose).one
-        ]
+        rows = for_each(lambda some: self.ask(self.select(some, where), purpose).one, batches(cells))
+        return [cell for row in rows for cell in row]
 
     def count(self, flags: Sequence[Expr], purpose: str) -> list[int]:
         """How many rows each flag marks. A flag may hold a window."""
-        found: list[int] = []
-        for some in batches(flags):
-            counts = [count_if(column(f"c{index}")) for index in range(len(some))]
-            select = tree("SELECT {} FROM (SELECT {} FROM {} AS t) AS t", counts, numbered(some), self.source)
-            found += self.ask(select, purpose).one
-        return found
 
-    def sample(self, numbers: Sequence[Expr], where: Expr, purpose: str) -> list[tuple[Any, ...]]:
+        def counted(some: Sequence[Expr]) -> tuple[int, ...]:
+            counts = [count_if(column(f"c{index}")) for index in range(len(some))]
+            return self.ask(
+                tree("SELECT {} FROM {} AS t", counts, self.select(numbered(some), among=some)), purpose
+            ).one
+
+        return [rows for row in for_each(counted, batches(flags)) for rows in row]
+
+    def sample(
+        self, numbers: Sequence[Expr], where: Expr, purpose: str, rows: int = SAMPLE_ROWS
+    ) -> list[tuple[Any, ...]]:
         """The same rows each time, spread over all that the predicate covers. Never of a private field."""
         cells = numbered(cast(number, "DOUBLE") for number in numbers)
-        return self.ask(self.some(where, SAMPLE_ROWS, cells), purpose).rows
 
-    def some(self, where: Expr, rows: int, cells: Sequence[Expr] = (exp.Star(),)) -> Expr:
+        def of(flag: Expr) -> list[tuple[Any, ...]]:
+            some = self.some(flag, rows)
+            own = [looked_up_for(cell, some) for cell in cells] if self.is_large else cells
+            return self.ask(tree("SELECT {} FROM {} AS t ORDER BY {}", own, some, self._order), purpose).rows
+
+        if self._scrambled and not bound_of([where]):
+            # The first rows of that order are nearly always among its first few in a hundred.
+            head = tree("{} < {}", self._scrambled, 10 * rows * SCRAMBLE // self.usual.rows)
+            if len(found := of(all_of([head, where]))) == rows:
+                return found
+        return of(where)
+
+    def some(self, where: Expr, rows: int) -> Expr:
         """The first rows in an order that has nothing to do with their values."""
-        select = "SELECT {0} FROM {1} AS t WHERE {2} ORDER BY {3} LIMIT {4}"
-        if self.usual.rows > LARGE and (own := self.own_id) and own.integer:
-            select = select.replace("{3}", "CAST({3} % 1000003 AS BIGINT) * 618034 % 1000003, {3}")
-            return tree(select, cells, self.source, where, own.sql, rows)
-        return tree(select, cells, self.source, where, row_hash(self.fields), rows)
+        first = tree("SELECT t.* FROM t ORDER BY {} LIMIT {}", self._order, rows)
+        return exp.Select(
+            **self.select(first.expressions, where).args
+            | {part: first.args[part] for part in ("order", "limit")}
+        )
+
+    @property
+    def _order(self) -> list[Expr]:
+        return (
+            [self._scrambled, self.own_id.sql] if self._scrambled and self.own_id else [row_hash(self.fields)]
+        )
+
+    @once
+    def _scrambled(self) -> Expr | None:
+        """An order of a large table that is cheaper than that of its rows' hashes."""
+        own = self.own_id if self.is_large else None
+        return (
+            tree("CAST({0} % {1} AS BIGINT) * 618034 % {1}", own.sql, SCRAMBLE)
+            if own and own.integer
+            else None
+        )
 
     def changing(self, values: Mapping[Field, Expr], where: Expr = TRUE) -> Rewrite:
         """Sets fields to new values in some rows. Each field must be in a column of its own."""

@@ -5,7 +5,11 @@ should have fed the failing rows, and were dropped on the way.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
 
 from sqlglot import exp
 
@@ -19,7 +23,6 @@ from rootcase.warehouse.sql.tree import (
     all_of,
     any_of,
     column,
-    count_if,
     numbered,
     stacked,
     text_key,
@@ -57,6 +60,8 @@ class Trace:
         self.slices: dict[str, Slice] = {}
         self._inquiry = inquiry
         self._wants: dict[Source, list[Want]] = defaultdict(list)
+        large = any(table.is_large for table in inquiry.tables.values())
+        self._lists_keys = large or not inquiry.session.warehouse.adapter.shares_ctes
         above = [
             node
             for node in reversed(inquiry.path)
@@ -88,7 +93,7 @@ class Trace:
         if source is None or found is None or found.whole:
             return None
         return any_of(
-            _among(want, {name: column(name) for name in want.keys})
+            _among(want, {name: column(name) for name in want.keys}, partial(self.steps.type_in, source))
             or tree(
                 "{} IN (SELECT k FROM {} AS slice)",
                 text_key([column(name) for name in want.keys]),
@@ -99,7 +104,11 @@ class Trace:
 
     def matches(self, source: Source, alias: str) -> Expr | None:
         """As `flag`, in the project's own SQL, where the source goes by this alias."""
-        return _matching(self._wants[source], {name: _column(name, alias) for name in source.traits})
+        return _matching(
+            self._wants[source],
+            {name: _column(name, alias) for name in source.traits},
+            partial(self.steps.type_in, source),
+        )
 
     def embedded(self, query: Expr) -> Expr:
         """A query over the steps, as a subquery for the engine's own."""
@@ -143,7 +152,7 @@ class Trace:
             for n, v in step.outputs.items()
             if per_row(v) and not query.find(exp.Rollup, exp.Cube, exp.GroupingSets)
         }
-        picked = _matching(wants, values)
+        picked = _matching(wants, values, partial(self.steps.type_in, step))
         windows = [each for each in query.find_all(exp.Window) if each.parent_select is query]
         late = own and (query.args.get("having") or query.args.get("qualify"))
         widens = picked and windows and not step.groups and any(want.wide for want in wants)
@@ -224,7 +233,7 @@ class Trace:
                 )
             )
             made = [Want(rows, keys, only, wide) for _, keys, only in found]
-            if not self._inquiry.session.warehouse.adapter.shares_ctes:
+            if self._lists_keys:
                 harmless = [c for v, c in cells.items() if self.steps.is_harmless(step, v)]
                 made = [self._by_picking(each, picking, harmless) for each in self._fetched(made, harmless)]
             for (source, _, _), want in zip(found, made, strict=True):
@@ -264,8 +273,9 @@ class Trace:
     def _measure(self, sources: list[Stored]) -> None:
         def counts(source: Stored) -> Expr:
             flag = self.matches(source, "t")
-            cells = [sources.index(source), count_if(flag) if flag else tree("count(*)"), tree("count(*)")]
-            return tree("SELECT {} FROM {} AS t", numbered(cells), source.table)
+            counted = tree("SELECT count(*) FROM {} AS t", source.table)
+            inside = tree("SELECT count(*) FROM {} AS t WHERE {}", source.table, flag) if flag else -1
+            return tree("SELECT {}", numbered([sources.index(source), inside, counted]))
 
         try:
             query = self.embedded(stacked([counts(source) for source in sources])) if sources else None
@@ -282,7 +292,9 @@ class Trace:
             return
         for index, inside, total in sorted(rows):
             asset, whole = sources[index].node.id, not self._wants[sources[index]]
-            self.slices[asset] = Slice(check=self.check.id, asset=asset, rows=inside, of=total, whole=whole)
+            self.slices[asset] = Slice(
+                check=self.check.id, asset=asset, rows=total if inside < 0 else inside, of=total, whole=whole
+            )
 
 
 def _column(name: str, alias: str) -> Expr:
@@ -294,16 +306,32 @@ def _keys(want: Want, names: list[str]) -> Expr:
     return tree("SELECT DISTINCT {} AS k FROM {} WHERE {}", key, want.rows, all_of([want.only]))
 
 
-def _among(want: Want, values: dict[str, Expr]) -> Expr | None:
+def _among(want: Want, values: dict[str, Expr], type_of: Callable[[str], str]) -> Expr | None:
     if want.listed is None:
         return None
     keys = sorted({"|".join(row[want.keys[name]] for name in values) for row in want.listed})
-    return tree("{} IN ({})", text_key(list(values.values())), keys) if keys else exp.false()
+    if not keys:
+        return exp.false()
+    ranges = [
+        _range(value, type_of(name), {row[want.keys[name]] for row in want.listed})
+        for name, value in values.items()
+    ]
+    return all_of([*ranges, tree("{} IN ({})", text_key(list(values.values())), keys)])
 
 
-def _matching(wants: list[Want], values: dict[str, Expr]) -> Expr | None:
+def _range(value: Expr, kind: str, texts: set[str]) -> Expr | None:
+    """A key is matched as text, by which no warehouse can skip partitions. By its range one can."""
+    parse = date.fromisoformat if kind == "DATE" else int if kind.endswith(("INT", "INTEGER")) else None
+    with suppress(ValueError):
+        if parse:
+            keys = sorted(map(parse, texts))  # type: ignore[type-var]
+            return tree("{} >= {} AND {} <= {}", value.copy(), keys[0], value.copy(), keys[-1])
+    return None
+
+
+def _matching(wants: list[Want], values: dict[str, Expr], type_of: Callable[[str], str]) -> Expr | None:
     tests = [
-        _among(want, {name: values[name].copy() for name in names})
+        _among(want, {name: values[name].copy() for name in names}, type_of)
         or tree("{} IN ({})", text_key([values[name].copy() for name in names]), _keys(want, names))
         for want in wants
         if (names := [name for name in want.keys if name in values])

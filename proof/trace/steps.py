@@ -179,6 +179,16 @@ class Steps:
         used = [each for each in value.find_all(exp.Column) if each.table in step.sources]
         return set().union(*(self.origins(step.sources[each.table], each.name) for each in used))
 
+    def type_in(self, source: Source, name: str) -> str:
+        """Of an output that only repeats a stored column. Else empty."""
+        if isinstance(source, Stored):
+            relation = source.node.relation
+            columns = self._inquiry.session.warehouse.columns(relation) if relation else None
+            return next((kind for each, kind in (columns or {}).items() if self.fold(each) == name), "")
+        value = None if source.branches else source.outputs.get(name)
+        above = source.sources.get(value.table) if isinstance(value, exp.Column) else None
+        return self.type_in(above, value.name) if above and value else ""
+
     def is_harmless(self, step: Step, value: Expr) -> bool:
         """Whether all that feeds it may leave the warehouse."""
         return not value.find(exp.Query) and all(

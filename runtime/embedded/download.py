@@ -27,6 +27,10 @@ def cache_dir() -> Path:
     return Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache") / "rootcase"
 
 
+def is_at_hand(configured: str | Path | None) -> bool:
+    return bool(configured or shutil.which(NAME)) or os.access(cache_dir() / NAME, os.X_OK)
+
+
 async def find_cli(configured: str | Path | None = None) -> Path:
     """The setting, then PATH, then the cached copy, then a download."""
     if configured:

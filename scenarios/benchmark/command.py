@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +42,8 @@ class Ran:
     """The peak of resident memory, DuckDB's included. It is 0 except on Linux."""
     python_mb: int
     """The peak of Python's own allocations, if they were traced."""
+    printed: dict[str, float]
+    """The seconds to the first line of progress of each stage."""
 
 
 class Stopwatch:
@@ -51,24 +54,33 @@ class Stopwatch:
         return Time(time.perf_counter() - self._started, round(sum(os.times()[:4]) - self._used, 1))
 
 
-def rootcase(project: Path, command: str, home: Path, *, traced: bool = False) -> Ran:
+def rootcase(project: Path, command: str, home: Path, *arguments: str, traced: bool = False) -> Ran:
     """Tracing Python's memory slows it, so the time of a `traced` run means nothing."""
     python = [sys.executable, "-P", *(["-X", "tracemalloc"] if traced else [])]
     watch = Stopwatch()
-    process = subprocess.run(
-        [*python, "-c", _MAIN + _PEAKS, command, "--json"],
-        cwd=project,
-        env=_environment(home),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        check=False,
-    )
-    took = watch.read()
-    if process.returncode not in (0, 1) or not process.stdout:
-        raise UserError(f"`rootcase {command}` failed in the benchmark. It said:\n{process.stderr[-1500:]}")
-    resident, python_bytes = map(int, process.stderr.splitlines()[-1].split())
-    return Ran(json.loads(process.stdout), took, resident // MEGABYTE, python_bytes // MEGABYTE)
+    said: list[tuple[float, str]] = []
+    with (
+        tempfile.TemporaryFile() as answer,
+        subprocess.Popen(
+            [*python, "-c", _MAIN + _PEAKS, command, *arguments, "--json"],
+            cwd=project,
+            env=_environment(home),
+            stdin=subprocess.DEVNULL,
+            stdout=answer,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+        ) as process,
+    ):
+        said += ((watch.read().seconds, line) for line in process.stderr or ())
+        status, took = process.wait(), watch.read()
+        answer.seek(0)
+        text = answer.read()
+    if status not in (0, 1) or not text:
+        words = "".join(line for _, line in said)
+        raise UserError(f"`rootcase {command}` failed in the benchmark. It said:\n{words[-1500:]}")
+    resident, python_bytes = map(int, said[-1][1].split())
+    stages = {line.split(" ")[0]: round(at, 2) for at, line in reversed(said)}
+    return Ran(json.loads(text), took, resident // MEGABYTE, python_bytes // MEGABYTE, stages)
 
 
 @contextmanager

@@ -1,14 +1,14 @@
-"""Fifty invariants on the large demo, counted as verification counts them, against Great Expectations."""
+"""Fifty invariants on the large demo, run as promoted assertions, against one GX suite for each table."""
 
 import json
 from itertools import groupby
 
-from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.models.case import DbtOptions, Promotion
 from rootcase.cases.models.finding import Invariant
 from rootcase.cases.store import Store
 from rootcase.config.settings import load_settings
 from rootcase.proof.baseline.records import Baseline
-from rootcase.proof.invariants.counting import count_violations
+from rootcase.proof.invariants.assertions import run_assertions
 from rootcase.proof.invariants.rules import relation_sql
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import Stopwatch
@@ -17,7 +17,8 @@ from rootcase.warehouse.assertions.gx import count_each
 from rootcase.warehouse.assertions.suites import build_suite
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
-from rootcase.warehouse.session import open_session
+from rootcase.warehouse.dbt.profile import load_target
+from rootcase.warehouse.dbt.project import load_project
 
 INVARIANTS = 50
 
@@ -26,12 +27,15 @@ def compare(workbench: Workbench) -> list[Ratio]:
     """Each side opens the warehouse anew, so neither finds it in DuckDB's memory. No import is timed."""
     demo = workbench.demo(workbench.large_scale)
     settings = load_settings(demo.folder, {})
-    with open_session(settings, DbtOptions(), env={}) as session:
-        project, target = session.project, session.target
-        rules = _learned(project, Baseline(Store(demo.home)))
-        watch = Stopwatch()
-        ours = count_violations(session.warehouse.query, project.nodes, rules)
-        fused = watch.read()
+    project = load_project(demo.folder, DbtOptions(), {})
+    target, rules = load_target(project, DbtOptions(), {}), _learned(project, Baseline(Store(demo.home)))
+    promoted = [
+        Promotion(urn=rule.sql, case_id="", invariant=rule, suite=build_suite(rule, project))
+        for rule in rules
+    ]
+    watch = Stopwatch()
+    ours = {each.urn: each.violations or 0 for each in run_assertions(settings, project, target, promoted)}
+    fused = watch.read()
     suites = [_suite(project, asset, list(own)) for asset, own in groupby(rules, lambda rule: rule.asset)]
     with Warehouse(target, settings.warehouse) as warehouse:
         watch = Stopwatch()
@@ -49,8 +53,8 @@ def compare(workbench: Workbench) -> list[Ratio]:
         "processor_seconds": fused.processor_seconds,
         "gx_processor_seconds": by_gx.processor_seconds,
     }
-    what = f"checking {INVARIANTS} invariants"
-    return [Ratio(what, fused.seconds, "Great Expectations", by_gx.seconds, 1 / 3, figures)]
+    what = f"running {INVARIANTS} promoted assertions"
+    return [Ratio(what, fused.seconds, "Great Expectations", by_gx.seconds, 0.15, figures)]
 
 
 def _learned(project: Project, baseline: Baseline) -> list[Invariant]:

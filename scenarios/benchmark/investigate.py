@@ -1,16 +1,28 @@
-"""A cold `investigate` on the large demo, against that project's own `dbt build`."""
+"""A cold `investigate` to its printed finding, against that project's own `dbt run` and `dbt test`."""
 
 from rootcase.scenarios.benchmark import Ratio
 from rootcase.scenarios.benchmark.workbench import Workbench
 
 
 def compare(workbench: Workbench) -> list[Ratio]:
-    demo = workbench.demo(workbench.large_scale)
-    (ran, phases), build = demo.investigated, demo.green_build
-    figures = {
-        "raw_rows": demo.raw_rows,
-        **phases,
-        "processor_seconds": ran.time.processor_seconds,
-        "dbt_processor_seconds": build.processor_seconds,
+    projects = {
+        "the large demo": (workbench.demo(workbench.large_scale), 0.25),
+        "the demo": (workbench.demo(), 0.4),
+        "a package of macro-heavy models": (workbench.package(), 0.4),
     }
-    return [Ratio("`investigate`, cold", ran.time.seconds, "`dbt build`", build.seconds, 0.5, figures)]
+    found = []
+    for name, (project, target) in projects.items():
+        (ran, phases), dbt = project.investigated, project.run_and_test
+        figures = {
+            "raw_rows": project.raw_rows,
+            **phases,
+            "processor_seconds": ran.time.processor_seconds,
+            "dbt_processor_seconds": dbt.processor_seconds,
+        }
+        what = f"a cold `investigate` of {name}, to its finding"
+        found.append(
+            Ratio(
+                what, phases["seconds_to_finding"], "`dbt run` and `dbt test`", dbt.seconds, target, figures
+            )
+        )
+    return found

@@ -1,9 +1,9 @@
-"""`investigate` on ten times the rows: its time, Python's memory, and DuckDB's under a cap."""
+"""`investigate` on ten times the history and the same failure: its time, and its memory under a cap."""
 
 from rootcase.config.settings import FILE_NAME
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import Ran
-from rootcase.scenarios.benchmark.workbench import Demo, Workbench
+from rootcase.scenarios.benchmark.workbench import LONG_HISTORY, Demo, Workbench
 
 CAP_MB = 512
 FLAT = 1.25
@@ -11,19 +11,22 @@ FLAT = 1.25
 
 
 def compare(workbench: Workbench) -> list[Ratio]:
-    small, large = workbench.demo(workbench.small_scale), workbench.demo(workbench.large_scale)
+    small, large = workbench.demo(workbench.small_scale), workbench.demo(workbench.small_scale, LONG_HISTORY)
     before, after = small.investigated.ran, large.investigated.ran
-    what, against = "`investigate` on ten times the rows", "a tenth of them"
+    sooner, later = (each.investigated.phases["seconds_to_finding"] for each in (small, large))
+    what, against = "`investigate` to its finding, on ten times the history", "a tenth of it"
     try:
         small_capped, large_capped = _capped(small), _capped(large)
     except WrongAnswer:
         failed = {f"the cause is still proven with DuckDB capped at {CAP_MB} MB": False}
-        return [Ratio(what, after.time.seconds, against, before.time.seconds, 10, limits=failed)]
+        return [Ratio(what, later, against, sooner, 1.5, limits=failed)]
     # The process is all that can be measured from outside. What it takes on few rows is not DuckDB's doing.
     growth = large_capped.process_mb - small_capped.process_mb
     figures = {
         "raw_rows": large.raw_rows,
         "fewer_raw_rows": small.raw_rows,
+        "seconds_to_exit": round(after.time.seconds, 2),
+        "seconds_to_exit_on_fewer": round(before.time.seconds, 2),
         "processor_seconds": after.time.processor_seconds,
         "processor_seconds_on_fewer": before.time.processor_seconds,
         "python_peak_mb": large_capped.python_mb,
@@ -39,7 +42,7 @@ def compare(workbench: Workbench) -> list[Ratio]:
     }
     if large_capped.process_mb:
         limits["the process grows by no more than DuckDB's cap"] = growth <= CAP_MB
-    return [Ratio(what, after.time.seconds, against, before.time.seconds, 10, figures, limits)]
+    return [Ratio(what, later, against, sooner, 1.5, figures, limits)]
 
 
 def _capped(demo: Demo) -> Ran:

@@ -10,8 +10,9 @@ import pytest
 
 from conformance.incidents import FAULTS
 from conformance.wire import Wire
-from rootcase.warehouse.connection import QueryError, Visit
+from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.compile.on_a_copy import CompileError, compile_copy
+from rootcase.warehouse.lanes import Visit
 from rootcase.warehouse.sql import verbatim
 from support.cli import rootcase
 

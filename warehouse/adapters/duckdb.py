@@ -15,7 +15,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
+from queue import SimpleQueue
 
 import duckdb
 
@@ -26,6 +28,8 @@ from rootcase.warehouse.drivers.adapter import Adapter, Answer, Request, Type
 from rootcase.warehouse.drivers.protocol import Declined, Failed, TimedOut
 from rootcase.warehouse.sql.text import ident, literal
 
+LANES = 3
+"""DuckDB spreads a large query over every core by itself, so these only overlap the small ones."""
 POLL_SECONDS = 0.2
 WATCH_SECONDS = 0.05
 # DuckDB raises the same IOException for a held lock as for a damaged file. These are its words for
@@ -64,8 +68,11 @@ ADAPTER = DuckDB()
 class Reader:
     one_state = True
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, target: Target, state: object) -> None:
-        self.connection = connection
+    def __init__(self, connections: list[duckdb.DuckDBPyConnection], target: Target, state: object) -> None:
+        self.lanes, self._connections = len(connections), connections
+        self._idle = SimpleQueue[duckdb.DuckDBPyConnection]()
+        for each in connections:
+            self._idle.put(each)
         self._target, self._state = target, state
         self._cancelled: Callable[[], bool] = bool
         self._closed = threading.Event()
@@ -75,7 +82,8 @@ class Reader:
     def _watch(self) -> None:
         while not self._closed.wait(WATCH_SECONDS):
             if self._cancelled() or files_state(self._target) != self._state:
-                self.connection.interrupt()
+                for each in self._connections:
+                    each.interrupt()
 
     def confirm(self) -> None:
         if files_state(self._target) != self._state:
@@ -87,11 +95,12 @@ class Reader:
     def run(self, request: Request, cancelled: Callable[[], bool]) -> Answer:
         self._cancelled = cancelled
         self.confirm()
+        connection = self._idle.get()
         try:
-            statements = self.connection.extract_statements(request.sql)
+            statements = connection.extract_statements(request.sql)
             if problem := _not_one_select(statements):
                 raise Declined(problem)
-            cursor = self.connection.execute(statements[0])
+            cursor = connection.execute(statements[0])
             described = cursor.description or []
             rows = cursor.fetchmany(request.max_rows)
         except duckdb.InterruptException:
@@ -99,13 +108,14 @@ class Reader:
         except (duckdb.Error, OverflowError) as error:
             raise Failed(str(error)) from None
         finally:
+            self._idle.put(connection)
             self.confirm()
         return Answer([each[0] for each in described], [str(each[1]) for each in described], rows)
 
     def close(self) -> None:
         self._closed.set()
         self._watcher.join()
-        self.connection.close()
+        self._connections[0].close()  # And its cursors with it.
 
 
 def select_problem(sql: str, connection: duckdb.DuckDBPyConnection) -> str | None:
@@ -171,10 +181,15 @@ def _try_connect(target: Target, settings: WarehouseSettings) -> Reader | None:
     # Left alone, DuckDB would spill large queries into the current folder.
     spill = str(Path(tempfile.gettempdir()) / name)
     connection = duckdb.connect(f":memory:{name}", config={"temp_directory": spill})
+    # Queries that run at once would have to share a limit on memory.
+    connections = [
+        connection,
+        *(connection.cursor() for _ in range(0 if settings.memory_limit else LANES - 1)),
+    ]
     try:
-        for step, statement in _set_up(target, settings):
+        for each, (step, statement) in product(connections, _set_up(target, settings)):
             try:
-                connection.execute(statement)
+                each.execute(statement)
             except duckdb.Error as error:
                 if isinstance(error, duckdb.ResourceInUseException) or any(
                     words in str(error) for words in _LOCK_MESSAGES
@@ -195,7 +210,7 @@ def _try_connect(target: Target, settings: WarehouseSettings) -> Reader | None:
         # Closing any handle on a file drops all of a process's POSIX locks on it.
         with suppress(OSError):
             Path(path).open("rb").close()
-    return Reader(connection, target, state)
+    return Reader(connections, target, state)
 
 
 def _set_up(target: Target, settings: WarehouseSettings) -> list[tuple[str, str]]:

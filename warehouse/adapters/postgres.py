@@ -154,6 +154,7 @@ ADAPTER = Postgres()
 
 class Snapshot:
     one_state = True
+    lanes = 1  # Its one state is one transaction.
 
     def __init__(
         self,

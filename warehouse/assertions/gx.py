@@ -42,8 +42,8 @@ class SuiteError(Exception):
 class _Connection:
     """The little of DB-API that SQLAlchemy uses. It remembers the last error, which GX wraps or drops."""
 
-    def __init__(self, warehouse: Warehouse) -> None:
-        self.warehouse = warehouse
+    def __init__(self, warehouse: Warehouse, batch_query: str) -> None:
+        self.warehouse, self.batch = warehouse, batch_query.replace("\\:", ":")
         self.failure: Exception | None = None
 
     def cursor(self) -> "_Cursor":
@@ -62,6 +62,10 @@ class _Cursor:
         self._connection = connection
 
     def execute(self, statement: str, *_: object) -> Self:
+        if (
+            statement == self._connection.batch
+        ):  # GX only tests that it runs. Its rows must stay where they are.
+            statement += " LIMIT 0"
         try:
             found = self._connection.warehouse.query(statement, "an assertion")
         except (QueryError, TransientError) as error:
@@ -117,7 +121,7 @@ def count_unexpected(warehouse: Warehouse, batch_query: str, suite: str) -> int:
 
 def count_each(warehouse: Warehouse, batch_query: str, suite: str) -> dict[str, int]:
     """The rows of the batch that break each expectation, by its description."""
-    connection = _Connection(warehouse)
+    connection = _Connection(warehouse, batch_query)
     try:
         with _TURN:
             results = _validate(connection, batch_query, suite)

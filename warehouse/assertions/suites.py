@@ -12,9 +12,10 @@ from rootcase.cases.models.case import AssertionResult, Promotion
 from rootcase.cases.models.finding import Invariant
 from rootcase.cases.scrub import scrub
 from rootcase.config.settings import Settings
-from rootcase.warehouse.connection import Visit, Warehouse
+from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Project
 from rootcase.warehouse.dbt.profile import Target
+from rootcase.warehouse.lanes import Visit
 from rootcase.warehouse.privacy.redaction import redact_error
 from rootcase.warehouse.sql.text import DIALECT, ident
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rootcase.warehouse.drivers.protocol import Driver
 
 AS_TEXT = "CAST({0} AS VARCHAR)"
+MAX_LANES = 8
+"""The statements that may run at once."""
 
 
 class Type(NamedTuple):

@@ -22,7 +22,6 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-THREADS = 8
 _SECRET = re.compile("pass|token|secret|key")
 _READS = ("SELECT", "WITH", "SHOW", "DESCRIBE", "DESC")
 _WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE", "INTO")
@@ -71,7 +70,7 @@ class Server:
         self.turn, self.own = threading.Lock(), threading.local()
 
     def serve(self) -> None:
-        pool = ThreadPoolExecutor(THREADS)
+        pool = ThreadPoolExecutor(_own("drivers.adapter").MAX_LANES)
         for message in map(json.loads, sys.stdin):
             if "place" in message:
                 self.load(message)

@@ -46,6 +46,8 @@ class NeedsFilter(Failed):
 class Driver(Protocol):
     one_state: bool
     """Whether all of its answers are of the same state of the warehouse."""
+    lanes: int
+    """How many threads may be in `run` at once."""
 
     def run(self, request: Request, cancelled: Callable[[], bool]) -> Answer: ...
 

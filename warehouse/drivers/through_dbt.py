@@ -23,7 +23,7 @@ from rootcase.config.settings import WarehouseSettings
 from rootcase.errors import Unreachable, UnsupportedWarehouse
 from rootcase.warehouse.dbt.config import environment
 from rootcase.warehouse.dbt.profile import Target
-from rootcase.warehouse.drivers.adapter import Adapter, Answer, Request
+from rootcase.warehouse.drivers.adapter import MAX_LANES, Adapter, Answer, Request
 from rootcase.warehouse.drivers.protocol import (
     Declined,
     Denied,
@@ -175,6 +175,7 @@ def _cell(cell: Any) -> Any:
 
 class ThroughDbt:
     one_state = False
+    lanes = MAX_LANES
 
     def __init__(self, adapter: Adapter, target: Target, settings: WarehouseSettings) -> None:
         self._adapter, self._target, self._session = adapter, target, uuid.uuid4().hex

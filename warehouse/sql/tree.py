@@ -82,7 +82,9 @@ def render(query: Expr) -> str:
         query = query.this
     query = query.copy()
     for select in query.find_all(exp.Select):
-        if not select.is_star:  # A join would add columns to it.
+        if not any(
+            isinstance(each, exp.Star) for each in select.expressions
+        ):  # A join would add columns to it.
             join_lookups(select)
     return query.sql(DIALECT, copy=False)
 
@@ -99,10 +101,10 @@ def lookups_in(select: exp.Select) -> list[exp.Select]:
     """Told by their shape, since they also come from stored SQL."""
     inner = select.walk(prune=lambda node: node is not select and isinstance(node, exp.Select))
     found = (each for each in inner if each is not select and isinstance(each, exp.Select))
-    return list(filter(_is_lookup, found)) if select.args.get("from_") else []
+    return list(filter(is_lookup, found)) if select.args.get("from_") else []
 
 
-def _is_lookup(select: exp.Select) -> bool:
+def is_lookup(select: exp.Select) -> bool:
     parts = {part for part, held in select.args.items() if held}
     if parts != {"expressions", "from_", "where"} or not isinstance(select.expressions[0], exp.Min):
         return False
@@ -119,7 +121,7 @@ def join_lookups(select: exp.Select) -> None:
     joins: dict[tuple[Expr, ...], tuple[str, exp.Subquery, dict[Expr, str]]] = {}
     for each in lookups_in(select):
         rows, match = each.args["from_"].this, each.args["where"].this
-        link = (rows.this.args["from_"], rows.this.args["group"], match)
+        link = (*(rows.this.args.get(part) for part in ("from_", "where", "group")), match)
         _, _, values = joined = joins.setdefault(link, (f"lookup{len(joins)}", rows, {}))
         name = values.setdefault(rows.this.expressions[-1].this, f"looked_up{len(values)}")
         (each.parent or each).replace(column(name, joined[0]))

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 
+from sqlglot import exp
+
 from rootcase.proof.baseline.mining import columns, keys, links, order, volume
 from rootcase.proof.baseline.mining.sample import Sample
 from rootcase.proof.baseline.mining.trial import breaks, violations
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import QueryError
+from rootcase.warehouse.turns import for_each
 
 Miner = Callable[[Sample], Iterable[Learned]]
 MINERS: tuple[Miner, ...] = (
@@ -25,7 +28,9 @@ MINERS: tuple[Miner, ...] = (
 QUOTE_VALUES = ("values", "range", "volume")
 
 
-def review(table: Table, healthy: Iterable[str]) -> tuple[list[Learned], list[Learned]]:
+def review(
+    table: Table, healthy: Iterable[str], unmatched: Mapping[str, int]
+) -> tuple[list[Learned], list[Learned]]:
     """The earlier rules that still stand, and those that are broken now.
 
     A rule about a table that is not among `healthy` stands untested.
@@ -35,7 +40,7 @@ def review(table: Table, healthy: Iterable[str]) -> tuple[list[Learned], list[Le
     tested = [rule for rule in earlier if rule.invariant.other_asset in testable]
     standing = [rule for rule in earlier if rule.invariant.other_asset not in testable]
     broken = []
-    for rule, rows in zip(tested, _violations(table, tested, {}), strict=True):
+    for rule, rows in zip(tested, _violations(table, tested, unmatched, kept=True), strict=True):
         if breaks(rule, rows):
             broken.append(rule)
         elif rows is not None:
@@ -50,15 +55,19 @@ def mine(
     standing: list[Learned],
     dropped: list[str],
 ) -> list[Learned]:
-    table, found = sample.table, list[Learned]()
+    table = sample.table
     across: list[Miner] = [
         partial(links.references, unmatched=unmatched),
         partial(links.sums, samples=samples),
     ]
-    for miner in (*MINERS, *across):
-        # A miner that the data defeats, as by overflow, costs only its own rules.
-        with suppress(QueryError):
-            found.extend(rule for rule in miner(sample) if rule.name not in dropped)
+
+    def mined(miner: Miner) -> list[Learned]:
+        own: list[Learned] = []
+        with suppress(QueryError):  # A miner that the data defeats, as by overflow, costs only its own rules.
+            own.extend(rule for rule in miner(sample) if rule.name not in dropped)
+        return own
+
+    found = [rule for own in for_each(mined, (*MINERS, *across)) for rule in own]
     kept = {rule.name: rule for rule in standing}
     proved = {rule.invariant.sql: rule.invariant.tolerated for rule in standing}
     found = [rule for rule in found if proved.get(rule.invariant.sql) != rule.invariant.tolerated]
@@ -69,15 +78,29 @@ def mine(
     return list(kept.values())
 
 
-def _violations(table: Table, rules: list[Learned], unmatched: Mapping[str, int]) -> list[int | None]:
-    """Keys and references that this build was just shown to keep are not counted again."""
+def _violations(
+    table: Table, rules: list[Learned], unmatched: Mapping[str, int], *, kept: bool = False
+) -> list[int | None]:
+    """Keys and references that this build was just shown to keep are not counted again. Nor is a row that has
+    not changed, for a rule about single rows that it `kept` before."""
 
     def shown(rule: Learned) -> bool:
         return unmatched.get(rule.subject) == 0 if rule.shape == "references" else _shown_unique(table, rule)
 
     asked = [rule for rule in rules if not shown(rule)]
-    counts = iter(violations(table.ask, table.source, table.label, asked))
-    return [0 if shown(rule) else next(counts) for rule in rules]
+    growth = table.growth if kept and table.is_large else None
+    by_row = [rule for rule in asked if growth and rule.flag and rule.invariant.other_asset is None]
+    parts = [
+        (by_row, table.select([exp.Star()], growth.new) if growth else table.source),
+        ([rule for rule in asked if rule not in by_row], table.source),
+    ]
+    counted = for_each(lambda part: violations(table.ask, part[1], table.label, part[0]), parts)
+    counts = {
+        id(rule): rows
+        for (own, _), found in zip(parts, counted, strict=True)
+        for rule, rows in zip(own, found, strict=True)
+    }
+    return [counts.get(id(rule), 0) for rule in rules]
 
 
 def _shown_unique(table: Table, rule: Learned) -> bool:

@@ -1,7 +1,6 @@
 """What the miners share: the earlier part of a table, and the support that a rule needs."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from rootcase.cases.models.finding import Invariant
@@ -12,6 +11,7 @@ from rootcase.proof.tables.profile import LEVELS, row_hash
 from rootcase.proof.tables.table import Table
 from rootcase.warehouse.sql.text import DIALECT
 from rootcase.warehouse.sql.tree import Expr, tree
+from rootcase.warehouse.turns import once
 
 MIN_ROWS = 100
 """A rule that fewer rows bear out is more likely an accident than a law."""
@@ -46,13 +46,13 @@ class Sample:
         formats = list(stats.formats or ())
         return not spells and len(formats) == 1 and "9" in formats[0]
 
-    @cached_property
+    @once
     def position(self) -> Expr:
         """The order of arrival. A table that shows none is split at random."""
         axis = self.table.clock or self.table.counter
         return axis.position if axis else tree("{} % 100", row_hash(self.columns))
 
-    @cached_property
+    @once
     def earlier(self) -> Expr:
         axis = self.table.clock or self.table.counter
         quantiles = self.table.stats(axis).quantiles if axis else []
