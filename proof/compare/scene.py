@@ -10,7 +10,7 @@ from rootcase.proof.change import Change, Repair
 from rootcase.proof.compare.past import Past
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.replay.replayer import Subject
-from rootcase.proof.tables.profile import LARGE, row_hash
+from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.table import Table
 from rootcase.proof.trace.slices import Trace
 from rootcase.warehouse.connection import QueryError
@@ -94,7 +94,7 @@ class Scene:
 def span_of(table: Table, flag: Expr) -> tuple[int, int] | None:
     """In a large table: the first time of the flagged rows, and one just after their last."""
     clock = table.clock
-    if table.now.rows <= LARGE or clock is None or not clock.plain or table.stats(clock).nulls:
+    if not table.is_large or clock is None or not clock.plain or table.stats(clock).nulls:
         return None
     ends = [clock.position_of(tree(f"{each}({{}})", clock.sql)) for each in ("min", "max")]
     first, last = table.aggregate(ends, f"when the slice of {table.label} is from", flag)

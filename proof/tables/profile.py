@@ -17,10 +17,10 @@ from rootcase.warehouse.turns import for_each, together
 MAX_VALUES = 60
 MAX_VALUE_LENGTH = 80
 MANY_ROWS = 50_000
-"""Above this, quantiles come from a sample, and a query is kept to the rows that can bear on it."""
+"""Above this, quantiles come from a sample."""
 RANKED_ROWS = 10_000
-LARGE = 1_000_000
-"""Rows, above which hashing or sorting them all is to be avoided."""
+LARGE = 250_000
+"""Rows, above which it pays to keep a query to those that can bear on it."""
 LEVELS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
 
 Stats = dict[str, dict[str, Any]]

@@ -15,7 +15,7 @@ from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.fields import Ask, Field, batches
 from rootcase.proof.tables.fingerprints import Fingerprints
 from rootcase.proof.tables.growth import Contents, Growth, contents
-from rootcase.proof.tables.profile import MANY_ROWS, FieldProfile, Profile, extended, measure, row_hash
+from rootcase.proof.tables.profile import LARGE, FieldProfile, Profile, extended, measure, row_hash
 from rootcase.proof.tables.regions import Axis, Region, Segment
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.narrowing import bound_of, looked_up_for, narrowed
@@ -107,7 +107,7 @@ class Table:
 
     @property
     def is_large(self) -> bool:
-        return self.usual.rows > MANY_ROWS
+        return self.usual.rows > LARGE
 
     @property
     def then(self) -> Profile | None:

@@ -12,6 +12,7 @@ from rootcase.cases.models.finding import Invariant
 from rootcase.config.settings import Settings, WarehouseSettings
 from rootcase.errors import TransientError
 from rootcase.proof.invariants import rules
+from rootcase.proof.invariants.assertions import run_assertions
 from rootcase.warehouse.assertions.suites import build_suite, run_suites
 from rootcase.warehouse.dbt.profile import Target
 from support.nodes import project_of, source
@@ -51,7 +52,7 @@ def target(tmp_path):
     return Target("dev", "duckdb", tmp_path / "db.duckdb", "db", "main", tmp_path)
 
 
-def run(target, *invariants, warehouse=None, **options):
+def run(target, *invariants, warehouse=None, by=run_suites, **options):
     settings = Settings(
         project_dir=target.project_dir, home=target.project_dir, warehouse=warehouse or WarehouseSettings()
     )
@@ -59,7 +60,7 @@ def run(target, *invariants, warehouse=None, **options):
         Promotion(urn=f"urn:li:assertion:{n}", case_id="c", invariant=rule, suite=build_suite(rule, PROJECT))
         for n, rule in enumerate(invariants)
     ]
-    return run_suites(settings, PROJECT, target, promotions, **options)
+    return by(settings, PROJECT, target, promotions, **options)
 
 
 def custom(sql):
@@ -204,3 +205,16 @@ def test_threads_get_their_own_results(target):
         results = list(pool.map(lambda case: run(target, case[0])[0], NATIVE[:8]))
 
     assert [result.violations for result in results] == [violations for _, violations in NATIVE[:8]]
+
+
+def test_a_table_with_more_rows_than_a_result_may_have_is_judged(target):
+    with duckdb.connect(target.path) as connection:
+        connection.execute("INSERT INTO raw.many SELECT 1000 + range FROM range(150000)")
+    [result] = run(target, unique(MANY, "id"))
+    assert (result.violations, result.error) == (1000, None)
+
+
+def test_counting_first_changes_no_result(target):
+    tolerant = unique(MANY, "id").model_copy(update={"tolerated": 1000})
+    invariants = [rule for rule, _ in NATIVE] + [tolerant, unique(DROPPED, "id"), custom("SELECT 1")]
+    assert run(target, *invariants, by=run_assertions) == run(target, *invariants)
