@@ -32,6 +32,8 @@ from rootcase.warehouse.sql.tree import (
 
 MAX_KEY_COLUMNS = 6
 MAX_LISTED = 1000
+MAX_CHAINED = 40
+"""Steps in one statement, past which it takes longer to plan than its keys do to fetch."""
 
 
 @dataclass(frozen=True)
@@ -233,7 +235,7 @@ class Trace:
                 )
             )
             made = [Want(rows, keys, only, wide) for _, keys, only in found]
-            if self._lists_keys:
+            if self._lists_keys or len(self.steps.needed(rows)) > MAX_CHAINED:
                 harmless = [c for v, c in cells.items() if self.steps.is_harmless(step, v)]
                 made = [self._by_picking(each, picking, harmless) for each in self._fetched(made, harmless)]
             for (source, _, _), want in zip(found, made, strict=True):

@@ -216,13 +216,18 @@ class Steps:
 
     def sql(self, query: Expr) -> str:
         """The query in the project's dialect, after all that it reads by name."""
-        needed, pending = set(), list(self._used(query))
-        while pending:
-            if (name := pending.pop()) not in needed:
-                needed.add(name)
-                pending += self._defined[name][1]
+        needed = self.needed(query)
         ctes = ",\n".join(f"{name} AS ({sql})" for name, (sql, _) in self._defined.items() if name in needed)
         return f"WITH {ctes}\n{self._text(query)}" if ctes else self._text(query)
+
+    def needed(self, query: Expr) -> set[str]:
+        """The names of all that it reads, to any depth."""
+        found, pending = set(), list(self._used(query))
+        while pending:
+            if (name := pending.pop()) not in found:
+                found.add(name)
+                pending += self._defined[name][1]
+        return found
 
     def rewritten(self, step: Step, query: Expr) -> str:
         """The SQL of the step's owner, with another query in the step's place."""

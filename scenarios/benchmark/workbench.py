@@ -119,14 +119,15 @@ def _healthy(folder: Path, rows: int, expected: list[tuple[str, str, str]]) -> D
     watch = Stopwatch()
     built = stage.build_green(folder)
     green, home = watch.read(), folder.parent / "home"
+    watch = Stopwatch()
+    if run_dbt(folder, "run").failed or run_dbt(folder, "test").failed:
+        raise WrongAnswer("dbt failed on the healthy project.")
+    again = watch.read()
     baseline = rootcase(folder, "baseline", home)
     recorded = baseline.answer
     if recorded["left_out"] or len(recorded["assets"]) < len(built.passed) or not recorded["invariants"]:
         raise WrongAnswer(f"`baseline` did not record the whole project: {recorded['left_out']}.")
-    watch = Stopwatch()
-    if run_dbt(folder, "run").failed or run_dbt(folder, "test").failed:
-        raise WrongAnswer("dbt failed on the healthy project.")
-    return Demo(folder, rows, expected, green, watch.read(), baseline, None, home)
+    return Demo(folder, rows, expected, green, again, baseline, None, home)
 
 
 def expected_causes() -> list[tuple[str, str, str]]:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 from sqlglot import tokenize
 from sqlglot.errors import TokenError
@@ -12,6 +13,7 @@ _IN_PYTHON = re.compile(r"""(?P<comment>#[^\n]*|"{3}.*?"{3}|'{3}.*?'{3})|'[^'\n]
 _VEIL = re.compile(r"\[comment [0-9a-f]{4}\]")
 
 
+@lru_cache(maxsize=1024)
 def without_comments(sql: str, dialect: str) -> str:
     if "--" not in sql and "/*" not in sql:
         return sql

@@ -6,7 +6,7 @@ leaves the rest of the user's text as it is.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -64,7 +64,7 @@ class Template:
         sql = without_comments(plain_spaces(sql), project.dialect) if node else plain_spaces(sql)
         dialect = project.dialect if node else DIALECT
         try:
-            tokens = sqlglot.tokenize(sql if node else _disarmed(sql, project.dialect), project.dialect)
+            tokens = list(_tokens(sql if node else _disarmed(sql, project.dialect), project.dialect))
         except TokenError:
             return cls((sql,), dialect)
         while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -98,6 +98,12 @@ class Template:
     def render(self, names: Mapping[str, str]) -> str:
         """The SQL with these assets swapped for the given names, which are SQL."""
         return "".join(part if isinstance(part, str) else _swap(part, names) for part in self.parts)
+
+
+@lru_cache(maxsize=1024)
+def _tokens(sql: str, dialect: str) -> tuple[Token, ...]:
+    """Each step of an incident reads the project anew."""
+    return tuple(sqlglot.tokenize(sql, dialect))
 
 
 def _swap(reference: _Reference, names: Mapping[str, str]) -> str:
