@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from rootcase.cases.models.case import AssertionResult, Case, DbtOptions
     from rootcase.errors import TransientError, UserError
     from rootcase.patrolling.history import Pass
+    from rootcase.preview.report import Preview
     from rootcase.proof.baseline.recorder import Recorded
     from rootcase.starter.api import (
         acknowledge,
         baseline,
+        check,
         dismiss,
         get_case,
         investigate,
@@ -28,11 +30,13 @@ __all__ = [
     "Case",
     "DbtOptions",
     "Pass",
+    "Preview",
     "Recorded",
     "TransientError",
     "UserError",
     "acknowledge",
     "baseline",
+    "check",
     "dismiss",
     "get_case",
     "investigate",

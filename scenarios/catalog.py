@@ -69,6 +69,8 @@ class Scenario(Record):
     fault: Fault | None = None
     check: str | None = None
     """The name of a dbt test or model that the fault must fail. It may fail others too."""
+    proposed: Edit | None = None
+    """An edit that `check` must stop, on the healthy build."""
     catalog: CatalogFault | None = None
     patrol: Patrol | None = None
     causes: list[ExpectedCause] = Field(default_factory=list)

@@ -1,6 +1,8 @@
 """Applies a scenario's fault to a copy of the demo project, and takes it out again."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -75,3 +77,15 @@ def _fingerprint(db: duckdb.DuckDBPyConnection) -> dict[str, object]:
         table: db.execute(f"select count(*), sum(hash(t)), any_value(typeof(t)) from {table} as t").fetchall()
         for table in raw_tables(db)
     }
+
+
+@contextmanager
+def edited(folder: Path, edit: Edit) -> Iterator[bytes]:
+    """For the length of the block. Yields the file as it was."""
+    file = folder / edit.path
+    before = file.read_bytes()
+    try:
+        file.write_bytes(before.replace(edit.find.encode(), edit.replace.encode()))
+        yield before
+    finally:
+        file.write_bytes(before)

@@ -30,6 +30,8 @@ from rootcase.telemetry import opt_out
 
 if TYPE_CHECKING:
     from rootcase.activities.messages import CatalogEvent
+    from rootcase.preview.checkout import Base
+    from rootcase.preview.report import Preview
     from rootcase.proof.baseline.recorder import Recorded
     from rootcase.runtime.client import Responder
     from rootcase.runtime.ingesting import Ingested
@@ -110,6 +112,12 @@ class Actions:
         from rootcase.activities.learning import record
 
         return _giving_way(lambda: record(self.settings, self.store(), options))
+
+    def check(self, options: DbtOptions, base: "Base | str | None" = None) -> "Preview":
+        opt_out.switch_off()
+        from rootcase.preview.check import check
+
+        return _giving_way(lambda: check(self.settings, self.store(), options, base))
 
     def validate(
         self, options: DbtOptions, on_event: OnEvent | None = None

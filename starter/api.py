@@ -7,6 +7,7 @@ from rootcase.cases.models.case import AssertionResult, Case, DbtOptions
 from rootcase.cases.wording import too_late
 from rootcase.errors import UserError
 from rootcase.patrolling.history import Pass
+from rootcase.preview.report import Preview
 from rootcase.proof.baseline.recorder import Recorded
 from rootcase.starter.actions import Actions, agrees
 
@@ -19,6 +20,11 @@ def baseline(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> Rec
 def investigate(project: str | Path = ".", *, dbt: DbtOptions | None = None) -> list[Case]:
     """Take the failures of the last dbt run as far as the wait for a verdict. Empty when it was green."""
     return Actions(Path(project), needs_dbt=not (dbt and dbt.target_path)).investigate(dbt or DbtOptions())
+
+
+def check(project: str | Path = ".", *, base: str | None = None, dbt: DbtOptions | None = None) -> Preview:
+    """Replay the working tree's edits against `base`, or the merge base with the default branch."""
+    return Actions(Path(project)).check(dbt or DbtOptions(), base)
 
 
 def run_checks(

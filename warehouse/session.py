@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,12 @@ class Session:
     judged: dict[Any, Any] = field(default_factory=dict)
     """Which tables' and columns' values may leave the warehouse, as far as that has been asked."""
 
+    def on(self, project: Project, marks: CatalogMarks) -> "Session":
+        """Another version of the project, over the same open warehouse."""
+        lineage, tags = Lineage(project, self.warehouse.columns), self.settings.pii.tags
+        pii = Pii(with_present_marks(project, tags), lineage, tags, marks)
+        return replace(self, project=project, lineage=lineage, pii=pii, judged={})
+
 
 @contextmanager
 def open_session(
@@ -50,12 +56,13 @@ def open_session(
     marks: Callable[[Project], CatalogMarks] | None = None,
     visit: Visit | None = None,
     store: Store | None = None,
+    project: Project | None = None,
 ) -> Iterator[Session]:
     """Open the warehouse with masking in place. `on_query` is also called while a lock is waited for.
 
     `marks` is asked before the warehouse is opened, so that a slow catalog cannot block dbt.
     """
-    project = load_project(settings.project_dir, options, env)
+    project = project or load_project(settings.project_dir, options, env)
     target = load_target(project, options, env)
     given = flag("state", options, env)
     state = project.root / Path(given).expanduser() if given else None

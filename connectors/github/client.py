@@ -36,6 +36,7 @@ class Account(BaseModel):
 
 
 class Post(BaseModel):
+    id: int = 0
     body: str | None = None
     user: Account | None = None
 
@@ -151,6 +152,9 @@ class Repository:
 
     def comment(self, number: int, body: str) -> None:
         self._post(Post, f"/issues/{number}/comments", {"body": body})
+
+    def edit_comment(self, comment: Post, body: str) -> None:
+        self._call(Post, "PATCH", f"{self._root}/issues/comments/{comment.id}", body={"body": body})
 
     def head(self, branch: str) -> str | None:
         ref = self._find(_Ref, f"/git/ref/heads/{quote(branch)}")

@@ -49,13 +49,13 @@ def without_closing_keywords(text: str) -> str:
     return _CLOSING.sub(lambda found: f"{found[1][0]}\N{WORD JOINER}{found[1][1:]}", text)
 
 
-def body(blocks: Iterable[str]) -> str:
+def body(blocks: Iterable[str], cut: str = CUT) -> str:
     """Cut between blocks, so that no code is left open."""
-    kept, size = [], len(CUT)
+    kept, size = [], len(cut)
     for each in filter(None, blocks):
         size += len(each.encode()) + 2
         if size > MAX_BODY_BYTES:
-            kept.append(CUT)
+            kept.append(cut)
             break
         kept.append(each)
     return "\n\n".join(kept)

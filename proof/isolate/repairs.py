@@ -23,7 +23,7 @@ def by_repairs(trial: Trial, suspects: list[Suspect], older: Repair) -> Explanat
         and (lagging := _lagging(trial, suspects))
     ):
         return lagging
-    chosen, rivals = _among_rivals(trial, singles) if singles else (_together(trial, repaired), [])
+    chosen, rivals = smallest_set(trial, repaired)
     if not chosen:
         return None
     if all(
@@ -49,6 +49,12 @@ def by_repairs(trial: Trial, suspects: list[Suspect], older: Repair) -> Explanat
     chosen = _by_moved_path(trial, chosen, [each.change for each in repaired])
     replayed = trial.run(_repairs(chosen))
     return grade(trial, chosen, replayed, rivals, [_share(trial, chosen, each) for each in chosen])
+
+
+def smallest_set(trial: Trial, repaired: list[Suspect]) -> tuple[list[Change], list[Change]]:
+    """The fewest changes whose repairs clear the check, and the others that would each do as well."""
+    singles = [each.change for each in repaired if each.clears]
+    return _among_rivals(trial, singles) if singles else (_together(trial, repaired), [])
 
 
 def _repairs(changes: list[Change]) -> list[Repair]:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Repair
+from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.replay import contracts
 from rootcase.proof.replay.refresh import FullRefresh
 from rootcase.proof.tables.disclosure import hold_literals
@@ -21,6 +23,7 @@ from rootcase.warehouse.sql.template import Template
 from rootcase.warehouse.sql.tree import (
     Expr,
     column,
+    cte,
     numbered,
     relation,
     stacked,
@@ -72,8 +75,19 @@ class Replayer:
         self._nodes = session.project.nodes
         self._ask = ask
         self.full_refresh = FullRefresh(session)
+        self.under = Repair("")
+        """What every replay is over, the control too."""
         self._templates: dict[str, Template | None] = {}
         self._outcomes: dict[tuple[Subject, tuple[Repair, ...], bool], Outcome] = {}
+
+    def over(self, repair: Repair) -> "Replayer":
+        other = copy(self)
+        other.under, other._outcomes = repair, {}
+        return other
+
+    def plan(self, prefix: str, repairs: Sequence[Repair] = (), *, control: bool = False) -> "Plan":
+        """For a statement that holds several replays, each with a prefix of its own."""
+        return Plan(self, self._nodes, repairs, control, prefix)
 
     def template(self, asset: str) -> Template | None:
         """The SQL that builds a model or runs a test from nothing. None if a replay cannot pass through."""
@@ -104,7 +118,7 @@ class Replayer:
         self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False
     ) -> Expr:
         """The SELECT of the check's failing rows. The control recomputes the same models, unrepaired."""
-        plan = _Plan(self, self._nodes, repairs, control)
+        plan = Plan(self, self._nodes, repairs, control)
         return plan.around(plan.body(subject))
 
     def is_missing(self, node: Node) -> bool:
@@ -112,7 +126,7 @@ class Replayer:
 
     def verdict(self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False) -> Expr:
         """The SELECT of how many rows fail the check, and whether that fails it."""
-        plan = _Plan(self, self._nodes, repairs, control)
+        plan = Plan(self, self._nodes, repairs, control)
         return plan.around(plan.verdict(subject))
 
     def run(self, subject: Subject, repairs: Sequence[Repair] = (), *, control: bool = False) -> Outcome:
@@ -151,7 +165,7 @@ class Replayer:
                         self._run_together(waiting[start : start + MAX_TOGETHER], repairs, control)
 
     def _run_together(self, tests: list[Subject], repairs: Sequence[Repair], control: bool) -> None:
-        plan = _Plan(self, self._nodes, repairs, control)
+        plan = Plan(self, self._nodes, repairs, control)
         select = "SELECT {} AS test, failing, fails FROM {} AS verdict"
         verdicts = stacked([tree(select, number, plan.verdict(test)) for number, test in enumerate(tests, 1)])
         names = ", ".join(f"({number}) {test.id}" for number, test in enumerate(tests, 1))
@@ -215,7 +229,7 @@ class Replayer:
         tests = [test for test in tests if test.template and test.spec and test.spec.severity == "error"]
         if not tests:
             return []
-        plan = _Plan(self, self._nodes, repairs, control=False)
+        plan = Plan(self, self._nodes, repairs, control=False)
         verdicts = numbered(tree("SELECT fails FROM {} AS verdict", plan.verdict(test)) for test in tests)
         try:
             fails = self._ask(
@@ -237,7 +251,7 @@ class Replayer:
             if asset in repair.rows and node.relation:
                 found[asset] = repair.rows[asset](relation(node.relation.sql))
             elif template := repair.code.get(asset) or self.template(asset):
-                plan = _Plan(self, self._nodes, (), control=False)
+                plan = Plan(self, self._nodes, (), control=False)
                 found[asset] = plan.around(plan.render(template))
         return found
 
@@ -270,21 +284,28 @@ def _verdict(subject: Subject, body: Expr) -> Expr:
     return tree("SELECT count(*) AS failing, {} AS fails FROM {} AS failing_row", fails, body)
 
 
-class _Plan:
+class Plan:
     """The CTEs of one replay: each repaired asset, and each model between it and the check."""
 
     def __init__(
-        self, replayer: Replayer, nodes: dict[str, Node], repairs: Sequence[Repair], control: bool
+        self,
+        replayer: Replayer,
+        nodes: dict[str, Node],
+        repairs: Sequence[Repair],
+        control: bool,
+        prefix: str = "replay",
     ) -> None:
+        self._prefix = prefix
         self._replayer = replayer
         self._nodes = nodes
-        self._repairs = () if control else repairs
+        self._repairs = (replayer.under, *(() if control else repairs))
+        repairs = (replayer.under, *repairs)
         self._code = {asset: sql for repair in self._repairs for asset, sql in repair.code.items()}
         self._touched = {asset for repair in repairs for asset in repair.assets}
         self._rebuilt = {asset for repair in repairs for asset in repair.code}
         self._rebuilt |= {asset for repair in self._repairs for asset in repair.refresh}
         self._keeps_increments = any(repair.keeps_increments for repair in repairs)
-        self._ctes: list[tuple[str, Expr]] = []
+        self.ctes: list[tuple[str, Expr]] = []
         self._names: dict[str, str | None] = {}
         self._changed: set[str] = set()
         self._read: set[str] = set()
@@ -320,8 +341,12 @@ class _Plan:
         sql = template.render({a: name for a in sorted(template.assets) if (name := self._name(a))})
         return written(verbatim.query(sql, template.dialect))
 
+    def rows(self, asset: str) -> Expr:
+        """The relation that holds the asset's rows in this replay."""
+        return cte(name) if (name := self._name(asset)) else source_of(self._nodes[asset])
+
     def around(self, select: Expr) -> Expr:
-        return with_ctes(select, self._ctes)
+        return with_ctes(select, self.ctes)
 
     def _name(self, asset: str) -> str | None:
         """The CTE that stands in for the asset, or None when it is read as it is stored."""
@@ -351,5 +376,7 @@ class _Plan:
         return name
 
     def _define(self, node: Node, select: Expr) -> str:
-        self._ctes.append((re.sub("[^a-z0-9]", "_", f"replay_{len(self._ctes)}_{node.name.lower()}"), select))
-        return self._ctes[-1][0]
+        self.ctes.append(
+            (re.sub("[^a-z0-9]", "_", f"{self._prefix}_{len(self.ctes)}_{node.name.lower()}"), select)
+        )
+        return self.ctes[-1][0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rootcase.cases.models.finding import Check
 from rootcase.proof.change import Repair
 from rootcase.proof.inquiry import Inquiry
-from rootcase.proof.replay.replayer import Outcome
+from rootcase.proof.replay.replayer import Outcome, Replayer
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.turns import together
 
@@ -30,17 +30,17 @@ class Replayed(NamedTuple):
 
 
 class Trial:
-    def __init__(self, inquiry: Inquiry, check: Check) -> None:
+    def __init__(self, inquiry: Inquiry, check: Check, replayer: Replayer | None = None) -> None:
         self.inquiry = inquiry
         self.check = check
-        self.replayer = inquiry.replayer
-        self.subject = inquiry.replayer.subject(check)
+        self.replayer = replayer or inquiry.replayer
+        self.subject = self.replayer.subject(check)
 
     def between(self, *assets: str) -> list[str]:
         """The assets below these, down to the check."""
         nodes = [asset for asset in assets if asset in self.inquiry.project.nodes]
         below = self.inquiry.project.downstream(*nodes) - set(assets)
-        return [asset for asset in self.inquiry.reads[self.check.id] if asset in below]
+        return [asset for asset in self.inquiry.reads.get(self.check.id, ()) if asset in below]
 
     def barriers(self, *assets: str) -> list[str]:
         """Those of them that no replay can pass through: snapshots and Python models."""

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlglot import exp
-
 from rootcase.cases.models.finding import Onset, Point
 from rootcase.cases.scrub import scrub
 from rootcase.proof.change import Marked
@@ -19,6 +17,7 @@ from rootcase.warehouse.sql.tree import (
     Expr,
     cast,
     column,
+    cte,
     named,
     numbered,
     stacked,
@@ -120,7 +119,7 @@ def _counts(marked: Marked, bucket: Expr, segments: Sequence[Segment]) -> Expr:
     select = (
         "SELECT {}, {}, {}, count(*), count(CASE WHEN faulty THEN 1 END) FROM {} AS t WHERE {} GROUP BY {}"
     )
-    rows, place, no_value = exp.to_table("marked"), column("bucket"), cast(None, "VARCHAR")
+    rows, place, no_value = cte("marked"), column("bucket"), cast(None, "VARCHAR")
     since = unless(tree("bucket < (SELECT min(bucket) FROM marked WHERE faulty)"))
     parts = [
         tree(select, -1, place, no_value, rows, TRUE, place),

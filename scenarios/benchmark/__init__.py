@@ -15,7 +15,7 @@ from statistics import median
 from rootcase.errors import UserError
 
 TIMED = ("column_lineage", "patrol", "inbox")
-COMPARED = ("investigate", "baseline", "wide", "rows", "models", "webhook", "invariants", "storm")
+COMPARED = ("investigate", "baseline", "check", "wide", "rows", "models", "webhook", "invariants", "storm")
 BENCHMARKS = (*TIMED, *COMPARED)
 
 Figures = dict[str, int | float]

@@ -133,23 +133,26 @@ class Bench:
         (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / path).write_text(text, encoding="utf-8")
 
-    def start_history(self) -> None:
-        """Make the project as it stands the first commit of a new repository."""
-        shutil.rmtree(self.folder / ".git", ignore_errors=True)
-        self._git("init", "--template=", "--initial-branch=main")
-        self.write(".git/info/exclude", "\n".join(_UNTRACKED) + "\n")
-        self._git("add", "--all")
-        self._git("commit", "--message", "Start the project", when=_FIRST_COMMIT)
-
     def commit(self, path: str) -> None:
-        self._git("add", "--force", "--", path)  # The project's .gitignore may list its seeds.
-        self._git("commit", "--allow-empty", "--message", f"Update {Path(path).stem}", "--", path)
+        _git(self.folder, "add", "--force", "--", path)  # The project's .gitignore may list its seeds.
+        _git(self.folder, "commit", "--allow-empty", "--message", f"Update {Path(path).stem}", "--", path)
 
-    def _git(self, *arguments: str, when: str = "") -> None:
-        who = {"NAME": "Analytics Engineering", "EMAIL": "analytics@example.com", "DATE": when}
-        env = copy_environment() | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        env |= {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in who.items() if v}
-        command = ["git", "--literal-pathspecs", "-c", "maintenance.auto=false", *arguments]
-        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise UserError(f"`git {arguments[0]}` failed in the project's copy: {done.stderr.strip()}")
+
+def start_history(folder: Path) -> None:
+    """Make the project as it stands the first commit of a new repository."""
+    shutil.rmtree(folder / ".git", ignore_errors=True)
+    _git(folder, "init", "--template=", "--initial-branch=main")
+    (folder / ".git" / "info").mkdir()
+    (folder / ".git" / "info" / "exclude").write_text("\n".join(_UNTRACKED) + "\n", encoding="utf-8")
+    _git(folder, "add", "--all")
+    _git(folder, "commit", "--message", "Start the project", when=_FIRST_COMMIT)
+
+
+def _git(folder: Path, *arguments: str, when: str = "") -> None:
+    who = {"NAME": "Analytics Engineering", "EMAIL": "analytics@example.com", "DATE": when}
+    env = copy_environment() | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    env |= {f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in who.items() if v}
+    command = ["git", "--literal-pathspecs", "-c", "maintenance.auto=false", *arguments]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise UserError(f"`git {arguments[0]}` failed in the project's copy: {done.stderr.strip()}")

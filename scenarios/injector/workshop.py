@@ -11,7 +11,14 @@ import duckdb
 
 from rootcase.errors import UserError
 from rootcase.scenarios.injector import kinds
-from rootcase.scenarios.injector.bench import Bench, DbtError, connect, read_project, warehouse_of
+from rootcase.scenarios.injector.bench import (
+    Bench,
+    DbtError,
+    connect,
+    read_project,
+    start_history,
+    warehouse_of,
+)
 from rootcase.scenarios.injector.change import TRUTH_FILE, Change, Edit, Truth
 from rootcase.scenarios.injector.imitation import Imitation
 from rootcase.scenarios.injector.origins import drifted_rows, with_alternatives
@@ -75,7 +82,7 @@ class Workshop:
         self._screens = 0
 
         subject.create(bench)
-        bench.start_history()
+        start_history(bench.folder)
         bench.build_green("on its history")
         self._publish_healthy(subject.name)
         self._healthy = read_project(bench.save(self._scratch / "healthy"))
@@ -286,7 +293,7 @@ class Workshop:
         bench = self._bench
         bench.restore(self._healthy.root)
         bench.write(check.edit.path, check.edit.text)
-        bench.start_history()
+        start_history(bench.folder)
         if bench.dbt("build"):
             raise UnfitError
         bench.save(self._scratch / "planted")

@@ -15,3 +15,7 @@ fault:
 check: tip_pool_matches_settlements
 causes:
   - {asset: source.restaurant.pos.tips, kind: duplicates, grade: proven}
+proposed:
+  path: models/marts/fct_checks.sql
+  find: totals.net_sales + totals.tax as total
+  replace: round(totals.net_sales + totals.tax) as total

@@ -160,6 +160,14 @@ class FakeGitHub:
         self.comments.append({"id": len(self.comments) + 1, "issue": issue, "user": self.user, **body})
         return self.comments[-1]
 
+    def _update_comment(self, body, number):
+        _fields(body, ["body"])
+        found = [each for each in self.comments if each["id"] == int(number)]
+        if not found:
+            raise Refusal(404, "Not Found")
+        found[0].update(body)
+        return found[0]
+
     def _list_pulls(self, query):
         # GitHub ignores a `head` that lacks its owner.
         owner, _, branch = query.get("head", "").partition(":")
@@ -236,6 +244,7 @@ _ROUTES = {
     r"PATCH /issues/(\d+)": FakeGitHub._update_issue,
     r"GET /issues/(\d+)/comments": FakeGitHub._list_comments,
     r"POST /issues/(\d+)/comments": FakeGitHub._create_comment,
+    r"PATCH /issues/comments/(\d+)": FakeGitHub._update_comment,
     "GET /pulls": FakeGitHub._list_pulls,
     "POST /pulls": FakeGitHub._create_pull,
     "GET /git/ref/heads/(.+)": FakeGitHub._ref,

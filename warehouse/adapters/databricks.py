@@ -12,6 +12,7 @@ from rootcase.warehouse.drivers.adapter import Answer, Request
 
 class Databricks(Spark):
     dialect = system = "databricks"
+    merges_by_default = True
     limit = "{sql}"
     goes_stale = False
     listing = """SELECT table_catalog, table_schema, table_name, FALSE AS is_view, column_name, full_data_type

@@ -12,6 +12,7 @@ POLL_SECONDS = 0.05
 
 class Spark(Adapter):
     dialect, system = "spark", "spark_sql"
+    merges_by_default = False
     json_path = "$['{}']"
     backreference = "$"
     qualify = False

@@ -12,6 +12,7 @@ _NESTED = "json_format(CAST({0} AS JSON))"
 
 class Trino(Adapter):
     dialect = system = "trino"
+    merges_by_default = False
     json_path = '$["{}"]'
     backreference = "$"
     qualify = False

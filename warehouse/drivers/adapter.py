@@ -93,6 +93,8 @@ class Adapter:
     qualify = True
     shares_ctes = False
     """Whether a CTE that is read twice is computed once."""
+    merges_by_default = True
+    """Whether an incremental model with a `unique_key` and no strategy replaces rows, or only adds them."""
     max_statement = 1_000_000
     """In characters."""
     limit = "{sql}"

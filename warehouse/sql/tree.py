@@ -147,6 +147,10 @@ def relation(name: str) -> Expr:
     return exp.Table(this=exp.Var(this=name))
 
 
+def cte(name: str) -> Expr:
+    return exp.Table(this=exp.to_identifier(name))
+
+
 def column(name: str, table: str | None = "t") -> Expr:
     return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(table))
 

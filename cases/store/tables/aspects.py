@@ -114,3 +114,7 @@ def get_events(db: Connection, urn: str, name: str, limit: int) -> list[str]:
         (urn, name, limit),
     )
     return [body for (body,) in rows]
+
+
+def is_empty(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM aspects LIMIT 1").fetchone() is None

@@ -13,8 +13,16 @@ from filelock import FileLock, Timeout
 from rootcase.cases.models.case import Case, DbtOptions, now
 from rootcase.errors import UserError
 from rootcase.runtime.embedded.server import LOCK
-from rootcase.scenarios.catalog import DEFAULT_SCENARIO, CatalogFault, Scenario, all_scenarios, get_scenario
+from rootcase.scenarios.catalog import (
+    DEFAULT_SCENARIO,
+    CatalogFault,
+    Edit,
+    Scenario,
+    all_scenarios,
+    get_scenario,
+)
 from rootcase.scenarios.compare import differences
+from rootcase.scenarios.faults import edited
 from rootcase.scenarios.stage import play as play_fault
 from rootcase.scenarios.stage import stage, undo
 from rootcase.starter import incident_json
@@ -144,6 +152,8 @@ def _on_warehouse(
     def learn(_: Path) -> None:
         recorded = run.actions.baseline(options)
         out.progress("set-up", f"Recorded a baseline, with {recorded.invariants} learned invariants.")
+        if scenario.proposed:
+            _check_edit(run, folder, scenario.proposed, options)
 
     def tell(text: str) -> None:
         out.progress("set-up", text)
@@ -165,6 +175,19 @@ def _on_warehouse(
     actions.investigate(options, run.on_event)
     play_fault(folder, scenario, on_step=tell)
     return actions.investigate(options, run.on_event)
+
+
+def _check_edit(run: Invocation, folder: Path, edit: Edit, options: DbtOptions) -> None:
+    from rootcase.preview.checkout import Base
+    from rootcase.preview.wording import sections
+
+    run.out.progress("check", f"`rootcase check` replays an edit to {edit.path}: `{edit.replace}`.")
+    with edited(folder, edit) as before:
+        preview = run.actions.check(options, Base("", {edit.path: before}))
+    told = dict(sections(preview))
+    for item in (*told.get("Would fail", ()), *told.get("Rows", ())):
+        run.out.progress("check", item.text)
+    run.out.progress("check", "Nothing was built. The edit is taken back.")
 
 
 def _on_catalog(

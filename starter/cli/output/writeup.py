@@ -186,7 +186,11 @@ def _change(page: Page, change: CodeChange) -> None:
     commit = f", commit {change.commit[:10]}" if change.commit else ""
     author = f" by {change.author}" if change.author else ""
     page.field("Change", f"{change.path}{commit}{author}, compared with {change.compared_with}")
-    lines = change.diff.splitlines()
+    write_diff(page, change.diff)
+
+
+def write_diff(page: Page, diff: str) -> None:
+    lines = diff.splitlines()
     for line in lines[:MAX_DIFF_LINES]:
         page.code(line, _DIFF_STYLES.get(line[:1], ""))
     if len(lines) > MAX_DIFF_LINES:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -20,7 +20,7 @@ from rootcase.cases.store import has_store, open_store
 from rootcase.cases.store.tables import compilations
 from rootcase.errors import TransientError, UserError
 from rootcase.warehouse.dbt.compile.files import file_within, posix
-from rootcase.warehouse.dbt.config import environment
+from rootcase.warehouse.dbt.config import environment, read_project_file
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
 from rootcase.warehouse.dbt.profile import Attachment, Target
 from rootcase.warehouse.dbt.project import load_project
@@ -83,17 +83,16 @@ def compile_copy(
             return {key: Compiled(sql, spec and TestSpec(**spec)) for key, sql, spec in json.loads(kept)}
     if not start:
         raise CompileError("it takes dbt, which `rootcase fix` runs")
-    dbt = _dbt(session)
     try:
         with tempfile.TemporaryDirectory(prefix="rootcase-") as folder:
             copy = Path(folder, "project")
-            _copy(session, session.project.root, copy, ())
+            copy_project(session, copy)
             for path, text in files.items():
                 if (file := file_within(copy, posix(path))) is None:
                     raise CompileError(f"{path} is not in the project's folder")
                 file.write_text(text, encoding="utf-8")
-            _run(session, [*dbt, "compile", *_selection(session.project, nodes)], copy, variables)
-            project = load_project(copy, DbtOptions(target_path=str(Path(folder, "target"))))
+            arguments = ["--full-refresh", *_selection(session.project, nodes)]
+            project = compile_folder(session, copy, arguments, variables, TIMEOUT_SECONDS)
     except (OSError, UserError) as error:
         raise CompileError(f"the project could not be copied and compiled ({error})") from None
     wanted = {node.id for node in nodes}
@@ -140,25 +139,37 @@ def _keep(session: Session, cache_key: str, found: Mapping[str, Compiled]) -> No
         compilations.keep(open_store(session.settings), cache_key, json.dumps(entries, default=str))
 
 
-def _copy(session: Session, folder: Path, copy: Path, above: tuple[Path, ...]) -> None:
+def copy_project(session: Session, copy: Path) -> None:
     """Only what dbt parses is copied, so no warehouse is."""
-    real, project = folder.resolve(), session.project
-    left_out = (*above, project.target_dir.resolve(), session.settings.home)
-    if real in left_out or (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists():
+    for path in parsed_files(session):
+        (copy / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(session.project.root / path, copy / path)
+
+
+def parsed_files(session: Session, within: Path = Path(), above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Relative to the project's folder."""
+    project = session.project
+    folder = project.root / within
+    real, made = (
+        folder.resolve(),
+        (folder / "pyvenv.cfg", folder / "conda-meta", folder / "partial_parse.msgpack"),
+    )
+    if real in (*above, project.target_dir.resolve(), session.settings.home) or any(map(Path.exists, made)):
         return
-    copy.mkdir()
     for entry in folder.iterdir():
         if entry.is_dir():
             if not entry.name.startswith(".") and entry.name != "node_modules" and os.access(entry, os.R_OK):
-                _copy(session, entry, copy / entry.name, (*above, real))
-        elif entry.is_file() and entry.name != "profiles.yml" and _is_parsed(project, entry):
-            shutil.copyfile(entry, copy / entry.name)
+                yield from parsed_files(session, within / entry.name, (*above, real))
+        elif entry.is_file() and is_parsed(project, within / entry.name):
+            yield within / entry.name
 
 
-def _is_parsed(project: Project, file: Path) -> bool:
-    if file.suffix.lower() == ".csv":
-        return any(node.kind == "seed" and node.name == file.stem for node in project.nodes.values())
-    return file.name.lower().endswith(_SUFFIXES)
+def is_parsed(project: Project, file: Path) -> bool:
+    if file.suffix.lower() != ".csv":
+        return file.name.lower().endswith(_SUFFIXES) and file.name not in ("profiles.yml", ".user.yml")
+    folders = read_project_file(project.root).get("seed-paths") or ["seeds"]
+    in_place = any(file.is_relative_to(str(each)) for each in (*folders, "dbt_packages", "tests/fixtures"))
+    return in_place or any(node.kind == "seed" and node.name == file.stem for node in project.nodes.values())
 
 
 def _selection(project: Project, nodes: Sequence[Node]) -> list[str]:
@@ -221,7 +232,10 @@ def _in_memory(target: Target, folder: Path) -> dict[str, Any]:
     }
 
 
-def _run(session: Session, command: list[str], copy: Path, variables: Mapping[str, Any]) -> None:
+def compile_folder(
+    session: Session, copy: Path, arguments: list[str], variables: Mapping[str, Any], seconds: float
+) -> Project:
+    """The copy's parent folder takes what dbt writes."""
     folder = copy.parent
     if not (own := session.target.profile):
         profile = json.dumps(_profile(session.target, folder), default=str)
@@ -236,12 +250,19 @@ def _run(session: Session, command: list[str], copy: Path, variables: Mapping[st
         "--log-path": folder / "logs",
         "--vars": json.dumps(dict(variables), default=str),
     }
-    command = [*command, "--full-refresh", "--quiet", "--no-use-colors", "--no-send-anonymous-usage-stats"]
+    command = [
+        *_dbt(session),
+        "compile",
+        *arguments,
+        "--quiet",
+        "--no-use-colors",
+        "--no-send-anonymous-usage-stats",
+    ]
     command += [str(part) for option in options.items() for part in option]
     given = environment(session.project.root, os.environ)
     env = {name: value for name, value in given.items() if not _REDIRECTING.fullmatch(name)}
     env |= _server_environment(session)
-    deadline = time.monotonic() + TIMEOUT_SECONDS
+    deadline = time.monotonic() + seconds
     with (folder / "output").open("wb") as output:
         process = subprocess.Popen(
             command, cwd=copy, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
@@ -249,7 +270,7 @@ def _run(session: Session, command: list[str], copy: Path, variables: Mapping[st
         try:
             while process.poll() is None:
                 if time.monotonic() > deadline:
-                    raise CompileError(f"`dbt compile` ran for over {TIMEOUT_SECONDS} s")
+                    raise CompileError(f"`dbt compile` ran for over {seconds:g} s")
                 if session.warehouse.on_query:
                     session.warehouse.on_query()
                 with suppress(subprocess.TimeoutExpired):
@@ -263,3 +284,4 @@ def _run(session: Session, command: list[str], copy: Path, variables: Mapping[st
         said = said.rpartition("Encountered an error:")[2].strip()
         brief = " ".join(session.pii.mask_error(said).split())[:300].rstrip(".")
         raise CompileError(f"`dbt compile` failed ({brief})")
+    return load_project(copy, DbtOptions(target_path=str(folder / "target")))
