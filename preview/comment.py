@@ -20,7 +20,7 @@ class Comment:
         """In GitHub Actions, the repository and the pull request are the workflow's."""
         repo = settings.github.repo or os.environ.get("GITHUB_REPOSITORY")
         ref = re.fullmatch(r"refs/pull/(\d+)/\w+", os.environ.get("GITHUB_REF", ""))
-        if not repo or not settings.github.token:
+        if not repo or not (settings.github.token or settings.github.app_id):
             raise UserError(
                 "--comment needs a GitHub repository and a token.",
                 "Set ROOTCASE_GITHUB_REPO and GITHUB_TOKEN.",

@@ -16,6 +16,7 @@ from githubkit.exception import RateLimitExceeded, RequestError, RequestFailed
 from pydantic import BaseModel, RootModel, TypeAdapter, ValidationError
 
 from rootcase.config.settings import GitHubSettings
+from rootcase.connectors.github import app
 from rootcase.connectors.github.refusals import Refused, explain, limited
 from rootcase.errors import TransientError, UserError
 
@@ -83,16 +84,37 @@ class _Contents(RootModel[_File | list[Any]]):
     """A folder is a list."""
 
 
+class _Installation(BaseModel):
+    id: int
+
+
+class _Grant(BaseModel):
+    token: str
+
+
 @contextmanager
 def connect(settings: GitHubSettings) -> Iterator["Repository"]:
-    token = settings.token.get_secret_value() if settings.token else ""
+    """An app gets a new token for each connection, since one lasts an hour."""
+    if settings.app_id or settings.app_key:
+        with _connect(settings, app.signature(settings)) as asking:
+            token = asking.installation_token()
+    else:
+        token = settings.token.get_secret_value() if settings.token else ""
     if not token:
-        raise UserError(f"There is no token for the GitHub repository {settings.repo}.", "Set GITHUB_TOKEN.")
+        raise UserError(
+            f"There is no token for the GitHub repository {settings.repo}.",
+            "Set GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY.",
+        )
     if not re.fullmatch(r"[!-~]+", token):
         raise UserError("GITHUB_TOKEN holds a space or a character that no token has.", "Paste it again.")
+    with _connect(settings, token) as repository:
+        yield repository
+
+
+@contextmanager
+def _connect(settings: GitHubSettings, token: str) -> Iterator["Repository"]:
     # A retry must look before it writes, so it belongs to the outbox. A redirect turns a POST into a GET.
     sdk = GitHub(
-        token,
         base_url=settings.api_url,
         user_agent="rootcase",
         timeout=settings.timeout_seconds,
@@ -110,6 +132,15 @@ class Repository:
         self._sdk = sdk
         self._token = token
         self._root = f"/repos/{name}"
+
+    def installation_token(self) -> str:
+        """For this repository alone. Only an app may ask."""
+        try:
+            installed = self._call(_Installation, "GET", f"{self._root}/installation")
+            path = f"/app/installations/{installed.id}/access_tokens"
+            return self._call(_Grant, "POST", path, body={"repositories": [self.name.split("/")[1]]}).token
+        except Refused as error:
+            raise app.refused(error, self.name) from None
 
     @cached_property
     def about(self) -> About:
@@ -230,7 +261,7 @@ class Repository:
         return _parse(shape, self._send(method, path, query, body))
 
     def _send(self, method: str, path: str, query: Mapping[str, str] | None, body: object) -> Response[Any]:
-        headers = {"X-GitHub-Api-Version": API_VERSION}
+        headers = {"X-GitHub-Api-Version": API_VERSION, "Authorization": f"Bearer {self._token}"}
         try:
             response = self._sdk.request(method, path, params=query, json=body, headers=headers)
         except RateLimitExceeded as error:

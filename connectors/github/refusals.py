@@ -7,8 +7,12 @@ from githubkit import Response
 from rootcase.errors import TransientError, UserError
 
 SECONDARY_LIMIT_SECONDS = 60.0
+_EXPIRED = (
+    "Set GITHUB_TOKEN to one that is valid and has not expired."
+    " An app's token lasts an hour: set GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY in its place."
+)
 _ACCESS = (
-    "Give GITHUB_TOKEN write access to its issues, contents and pull requests."
+    "Give GITHUB_TOKEN, or the app, write access to its issues, contents and pull requests."
     " With issues alone, set `github.pull_requests = false`."
 )
 
@@ -32,7 +36,7 @@ def explain(response: Response[Any], name: str, token: str) -> Exception:
     if status == 422 and "already exists" in said:
         return TransientError("GitHub took in an earlier attempt late.")
     problem, fix = {
-        401: ("GitHub rejected the token.", "Set GITHUB_TOKEN to one that is valid and has not expired."),
+        401: ("GitHub rejected the token.", _EXPIRED),
         403: (f"GitHub refused access to {name}: {said}.", _ACCESS),
         404: (
             f"GitHub has no repository {name}, or the token may not use it.",

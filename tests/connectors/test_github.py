@@ -347,6 +347,32 @@ def test_a_wrong_set_up_is_explained_without_the_token(hub, tmp_path, env, fault
     assert TOKEN not in str(raised.value) and raised.value.__cause__ is None
 
 
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", "\\n"])
+def test_an_app_still_writes_after_its_token_has_expired(hub, tmp_path, line_break):
+    env = {name: value.replace("\n", line_break) for name, value in hub.make_app().items()}
+    team = Team(tmp_path, hub, **env).file()
+    team.sync()
+    hub.seconds += 21 * 24 * 3600
+    team.change(status="resolved")
+    team.sync()
+    assert [issue["state"] for issue in hub.issues] == ["closed"]
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ({"GITHUB_APP_ID": ""}, "half set up"),
+        ({"GITHUB_APP_ID": "1"}, "rejected the app"),
+        ({"GITHUB_APP_PRIVATE_KEY": "keys/app.pem"}, "contents of the app's .pem file"),
+        ({}, "not installed on acme/analytics"),
+    ],
+)
+def test_a_wrong_app_is_explained(hub, tmp_path, env, message):
+    hub.installed = False
+    with pytest.raises(UserError, match=message):
+        Team(tmp_path, hub, **hub.make_app() | env).file().sync()
+
+
 def test_a_repository_must_be_named_as_owner_and_name(tmp_path):
     with pytest.raises(UserError, match=r"ROOTCASE_GITHUB_REPO is not valid.*owner/name"):
         load_settings(tmp_path, {"ROOTCASE_GITHUB_REPO": "analytics"})

@@ -3,11 +3,18 @@
 import base64
 import hashlib
 import json
+import math
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+APP_ID = "4242"
 TOKEN = "token-for-the-github-fake"
 REPO = "acme/analytics"
 LOGIN = "data-oncall"
@@ -55,6 +62,7 @@ class FakeGitHub:
         self.items, self.comments, self.requests = [], [], []
         self.objects, self.branches, self.faults, self.lost = {}, {}, {}, {}
         self.push("main", files or {})
+        self.seconds, self.tokens, self.app_key, self.installed = 0, {TOKEN: math.inf}, None, True
         self.lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.fake = self
@@ -97,7 +105,37 @@ class FakeGitHub:
         self.objects[sha] = content
         return sha
 
+    def make_app(self):
+        """The variables of an installed app. Its tokens last an hour of `seconds`, which a test moves on."""
+        self.user, self.app_key = (
+            {"login": "rootcase[bot]", "type": "Bot"},
+            rsa.generate_private_key(65537, 2048),
+        )
+        pem = self.app_key.private_bytes(
+            serialization.Encoding.PEM,
+            serialization.PrivateFormat.TraditionalOpenSSL,
+            serialization.NoEncryption(),
+        )
+        return {"GITHUB_TOKEN": "", "GITHUB_APP_ID": APP_ID, "GITHUB_APP_PRIVATE_KEY": pem.decode()}
+
+    def admit_app(self, scheme, token):
+        try:
+            claims = jwt.decode(
+                token, self.app_key.public_key(), ["RS256"], {"require": ["iat", "exp"]}, issuer=APP_ID
+            )
+        except jwt.PyJWTError:
+            raise Refusal(401, "A JSON web token could not be decoded") from None
+        if scheme != "Bearer" or claims["exp"] > time.time() + 600:
+            raise Refusal(401, "'Expiration time' claim ('exp') is too far in the future")
+
     def answer(self, method, path, query, body):
+        if (method, path) == ("GET", f"/api/v3/repos/{REPO}/installation") and self.installed:
+            return 200, {"id": 7}, {}
+        if (method, path) == ("POST", "/api/v3/app/installations/7/access_tokens"):
+            if body != {"repositories": [REPO.split("/")[1]]}:
+                raise Refusal(422, "There is at least one repository that does not exist")
+            self.tokens[token := f"ghs_{len(self.tokens)}"] = self.seconds + 3600
+            return 201, {"token": token}, {}
         if (method, path) == ("GET", "/api/v3/user"):
             if self.user["type"] == "Bot":
                 raise Refusal(403, "Resource not accessible by integration")
@@ -265,7 +303,7 @@ class _Handler(BaseHTTPRequestHandler):
             fake.requests.append((self.command, self.path, body))
             number = len(fake.requests)
             try:
-                self._admit()
+                self._admit(url.path)
                 if number in fake.faults:
                     raise fake.faults[number]
                 reply = fake.answer(self.command, unquote(url.path), dict(parse_qsl(url.query)), body)
@@ -289,10 +327,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = _serve
 
-    def _admit(self):
+    def _admit(self, path):
+        fake = self.server.fake
         if not self.headers["user-agent"]:
             raise Refusal(403, "Please make sure your request has a User-Agent header")
-        if self.headers["authorization"] not in (f"token {TOKEN}", f"Bearer {TOKEN}"):
+        scheme, _, token = (self.headers["authorization"] or "").partition(" ")
+        if path.endswith(("/installation", "/access_tokens")):
+            fake.admit_app(scheme, token)
+        elif scheme not in ("token", "Bearer") or fake.tokens.get(token, 0) <= fake.seconds:
             raise Refusal(401, "Bad credentials")
         if self.headers["x-github-api-version"] not in VERSIONS:
             raise Refusal(400, "The version that you specified is not supported")
