@@ -12,6 +12,9 @@ from rootcase.errors import UserError
 
 ANTHROPIC = "anthropic"
 MAX_FALLBACKS = 4
+Effort = Literal["low", "medium", "high"]
+THINKING_TOKENS: dict[Effort, int] = {"low": 8_192, "medium": 16_384, "high": 32_768}
+"""Claude's thinking counts against a reply's limit, which is therefore raised by this much."""
 
 
 class Price(Section):
@@ -72,6 +75,8 @@ class LlmSettings(Section):
     model: str = Field(default="claude-sonnet-5-6", min_length=1)
     api_key: SecretStr | None = None
     base_url: str | None = None
+    effort: Effort = "low"
+    """How long Claude thinks before it answers."""
     timeout_seconds: float = Field(default=60, gt=0, le=DAY)
     fallback_models: list[str] = Field(default=[], max_length=MAX_FALLBACKS)
     """Further Anthropic models."""
@@ -91,6 +96,10 @@ class LlmSettings(Section):
         if len({endpoint.name for endpoint in endpoints}) < len(endpoints):
             raise PydanticCustomError("name", "Each endpoint should have a name of its own")
         return endpoints
+
+    @property
+    def thinking_tokens(self) -> int:
+        return THINKING_TOKENS[self.effort] if self.api_key else 0
 
     @property
     def key_variables(self) -> set[str]:

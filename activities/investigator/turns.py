@@ -16,7 +16,6 @@ from rootcase.cases.scrub import each_text, scrub
 from rootcase.cases.store import Store
 from rootcase.cases.wording import count
 from rootcase.config.settings import Settings
-from rootcase.config.tables import InvestigatorSettings
 from rootcase.connectors.guard import gate
 from rootcase.connectors.llm import investigator
 from rootcase.connectors.llm.providers import Message, NoProviderError, Providers
@@ -124,7 +123,7 @@ def _ask(
     }
     cleared = gate.outbound(case.model_copy(update=open_part), "llm")
     messages = investigator.transcript(cleared, settings.investigator.max_steps)
-    if budget := _spent(settings.investigator, case.steps, messages):
+    if budget := _spent(settings, case.steps, messages):
         return stop(f"it reached its budget of {budget}."), Cost()
     try:
         reply = Providers(settings.llm, store).complete(
@@ -144,7 +143,7 @@ def _ask(
     except ValidationError:
         step.outcome = "The reply was not a call of one of the tools."
         return step, reply.cost
-    step.tool, step.thought = call.tool, scrub(call.thought)[:MAX_THOUGHT]
+    step.tool, step.thought = call.tool, scrub(call.label)[:MAX_THOUGHT]
     # One character past the limit is kept, so that SQL is refused for its length and never run cut short.
     step.arguments = each_text(call.arguments, lambda text: scrub(text)[: MAX_LENGTH + 1])
     if call.tool == "stop":
@@ -152,10 +151,11 @@ def _ask(
     return step, reply.cost
 
 
-def _spent(budget: InvestigatorSettings, steps: list[InvestigatorStep], messages: list[Message]) -> str:
+def _spent(settings: Settings, steps: list[InvestigatorStep], messages: list[Message]) -> str:
     """The budget that one more turn would pass. Its price is judged by the turn before."""
+    budget = settings.investigator
     characters = len(investigator.SYSTEM) + sum(len(message.text) for message in messages)
-    tokens = characters // CHARACTERS_A_TOKEN + investigator.MAX_TOKENS
+    tokens = characters // CHARACTERS_A_TOKEN + investigator.MAX_TOKENS + settings.llm.thinking_tokens
     usd = steps[-1].usd / steps[-1].tokens * tokens if steps and steps[-1].tokens else 0.0
     if len(steps) >= budget.max_steps:
         return f"{count(budget.max_steps, 'step')} (`investigator.max_steps`)"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import anthropic
-from anthropic.types import MessageParam
+from anthropic.types import MessageParam, OutputConfigParam
 
+from rootcase.config.llm import THINKING_TOKENS
 from rootcase.connectors.llm import turn
 from rootcase.connectors.llm.turn import Answer, CallFailed, Message, Provider, Turn
 
@@ -25,14 +26,19 @@ def _message(message: Message) -> MessageParam:
 
 def ask(provider: Provider, asked: Turn) -> Answer:
     schema = anthropic.transform_schema(asked.schema)
+    plain: OutputConfigParam = {"format": {"type": "json_schema", "schema": schema}}
     with _client(provider) as client:
         # `messages.parse` would raise on a refused or cut-off reply before its reason can be read.
-        response = client.messages.create(
-            model=provider.model,
-            max_tokens=asked.max_tokens,
-            system=asked.system,
-            messages=[_message(each) for each in asked.messages],
-            output_config={"format": {"type": "json_schema", "schema": schema}},
+        response = turn.if_taken(
+            provider,
+            "effort",
+            lambda taken: client.messages.create(
+                model=provider.model,
+                max_tokens=asked.max_tokens + THINKING_TOKENS[provider.effort],
+                system=asked.system,
+                messages=[_message(each) for each in asked.messages],
+                output_config={**plain, "effort": provider.effort} if taken else plain,
+            ),
         )
         return Answer(
             text="".join(block.text for block in response.content if block.type == "text"),

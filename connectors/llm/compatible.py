@@ -35,11 +35,17 @@ def ask(provider: Provider, asked: Turn) -> Answer:
             "json_schema": {"name": "reply", "strict": True, "schema": strict(asked.schema)},
         }
     with _client(provider) as client:
-        response = client.chat.completions.create(
-            model=provider.model,
-            messages=messages,
-            max_completion_tokens=asked.max_tokens,
-            response_format=shape,
+        # OpenAI's reasoning models refuse the older name, and Mistral the newer.
+        response = turn.if_taken(
+            provider,
+            "max_completion_tokens",
+            lambda taken: client.chat.completions.create(
+                model=provider.model,
+                messages=messages,
+                max_completion_tokens=asked.max_tokens if taken else openai.omit,
+                max_tokens=openai.omit if taken else asked.max_tokens,
+                response_format=shape,
+            ),
         )
         choice, usage = response.choices[0], response.usage
         text = str(choice.message.content or "")

@@ -1,16 +1,20 @@
 """One turn of a model, in terms that every provider shares."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from rootcase.config.llm import ANTHROPIC, LlmSettings, Price
+from rootcase.config.llm import ANTHROPIC, Effort, LlmSettings, Price
 
 ANTHROPIC_KEY = "ANTHROPIC_API_KEY"
 REFUSED = "The model refused."
 CUT_OFF = "The model's reply was cut off."
 UNFINISHED = "The model did not finish its reply."
 _ABOUT_THE_REQUEST = (400, 413, 422)
+_OUT_OF_MONEY = re.compile(r"usage limit|spend(ing)? (limit|cap)|credit balance|insufficient_quota", re.I)
+_T = TypeVar("_T")
+_refused: set[tuple[str | None, str, str]] = set()
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Turn:
     messages: list[Message]
     schema: dict[str, Any]
     max_tokens: int
+    """For the reply, without thinking."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Provider:
     requests_per_minute: int
     price: Price | None
     json_mode: Literal["schema", "object"] = "schema"
+    effort: Effort = "low"
 
     @property
     def label(self) -> str:
@@ -105,6 +111,7 @@ def listed_providers(settings: LlmSettings) -> list[Provider]:
             timeout_seconds=settings.timeout_seconds,
             requests_per_minute=settings.requests_per_minute,
             price=settings.prices.get(model),
+            effort=settings.effort,
         )
         for model in models
     ] + [
@@ -135,7 +142,26 @@ def garbled(provider: Provider, error: Exception) -> CallFailed:
     return CallFailed(f"The call to t{provider.title[1:]} failed ({type(error).__name__}).", error)
 
 
+def if_taken(provider: Provider, parameter: str, send: Callable[[bool], _T]) -> _T:
+    """`send(True)` uses a parameter. A model that refuses it by name gets `send(False)` from then on."""
+    key = provider.base_url, provider.model, parameter
+    if key not in _refused:
+        try:
+            return send(True)
+        except Exception as error:
+            if getattr(error, "status_code", None) not in (400, 422) or parameter not in _said(error):
+                raise
+    answer = send(False)
+    _refused.add(key)
+    return answer
+
+
 def rejected(provider: Provider, error: Exception, status: int, headers: Mapping[str, str]) -> CallFailed:
+    # Only its words tell this from a bad request or a rate limit.
+    if status in (400, 429) and _OUT_OF_MONEY.search(_said(error)):
+        return CallFailed(
+            f"{provider.title} has reached its spend limit or has no credit.", error, status=402
+        )
     said = {
         401: f"rejected {provider.key_variable}" if provider.key_variable else "asks for a key",
         404: f"does not know the model {provider.model}",
@@ -147,6 +173,11 @@ def rejected(provider: Provider, error: Exception, status: int, headers: Mapping
         passing=status in (408, 409, 429) or status >= 500,
         retry_after=_retry_after(headers),
     )
+
+
+def _said(error: Exception) -> str:
+    """Both SDKs keep the server's words in `body`."""
+    return str(getattr(error, "body", ""))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

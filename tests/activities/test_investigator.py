@@ -47,7 +47,7 @@ RIGHT = {
     "repair": "amount - amount % 10",
 }
 SCRIPT = [
-    {"tool": "lineage", "asset": "orders_have_amounts", "thought": "Surely the intern did it."},
+    {"tool": "lineage", "asset": "orders_have_amounts", "label": "Surely the intern did it."},
     {"tool": "schema", "asset": "raw.orders"},
     {"tool": "code_changes"},
     {"tool": "post_mortems", "text": "amount"},
@@ -183,7 +183,7 @@ def think_until_it_stops(settings):
     return store.get(case.id)
 
 
-@pytest.mark.parametrize(("budget", "limit"), [("max_steps", 2), ("max_tokens", 5000), ("max_usd", 0.05)])
+@pytest.mark.parametrize(("budget", "limit"), [("max_steps", 2), ("max_tokens", 13_000), ("max_usd", 0.13)])
 def test_a_model_that_rambles_stops_at_a_budget(tmp_path, budget, limit):
     with scripted([{"tool": "ramble"}]) as api:
         settings = load_settings(tmp_path, api.env)

@@ -196,6 +196,29 @@ def test_workers_share_one_limit_and_one_trial_after_a_pause(world):
     assert admitted() == 1
 
 
+@pytest.mark.parametrize("setting", ["", 'effort = "high"', 'model = "claude-haiku-4-5"'])
+def test_thinking_leaves_room_for_the_answer(world, setting):
+    world.configure(setting)
+    assert json.loads(world.ask().text) == {"answer": "from Claude"}
+
+
+def test_a_spend_limit_is_an_outage(world):
+    world.claude.out_of_money = True
+    replies = [world.ask() for _ in range(5)]
+    assert {reply.provider for reply in replies} == {"spare"} and "spend limit" in replies[0].failovers[0]
+    assert len(world.claude.requests) == world.settings.breaker_failures
+
+
+@pytest.mark.parametrize(
+    ("unknown", "known", "requests"),
+    [("max_completion_tokens", "max_tokens", 3), ("max_tokens", "max_completion_tokens", 2)],
+)
+def test_the_limit_is_sent_under_the_name_that_the_endpoint_takes(world, unknown, known, requests):
+    world.env, world.spare.unknown_field = world.spare.env, unknown
+    assert [world.ask().failovers for _ in range(2)] == [[], []]
+    assert (len(world.spare.requests), world.spare.requests[-1][known]) == (requests, 50)
+
+
 def test_cost_covers_replies_that_were_passed_over_and_invents_no_price(world):
     world.claude.stop_reason = "max_tokens"
     unpriced = world.ask()

@@ -6,7 +6,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "key-for-the-fake"
 VERSIONS = {"2023-06-01", "2026-10-21"}
-MODELS = {"claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5"}
+MODELS = {"claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5", "claude-haiku-4-5"}
+NO_THINKING = "claude-haiku-4-5"
+THINKING = {"low": 3_000, "medium": 7_000, "high": 15_000}
+"""Invented lengths. That they count against `max_tokens`, and that the default is high, is documented."""
+SPEND_LIMIT = (
+    "You have reached your specified API usage limits. You will regain access on 2030-01-01 at 00:00 UTC."
+)
 FIELDS = {
     *("model", "max_tokens", "messages", "system", "output_config", "metadata", "stop_sequences"),
     *("stream", "thinking", "tools", "tool_choice", "service_tier", "cache_control"),
@@ -55,7 +61,8 @@ class FakeAnthropic:
     """`with FakeAnthropic(write) as api`: `write` turns the case that was sent into a dict or raw text.
 
     For anything but a diagnosis, give `answer`, which gets the request's whole body.
-    Set `stop_reason`, `statuses` (errors to answer first), `raw_body` or `hang` to make it misbehave.
+    Set `stop_reason`, `statuses` (errors to answer first), `raw_body`, `out_of_money` or `hang`
+    to make it misbehave.
     """
 
     def __init__(self, write=honest, answer=None):
@@ -64,7 +71,7 @@ class FakeAnthropic:
         self.stop_reason = "end_turn"
         self.statuses = []
         self.raw_body = None
-        self.hang = False
+        self.hang = self.out_of_money = False
         self.requests = []
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -101,6 +108,8 @@ def _problems(body):
         yield "messages: must end with a user message"
     if any(turn["role"] not in ("user", "assistant") or not turn["content"] for turn in body["messages"]):
         yield "messages: each needs a role and content"
+    if body["model"] == NO_THINKING and "effort" in body.get("output_config", {}):
+        yield "This model does not support the effort parameter."
     if output := body.get("output_config", {}).get("format"):
         if set(output) != {"type", "schema"} or output["type"] != "json_schema":
             yield "output_config.format: needs type json_schema and a schema"
@@ -135,17 +144,29 @@ class _Handler(BaseHTTPRequestHandler):
             return self._error(404, f"model: {body['model']}")
         if fake.statuses:
             return self._error(fake.statuses.pop(0), "Try again")
+        if fake.out_of_money:
+            return self._error(400, SPEND_LIMIT)
         if fake.hang:
             return fake.closing.wait()
         reply = fake.answer(body) if fake.answer else fake.write(case_in(body))
         text = reply if isinstance(reply, str) else json.dumps(reply)
+        output, stop = body.get("output_config", {}), fake.stop_reason
+        if {"thought", "thinking", "reasoning"} & set(
+            output.get("format", {}).get("schema", {}).get("required", ())
+        ):
+            text, stop = "", "refusal"
+        elif body["model"] != NO_THINKING and THINKING[output.get("effort", "high")] >= body["max_tokens"]:
+            text, stop = "", "max_tokens"
         message = {
             "id": f"msg_{len(fake.requests)}",
             "type": "message",
             "role": "assistant",
             "model": body["model"],
-            "content": [{"type": "text", "text": text}],
-            "stop_reason": fake.stop_reason,
+            "content": [
+                {"type": "thinking", "thinking": "", "signature": "c2ln"},
+                {"type": "text", "text": text},
+            ],
+            "stop_reason": stop,
             "stop_sequence": None,
             "usage": {"input_tokens": len(json.dumps(body)) // 4, "output_tokens": len(text) // 4},
         }

@@ -21,8 +21,8 @@ SCHEMA_KEYWORDS = {
 class FakeOpenAI:
     """`with FakeOpenAI(answer) as api`: `answer` turns the request's body into a dict or raw text.
 
-    Set `finish_reason`, `refusal`, `usage`, `statuses` (errors to answer first), `retry_after`, `raw_body`
-    or `hang` to make it misbehave. With `key=None` it asks for no key, as a local server does.
+    Set `finish_reason`, `refusal`, `usage`, `statuses` (errors to answer first), `retry_after`, `raw_body`,
+    `unknown_field` or `hang` to make it misbehave. With `key=None` it asks for no key, like a local server.
     """
 
     def __init__(self, answer=lambda request: {"answer": "from the endpoint"}, key=KEY):
@@ -35,6 +35,7 @@ class FakeOpenAI:
         self.retry_after = "0"
         self.raw_body = None
         self.hang = False
+        self.unknown_field = None
         self.requests = []
         self.headers = []
         self.closing = threading.Event()
@@ -108,6 +109,9 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         fake.requests.append(body)
         fake.headers.append(dict(self.headers))
+        if fake.unknown_field in body:
+            detail = {"type": "extra_forbidden", "loc": ["body", fake.unknown_field]}
+            return self._send(422, json.dumps({"object": "error", "message": {"detail": [detail]}}))
         if self._refused("/v1/chat/completions"):
             return None
         if problem := next(_problems(body), None):
