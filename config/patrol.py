@@ -1,8 +1,9 @@
 """The `[patrol]` table: how often it runs, and each team's thresholds, severities and mutes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
@@ -22,6 +23,25 @@ def _known(name: str) -> str:
 
 
 Detector = Annotated[str, AfterValidator(_known)]
+
+
+@cache
+def _calendar(code: str) -> Mapping[date, str]:
+    import holidays
+
+    country, _, region = code.partition("-")
+    known = holidays.list_supported_countries() | holidays.list_supported_financial()
+    if country not in known or (region and region not in known[country]):
+        examples = [f"{country}-{each}" for each in known.get(country, [])] or ["US", "DE-BY", "XNYS"]
+        raise PydanticCustomError(
+            "calendar", "Input should be a calendar's code, such as {known}", {"known": ", ".join(examples)}
+        )
+    return holidays.country_holidays(country, subdiv=region or None)
+
+
+def _has_calendar(code: str) -> str:
+    _calendar(code.upper())
+    return code.upper()
 
 
 class Thresholds(Section):
@@ -76,6 +96,13 @@ class Rules(Section):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     severity: dict[Detector, Severity] = {}
     mutes: list[Mute] = []
+    holidays: list[Annotated[Text, AfterValidator(_has_calendar)]] = []
+    """Calendars on whose holidays feeds may rest, such as `US`, `DE-BY` or `XNYS`."""
+
+    @field_validator("holidays", mode="before")
+    @classmethod
+    def _may_be_one(cls, given: object) -> object:
+        return [given] if isinstance(given, str) else given
 
 
 class Team(Rules):
@@ -117,6 +144,12 @@ class PatrolSettings(Rules):
         if (team := self.team_of(urn, owners)) is None:
             return self.thresholds
         return self.thresholds.model_copy(update=self.teams[team].thresholds.model_dump(exclude_unset=True))
+
+    def calendars_for(self, urn: str, owners: Iterable[str]) -> tuple[Mapping[date, str], ...]:
+        """Its team's, if the team names any."""
+        team = self.teams.get(self.team_of(urn, owners) or "")
+        rules = team if team and "holidays" in team.model_fields_set else self
+        return tuple(map(_calendar, rules.holidays))
 
 
 def names_of(urn: str) -> list[str]:

@@ -38,11 +38,12 @@ def find_breaks(store: Store, graph: Graph, alarms: Sequence[Alarm], at: datetim
 
 
 def as_incidents(breaks: Sequence[Break]) -> list[list[Break]]:
-    """Several columns that one detector finds in one table are one incident."""
+    """Several columns that one detector finds in one table are one incident, as is a dip that feeds share."""
 
     def marks(each: Break) -> Iterable[Hashable]:
         alarm = each.alarms[0]
-        return [each.check.id, (alarm.detector, alarm.origin)]
+        shared = [alarm.since] if "feeds_that_dipped" in alarm.figures else []
+        return [each.check.id, (alarm.detector, alarm.origin), *shared]
 
     return connected(list(breaks), marks)
 

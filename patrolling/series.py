@@ -67,3 +67,11 @@ class Series:
     sla: Sla | None = None
     clock: Clock | None = None
     """Set when `writes` and `daily` were measured in the warehouse."""
+    calendars: tuple[Mapping[date, str], ...] = ()
+
+    def holiday(self, *days: date) -> str | None:
+        """The first holiday among these days, in words."""
+        named = (
+            f"{day} is a holiday ({each[day]})" for day in days for each in self.calendars if day in each
+        )
+        return next(named, None)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from rootcase.activities.intake.reported_checks import problem_of
@@ -15,6 +15,7 @@ from rootcase.config.settings import Settings
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.errors import TransientError, UserError
 from rootcase.patrolling import detectors
+from rootcase.patrolling.detectors import volume
 from rootcase.patrolling.detectors.skew.models import Skewed
 from rootcase.patrolling.facts import Estate
 from rootcase.patrolling.readers import warehouse
@@ -26,6 +27,8 @@ from rootcase.warehouse.lineage.graph import ColumnRef
 
 AT_ONCE = 500
 """Datasets whose history is held in memory together."""
+SHARED = 0.75
+"""A dip in this share of the feeds is one observation."""
 
 
 @dataclass
@@ -54,21 +57,43 @@ def signals(
     yield from measured.unchecked
     skewed = Skewed(estate, settings.patrol)
     judges = modules_with(detectors.__name__, "of_table").values()
+    found: list[Alarm | Unchecked] = []
+    fed = []
     for start in range(0, len(datasets), AT_ONCE):
         some = datasets[start : start + AT_ONCE]
         with store.read():
             read = read_series(graph, [urn for urn in some if urn not in nodes], at)
         for urn in some:
-            series = read.get(urn) or measured.series[urn]
+            calendars = settings.patrol.calendars_for(urn, owners[urn])
+            series = replace(read.get(urn) or measured.series[urn], calendars=calendars)
             limits = settings.patrol.thresholds_for(urn, owners[urn])
-            for found in (each for judge in judges for each in judge.of_table(series, at, limits)):
-                yield (
-                    found.model_copy(update={"models": estate.reach(urn)})
-                    if isinstance(found, Alarm)
-                    else found
-                )
+            found += (each for judge in judges for each in judge.of_table(series, at, limits))
+            fed += [urn] * volume.is_fed(series, at)
             skewed.add(series, measured.public[urn], nodes.get(urn))
+    alarms = [each for each in found if isinstance(each, Alarm)]
+    for alarm in alarms:
+        alarm.models = estate.reach(alarm.origin)
+    with store.read():
+        _mark_shared_dip(graph, alarms, fed)
+    yield from found
     yield from skewed.found()
+
+
+def _mark_shared_dip(graph: Graph, alarms: list[Alarm], fed: list[str]) -> None:
+    """A feed is a table that gets rows and has nothing above it."""
+    dips = [alarm for alarm in alarms if alarm.kind == "volume_drop" and alarm.origin in fed]
+    if len(dips) < 2:
+        return
+    feeds = {urn for urn in fed if graph.walk([urn], "upstream").keys() <= {urn}}
+    for day in {alarm.since for alarm in dips}:
+        shared = [alarm for alarm in dips if alarm.since == day and alarm.origin in feeds]
+        for alarm in shared if len(shared) >= max(2, SHARED * len(feeds)) else ():
+            alarm.figures["feeds_that_dipped"] = len(shared)
+            alarm.summary += f" {len(shared)} of {len(feeds)} feeds dipped that day."
+            alarm.next_step = (
+                "Look for what these feeds share, such as a loader. If the day was a holiday, "
+                "name its calendar in `patrol.holidays`."
+            )
 
 
 def _measure(

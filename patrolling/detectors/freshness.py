@@ -52,11 +52,19 @@ def detect(
     if len(writes) < MIN_WRITES or last - writes[0] < timedelta(days=1):
         yield unchecked("it has no SLA, and too few writes to learn its rhythm from")
         return
-    rhythm = _Rhythm([each.timestamp() for each in writes], tolerance)
-    allowed = rhythm.exceeded((seen - series.lag).timestamp())
-    if allowed is None:
+    rhythm, until = _Rhythm([each.timestamp() for each in writes], tolerance), (seen - series.lag).timestamp()
+    if (allowed := rhythm.exceeded(until)) is None:
         return
     due = last + timedelta(seconds=allowed) + series.lag
+    # The writes that a holiday took the place of, going by the week before, count as made.
+    again = (each + timedelta(weeks=1) for each in writes)
+    rested = [each for each in again if last < each <= seen and series.holiday(each.date())]
+    if rested and rested[0] <= due:
+        allowed = _Rhythm([each.timestamp() for each in writes + rested], tolerance).exceeded(until)
+        if allowed is None:
+            yield unchecked(str(series.holiday(rested[0].date())))
+            return
+        due = rested[-1] + timedelta(seconds=allowed) + series.lag
     if at - due > DORMANT:
         yield unchecked(f"it has no SLA and looks retired, with no write since {when(last)}")
         return

@@ -65,11 +65,24 @@ def detect(
         if usual is None or 0 not in measure.days:
             why = "it has too little history" if usual is None else "it has not been written for a day"
         elif kind := _judge(measure, usual, drop, surge):
+            # A count covers the day before it too. No holiday takes rows from a table that only grows.
+            days = [day] if series.daily else [day, day - DAY]
+            holiday = series.holiday(*days) if measure.flow or measure.may_surge else None
+            if kind == "volume_drop" and holiday:
+                why = holiday
+                continue
             yield _alarm(series, day, measure, usual, kind, drop)
             return
     if why:
         reason = f"The volume of {series.name} could not be checked: {why}."
         yield Unchecked(detector="volume", origin=series.urn, reason=reason)
+
+
+def is_fed(series: Series, at: datetime) -> bool:
+    """Whether it lately got enough rows for a dip to show."""
+    days = [rows for day, rows in series.daily if at.date() - day <= DORMANT]
+    sizes = [rows for seen, rows in series.row_counts if at - seen <= DORMANT]
+    return max(days or [abs(b - a) for a, b in pairwise(sizes)] or [0]) >= MIN_ROWS
 
 
 def _by_clock(series: Series, day: date) -> _Measure:

@@ -4,17 +4,25 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 import pytest
+from datahub.metadata.schema_classes import DatasetProfileClass, StatusClass
 
 from rootcase.cases.models.alarm import Alarm, Unchecked
-from rootcase.config.settings import WarehouseSettings
+from rootcase.cases.store import Store
+from rootcase.config.settings import WarehouseSettings, load_settings
+from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.graph.walk import Graph
+from rootcase.errors import UserError
+from rootcase.patrolling.detection import look
 from rootcase.patrolling.detectors import freshness, volume
+from rootcase.patrolling.grouping import as_incidents, find_breaks
 from rootcase.patrolling.readers import warehouse
-from rootcase.patrolling.series import Series, Sla
+from rootcase.patrolling.series import Clock, Series, Sla
 from rootcase.scenarios.evaluation.patrol_days import simulate
 from rootcase.warehouse.connection import Warehouse
 from rootcase.warehouse.dbt.nodes import Freshness
 from rootcase.warehouse.dbt.profile import Target
 from rootcase.warehouse.privacy.masking import Pii
+from support.catalogs import opened
 from support.nodes import lineage_of, project_of, source
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -42,6 +50,65 @@ def test_a_load_missed_on_friday_is_late_until_the_table_looks_retired():
     series, friday = feed(39, [6]), MONDAY + 39 * DAY
     found = [kinds(freshness.detect(series, friday + hour * HOUR)) for hour in (7, 18, 70, 24 * 20)]
     assert found == [[], ["stale_table"], ["stale_table"], ["unchecked"]]
+
+
+def calendars(root, toml):
+    (root / "rootcase.toml").write_text(f"[patrol]\n{toml}")
+    return load_settings(root, {}).patrol.calendars_for("urn", [])
+
+
+@pytest.mark.parametrize("hours", [[6], range(9, 18)])
+def test_a_feed_may_rest_on_a_holiday_but_not_after_it(tmp_path, hours):
+    thanksgiving = MONDAY + 73 * DAY
+    series = feed(73, hours)
+    assert kinds(freshness.detect(series, thanksgiving + 23 * HOUR)) == ["stale_table"]
+    series = replace(series, calendars=calendars(tmp_path, 'holidays = "us"'))
+    (rest,) = freshness.detect(series, thanksgiving + 23 * HOUR)
+    assert "2025-11-27 is a holiday (Thanksgiving Day)" in rest.reason
+    assert kinds(freshness.detect(series, thanksgiving + 4 * DAY + 20 * HOUR)) == ["stale_table"]
+
+
+@pytest.mark.parametrize(
+    ("toml", "rows", "expected"),
+    [
+        ('holidays = ["US"]', 100, "unchecked"),
+        ('holidays = ["DE-BY", "XNYS"]', 100, "unchecked"),
+        ('holidays = ["US"]', 5000, "volume_surge"),
+        ('holidays = ["DE-BY"]', 100, "volume_drop"),
+        ('holidays = ["US"]\nteams.eu = { assets = ["urn"], holidays = [] }', 100, "volume_drop"),
+    ],
+)
+def test_a_holiday_excuses_a_dip_where_its_calendar_is_named(tmp_path, toml, rows, expected):
+    daily = tuple(((MONDAY + day * DAY).date(), rows if day == 73 else 1000) for day in range(75))
+    series = replace(
+        EMPTY, daily=daily, clock=Clock("t", "at", "", True), calendars=calendars(tmp_path, toml)
+    )
+    assert kinds(volume.detect(series, MONDAY + 74 * DAY)) == [expected]
+
+
+@pytest.mark.parametrize(("code", "example"), [("Germany!", "DE-BY"), ("DE-XX", "DE-BW")])
+def test_an_unknown_calendar_is_refused(tmp_path, code, example):
+    with pytest.raises(UserError, match=f"patrol.holidays.*{example}"):
+        calendars(tmp_path, f'holidays = ["{code}"]')
+
+
+@pytest.mark.parametrize(("dipping", "incidents"), [(4, 1), (2, 2)])
+def test_a_dip_that_the_feeds_share_is_one_incident(tmp_path, dipping, incidents):
+    settings = load_settings(tmp_path, {})
+    store = Store(settings.home)
+    with opened("embedded", tmp_path) as (catalog, _):
+        for number in range(5):
+            urn = f"urn:li:dataset:(urn:li:dataPlatform:hive,feed{number},PROD)"
+            sizes = [1000 * day - 800 * (day == 35 and number < dipping) for day in range(1, 36)]
+            profiles = (
+                DatasetProfileClass(int(at.timestamp() * 1000), rowCount=n)
+                for at, n in counted(sizes).row_counts
+            )
+            catalog.emit([upsert(urn, each) for each in (StatusClass(removed=False), *profiles)])
+        report = look(settings, store, catalog, None, at=(at := MONDAY + 34 * DAY))
+        breaks = find_breaks(store, Graph(catalog), report.alarms, at)
+    assert (len(breaks), len(as_incidents(breaks))) == (dipping, incidents)
+    assert ("4 of 5 feeds dipped that day" in report.alarms[0].summary) == (incidents == 1)
 
 
 def test_an_sla_needs_no_history():
