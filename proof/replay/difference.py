@@ -18,7 +18,7 @@ MAX_SHOWN = 8
 """The columns of an example."""
 MAX_CELL = 80
 TOGETHER = 10
-"""The columns that one question is about."""
+"""The columns that one question is about, at three cells for each."""
 MODULUS = 1_000_003
 
 
@@ -112,20 +112,21 @@ class Comparison:
         least = tree("least(t.was, t.kept)")
         counts = [tree("sum(t.was - {})", least), tree("sum(t.kept - {})", least), tree("sum({})", least)]
         self._counts = Question(counts, cte(f"{name}_keys"), ctes)
-        self._groups = [
-            range(at, min(at + TOGETHER, len(self._common)))
-            for at in range(0, len(self._common) or 1, TOGETHER)
-        ]
+        self._groups = self._in_groups(TOGETHER)
         self._totals = [
             [Question(self._totalled(side, group), cte(f"{name}_{side}"), ctes) for group in self._groups]
             for side in (0, 1)
         ]
         self._moved = [
             Question([count_if(column(f"differs{i}")) for i in group], self._pairs(group), ctes)
-            for group in (self._groups if self._key else ())
+            for group in (self._in_groups(3 * TOGETHER) if self._key else ())
         ]
         self._examples = [self._some_pairs(group, ctes) for group in (() if shown is None else self._groups)]
         self.questions = [self._counts, *self._totals[0], *self._totals[1], *self._moved, *self._examples]
+
+    def _in_groups(self, size: int) -> list[range]:
+        columns = range(len(self._common))
+        return [columns[at : at + size] for at in range(0, len(columns) or 1, size)]
 
     def _type(self, side: int, name: str) -> str:
         return self._sides[side].types[self._spelled[side][name]]
@@ -134,9 +135,15 @@ class Comparison:
         """Comparable with the other side's: as it is, or else as text that float noise does not move."""
         value, kinds = column(self._spelled[side][name]), {self._type(each, name) for each in (0, 1)}
         kind = self._type(side, name)
-        if len(kinds) == 1 and family_of(kind) != "other" and kind not in ("DOUBLE", "FLOAT"):
+        numbers, exact = (
+            {family_of(each) for each in kinds} == {"number"},
+            kinds.isdisjoint(("DOUBLE", "FLOAT")),
+        )
+        if exact and len(kinds) == 1 and family_of(kind) != "other":
             return value
-        return steady(value, "DOUBLE" if all(family_of(each) == "number" for each in kinds) else kind)
+        if exact and numbers:
+            return cast(value, "DECIMAL(38, 9)")
+        return steady(value, "DOUBLE" if numbers else kind)
 
     def _is_summed(self, name: str) -> bool:
         numbers = all(family_of(self._type(side, name)) == "number" for side in (0, 1))
@@ -171,7 +178,8 @@ class Comparison:
         cells = [tree("count(*)")]
         for index in group:
             value, summed = column(f"v{index}"), self._is_summed(self._common[index])
-            cells += [tree("count(*) - count({})", value), tree("sum(hash({}) % {})", value, MODULUS)]
+            cells.append(tree("count(*) - count({})", value))
+            cells.append(tree("NULL") if self._key else tree("sum(hash({}) % {})", value, MODULUS))
             cells.append(tree("sum({})", cast(column(f"r{index}"), "DOUBLE")) if summed else tree("NULL"))
         return cells
 
