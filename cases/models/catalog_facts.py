@@ -38,7 +38,7 @@ class Activity:
 
 @dataclass(frozen=True)
 class LostColumn:
-    """A column that an earlier version of a schema had and the next one lacked."""
+    """A column that an earlier version of a schema had and the next one lacked, or had with another type."""
 
     asset: str
     urn: str
@@ -51,6 +51,8 @@ class LostColumn:
     restored_at: datetime | None = None
     readers: tuple[str, ...] = ()
     """The assets whose column lineage points straight at it."""
+    retyped: tuple[str, str] | None = None
+    """Its type before and after, if the column itself stayed."""
 
 
 @dataclass

@@ -52,13 +52,16 @@ def _symptom(facts: Facts, suspect: Suspect, fitting: list[Suspect]) -> str | No
     """Of several that fit on one chain, only the most upstream is the origin."""
     for other in fitting:
         if suspect.kind in lost_column.KINDS:
-            # Only the loss of a column that it was made from takes a column away.
+            # Only the loss of a column that it was made from takes a column away, and so with its type.
             read = (
                 lost.readers
                 for lost in facts.lost
                 if (lost.asset, lost.column) == (other.asset, other.column)
             )
             explains = other.kind in lost_column.KINDS and suspect.asset in next(read, ())
+            explains = explains and (other.kind == lost_column.RETYPED) == (
+                suspect.kind == lost_column.RETYPED
+            )
             explains = explains and not _route(facts, suspect.asset, [other.asset])
         elif other.asset == suspect.asset:
             first = next(each for each in fitting if each.asset == suspect.asset)
@@ -113,7 +116,7 @@ def _searched(facts: Facts) -> list[RuledOut]:
     return [
         RuledOut(
             asset=facts.id(asset),
-            suspicion="a failed assertion, a failed job, a stale table or a lost column upstream",
+            suspicion="a failed assertion, a failed job, a stale table or a lost or retyped column upstream",
             reason=f"None fits, among {count(len(facts.parents) - len(facts.checked), 'upstream asset')} "
             f"with {count(results, 'assertion')} that ran, {count(len(facts.runs), 'job')} that ran "
             f"and {count(len(facts.activity), 'SLA')}.",

@@ -40,9 +40,14 @@ class Estate:
         proposal.systemMetadata = models.SystemMetadataClass(lastObserved=ms(hours_ago))
         self.catalog.emit([proposal])
 
-    def schema(self, dataset, hours_ago, *columns):
-        kind = models.SchemaFieldDataTypeClass(models.StringTypeClass())
-        fields = [models.SchemaFieldClass(column, kind, "text") for column in columns]
+    def schema(self, dataset, hours_ago, *columns, **typed):
+        """`typed` gives a column DataHub's class and the native type. The others are text."""
+        fields = [
+            models.SchemaFieldClass(column, models.SchemaFieldDataTypeClass(kind()), native)
+            for column, (kind, native) in (
+                dict.fromkeys(columns, (models.StringTypeClass, "text")) | typed
+            ).items()
+        ]
         platform, raw = "urn:li:dataPlatform:snowflake", models.OtherSchemaClass("")
         self.put(dataset, models.SchemaMetadataClass("s", platform, 0, "", raw, fields), hours_ago)
 

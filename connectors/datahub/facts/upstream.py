@@ -13,7 +13,7 @@ from rootcase.cases.wording import label
 from rootcase.connectors.datahub import urns
 from rootcase.connectors.datahub.facts import series
 from rootcase.connectors.datahub.facts.definitions import assertion_name, definition
-from rootcase.connectors.datahub.facts.schemas import lost_columns, readers, versions
+from rootcase.connectors.datahub.facts.schemas import lost_columns, readers, retyped_columns, versions
 from rootcase.connectors.datahub.graph.names import read_names
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.connectors.datahub.incidents.origins import locate
@@ -116,22 +116,24 @@ def _has_column_lineage(graph: Graph, asset: str, columns: Collection[str]) -> b
 
 def _add_schemas(graph: Graph, facts: Facts) -> None:
     for asset in facts.parents:
-        lost: dict[str, LostColumn] = {}
+        lost: dict[tuple[str, bool], LostColumn] = {}
         ever: set[str] = set()
         for urn in _datasets(graph, asset):
             known = versions(graph, urn)
             ever.update(*(version.columns for version in known))
-            for found in lost_columns(graph, urn, known):
+            for found in lost_columns(graph, urn, known) + retyped_columns(graph, urn, known):
                 # Siblings are ingested at different times, and the first to lose a column dates the loss.
-                name = found.column.lower()
-                lost[name] = min(lost.get(name, found), found, key=lambda it: (bool(it.restored_at), it.at))
+                key = found.column.lower(), bool(found.retyped)
+                lost[key] = min(lost.get(key, found), found, key=lambda it: (bool(it.restored_at), it.at))
         facts.lost += lost.values()
         if ever:
             facts.never_there += [
                 (asset, name) for name in sorted((facts.column_path.get(asset) or set()) - ever)
             ]
     if len(facts.lost) > MAX_LOST:
-        facts.limits.append(f"Only the last {MAX_LOST} columns that were lost upstream were examined.")
+        facts.limits.append(
+            f"Only the last {MAX_LOST} columns that were lost or retyped upstream were examined."
+        )
     facts.lost = [
         replace(lost, readers=tuple(dict.fromkeys(asset for asset, _ in readers(graph, lost))))
         for lost in sorted(facts.lost, key=lambda lost: lost.at)[-MAX_LOST:]
