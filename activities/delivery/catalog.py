@@ -4,6 +4,8 @@ import logging
 import time
 from concurrent.futures import wait
 
+from datahub.metadata.schema_classes import StatusClass
+
 from rootcase.activities import threads
 from rootcase.activities.delivery import notifiers
 from rootcase.activities.privacy.guardrail import clear_for_catalog
@@ -20,7 +22,9 @@ from rootcase.connectors.datahub import Catalog, open_catalog
 from rootcase.connectors.datahub.incidents import assertions, metadata_gaps
 from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
 from rootcase.connectors.datahub.postmortems.documents import file_postmortem
-from rootcase.errors import TransientError, quotable
+from rootcase.connectors.datahub.urns import ACTOR
+from rootcase.connectors.guard.gate import Cleared
+from rootcase.errors import TransientError, UserError, quotable
 from rootcase.warehouse.dbt.nodes import Project
 
 DOWN_WAIT_SECONDS = 5.0
@@ -66,15 +70,27 @@ def send_all(settings: Settings, store: Store) -> None:
                 catalog = catalog or open_catalog(settings, store)
                 _send(settings, store, catalog, entry.write)
             except TransientError as error:
-                for waiting in owed[position:]:
-                    outbox.settle(store, waiting, str(error))
-                return
+                outbox.settle(store, entry, str(error))
+                rest = owed[position + 1 :]
+                if rest and (error.retry_after or not _is_up(settings, store)):
+                    for waiting in rest:
+                        outbox.settle(store, waiting, str(error))
+                    return
             except Exception as error:
                 if (reason := quotable(error)) != entry.error:
                     logger.warning("Write-back of %s is pending: %s", entry.write.subject, reason)
                 outbox.settle(store, entry, reason)
             else:
                 outbox.settle(store, entry)
+
+
+def _is_up(settings: Settings, store: Store) -> bool:
+    """A 500 or a time-out may be one write's own. It is an outage only if a plain read fails too."""
+    try:
+        open_catalog(settings, store).read([ACTOR], StatusClass)
+    except (TransientError, UserError):
+        return False
+    return True
 
 
 def _send(settings: Settings, store: Store, catalog: Catalog, write: Write) -> None:
@@ -123,9 +139,19 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
     if progress.settled and len(cleared.refusals) > len(case.refusals):
         with store.edit(case_id) as (latest, _):
             notifiers.announce(settings, store, latest)
-    urn = file_incident(catalog, project, cleared, progress.run_url, ledger, settings.catalog.ui_url)
-    if case.incident_urn is None:
-        with store.edit(case_id) as (case, _):
+    try:
+        file_incident(catalog, project, cleared, progress.run_url, ledger, settings.catalog.ui_url)
+    finally:
+        # A tag or a count that the server refuses keeps the write pending, and holds up no post-mortem.
+        if ledger.landed:
+            _follow_up(settings, store, catalog, project, cleared, ledger.filing.urn)
+
+
+def _follow_up(
+    settings: Settings, store: Store, catalog: Catalog, project: Project | None, cleared: Cleared, urn: str
+) -> None:
+    if cleared.incident_urn is None:
+        with store.edit(cleared.id) as (case, _):
             case.incident_urn = urn
             note(case, "write-back", "Filed the incident in the catalog.")
             record(case, "file in the catalog", "done", detail=urn)
@@ -133,6 +159,6 @@ def _file(settings: Settings, store: Store, catalog: Catalog, case_id: str) -> N
     cleared.incident_urn = urn
     key = settings.memory.key.get_secret_value() if settings.memory.key else None
     document = file_postmortem(catalog, project, cleared, key)
-    with store.edit(case_id) as (case, _):
+    with store.edit(cleared.id) as (case, _):
         case.postmortem_urn = document
         charge(case, Cost(write_backs=1), stage="write-back")

@@ -1,4 +1,4 @@
-"""The three kinds of write, as the MetadataChangeProposals that a DataHub server takes.
+"""Each kind of write, as the MetadataChangeProposals that a DataHub server takes.
 
 The SDK's wrapper and patch builders make the same proposals, and double the time it takes to import.
 """
@@ -33,6 +33,9 @@ class SharedList:
 
     An entry's source is part of its key. Each source thus adds and removes its own entries, and a
     tag stays on an asset for as long as anyone has it there.
+
+    The last key must not be empty in what Rootcase adds: before 1.6, a path that ends in a slash
+    gets a 500. Its owners and terms always have a source, and its properties have none.
     """
 
     aspect: type[_Aspect]
@@ -44,7 +47,7 @@ TAGS = SharedList(models.GlobalTagsClass, "tags", (_SOURCE, "tag"))
 OWNERS = SharedList(models.OwnershipClass, "owners", ("owner", "type", "typeUrn", _SOURCE))
 TERMS = SharedList(models.GlossaryTermsClass, "terms", ("urn", _SOURCE))
 LINKS = SharedList(models.InstitutionalMemoryClass, "elements", ("url", "description"))
-PROPERTIES = SharedList(models.StructuredPropertiesClass, "properties", ("propertyUrn", _SOURCE))
+PROPERTIES = SharedList(models.StructuredPropertiesClass, "properties", (_SOURCE, "propertyUrn"))
 
 
 def millis(at: datetime | None = None) -> int:
@@ -68,6 +71,11 @@ def create_once(urn: str, aspect: _Aspect) -> Proposal:
     proposal = _proposal(urn, aspect.ASPECT_NAME, "CREATE_ENTITY", "application/json", aspect.to_obj())
     proposal.headers = dict(IF_ABSENT)
     return proposal
+
+
+def void_write(urn: str, change: str) -> Proposal:
+    """A write of an aspect that no entity has. A server authorizes it first, and then rejects it."""
+    return _proposal(urn, "rootcaseWriteTest", change, "application/json", {})
 
 
 def set_entries(

@@ -7,6 +7,7 @@ from itertools import islice
 
 from rootcase.cases.models.case import now
 from rootcase.cases.store.tables import trigger_heartbeat
+from rootcase.cases.wording import listed
 from rootcase.connectors.datahub import Catalog, open_catalog
 from rootcase.errors import TransientError
 from rootcase.starter.datahub_action.events import SECRET_VARIABLE
@@ -32,7 +33,8 @@ def catalog(setup: Setup) -> Health:
     from datahub.metadata.schema_classes import StatusClass
 
     from rootcase.connectors.datahub.remote.catalog import RemoteCatalog
-    from rootcase.connectors.datahub.remote.client import Client
+    from rootcase.connectors.datahub.remote.client import GRANT_WRITES, Client
+    from rootcase.connectors.datahub.remote.rights import unwritable_types
     from rootcase.connectors.datahub.urns import ACTOR
 
     token = settings.token.get_secret_value() if settings.token else None
@@ -40,8 +42,16 @@ def catalog(setup: Setup) -> Health:
     try:
         config = client.request("/config", {})
         RemoteCatalog(client, settings.env).read([ACTOR], StatusClass)  # /config asks for no token.
+        refused = unwritable_types(client)
     except TransientError as error:
         return Health("failed", str(error), "Check that DataHub is up, and DATAHUB_GMS_URL.")
+    if refused:
+        # A policy may name the real assets, and so refuse only the test's. None can name a future incident.
+        return Health(
+            "failed" if "incident" in refused else "warning",
+            f"DataHub at {settings.url} does not let the token write {listed(refused, len(refused))}.",
+            GRANT_WRITES,
+        )
     try:
         named = str(config["versions"]["acryldata/datahub"]["version"])
     except (KeyError, TypeError):

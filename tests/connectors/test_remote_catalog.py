@@ -142,7 +142,7 @@ def test_edges_go_past_ten_thousand_or_say_that_they_cannot(hub, connect):
     hub.storage.edges[TABLE, "globalTags"] = {(TABLE, "TaggedWith", f"urn:li:tag:{n}") for n in range(10_050)}
     assert len(connect().edges([TABLE], ["TaggedWith"], "outgoing")) == 10_050
 
-    hub.scrolls_relationships = False
+    hub.version = (1, 5)
     with pytest.raises(UserError, match="10,000"):
         connect().edges([TABLE], ["TaggedWith"], "outgoing")
 

@@ -24,6 +24,7 @@ from rootcase.starter.doctor.examination import examine
 from rootcase.starter.doctor.parts import Setup
 from support.cli import ROOTCASE, refused, rootcase
 from support.fake_datahub import FakeDataHub
+from support.fake_datahub.policies import ADMIN, EDITOR
 
 SECRET = "a-secret-for-these-tests"
 
@@ -181,6 +182,22 @@ def test_the_doctor_checks_version_reach_and_token(hub, tmp_path, monkeypatch):
     assert "cannot be reached" in health(tmp_path, "catalog").detail
     monkeypatch.delenv("DATAHUB_GMS_TOKEN")
     assert "needs a token" in health(tmp_path, "catalog").detail
+
+
+@pytest.mark.parametrize(
+    ("rights", "status", "detail"),
+    [
+        (EDITOR, "failed", "write incident, assertion and mlModel."),
+        (ADMIN._replace(manage_structured_properties=False), "warning", "write structuredProperty."),
+        (ADMIN, "ok", "accepts the token."),
+    ],
+)
+def test_the_doctor_tests_the_right_to_write_and_leaves_nothing(hub, tmp_path, rights, status, detail):
+    hub.rights = rights
+    found = health(tmp_path, "catalog")
+    assert found.status == status and found.detail.endswith(detail)
+    assert ("Edit Entity on all resources" in found.fix) == (status != "ok")
+    assert (hub.storage.accepted, hub.storage.entities) == ([], {})
 
 
 def test_the_doctor_needs_no_dbt_project_beside_datahub(hub, tmp_path):

@@ -32,6 +32,8 @@ class Ledger:
 
     filing: Filing = field(default_factory=Filing)
     save: Callable[[Filing], None] = lambda _: None
+    landed: bool = False
+    """Whether the incident itself is in the catalog, whatever becomes of its marks and counts."""
 
 
 def file_incident(
@@ -52,6 +54,7 @@ def file_incident(
         reach = Reach({}, {}, []) if closing else find_reach(catalog, project, case)
         live = present(catalog, {*reach.origins, *reach.hops, *filing.counted})
         incident = _write_incident(catalog, project, case, ledger, reach, live, run_url, closing=closing)
+        ledger.landed = True
 
         tags = dict.fromkeys(reach.hops, urns.AFFECTED_TAG) | dict.fromkeys(reach.origins, urns.ORIGIN_TAG)
         active = case.status in OPEN and incident.status.state == "ACTIVE"

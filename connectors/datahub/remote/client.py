@@ -23,6 +23,18 @@ PAUSES = (0.2, 0.8)
 MAX_PAUSE = 3.0
 MAX_DETAIL = 400
 _CHECK_URL = "Set DATAHUB_GMS_URL to DataHub's metadata service, usually on port 8080, not to its web UI."
+GRANT_WRITES = (
+    "Give the token's user a metadata policy with Edit Entity on all resources, and a platform policy "
+    "with Manage Structured Properties. The Editor role is not enough."
+)
+
+
+class Forbidden(UserError):
+    """The token's user lacks a privilege."""
+
+
+class Invalid(UserError):
+    """The request was authorized, and its content was rejected."""
 
 
 class NoSuchEndpoint(UserError):
@@ -113,10 +125,10 @@ class Client:
         if status in (408, 409, 429) or status >= 500:
             return TransientError(answer, retry_after=_retry_after(response))
         if status == 403:
-            return UserError(answer, "Give the token's user the Editor role, or a policy that allows this.")
+            return Forbidden(answer, GRANT_WRITES)
         if status in (404, 405):
             return NoSuchEndpoint(answer, _CHECK_URL)
-        return UserError(answer, "Check the URN, and that the server is DataHub 1.6 or later.")
+        return Invalid(answer, "Check the URN, and that the server is DataHub 1.6 or later.")
 
     def _detail(self, response: requests.Response) -> str:
         try:

@@ -25,7 +25,9 @@ def catalog(request, tmp_path):
     with ExitStack() as stack:
         env = REAL if request.param == "real" else {}
         if request.param.endswith("fake"):
-            hub = FakeDataHub(index_lag=0.03, max_page=25, scrolls_relationships=request.param == "fake")
+            hub = FakeDataHub(
+                index_lag=0.03, max_page=25, version=(1, 6) if request.param == "fake" else (1, 5)
+            )
             env = stack.enter_context(hub).env
         if request.param == "postgres":
             env = shared_env(request.getfixturevalue("postgres"))

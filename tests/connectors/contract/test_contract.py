@@ -4,7 +4,6 @@ import time
 
 import pytest
 from datahub.metadata import schema_classes as m
-from datahub.specific.dataset import DatasetPatchBuilder
 
 from rootcase.connectors.datahub import changes
 from rootcase.connectors.datahub.changes import create_once, millis, stamp, upsert
@@ -93,7 +92,8 @@ def test_each_source_patches_only_its_own_entries(catalog, names, shared, entry)
         entries = getattr(one(catalog, table, shared.aspect), shared.field)
         return sorted(each.attribution.source if each.attribution else "" for each in entries)
 
-    catalog.emit(changes.patch(table, shared, remove=[], add=[entry(None)]))
+    stamped = {"auditStamp": changes.stamp()} if shared is changes.TERMS else {}
+    catalog.emit([upsert(table, shared.aspect([entry(None)], **stamped))])
     for source in (first, second):
         wanted = [entry(changes.attribution(source))]
         catalog.emit(changes.set_entries(table, shared, None, source, wanted) * 2)
@@ -111,7 +111,9 @@ def test_a_property_is_defined_and_set_in_one_call(catalog, names):
         entityTypes=["urn:li:entityType:datahub.dataset"],
     )
     for count in (1.0, 2.0):
-        patch = DatasetPatchBuilder(table).set_structured_property(urn, count).build()
+        patch = changes.patch(
+            table, changes.PROPERTIES, remove=[], add=[m.StructuredPropertyValueAssignmentClass(urn, [count])]
+        )
         catalog.emit([create_once(urn, definition), *patch])
 
     (assignment,) = one(catalog, table, m.StructuredPropertiesClass).properties

@@ -2,10 +2,13 @@
 
 import json
 import re
-from urllib.parse import unquote_plus
+from urllib.parse import unquote, unquote_plus
+
+from datahub.metadata.schema_classes import ASPECT_NAME_MAP
 
 from support.fake_datahub import model
 from support.fake_datahub.model import Refusal
+from support.fake_datahub.policies import authorize
 
 WINDOW = 10_000
 
@@ -23,12 +26,24 @@ def _one(query, name, default=None):
 
 
 def _config(hub, query, body):
-    return {"noCode": "true", "patchCapable": True, "versions": {"acryldata/datahub": {"version": "v1.6.0"}}}
+    version = "v{}.{}.0".format(*hub.version)
+    return {"noCode": "true", "patchCapable": True, "versions": {"acryldata/datahub": {"version": version}}}
 
 
 def _ingest(hub, query, body):
-    hub.storage.ingest(body["proposals"] if "proposals" in body else [body["proposal"]])
+    proposals = body["proposals"] if "proposals" in body else [body["proposal"]]
+    authorize(hub.rights, proposals)
+    hub.storage.ingest(proposals, hub.version)
     return {"value": "success"}
+
+
+def _get_aspect(hub, query, body, urn):
+    name = _one(query, "aspect")
+    value = hub.storage.latest(unquote(urn), name)
+    if value is None:
+        raise Refusal(404, f"No {name} for {urn}.")
+    record = ASPECT_NAME_MAP[name].RECORD_SCHEMA.fullname.replace(".pegasus2avro", "")
+    return {"version": 0, "aspect": {record: value}}
 
 
 def _entity(hub, urn, wanted, with_metadata):
@@ -87,7 +102,7 @@ def _edges(hub, query):
 
 
 def _scroll_relationships(hub, query, body):
-    if not hub.scrolls_relationships:
+    if hub.version < (1, 6):
         raise Refusal(405, "Request method 'POST' is not supported")
     edges = _edges(hub, query)
     ends = (0, 2) if _one(query, "direction", "OUTGOING") == "OUTGOING" else (2, 0)
@@ -134,6 +149,7 @@ def _timeseries(hub, query, body):
 ROUTES = {
     r"GET /config\?": _config,
     r"POST /aspects\?ingestProposal(?:Batch)?": _ingest,
+    r"GET /aspects/(.+)\?": _get_aspect,
     r"POST /aspects\?getTimeseriesAspectValues": _timeseries,
     r"POST /openapi/v3/entity/\w+/batchGet\?": _batch_get,
     r"GET /openapi/v3/entity/(\w+)\?": _list_entities,

@@ -15,7 +15,7 @@ TEMPLATES = {
 }
 
 
-def patched(name, current, body):
+def patched(name, current, body, version):
     default, keyed = TEMPLATES.get(name, ({}, None))
     operations = body["patch"] if isinstance(body, dict) else body
     if isinstance(body, dict) and (body.get("arrayPrimaryKeys") or body.get("forceGenericPatch")):
@@ -30,6 +30,8 @@ def patched(name, current, body):
     for operation, tokens in steps:
         if operation["op"] not in ("add", "remove"):
             raise Refusal(500, f"Unsupported PATCH operation: `{operation['op']}`")
+        if version < (1, 6):  # Java's split drops the empty strings at the end, so a parent is not made.
+            tokens = _tokens(operation["path"].rstrip("/"))
         node = document
         for token in tokens if operation["op"] == "remove" else tokens[:-1]:
             if not isinstance(node, dict):

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from support.fake_datahub.endpoints import answer
 from support.fake_datahub.model import Refusal
+from support.fake_datahub.policies import ADMIN
 from support.fake_datahub.storage import Storage
 
 
@@ -27,14 +28,16 @@ class FakeDataHub:
     """`with FakeDataHub() as hub`, then point a client at `hub.url` with `hub.token`, or use `hub.env`.
 
     `index_lag` is the seconds before edges, listings, timeseries and the server's own writes show a
-    change. No page is longer than `max_page`. Without `scrolls_relationships`, it acts as 1.5 does.
+    change. No page is longer than `max_page`. With `version=(1, 5)` it has that release's limits.
+    `rights` are those of the token's user.
     """
 
-    def __init__(self, *, index_lag=0.0, max_page=1000, scrolls_relationships=True):
+    def __init__(self, *, index_lag=0.0, max_page=1000, version=(1, 6)):
         self.token = secrets.token_urlsafe(24)
         self.index_lag = index_lag
         self.max_page = max_page
-        self.scrolls_relationships = scrolls_relationships
+        self.version = version
+        self.rights = ADMIN
         self.storage = Storage()
         self.requests = []
         self._failures = []

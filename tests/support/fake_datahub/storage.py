@@ -32,7 +32,7 @@ class Storage:
         versions = self.entities.get(urn, {}).get(name)
         return versions[-1].value if versions else None
 
-    def ingest(self, proposals):
+    def ingest(self, proposals, version):
         """One transaction. As on the server, its preconditions see only what was there before it."""
         staged, writes = {}, []
         for proposal in proposals:
@@ -49,7 +49,7 @@ class Storage:
                 raise Refusal(400, f"{proposal['aspect']['contentType']} content type is not supported")
             value = json.loads(proposal["aspect"]["value"].encode("latin-1"))
             if change == "PATCH":
-                value = patched(name, staged.get((urn, name), self.latest(urn, name)), value)
+                value = patched(name, staged.get((urn, name), self.latest(urn, name)), value, version)
             elif change not in ("UPSERT", "CREATE", "CREATE_ENTITY"):
                 raise Refusal(422, f"ChangeType not supported: {change}")
             links = model.validate(name, value) if name != model.key_aspect(kind).ASPECT_NAME else []
