@@ -78,6 +78,11 @@ class Describer:
 
         at = _moment(event)
         if event.kind == "assertion":
+            # An entity change event, which has no time of the run, calls a skipped test a failure too.
+            unsure = event.happened == "failed" and event.ran_ms is None
+            skipped = facts.skipped_runs(self._catalog, event.urn) if unsure else []
+            if event.run in map(reported_results.run_key, skipped):
+                return Described(event)
             check = facts.describe_assertion(self._catalog, self._project, event.urn, event.assertee, at)
             return _described(event, check)
         if event.kind == "run":

@@ -1,5 +1,7 @@
 """URNs as DataHub's dbt ingestion mints them. The SDK's own builders are slow to import."""
 
+import hashlib
+import json
 import re
 from typing import NamedTuple
 
@@ -113,3 +115,15 @@ def decode(text: str) -> str:
         for character in RESERVED_CHARS:
             text = text.replace(UrnEncoder.encode_char(character), character)
     return text
+
+
+def urn_for_test(test_id: str, env: str = "PROD", upstream: str | None = None) -> str:
+    """The URN that DataHub's dbt ingestion gives a test, so that its results land here.
+
+    Ingestion counts `env` only with `include_env_in_assertion_guid`, which is off by default. A test
+    of several assets is an assertion on each, and `upstream` is then that asset's dbt id.
+    """
+    key = {"platform": "dbt", "name": test_id} | ({} if env == "PROD" else {"env": env})
+    key |= {"on_dbt_upstream": upstream} if upstream else {}
+    text = json.dumps(key, separators=(",", ":"), sort_keys=True)
+    return f"urn:li:assertion:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"

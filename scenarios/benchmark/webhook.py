@@ -19,7 +19,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from rootcase.cases.models.case import OPEN, Case, DbtOptions
 from rootcase.cases.store import Store
 from rootcase.config.settings import FILE_NAME
-from rootcase.connectors.datahub.publishing.dbt_tests import urn_for_test
+from rootcase.connectors.datahub.urns import urn_for_test
 from rootcase.scenarios.benchmark import Ratio, WrongAnswer
 from rootcase.scenarios.benchmark.command import serving
 from rootcase.scenarios.benchmark.workbench import Workbench, expected_causes

@@ -7,9 +7,9 @@ from rootcase.connectors.datahub.changes import upsert
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.connectors.datahub.incidents.writeback import file_incident
 from rootcase.connectors.datahub.publishing.assets import describe_project
-from rootcase.connectors.datahub.publishing.dbt_tests import urn_for_test
 from rootcase.connectors.datahub.publishing.project import publish_project
 from rootcase.connectors.datahub.publishing.schemas import read_columns
+from rootcase.connectors.datahub.urns import urn_for_test
 from rootcase.warehouse.dbt.nodes import Relation
 from rootcase.warehouse.lineage.tracer import Lineage
 from support.catalog import (
@@ -73,6 +73,21 @@ def test_a_project_is_published_in_full_and_only_once(catalog):
     test = aspect(catalog, urn_for_test(TEST, "PROD"), models.AssertionInfoClass)
     assert (test.customProperties["dbt_unique_id"], test.customAssertion.entity) == (TEST, urn(REVENUE))
     assert urn_for_test(TEST, "PROD").endswith(datahub_guid({"platform": "dbt", "name": TEST}))
+
+
+def test_two_environments_on_one_server_keep_their_own_assertions(catalog):
+    def publish_in(env):
+        catalog.env = env
+        assets = describe_project(project(), env).values()
+        columns = read_columns(project(), assets, lambda _: None, Lineage(project(), lambda _: None).of)
+        publish_project(catalog, project(), columns)
+
+    for env in ("DEV", "PROD", "DEV"):
+        publish_in(env)
+    for env in ("DEV", "PROD"):
+        test = urn_for_test(TEST, env)
+        assert aspect(catalog, test, models.AssertionInfoClass).customAssertion.entity.endswith(f",{env})")
+        assert not aspect(catalog, test, models.StatusClass).removed
 
 
 def test_what_the_project_drops_is_taken_back(catalog):

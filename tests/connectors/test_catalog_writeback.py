@@ -31,6 +31,7 @@ from support.catalog import (
     urn,
 )
 from support.catalogs import KINDS, opened
+from support.fake_datahub.policies import EDITOR
 
 RUN = "http://127.0.0.1:8233/namespaces/default/workflows/c1"
 RULE = Invariant(
@@ -189,6 +190,36 @@ def test_closing_keeps_the_tags_of_other_incidents_and_of_people(catalog, file):
     assert tags(catalog, RAW) == ["dbt:raw"]
 
 
+def strip_attribution(catalog, node_id):
+    """As dbt ingestion does. test_dbt_ingestion.py runs the real one."""
+    names = {entry.tag for entry in aspect(catalog, urn(node_id), models.GlobalTagsClass).tags}
+    bare = [models.TagAssociationClass(name) for name in sorted(names)]
+    catalog.emit([upsert(urn(node_id), models.GlobalTagsClass(bare))])
+
+
+def test_a_tag_that_lost_its_source_goes_with_the_last_of_its_incidents(catalog, file):
+    file(case_on(RAW))
+    file(case_on(RAW, id="c2"))
+    strip_attribution(catalog, STAGED)
+
+    file(case_on(RAW, status="resolved"))
+    assert marks(catalog)[STAGED] == ["affected"]
+    file(case_on(RAW, id="c2", status="resolved"))
+    assert marks(catalog) == {}
+
+
+@pytest.mark.parametrize("person_first", [True, False])
+def test_a_persons_tag_stays_though_ours_was_merged_into_it(catalog, file, person_first):
+    by_hand = DatasetPatchBuilder(urn(STAGED)).add_tag(models.TagAssociationClass(urns.AFFECTED_TAG)).build()
+    catalog.emit(by_hand if person_first else [])
+    file(case_on(RAW))
+    catalog.emit([] if person_first else by_hand)
+    strip_attribution(catalog, STAGED)
+
+    file(case_on(RAW, status="resolved"))
+    assert marks(catalog) == {STAGED: ["affected"]}
+
+
 def test_tags_come_off_after_the_origin_has_left_the_project(catalog, file):
     incident = file(case_on(RAW))
     later = shop(edited(STAGED, parents=()), without=[RAW])
@@ -306,6 +337,23 @@ def test_the_count_is_right_under_retries_and_lag_and_follows_a_moved_incident(c
     found = properties(catalog, RAW)
     assert (found[counts.COUNT], found[counts.LAST_DATE]) == ([2], ["2026-03-02"])
     assert properties(catalog, CUSTOMERS)[counts.COUNT] == [1]
+
+
+def test_a_server_older_than_1_6_takes_the_count(tmp_path):
+    with opened("server", tmp_path) as (catalog, hub):
+        hub.version = (1, 5)
+        publish_project(catalog, SHOP)
+        file_incident(catalog, SHOP, case_on(RAW), RUN)
+        assert properties(catalog, RAW)[counts.COUNT] == [1]
+
+
+def test_the_editor_role_is_told_which_policy_it_lacks(tmp_path):
+    with opened("server", tmp_path) as (catalog, hub):
+        hub.rights = EDITOR
+        publish_project(catalog, SHOP)
+        with pytest.raises(UserError, match=r"403.*urn:li:incident") as caught:
+            file_incident(catalog, SHOP, case_on(RAW), RUN)
+        assert "Edit Entity on all resources" in caught.value.fix
 
 
 class Crash(Exception):

@@ -2,7 +2,7 @@ import pytest
 from datahub.metadata import schema_classes as models
 
 from rootcase.connectors.datahub.facts import broken_consumers, describe_run
-from support.metadata import ALARM, LOAD, NOW, OTHER, RAW, REPORT, STAGED, Estate
+from support.metadata import ALARM, LOAD, NOW, OTHER, RAW, REPORT, STAGED, Estate, ms
 
 UP = "urn:li:assertion:up"
 
@@ -120,6 +120,47 @@ def test_a_lost_column_and_not_the_edge_that_always_dangled(estate, columns, kin
 def test_a_schema_change_that_is_not_the_cause(estate, versions):
     for hours_ago, columns in versions.items():
         estate.schema(RAW, hours_ago, *columns)
+    assert named(estate.finding()) == []
+
+
+TEXT, UNKNOWN = (models.StringTypeClass, "text"), (models.NullTypeClass, "geography")
+WHOLE, FRACTION = (models.NumberTypeClass, "NUMBER(38,0)"), (models.NumberTypeClass, "DECIMAL(9, 2)")
+
+
+@pytest.mark.parametrize(
+    ("versions", "is_cause"),
+    [
+        ({2: WHOLE}, True),
+        ({100: FRACTION, 2: WHOLE}, True),
+        ({5: UNKNOWN, 2: WHOLE}, True),
+        ({100: WHOLE}, False),
+        ({5: WHOLE, 2: TEXT}, False),
+        ({2: (models.StringTypeClass, "VARCHAR(255)")}, False),
+        ({100: WHOLE, 2: (models.NumberTypeClass, "bigint")}, False),
+        ({2: UNKNOWN}, False),
+    ],
+    ids=["to a number", "to whole", "by way of unknown", "old", "restored", "longer", "respelled", "unknown"],
+)
+def test_a_column_whose_type_changed(estate, versions, is_cause):
+    for hours_ago, total in versions.items():
+        estate.schema(RAW, hours_ago, "id", "total", "note", total=total)
+    assert named(estate.finding()) == [(RAW, "total", "retyped_column")] * is_cause
+
+
+def test_a_new_type_is_named_where_it_began_and_only_on_the_columns_path(estate):
+    estate.schema(RAW, 3, "id", total=WHOLE, note=WHOLE)
+    estate.schema(STAGED, 2, "id", "note", total=WHOLE)
+    found = estate.finding()
+    assert named(found) == [(RAW, "total", "retyped_column")]
+    assert found.causes[0].summary == "The column total of db.raw changed from text to NUMBER(38,0)."
+    assert "follows from the new type of db.raw.total" in reasons(found)
+    assert "note does not feed" in reasons(found)
+
+
+def test_a_skipped_dbt_test_upstream_is_no_cause(estate):
+    estate.assertion(UP, RAW, "total", passed=[25])
+    skipped = models.AssertionResultClass("FAILURE", nativeResults={"message": ""})
+    estate.put(UP, models.AssertionRunEventClass(ms(1), "r1", RAW, "COMPLETE", UP, skipped))
     assert named(estate.finding()) == []
 
 

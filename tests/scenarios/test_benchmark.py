@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rootcase.connectors.datahub.publishing.dbt_tests import urn_for_test
+from rootcase.connectors.datahub.urns import urn_for_test
 from rootcase.errors import UserError
 from rootcase.scenarios.benchmark import Ratio, command, webhook
 from rootcase.starter.server.webhooks.envelopes import read

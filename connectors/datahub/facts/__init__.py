@@ -6,6 +6,14 @@ from rootcase.connectors.datahub.facts.alarms import (
     describe_dbt_test,
     describe_run,
 )
+from rootcase.connectors.datahub.facts.series import skipped_runs
 from rootcase.connectors.datahub.facts.upstream import gather
 
-__all__ = ["broken_consumers", "describe_assertion", "describe_dbt_test", "describe_run", "gather"]
+__all__ = [
+    "broken_consumers",
+    "describe_assertion",
+    "describe_dbt_test",
+    "describe_run",
+    "gather",
+    "skipped_runs",
+]

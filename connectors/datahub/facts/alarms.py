@@ -1,6 +1,7 @@
 """What DataHub reports, as checks."""
 
 from datetime import datetime, timedelta
+from itertools import product
 
 from datahub.metadata import schema_classes as models
 
@@ -96,11 +97,8 @@ def _dbt_check(project: Project, info: models.AssertionInfoClass) -> Node | None
 
 def _by_guid(project: Project, urn: str, env: str) -> Node | None:
     """DataHub's dbt source derives an assertion's URN from its test's id, so no definition is needed."""
-    from datahub.emitter.mce_builder import datahub_guid
-
     for node in (node for node in project.nodes.values() if node.kind == "test"):
-        for extra in ({}, *({"on_dbt_upstream": parent} for parent in node.parents)):
-            key = {"platform": "dbt", "name": node.id, **extra}
-            if urn in (f"urn:li:assertion:{datahub_guid(each)}" for each in (key, key | {"env": env})):
-                return node
+        variants = product({"PROD", env}, (None, *node.parents))
+        if any(urn == urns.urn_for_test(node.id, *variant) for variant in variants):
+            return node
     return None

@@ -8,6 +8,7 @@ from datahub.metadata import schema_classes as models
 
 from rootcase.cases.models.catalog_facts import Activity, Result
 from rootcase.connectors.datahub.protocol import Catalog
+from rootcase.connectors.datahub.skipped_tests import was_skipped
 
 MAX_EVENTS = 100
 MAX_RUNS = 20
@@ -22,12 +23,19 @@ def moment(millis: int) -> datetime:
 
 
 def assertion_results(catalog: Catalog, urn: str) -> tuple[Result, ...]:
-    """A run that errored measured nothing, and is left out."""
+    """A run that errored or was skipped measured nothing, and is left out."""
     return _in_order(
         Result(moment(event.timestampMillis), event.result.type == "SUCCESS", event.runId)
         for event in catalog.timeseries(urn, models.AssertionRunEventClass, MAX_EVENTS)
         if event.result and event.result.type in ("SUCCESS", "FAILURE")
+        if not was_skipped(event.result.nativeResults)
     )
+
+
+def skipped_runs(catalog: Catalog, urn: str) -> list[str]:
+    """The ids of the recent dbt runs that skipped this assertion's test."""
+    events = catalog.timeseries(urn, models.AssertionRunEventClass, MAX_EVENTS)
+    return [event.runId for event in events if event.result and was_skipped(event.result.nativeResults)]
 
 
 def job_runs(catalog: Catalog, jobs: Collection[str], until: datetime) -> dict[str, tuple[Result, ...]]:

@@ -1,6 +1,7 @@
 """The temporary marks of an open incident. Each incident adds and removes only its own."""
 
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 from datahub.metadata import schema_classes as models
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
@@ -20,6 +21,7 @@ from rootcase.connectors.datahub.presence import carries
 from rootcase.connectors.datahub.protocol import Catalog
 
 MAX_NOTE = 700
+MAX_VERSIONS = 20
 _TAG_MEANINGS = {
     urns.ORIGIN_TAG: "An open Rootcase incident is filed on this asset.",
     urns.AFFECTED_TAG: "This asset is downstream of an open Rootcase incident.",
@@ -33,7 +35,7 @@ def retag(
     taggable = [asset for asset in assets if carries(asset, TAGS.aspect)]
     current = catalog.read(taggable, models.GlobalTagsClass)
     by = attribution(incident)
-    patches = []
+    patches = [each for asset in current for each in _reattribute(catalog, asset, current[asset], incident)]
     for asset in taggable:
         wanted = [models.TagAssociationClass(tags[asset], attribution=by)] if asset in tags else []
         patches += set_entries(asset, TAGS, current.get(asset), incident, wanted)
@@ -42,6 +44,34 @@ def retag(
         for tag, meaning in _TAG_MEANINGS.items()
     ]
     return definitions + patches if tags and patches else patches
+
+
+def _reattribute(catalog: Catalog, asset: str, now: models.GlobalTagsClass, incident: str) -> list[Proposal]:
+    """Give the tags that lost their source back to the other incidents. This one sets its own afterwards.
+
+    dbt ingestion writes an asset's tags anew, one of each and with no attribution. Only the earlier
+    versions tell such a tag from one that a person set.
+    """
+    bare = [entry for entry in now.tags if entry.tag in _TAG_MEANINGS and not _source(entry)]
+    if not bare:
+        return []
+    versions = [version for _, version in catalog.history(asset, models.GlobalTagsClass, MAX_VERSIONS)]
+    replaced = {entry.tag: _replaced_by_bare(entry.tag, versions) for entry in bare}
+    others = [entry for entries in replaced.values() for entry in entries if _source(entry) != incident]
+    return patch(asset, TAGS, remove=[entry for entry in bare if replaced[entry.tag]], add=others)
+
+
+def _replaced_by_bare(tag: str, versions: list[models.GlobalTagsClass]) -> list[models.TagAssociationClass]:
+    """The attributed entries that vanished in the very write that brought the bare one. Newest first."""
+    entries = [[entry for entry in version.tags if entry.tag == tag] for version in versions]
+    for after, before in pairwise(entries):
+        if all(map(_source, before)):
+            return [] if any(map(_source, after)) else before
+    return []
+
+
+def _source(entry: models.TagAssociationClass) -> str | None:
+    return entry.attribution.source if entry.attribution else None
 
 
 def renote(

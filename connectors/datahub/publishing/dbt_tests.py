@@ -8,9 +8,11 @@ from datahub.metadata import schema_classes as models
 
 from rootcase.connectors.datahub import urns
 from rootcase.connectors.datahub.changes import upsert
+from rootcase.connectors.datahub.facts.definitions import definition
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.connectors.datahub.protocol import Catalog
 from rootcase.connectors.datahub.publishing.assets import PUBLISHER
+from rootcase.connectors.datahub.urns import urn_for_test
 from rootcase.warehouse.dbt.nodes import Node, Project
 
 
@@ -18,13 +20,12 @@ def publish_tests(
     catalog: Catalog, project: Project, urn_of: Mapping[str, str], published: Mapping[str, list[str]]
 ) -> dict[str, list[str]]:
     """Publish the tests that no other source has. Takes and returns the digest of each, by URN."""
-    tests = [node for node in project.nodes.values() if node.kind == "test"]
-    infos = {urn_for_test(test.id, catalog.env): info for test in tests if (info := _info(test, urn_of))}
+    infos, elsewhere = _assertions(catalog, project, urn_of)
     graph = Graph(catalog, project)
     datasets = graph.assets({info.customAssertion.entity for info in infos.values() if info.customAssertion})
     members = {member for urn in datasets for member in graph.members(urn)}
     attached = {edge.source for edge in catalog.edges(members, ["Asserts"], "incoming")}
-    known = catalog.read({*attached, *infos, *published}, models.AssertionInfoClass)
+    known = catalog.read({*attached, *infos, *published} - elsewhere, models.AssertionInfoClass)
     theirs = {
         urn: info for urn, info in known.items() if not PUBLISHER.items() <= info.customProperties.items()
     }
@@ -46,19 +47,30 @@ def publish_tests(
     return digests
 
 
-def urn_for_test(test_id: str, env: str) -> str:
-    """The URN that DataHub's dbt ingestion gives a test on one asset, so that its results land here."""
-    key = {"platform": "dbt", "name": test_id} | ({} if env == "PROD" else {"env": env})
-    text = json.dumps(key, separators=(",", ":"), sort_keys=True)
-    return f"urn:li:assertion:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"
+def _assertions(
+    catalog: Catalog, project: Project, urn_of: Mapping[str, str]
+) -> tuple[dict[str, models.AssertionInfoClass], set[str]]:
+    """The project's assertions by URN, and the URNs that they leave to another environment's."""
+    infos = {
+        (test.id, parent if len(set(test.parents)) > 1 else None): _info(test, parent, urn_of[parent])
+        for test in project.nodes.values()
+        for parent in test.parents
+        if test.kind == "test" and parent in urn_of
+    }
+    usual = {(test, upstream): urn_for_test(test, upstream=upstream) for test, upstream in infos}
+    taken = catalog.read(usual.values(), models.AssertionInfoClass) if catalog.env != "PROD" else {}
+    elsewhere = {
+        urn for urn, info in taken.items() if not (definition(info).entity or "").endswith(f",{catalog.env})")
+    }
+    by_urn = {
+        urn_for_test(test, catalog.env, upstream) if urn in elsewhere else urn: infos[test, upstream]
+        for (test, upstream), urn in usual.items()
+    }
+    return by_urn, elsewhere
 
 
-def _info(test: Node, urn_of: Mapping[str, str]) -> models.AssertionInfoClass | None:
-    tested = [test.test.attached_to if test.test else None, *test.parents]
-    dataset = next((urn_of[node_id] for node_id in tested if node_id and node_id in urn_of), None)
-    if dataset is None:
-        return None
-    column = test.test.column if test.test else None
+def _info(test: Node, parent: str, dataset: str) -> models.AssertionInfoClass:
+    column = test.test.column if test.test and test.test.attached_to in (parent, None) else None
     return models.AssertionInfoClass(
         type=models.AssertionTypeClass.CUSTOM,
         description=test.description or test.name,

@@ -9,6 +9,7 @@ from rootcase.activities.messages import CatalogEvent, EventKind, Happened
 from rootcase.cases.store.tables.arrivals import Arrival
 from rootcase.cases.store.tables.reported_results import run_key
 from rootcase.connectors.datahub.changes import at, is_own, millis
+from rootcase.connectors.datahub.skipped_tests import was_skipped
 from rootcase.connectors.datahub.urns import ACTOR
 from rootcase.errors import UserError
 from rootcase.starter.datahub_action.events import CHANGE_LOG, is_relevant
@@ -90,6 +91,9 @@ def _change_log(urn: str, event: Json) -> Delivery:
     happened = _RESULTS.get(_text(value, "result", "type"))
     if happened is None or entity not in _RUNS:
         return Delivery()
+    if happened == "failed" and was_skipped(at(value, "result", "nativeResults")):
+        # Kept, since the run's entity change event does not tell that it was skipped.
+        return Delivery(None, changes)
     ran = _millis(value, "timestampMillis")
     run = _run(entity, value, ran or logged)
     found = CatalogEvent(_RUNS[entity], happened, urn, run, logged, ran, _urn(value, "asserteeUrn"))
