@@ -83,6 +83,8 @@ VARIABLES = {
     "ROOTCASE_MEMORY_KEY": "memory.key",
     "ROOTCASE_GITHUB_REPO": "github.repo",
     "GITHUB_TOKEN": "github.token",
+    "GITHUB_APP_ID": "github.app_id",
+    "GITHUB_APP_PRIVATE_KEY": "github.app_key",
     "GITHUB_API_URL": "github.api_url",
     "ROOTCASE_WEBHOOK_SECRET": "server.webhook_secret",
     "ROOTCASE_API_TOKEN": "server.api_token",
@@ -98,6 +100,12 @@ VARIABLES = {
     "SLACK_SIGNING_SECRET": "slack.signing_secret",
     "ROOTCASE_SLACK_CHANNEL": "slack.channel",
     "ROOTCASE_SLACK_API_URL": "slack.api_url",
+    "ROOTCASE_ALERT_URL": "alerts.url",
+    "ROOTCASE_ALERT_SECRET": "alerts.secret",
+    "ROOTCASE_PAGERDUTY_KEY": "alerts.pagerduty_key",
+    "ROOTCASE_PAGERDUTY_URL": "alerts.pagerduty_url",
+    "ROOTCASE_TEAMS_URL": "alerts.teams_url",
+    "ROOTCASE_CONSOLE_URL": "alerts.console_url",
     "ROOTCASE_LOCK_WAIT_SECONDS": "warehouse.lock_wait_seconds",
     "ROOTCASE_QUERY_TIMEOUT_SECONDS": "warehouse.query_timeout_seconds",
 }
@@ -113,7 +121,12 @@ SECRETS = (
     "SLACK_BOT_TOKEN",
     "SLACK_APP_TOKEN",
     "SLACK_SIGNING_SECRET",
+    "ROOTCASE_ALERT_URL",
+    "ROOTCASE_ALERT_SECRET",
+    "ROOTCASE_PAGERDUTY_KEY",
+    "ROOTCASE_TEAMS_URL",
     "GITHUB_TOKEN",
+    "GITHUB_APP_PRIVATE_KEY",
     "DBT_CLOUD_API_TOKEN",
     "DBT_CLOUD_WEBHOOK_SECRET",
 )
@@ -138,7 +151,8 @@ def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Set
         value = user_path(value, from_env.get(key, f"{path}: `{key}`"))
         return ((Path.cwd() if key in from_env else project_dir) / value).resolve()
 
-    settings.llm.read_keys(env, SECRETS)
+    settings.alerts.read_targets(env)
+    settings.llm.read_keys(env, {*SECRETS, *settings.alerts.variables})
     settings.home = absolute("home", settings.home)
     if project_dir.is_relative_to(settings.home):
         raise UserError(

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import Field, SecretStr, field_validator
 from pydantic_core import PydanticCustomError
 
+from rootcase.config.alerts import AlertSettings
 from rootcase.config.files import keep_private
 from rootcase.config.llm import LlmSettings
 from rootcase.config.patrol import PatrolSettings
@@ -133,6 +134,9 @@ class GitHubSettings(Section):
     repo: str | None = None
     """`owner/name`. Unset, GitHub is off."""
     token: SecretStr | None = None
+    app_id: str | None = Field(default=None, coerce_numbers_to_str=True)
+    """A GitHub App's id or client id. With its key, it is used in place of the token."""
+    app_key: SecretStr | None = None
     api_url: str = "https://api.github.com"
     """On Enterprise Server, it ends in `/api/v3`."""
     base_branch: str | None = Field(default=None, min_length=1)
@@ -268,6 +272,7 @@ class Settings(Section):
     dbt_cloud: DbtCloudSettings = Field(default_factory=DbtCloudSettings)
     ingest: IngestSettings = Field(default_factory=IngestSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
 
     @property
     def has_project(self) -> bool:

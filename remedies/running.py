@@ -72,7 +72,8 @@ def _facts(case: Case, proposal: Proposal) -> dict[str, str]:
 
 
 def _execute(runner: Runner, settings: Settings, facts: dict[str, str]) -> Ran:
-    folder, secrets = settings.project_dir, {*SECRETS, *settings.llm.key_variables}
+    folder = settings.project_dir
+    secrets = {*SECRETS, *settings.llm.key_variables, *settings.alerts.variables}
     env = {name: value for name, value in os.environ.items() if name not in secrets}
     env |= {f"ROOTCASE_{key.upper()}": text.replace("\0", "") for key, text in facts.items() if key != "diff"}
     # With files for pipes, neither a flood of output nor a child left behind can block us.

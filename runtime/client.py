@@ -47,6 +47,7 @@ class Responder:
         *,
         ui_url: str | None = None,
         embedded: bool = False,
+        unattended: bool = False,
     ) -> None:
         self.client = client
         self.settings = settings
@@ -56,6 +57,8 @@ class Responder:
         """Temporal's web UI, where it is known."""
         self.embedded = embedded
         """True when the server was started for this responder, and stops with it."""
+        self._unattended = unattended
+        """Nobody reads its cases, so it waits for no channel, which could hold up the next alarms."""
         self.deliveries = Deliveries(client, settings, store, task_queue)
 
     @property
@@ -222,7 +225,8 @@ class Responder:
             else:
                 found.update(dict.fromkeys(result))
         await _all(self._see_through(case_id) for case_id in found)
-        await self.deliveries.wait_for_notices()
+        if not self._unattended:
+            await self.deliveries.wait_for_notices()
         return [self.store.get(case_id) for case_id in found], stale
 
     async def _see_through(self, case_id: str) -> None:

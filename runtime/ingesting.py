@@ -151,7 +151,11 @@ class IngestActivities(Activities):
         while folder.wrote_within(quiet):
             await asyncio.sleep(POLL_SECONDS)
         responder = Responder(
-            activity.client(), self.settings, self.store, task_queue(self.settings, self.store)
+            activity.client(),
+            self.settings,
+            self.store,
+            task_queue(self.settings, self.store),
+            unattended=True,
         )
         pending = arrivals.pending(self.store)
         if batch := [arrival for arrival in pending if arrival.subject != DBT_CLOUD]:

@@ -30,7 +30,7 @@ _CREDENTIALS = re.compile(r"(?<=://)[^\s/@]+(?=@)|(?<=Bearer )[\w.~+/=-]+")
 class JsonFormatter(logging.Formatter):
     def __init__(self, settings: Settings, env: Mapping[str, str] = os.environ) -> None:
         super().__init__()
-        named = {*SECRETS, *(endpoint.api_key_env for endpoint in settings.llm.endpoints)}
+        named = {*SECRETS, *settings.llm.key_variables, *settings.alerts.variables}
         values = [value for name, value in env.items() if name in named or _SECRET_NAME.search(name)]
         parts = {part.strip() for value in values for part in (value, *value.split(","))}
         self._secrets = sorted((part for part in parts if len(part) >= MIN_SECRET), key=len, reverse=True)

@@ -50,6 +50,6 @@ def _send(settings: Settings, store: Store, notice: Notice) -> bool:
     case = store.load(notice.case_id)[0]
     if notice.kind != "sync" and case.status != "awaiting_verdict":
         return False
-    notifier = notifiers.active(settings)[notice.destination]
-    notifier.send(settings, store, gate.outbound(case, notice.destination), notice.kind)
+    send = notifiers.active(settings)[notice.destination]
+    send(settings, store, gate.outbound(case, notice.destination), notice.kind)
     return True

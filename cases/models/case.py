@@ -206,7 +206,7 @@ class Case(Record):
     audit: list[Action] = []
     refusals: list[Refusal] = []
     links: dict[str, str] = {}
-    """What Slack and GitHub call this case: a message's timestamp, an issue's number."""
+    """What each destination calls this case: a message's timestamp, an issue's number, an alert's key."""
     recurrence_of: str | None = None
     row_marks: dict[str, list[int]] = {}
     """As in `Finding`."""

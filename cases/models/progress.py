@@ -48,6 +48,8 @@ class Progress(Record):
     """The revision that the catalog holds, or that the outbox owes it."""
     filing: Filing = Filing()
     thread: Thread = Thread()
+    alerted: dict[str, list[str]] = {}
+    """The events that each alert destination has taken."""
     run_url: str | None = None
     """The workflow's page in Temporal's UI."""
     nudges: dict[str, float] = {}

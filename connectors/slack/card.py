@@ -14,12 +14,12 @@ from rootcase.cases.wording import (
     count,
     decided,
     label,
-    listed,
     observed,
-    origin,
     sentence,
     traced,
 )
+from rootcase.connectors.headline import MAX_CAUSES, gist, named, title
+from rootcase.connectors.headline import MAX_NAME as MAX_NAME
 from rootcase.connectors.slack.blocks import (
     Block,
     Message,
@@ -40,7 +40,6 @@ from rootcase.connectors.slack.models import at_risk, threats
 
 ACKNOWLEDGE, DISMISS, APPROVE, REJECT = "acknowledge", "dismiss", "approve", "reject"
 REASON = "reason"
-MAX_CAUSES = 3
 MAX_CHECKS = 3
 MAX_MEASURED = 5
 MAX_EFFECTS = 3
@@ -48,7 +47,6 @@ MAX_AFFECTED = 5
 MAX_OWNERS = 5
 MAX_INVARIANTS = 15
 MAX_PROPOSALS = 5
-MAX_NAME = 90
 MAX_LINE = 400
 MAX_REASON = 1000
 _STATUS = {
@@ -71,7 +69,7 @@ class Owners(NamedTuple):
 def card(case: Case, owners: Owners, offered: Mapping[str, str]) -> Message:
     """`offered` holds the statement of each invariant that could be promoted, by id."""
     blocks = [
-        header(_title(case)),
+        header(title(case)),
         *_standing(case, owners),
         *_causes(case),
         *labelled("The failing rows come from", _slices(case)),
@@ -85,20 +83,20 @@ def card(case: Case, owners: Owners, offered: Mapping[str, str]) -> Message:
         *_proposals(case),
         context(*_links(case), *_notes(case), plain(f"Full case: rootcase show {case.id}")),
     ]
-    return Message(fallback(f"{_title(case)}. {_gist(case)}", owners.ids), blocks)
+    return Message(fallback(f"{title(case)}. {gist(case)}", owners.ids), blocks)
 
 
 def repeat(case: Case) -> Message:
-    return reply(f"Failed again: {_checks(case)}. {_gist(case)} The card is up to date.")
+    return reply(f"Failed again: {_checks(case)}. {gist(case)} The card is up to date.")
 
 
 def recurrence(case: Case) -> Message:
-    return reply(f"This has come back as case {case.id}, which has a card of its own. {_gist(case)}")
+    return reply(f"This has come back as case {case.id}, which has a card of its own. {gist(case)}")
 
 
 def nudge(case: Case, level: Literal["remind", "escalate"], ids: Sequence[str]) -> Message:
     lead = "Reminder" if level == "remind" else "Escalation"
-    return reply(f"{lead}: case {case.id} still awaits a verdict. {_title(case)}.", ids)
+    return reply(f"{lead}: case {case.id} still awaits a verdict. {title(case)}.", ids)
 
 
 def reply(text: str, ids: Sequence[str] = ()) -> Message:
@@ -122,26 +120,8 @@ def dismissal_form(case_id: str, channel: str) -> Block:
     }
 
 
-def _names(names: Sequence[str], limit: int) -> str:
-    return listed([clip(name, MAX_NAME) for name in names], limit)
-
-
 def _checks(case: Case) -> str:
-    return _names([check.name for check in case.checks], MAX_CHECKS)
-
-
-def _title(case: Case) -> str:
-    others = f" and {count(len(case.checks) - 1, 'other check')}" if len(case.checks) > 1 else ""
-    if case.checks and case.checks[0].kind == "patrol":
-        severity = f" ({case.severity})" if case.severity else ""
-        return f"Patrol{severity}: {clip(case.checks[0].name, MAX_NAME)}{others}"
-    return f"{clip(case.checks[0].name, MAX_NAME) if case.checks else 'A check'}{others} failed"
-
-
-def _gist(case: Case) -> str:
-    if not case.causes:
-        return "Unexplained."
-    return f"{case.grade.capitalize()} cause in {_names([origin(c) for c in case.causes], MAX_CAUSES)}."
+    return named([check.name for check in case.checks], MAX_CHECKS)
 
 
 def _standing(case: Case, owners: Owners) -> list[Block]:
@@ -149,7 +129,7 @@ def _standing(case: Case, owners: Owners) -> list[Block]:
     blocks = [section(markup(_STATUS[case.status] + mentions))]
     if owners.names:
         lead = "Also owned by" if owners.ids else "Owner:"
-        blocks.append(context(plain(f"{lead} {_names(owners.names, MAX_OWNERS)}")))
+        blocks.append(context(plain(f"{lead} {named(owners.names, MAX_OWNERS)}")))
     return blocks
 
 
@@ -217,9 +197,9 @@ def _affected(case: Case) -> list[str]:
         return ["Nothing downstream."] if case.context and not case.context.degraded else []
     # What lies furthest downstream is what people look at.
     ranked = sorted(assets, key=lambda asset: (asset.type != "exposure", -asset.hops))
-    names = _names([asset.name or label(asset.id) for asset in ranked], MAX_AFFECTED)
+    names = named([asset.name or label(asset.id) for asset in ranked], MAX_AFFECTED)
     owners = list(dict.fromkeys(owner for asset in ranked for owner in asset.owners))
-    owned = f" Owned by {_names(owners, MAX_OWNERS)}." if owners else ""
+    owned = f" Owned by {named(owners, MAX_OWNERS)}." if owners else ""
     return [f"{count(len(assets), 'asset')} downstream: {names}.{owned}"]
 
 

@@ -11,7 +11,18 @@ from rootcase.errors import TransientError, UserError
 from rootcase.starter.cli.invocation import FAILING, WELL
 from rootcase.starter.cli.output.page import Page
 from rootcase.starter.cli.output.streams import Output
-from rootcase.starter.doctor import datahub, github, guardrail, llm, local, remedies, services, slack, store
+from rootcase.starter.doctor import (
+    alerts,
+    datahub,
+    github,
+    guardrail,
+    llm,
+    local,
+    remedies,
+    services,
+    slack,
+    store,
+)
 from rootcase.starter.doctor.parts import Health, Setup
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "off": "dim", "skipped": "dim"}
@@ -43,6 +54,7 @@ PARTS = (
     Part("llm", llm.llm),
     Part("github", github.github),
     Part("slack", slack.slack),
+    Part("alerts", alerts.alerts),
     Part("remedies", remedies.remedies),
     Part("traces", services.traces, ()),
 )

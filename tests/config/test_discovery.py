@@ -79,6 +79,6 @@ def test_a_notifier_is_owed_each_change_and_gets_it_through_the_gate(drop_in, tm
 
     notices.send_all(settings, store, "newcomer", reminders=False, stuck_too=False)
 
-    [sent] = notifiers.active(settings)["newcomer"].sent
+    [sent] = notifiers.newcomer.sent
     assert sent.id == case.id and "ada@" not in sent.causes[0].summary
     assert not store.get(case.id).pending

@@ -46,6 +46,7 @@ def test_a_new_project_is_well_and_nothing_is_changed_or_downloaded(shop, tmp_pa
             "trigger",
             "llm",
             "slack",
+            "alerts",
             "github",
             "remedies",
             "traces",
