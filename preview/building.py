@@ -90,6 +90,9 @@ class Build:
 
     def _compute(self, node: Node, every_row: bool) -> None:
         warehouse, key = self.version.session.warehouse, None
+        defined = f".materialization_{node.materialized}_"
+        if node.relation and not any(defined in macro for macro in self.version.project.macros):
+            raise increments.Refused(f"dbt has no materialization called {node.materialized}.")
         stored = warehouse.columns(node.relation) if node.relation else None
         adds = self.next_run and node.materialized == "incremental" and not node.config.get("full_refresh")
         if adds and stored and self._was_a_table(node) and (increment := self.version.next_run(node)):

@@ -17,6 +17,7 @@ from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.connectors.datahub.owners import owners_among
 from rootcase.connectors.datahub.presence import removed
 from rootcase.connectors.datahub.protocol import Catalog
+from rootcase.connectors.datahub.skipped_tests import was_skipped
 from rootcase.patrolling.facts import Decertified, Estate, Failing
 
 MAX_RESULTS = 10
@@ -62,6 +63,7 @@ def add_failing(graph: Graph, estate: Estate, members: Members) -> None:
             (moment(event.timestampMillis), event.result.type == "FAILURE")
             for event in events
             if event.result and event.result.type in ("SUCCESS", "FAILURE")
+            if event.result.type == "SUCCESS" or not was_skipped(event.result.nativeResults)
         ]
         asset, found, name = asserted[urn], definition(info), assertion_name(urn, info)
         column = found.columns[0] if len(found.columns) == 1 else None

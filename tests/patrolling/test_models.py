@@ -255,6 +255,14 @@ def test_a_stale_table_is_one_alarm_with_its_models_though_its_assertion_fails_t
     assert world.look().alarms[0].detector == "freshness"
 
 
+@pytest.mark.parametrize(("message", "alarms"), [("", 0), ("Got 3 results", 1)])
+def test_a_test_that_dbt_skipped_is_no_alarm(world, message, alarms):
+    world.assertion(urn := "urn:li:assertion:a", RAW, passed=[5])
+    result = models.AssertionResultClass("FAILURE", nativeResults={"message": message})
+    world.put(urn, models.AssertionRunEventClass(ms(1), "run", RAW, "COMPLETE", urn, result))
+    assert len(world.found()) == alarms
+
+
 def test_which_models_are_in_production(world):
     def model(name, *aspects, env="PROD", **properties):
         urn = f"urn:li:mlModel:(urn:li:dataPlatform:mlflow,{name},{env})"

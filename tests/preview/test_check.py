@@ -1,16 +1,19 @@
 """`rootcase check`, on a project that real dbt built."""
 
+import asyncio
 import json
 import os
 import shutil
 import subprocess
 
 import pytest
+from mcp import Client
 
 from rootcase.cases.models.case import Case, DbtOptions, Promotion
 from rootcase.cases.models.finding import Cause, Check, CodeChange
 from rootcase.proof.invariants import rules
 from rootcase.starter.actions import Actions
+from rootcase.starter.mcp.server import build as mcp_server
 from support.cli import refused, rootcase
 from support.fake_github import FakeGitHub
 from support.once import built_once
@@ -123,6 +126,21 @@ def really_fails(shop):
         results = json.loads((shop.root / "target/run_results.json").read_text())["results"]
         failed |= {each["unique_id"] for each in results if each["status"] in ("fail", "error")}
     return failed - {"test.shop.only_web"}
+
+
+def test_a_misspelt_materialization_would_not_run(shop):
+    edit(shop, "models/orders.sql", "'table'", "'tabel'")
+    assert set(check(shop).would_fail) == really_fails(shop) == {"model.shop.orders"}
+
+
+def test_an_agent_checks_its_own_edit(shop):
+    async def ask():
+        async with Client(mcp_server(shop.root, DbtOptions(), allow_verdicts=False)) as client:
+            return (await client.call_tool("check_edit", {})).structured_content
+
+    edit(shop, "models/orders.sql", "c.fee", "nullif(c.fee, 1) as fee")
+    found = asyncio.run(ask())
+    assert (found["verdict"], names(found["would_fail"])) == ("would_fail", ["not_null_orders_fee"])
 
 
 def test_a_refactor_gives_identical_rows_and_a_test_that_fails_already_is_not_blamed(shop):

@@ -85,6 +85,7 @@ def main(
         )
     if data and not scenario.catalog:
         raise UserError(f"The scenario {scenario.name} builds its own data.", "Leave out --data.")
+    _forget("ROOTCASE_PAGERDUTY_")  # A planted fault must wake nobody.
     if no_console or not run.out.is_interactive():
         return _play(run, scenario, data, repeat, None)
 

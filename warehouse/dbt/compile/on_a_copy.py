@@ -16,9 +16,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rootcase.cases.models.case import DbtOptions
+from rootcase.cases.scrub import scrub
 from rootcase.cases.store import has_store, open_store
 from rootcase.cases.store.tables import compilations
 from rootcase.errors import TransientError, UserError
+from rootcase.warehouse.dbt.artifacts import MANIFEST
 from rootcase.warehouse.dbt.compile.files import file_within, posix
 from rootcase.warehouse.dbt.config import environment, read_project_file
 from rootcase.warehouse.dbt.nodes import Node, Project, TestSpec
@@ -282,6 +284,8 @@ def compile_folder(
     if process.returncode:
         said = (folder / "output").read_text(encoding="utf-8", errors="replace")
         said = said.rpartition("Encountered an error:")[2].strip()
-        brief = " ".join(session.pii.mask_error(said).split())[:300].rstrip(".")
+        # dbt writes the manifest before its first query, so until then it has only the files to quote.
+        in_files = said.startswith("Compilation Error") and not (folder / "target" / MANIFEST).exists()
+        brief = " ".join((scrub if in_files else session.pii.mask_error)(said).split())[:300].rstrip(".")
         raise CompileError(f"`dbt compile` failed ({brief})")
     return load_project(copy, DbtOptions(target_path=str(folder / "target")))
