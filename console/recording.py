@@ -24,6 +24,15 @@ MAX_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 20
 MAX_ITEMS = 5000
 """In any one list."""
+MAX_NAMED = 3
+PARTS = (
+    *("id", "status", "grade", "finding", "severity", "raised_by", "metadata_only", "opened_at", "owners"),
+    *("checks", "causes", "alarms", "diagnosis", "stages", "timeline", "queries", "ruled_out", "limits"),
+    *("track", "track.nodes", "track.edges", "track.column_edges", "steps", "recalls", "memory_notes"),
+    *("recurrence_of", "muted_by", "remedies", "proposals", "invariants", "promotions", "verdict"),
+    *("refusals", "pending", "audit", "cost"),
+)
+"""What every release has written of a case. A default in place of one would replay as if it were a fact."""
 
 _EXPORT = "Export it again with `rootcase export ID`."
 
@@ -92,6 +101,7 @@ def load(data: bytes) -> CaseView:
             f"This recording is newer than version {VERSION}, which is read here.", "Upgrade Rootcase."
         )
     _check_shape(parsed, 1)
+    _check_parts(parsed)
     try:
         # A later release may add fields within a version.
         view = Recording.model_validate(parsed, extra="ignore").case
@@ -132,6 +142,21 @@ def _check_shape(value: object, depth: int) -> None:
             raise UserError(f"A list in a recording may have {MAX_ITEMS:,} items, and one has more.", _EXPORT)
         for item in value.values() if isinstance(value, dict) else value:
             _check_shape(item, depth + 1)
+
+
+def _check_parts(file: dict[str, object]) -> None:
+    if missing := [part for part in ("case", *(f"case.{part}" for part in PARTS)) if _lacks(file, part)]:
+        named = ", ".join(f"`{part}`" for part in missing[:MAX_NAMED])
+        more = f" and {len(missing) - MAX_NAMED} more" if len(missing) > MAX_NAMED else ""
+        raise UserError(f"This recording is incomplete: it lacks {named}{more}.", _EXPORT)
+
+
+def _lacks(value: object, path: str) -> bool:
+    """Whether the last name is missing from an object that is there."""
+    name, _, rest = path.partition(".")
+    if not isinstance(value, dict):
+        return False
+    return _lacks(value.get(name), rest) if rest else name not in value
 
 
 def _without_paths(text: str, project: Path) -> str:

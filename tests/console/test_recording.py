@@ -68,6 +68,7 @@ def with_case(**changes):
     return lambda file: json.dumps(file | {"case": file["case"] | changes})
 
 
+LOOSE_TRACK = {"nodes": [], "edges": [{"source": "a", "target": "b"}], "column_edges": []}
 BAD = {
     "empty": (lambda _: "", 400, "not JSON"),
     "cut short": (lambda file: json.dumps(file)[:200], 400, "cut short"),
@@ -75,7 +76,11 @@ BAD = {
     "other JSON": (lambda _: "[1]", 400, "not a Rootcase recording"),
     "newer": (lambda file: json.dumps(file | {"version": 2}), 400, "Upgrade"),
     "wrong field": (with_case(status="fine"), 400, "`case.status`"),
-    "loose edge": (with_case(track={"edges": [{"source": "a", "target": "b"}]}), 400, "edges do not match"),
+    "no case": (lambda file: json.dumps({"format": file["format"], "version": 1}), 400, "lacks `case`."),
+    "hollow": (lambda file: json.dumps(file | {"case": {}}), 400, "`case.status`, `case.grade` and "),
+    "no nodes": (with_case(track={"edges": [], "column_edges": []}), 400, "lacks `case.track.nodes`."),
+    "null part": (with_case(causes=None), 400, "damaged at `case.causes`"),
+    "loose edge": (with_case(track=LOOSE_TRACK), 400, "edges do not match"),
     "deep": (with_case(limits=json.loads("[" * 30 + "]" * 30)), 400, "20 levels"),
     "very deep": (lambda _: "[" * 100_000, 400, "20 levels"),
     "long": (with_case(limits=[""] * 5001), 400, "5,000 items"),
@@ -88,6 +93,18 @@ def test_a_bad_file_is_refused_with_its_reason(client, exported, name):
     make, status, reason = BAD[name]
     answer = client.post("/api/recordings", content=make(exported))
     assert answer.status_code == status and reason in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("part", ["causes", "checks", "timeline", "stages", "track", "verdict", "cost"])
+def test_a_missing_part_is_named(client, exported, part):
+    del exported["case"][part]
+    answer = client.post("/api/recordings", json=exported)
+    assert answer.status_code == 400 and f"it lacks `case.{part}`." in answer.json()["detail"]
+
+
+def test_a_file_from_before_slices_and_changes_loads(client, exported):
+    del exported["case"]["slices"], exported["case"]["changes"]
+    assert client.post("/api/recordings", json=exported).json()["causes"] == exported["case"]["causes"]
 
 
 def test_a_large_case_keeps_the_sql_that_is_cited(client, tmp_path):
