@@ -68,7 +68,7 @@ class Assertion(BaseModel):
     case_id: str
     promoted_at: datetime
     retired: bool
-    catches: int = Field(description="The cases that it failed in, other than the one that promoted it.")
+    catches: int = Field(description="Cases that it failed in, but not dismissed ones or `case_id`.")
     last_catch: str | None
 
 
@@ -116,6 +116,9 @@ class Analytics(BaseModel):
     patrol: list[PatrolPass] = Field(description=f"The last {MAX_PASSES} at most, newest first.")
     write_backs: WriteBacks
     llm_usd: float
+    llm_unpriced: int = Field(
+        description="Cases with replies that have no price, which `llm_usd` leaves out."
+    )
 
 
 class _Case(NamedTuple):
@@ -124,6 +127,11 @@ class _Case(NamedTuple):
     grade: Grade
     opened: float
     took: Measures
+
+    @property
+    def resolved(self) -> float | None:
+        """A run that passes without a real fix is timed too, and leaves the case open."""
+        return self.took.resolved if self.status == "resolved" else None
 
 
 def router(store: Store) -> APIRouter:
@@ -157,12 +165,13 @@ def analyse(store: Store, days: int, today: date) -> Analytics:
         share_proven=grades["proven"] / grades.total() if grades else None,
         diagnose=_duration(case.took.diagnosed for case in cases),
         acknowledge=_duration(case.took.acknowledged for case in cases),
-        resolve=_duration(case.took.resolved for case in cases),
+        resolve=_duration(case.resolved for case in cases),
         period_days=step,
         trend=_trend(cases, since, ceil(days / step), timedelta(step)),
         offenders=_offenders(cases),
         memory=Memory(
-            hits=sum(case.took.recalled for case in cases), muted=sum(case.took.muted for case in cases)
+            hits=sum(case.took.recalled or case.took.muted for case in cases),
+            muted=sum(case.took.muted for case in cases),
         ),
         assertions=_assertions(store.promotions(active_only=False), cases),
         patrol=[_pass(made) for made in history.passes(store, MAX_PASSES) if made.at >= since],
@@ -171,8 +180,16 @@ def analyse(store: Store, days: int, today: date) -> Analytics:
             cases=sum(case.took.write_backs > 0 for case in cases),
             pending=Counter(destination for case in cases for destination in case.took.pending),
         ),
-        llm_usd=sum(case.took.usd for case in cases),
+        llm_usd=_spent([case.took for case in cases]),
+        llm_unpriced=sum(case.took.unpriced_calls > 0 for case in cases),
     )
+
+
+def _spent(measures: Sequence[Measures]) -> float:
+    """A charge that several cases carry was paid once."""
+    carried = Counter(charge for took in measures for charge in took.charges.items())
+    repeated = sum(usd * (times - 1) for (_, usd), times in carried.items())
+    return round(sum(took.usd for took in measures) - repeated, 8)
 
 
 def _duration(times: Iterable[float | None]) -> Duration:
@@ -195,7 +212,7 @@ def _trend(cases: Sequence[_Case], since: datetime, periods: int, step: timedelt
             proven=sum(case.grade == "proven" for case in group),
             diagnose=_duration(case.took.diagnosed for case in group).median,
             acknowledge=_duration(case.took.acknowledged for case in group).median,
-            resolve=_duration(case.took.resolved for case in group).median,
+            resolve=_duration(case.resolved for case in group).median,
             write_backs=sum(case.took.write_backs for case in group),
         )
         for number, group in enumerate(groups)
@@ -224,7 +241,7 @@ def _offenders(cases: Sequence[_Case]) -> list[Offender]:
 
 def _assertions(promotions: Sequence[Promotion], cases: Sequence[_Case]) -> Assertions:
     failed_in: dict[str, list[str]] = defaultdict(list)
-    for case in cases:
+    for case in (case for case in cases if case.status != "dismissed"):
         for urn in case.took.assertions:
             failed_in[urn].append(case.id)
     items = []

@@ -59,7 +59,8 @@ def test_what_needs_a_verdict_comes_first_by_severity_and_pages_follow_on(http):
     [
         ({"status": "resolved,acknowledged", "grade": ""}, ["acked", "resolved"]),
         ({"status": "open", "severity": ["critical", "low"]}, ["critical", "low"]),
-        ({"grade": "unexplained"}, ["looking"]),
+        ({"status": "awaiting_verdict", "severity": "low,critical"}, ["critical", "low"]),
+        ({"grade": "unexplained,verified"}, ["high-new", "looking"]),
         ({"q": "straße_é  PAYMENTS"}, ["high-new"]),
         ({"q": "%"}, ["high-new"]),
         ({"q": "raw_payments"}, []),
@@ -116,7 +117,7 @@ def test_analytics(tmp_path):
         (date(2026, 3, 14), 3, 3, None, None),
     ]
     assert [(each.name, each.cases, each.open) for each in found.offenders] == [("raw.payments", 2, 1)]
-    assert (found.memory.hits, found.memory.queries_saved, found.memory.muted) == (1, 0, 1)
+    assert (found.memory.hits, found.memory.queries_saved, found.memory.muted) == (2, 0, 1)
     assert [(each.catches, each.last_catch) for each in found.assertions.items] == [(1, "again")]
     assert [made.alarms for made in found.patrol] == [3]
     assert found.write_backs.model_dump() == {"total": 2, "cases": 1, "pending": {"slack": 1}}

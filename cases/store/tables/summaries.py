@@ -56,6 +56,9 @@ class Measures(Record):
     write_backs: int = 0
     pending: list[str] = []
     usd: float = 0.0
+    unpriced_calls: int = 0
+    charges: dict[str, float] = {}
+    """The parts of `usd`, by when they were charged. Cases that were split from one share its parts."""
 
 
 def severity_of(case: Case) -> Severity:
@@ -97,15 +100,16 @@ def inbox_row(case: Case) -> InboxRow:
 
 
 def measure(case: Case) -> Measures:
-    def reached(stage: str) -> float | None:
-        times = (event.at.timestamp() for event in case.timeline if event.stage == stage)
-        return next((max(0.0, at - case.opened_at.timestamp()) for at in times), None)
+    def times(stage: str) -> list[float]:
+        opened = case.opened_at.timestamp()
+        return [max(0.0, event.at.timestamp() - opened) for event in case.timeline if event.stage == stage]
 
     acknowledged = case.verdict is not None and case.verdict.decision == "acknowledge"
     return Measures(
-        diagnosed=reached("diagnosis"),
-        acknowledged=reached("verdict") if acknowledged else None,
-        resolved=reached("resolution"),
+        diagnosed=min(times("diagnosis"), default=None),
+        acknowledged=min(times("verdict"), default=None) if acknowledged else None,
+        # The stage also has a line for each run that passed and left the case open.
+        resolved=max(times("resolution"), default=None),
         origins=list(dict.fromkeys(cause.asset for cause in case.causes)),
         assertions=[check.id for check in case.checks if check.kind == "assertion"],
         recalled=any(recall.is_hit for recall in case.recalls),
@@ -113,6 +117,8 @@ def measure(case: Case) -> Measures:
         write_backs=case.cost.write_backs,
         pending=list(case.pending),
         usd=case.cost.usd,
+        unpriced_calls=case.cost.unpriced_calls,
+        charges={spent.at.isoformat(): spent.cost.usd for spent in case.spending if spent.cost.usd},
     )
 
 

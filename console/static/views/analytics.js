@@ -58,17 +58,19 @@ function periods({ trend, period_days }) {
   return { labels: trend.map(({ start }) => dateTime(start, options)), heading: t(period_days > 1 ? "analytics.week" : "analytics.day") };
 }
 
-function totals({ cases, statuses, grades, share_proven, memory, assertions, llm_usd }) {
+function totals({ cases, statuses, grades, share_proven, memory, assertions, llm_usd, llm_unpriced }) {
   const open = cases - statuses.resolved - statuses.dismissed;
   const graded = grades.proven + grades.verified + grades.unexplained;
   return h(
     "dl",
     { class: "card stats wide" },
     stat(t("analytics.cases"), number(cases), t("analytics.open", { number: open })),
+    stat(t("status.resolved"), number(statuses.resolved)),
+    stat(t("status.dismissed"), number(statuses.dismissed), memory.muted > 0 && t("analytics.dismissed.note", { number: memory.muted })),
     stat(t("analytics.proven"), percent(share_proven), t("analytics.of", { part: grades.proven, whole: graded })),
     stat(t("analytics.hits"), number(memory.hits), t("analytics.hits.note")),
     stat(t("analytics.catches"), number(assertions.catches), t("analytics.catches.note")),
-    stat(t("analytics.cost"), usd(llm_usd)),
+    stat(t("analytics.cost"), usd(llm_usd), llm_unpriced > 0 && t("analytics.cost.note")),
   );
 }
 
