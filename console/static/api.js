@@ -3,12 +3,19 @@
 import { t } from "./i18n.js";
 
 const RETRY_MS = 3000;
+const PROBE_MS = 1000;
+const BAD_GATEWAY = 502;
 
 export class ApiError extends Error {
   /** `status` is 0 when the server did not answer. The message can be shown as it is. */
   constructor(status, message) {
     super(message);
     this.status = status;
+  }
+
+  /** Whether the server is away. Behind a proxy, the proxy says so. */
+  get unreachable() {
+    return this.status === 0 || this.status === BAD_GATEWAY;
   }
 }
 
@@ -18,7 +25,7 @@ const listeners = new Set();
 let source = null;
 let retry = null;
 let position = null;
-let missed = false;
+let probe = null;
 
 export function get(path, params = {}) {
   const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value != null && value !== ""));
@@ -31,9 +38,11 @@ export function post(path, body = {}) {
   return request(path, { method: "POST", headers, body: body instanceof Blob ? body : JSON.stringify(body) });
 }
 
+export const remove = (path) => request(path, { method: "DELETE" });
+
 /**
  * Calls `onCase(row)` with the inbox row of each case that changes, and `onResync()` when what was read
- * before may be stale: the stream had no place to resume from, or a request was lost.
+ * before may be stale, because the stream had no place to resume from.
  * Returns a function that stops both.
  */
 export function subscribe(onCase, onResync) {
@@ -56,8 +65,7 @@ export function connect() {
     });
   on("ready", (_, first) => {
     emit("connection", "live");
-    if (first || missed) resync();
-    missed = false;
+    if (first) resync();
   });
   on("reset", resync);
   on("case", (row) => [...listeners].forEach((listener) => listener.onCase(row)));
@@ -79,14 +87,23 @@ export function disconnect() {
 
 const emit = (name, detail) => signals.dispatchEvent(new CustomEvent(name, { detail }));
 
+/**
+ * Calls back once, when a server that was away answers. The stream cannot tell: it is closed while signed out, and
+ * may outlive a lost request.
+ */
+export function whenReachable(callback) {
+  probe ??= answers().finally(() => (probe = null));
+  probe.then(callback);
+}
+
+async function answers() {
+  do await new Promise((done) => setTimeout(done, PROBE_MS));
+  while (await fetch("/api/session").then(({ status }) => status >= 500, () => true));
+}
+
 async function request(url, options) {
-  let response;
-  try {
-    response = await fetch(url, options);
-  } catch {
-    missed = true;
-    throw new ApiError(0, t("error.unreachable"));
-  }
+  const response = await fetch(url, options).catch(() => null);
+  if (!response || response.status === BAD_GATEWAY) throw new ApiError(response?.status ?? 0, t("error.unreachable"));
   const body = await response.json().catch(() => null);
   if (response.ok) return body;
   if (response.status === 401) emit("unauthorized");

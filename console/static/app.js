@@ -1,13 +1,13 @@
 // The frame around the views: navigation, the state of the connection, preferences and the token prompt.
 
-import { connect, disconnect, post, signals } from "./api.js";
+import { connect, disconnect, signals } from "./api.js";
 import { fill, h } from "./dom.js";
 import { ago, preferredLanguage, setLanguage, t } from "./i18n.js";
 import { leave, route, show } from "./router.js";
+import { signInFromAddress, signOut, tokenPrompt } from "./session.js";
 import { openSettings } from "./settings.js";
 import { TABS, listenForShortcuts } from "./shortcuts.js";
-import { tokenPrompt } from "./token.js";
-import { icon, setTitle } from "./ui.js";
+import { errorNotice, icon, setTitle } from "./ui.js";
 
 const CLOCK_MS = 30_000;
 const bar = document.getElementById("bar");
@@ -15,6 +15,7 @@ const main = document.getElementById("main");
 const indicator = h("span", { role: "status" });
 let connection = "connecting";
 let locked = false;
+let kept = {};
 
 function drawBar() {
   const skip = (event) => {
@@ -22,13 +23,14 @@ function drawBar() {
     main.focus();
   };
   const tab = ({ name, href }) => h("a", { href, "aria-current": route().tab === name ? "page" : null }, icon(name), t(`nav.${name}`));
+  const action = (id, picture, text, onclick) => h("button", { id, class: "btn ghost", type: "button", title: text, onclick }, icon(picture), h("span", null, text));
   fill(
     bar,
     h("a", { class: "skip btn primary", href: "#main", onclick: skip }, t("nav.skip")),
     h("a", { class: "brand", href: "#/" }, h("img", { src: "/static/icon.svg", alt: "", width: 22, height: 22 }), "Rootcase"),
     h("nav", { "aria-label": t("nav.label") }, TABS.map(tab)),
     indicator,
-    h("button", { id: "preferences", class: "btn ghost", type: "button", onclick: settings }, icon("settings"), h("span", null, t("settings.title"))),
+    h("div", { class: "actions" }, action("preferences", "settings", t("settings.title"), settings), !locked && action("sign-out", "leave", t("session.end"), endSession)),
   );
   setConnection(connection);
 }
@@ -42,7 +44,7 @@ function setConnection(state) {
 
 function draw() {
   drawBar();
-  if (!locked) return show(main);
+  if (!locked) return show(main, kept);
   setTitle(t("token.title"));
   fill(main, tokenPrompt(unlock)).querySelector("input").focus();
 }
@@ -65,12 +67,14 @@ function unlock() {
 
 const settings = () => openSettings(draw);
 
-/** The address that `serve` prints ends in `#token=…`, which is traded for a cookie and taken out of sight. */
-async function signInFromAddress() {
-  const [, token, route] = location.hash.match(/^#token=([\w-]+)(.*)$/) ?? [];
-  if (!token) return false;
-  history.replaceState(null, "", `${location.pathname}${location.search}#${route || "/"}`);
-  return post("/api/session", { token }).then(() => true, () => false);
+async function endSession() {
+  try {
+    await signOut();
+  } catch {
+    main.querySelector(":scope > .notice")?.remove();
+    main.prepend(errorNotice(new Error(t("session.failed")), endSession));
+    scrollTo(0, 0);
+  }
 }
 
 await setLanguage(preferredLanguage());
@@ -78,6 +82,7 @@ await signInFromAddress();
 signals.addEventListener("connection", (event) => setConnection(event.detail));
 signals.addEventListener("unauthorized", lock);
 addEventListener("hashchange", async () => {
+  kept = {};
   if (location.hash.startsWith("#token=") && (await signInFromAddress())) return unlock();
   main.focus({ preventScroll: true });
   scrollTo(0, 0);

@@ -41,7 +41,7 @@ export const has = (key) => key in strings;
 export const number = (value, options) => (value == null ? NONE : new Intl.NumberFormat(locale(), options).format(value));
 export const percent = (share) => number(share, { style: "percent" });
 export const usd = (value) => number(value, { style: "currency", currency: "USD", maximumFractionDigits: value < 1 ? 4 : 2 });
-export const list = (items) => new Intl.ListFormat(locale()).format(items);
+export const list = (items, options) => new Intl.ListFormat(locale(), options).format(items);
 
 export function dateTime(at, options = { dateStyle: "medium", timeStyle: "short" }) {
   return at == null ? NONE : new Intl.DateTimeFormat(locale(), options).format(new Date(at));

@@ -1,6 +1,8 @@
-// Hash routes. `views/NAME.js` exports `mount(root, params)`, which returns a clean-up function or a promise
-// of one, and is styled by `views/NAME.css`. `params` has the hash's query, and `id`.
+// Hash routes. `views/NAME.js` exports `mount(root, params, kept)`, which returns a clean-up function or a promise
+// of one, and is styled by `views/NAME.css`. `params` has the hash's query, and `id`. A view is mounted again after a
+// change of language or signing in, and then finds in `kept` what it put there.
 
+import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { t } from "./i18n.js";
 import { emptyState, errorNotice, setTitle } from "./ui.js";
@@ -21,7 +23,8 @@ export function route() {
   const [, path, query] = location.hash.slice(1).match(/^([^?]*)\??(.*)$/);
   const found = ROUTES.find(({ pattern }) => pattern.test(path));
   if (!found) return {};
-  const params = Object.fromEntries(new URLSearchParams(query));
+  const given = new URLSearchParams(query);
+  const params = Object.fromEntries([...given.keys()].map((name) => [name, given.getAll(name).join()]));
   const id = path.match(found.pattern)[1];
   if (id) params.id = decoded(id);
   return { view: found.view, tab: found.tab ?? found.view, params };
@@ -32,7 +35,7 @@ export function setQuery(params) {
   // The address changes a moment before the view is told to leave.
   if (route().view !== mounted) return;
   const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value));
-  history.replaceState(null, "", `${location.hash.split("?")[0] || "#/"}${query.size ? `?${query}` : ""}`);
+  history.replaceState(null, "", `${location.hash.split("?")[0] || "#/"}${query.size ? `?${query}`.replaceAll("%2C", ",") : ""}`);
 }
 
 export function leave() {
@@ -41,7 +44,7 @@ export function leave() {
   return ++visit;
 }
 
-export async function show(main) {
+export async function show(main, kept) {
   const mine = leave();
   const { view, tab, params } = route();
   mounted = view;
@@ -57,12 +60,14 @@ export async function show(main) {
     const [module] = await Promise.all([import(`./views/${view}.js`), style(view)]);
     if (mine !== visit) return;
     fill(main, root);
-    const stop = await module.mount(root, params);
+    const stop = await module.mount(root, params, kept);
     if (mine === visit) cleanUp = stop;
     else stop?.();
   } catch (error) {
     console.error(error);
-    if (mine === visit) fill(main, fill(root, errorNotice(error, () => location.reload())));
+    // A module that failed does not say why, and the browser asks for it again only after a reload.
+    const reason = await get("/api/session").then(() => error, (outage) => outage);
+    if (mine === visit) fill(main, fill(root, errorNotice(reason, () => location.reload())));
   }
 }
 

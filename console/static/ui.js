@@ -1,5 +1,6 @@
 // The components that views share. Their styles are in base.css.
 
+import { whenReachable } from "./api.js";
 import { h, svg } from "./dom.js";
 import { ago, dateTime, t } from "./i18n.js";
 
@@ -15,6 +16,7 @@ const ICONS = {
   mic: "M6 4a2 2 0 014 0v4a2 2 0 01-4 0zM3.5 7.5a4.5 4.5 0 009 0M8 12v2",
   speaker: "M2 6h2.5L8 3v10l-3.5-3H2zM10.5 6a3 3 0 010 4M12.5 4a6 6 0 010 8",
   external: "M6.5 3.5H3V13h9.5V9.5M9 2.5h4.5V7M13.5 2.5l-6 6",
+  leave: "M6.5 2.5H3v11h3.5M6.5 8H14M11 5l3 3-3 3",
   settings: "M2 4.5h7M12 4.5h2M2 11.5h2M7 11.5h7M9 4.5a1.5 1.5 0 103 0 1.5 1.5 0 00-3 0zM4 11.5a1.5 1.5 0 103 0 1.5 1.5 0 00-3 0z",
 };
 
@@ -34,9 +36,12 @@ export function emptyState(name, title, ...body) {
   return h("div", { class: "empty" }, icon(name), h("h2", null, title), body);
 }
 
+/** One that says the server is away ends when the server is back: it runs `retry`, or else just goes. */
 export function errorNotice(error, retry) {
   const again = retry && h("button", { class: "btn small", type: "button", onclick: retry }, t("error.retry"));
-  return h("div", { class: "notice bad", role: "alert" }, h("span", null, error.message), again);
+  const notice = h("div", { class: "notice bad", role: "alert" }, h("span", null, error.message), again);
+  if (error.unreachable) whenReachable(() => notice.isConnected && (retry ? retry() : notice.remove()));
+  return notice;
 }
 
 /** Says something to screen readers without moving the focus. */

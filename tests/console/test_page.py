@@ -8,7 +8,12 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from rootcase.cases.models.case import Context, Promotion
+from rootcase.activities.claims import claim
+from rootcase.activities.intake.opening import NOT_REAL
+from rootcase.activities.step import charge, note
+from rootcase.cases.models.alarm import Alarm
+from rootcase.cases.models.case import Context, Cost, Promotion
+from rootcase.cases.models.finding import Check, Finding
 from rootcase.config.settings import load_settings
 from rootcase.connectors.datahub import open_catalog
 from rootcase.console.api.access import link
@@ -16,7 +21,7 @@ from rootcase.console.app import STATIC
 from support.browser import PHONE, chromium, overflows, page, serious, served  # noqa: F401
 from support.console_api import SIGNED_IN, reading_app
 from support.month import CASES, fill_catalog, fill_month
-from support.sample_case import sample_case, sample_cause
+from support.sample_case import CHECK, ORIGIN, sample_case, sample_cause
 
 # ruff: noqa: F811
 
@@ -110,6 +115,33 @@ def test_filters_narrow_the_inbox_and_survive_a_reload(page, month):
     expect(rows).to_have_count(CASES)
 
 
+def test_a_filter_in_the_address_takes_several_values(page, fresh):
+    url, store = fresh
+    for severity, status, grade in (
+        ("critical", "resolved", "proven"),
+        ("high", "dismissed", "verified"),
+        ("low", "acknowledged", "unexplained"),
+    ):
+        alarm = Alarm(detector="skew", origin="urn:li:dataset:x", summary="", severity=severity)
+        store.add(sample_case(id=severity, alarms=[alarm], status=status, grade=grade))
+    shown = page.locator(".inbox-severity")
+
+    page.goto(f"{url}/#/?severity=high,critical")
+    expect(shown).to_have_text(["High", "Critical"])
+    expect(page.get_by_label("Severity").locator(":checked")).to_have_text("High or Critical")
+    page.get_by_label("Grade").select_option("proven")
+    expect(shown).to_have_text(["Critical"])
+    assert page.url.endswith("grade=proven&severity=high,critical")
+    page.goto(f"{url}/#/?grade=proven&grade=unexplained")
+    expect(shown).to_have_text(["Low", "Critical"])
+    page.goto(f"{url}/#/?status=acknowledged,dismissed")
+    expect(shown).to_have_text(["Low", "High"])
+    expect(page.locator(".closed h2")).to_have_text("Closed 1")
+    page.goto(f"{url}/#/?severity=high,urgent")
+    expect(page.get_by_role("alert")).to_contain_text("`severity`")
+    expect(shown).to_have_count(0)
+
+
 def test_html_in_names_is_shown_as_text(page, fresh):
     url, store = fresh
     cause = sample_cause(asset=f"source.shop.raw.{HTML}", summary=HTML)
@@ -179,6 +211,40 @@ def test_analytics_gives_figures_in_the_chosen_language_and_theme(page, month):
     page.reload()
     expect(page.locator(".stat", has_text="LLM-Kosten")).to_contain_text("0,00 $")
     expect(page.locator("html[lang=de][data-theme=dark]")).to_be_visible()
+
+
+def test_analytics_counts_a_case_that_was_investigated_again_once_and_counts_dismissals(page, fresh):
+    url, store = fresh
+    promoted = Check(id="urn:li:assertion:a", kind="assertion", name="unique", assets=[ORIGIN])
+    rule = sample_cause().invariants[0]
+    store.put_promotion(Promotion(urn=promoted.id, case_id="earlier", invariant=rule, suite="{}"))
+
+    def investigate(case_id, cost, *causes):
+        case = sample_case(id=case_id, causes=[])
+        charge(case, cost, stage="investigator")
+        store.add(case)
+        claim(store, case_id, [Finding(checks=[CHECK], grade="proven", causes=[each]) for each in causes])
+
+    investigate("first", Cost(usd=2, warehouse_queries=9), sample_cause(), sample_cause(column="other"))
+    investigate("again", Cost(usd=1, warehouse_queries=157, unpriced_calls=1), sample_cause())
+    with store.edit("first") as (case, _):
+        note(case, "resolution", NOT_REAL)
+    for name, muted_by in (("noise", None), ("muted", "noise")):
+        store.add(sample_case(id=name, status="dismissed", muted_by=muted_by, checks=[promoted]))
+
+    page.goto(f"{url}/#/analytics")
+    expect(page.locator(".stats.wide .stat")).to_have_text(
+        [
+            "Cases4Still open: 2",
+            "Resolved0",
+            "Dismissed2As muted repeats: 1",
+            "Share proven100%4 of 4",
+            "Repeats recognised1by memory",
+            "Catches0by promoted assertions",
+            "LLM cost$3.00without models that have no price set",
+        ]
+    )
+    expect(page.locator("section", has_text="Time to resolve")).to_contain_text("No case has got this far")
 
 
 def test_axe_finds_nothing_serious_in_either_theme(page, month):

@@ -12,13 +12,13 @@ export function suggestions(texts, suggest) {
   return h("ul", { class: "plain row" }, texts.map((text) => h("li", null, h("button", { class: "btn ask-example", type: "button", onclick: () => suggest(text) }, text))));
 }
 
-export function exchange({ text, reply, error }, suggest) {
+export function exchange({ text, reply, error }, suggest, retry) {
   const problem = h("p", { class: "muted small", role: "status" });
   return h(
     "article",
     { class: "card stack ask-turn", "aria-busy": !reply && !error },
     h("div", { class: "ask-question" }, h("h2", null, text), reply && canSpeak() && readAloud(reply, problem)),
-    error && errorNotice(error),
+    error && errorNotice(error, retry),
     !reply && !error && h("p", { class: "muted" }, t("ask.thinking")),
     reply && [
       answer(reply, suggest),
@@ -49,7 +49,9 @@ function answer(reply, suggest) {
   };
 
   const body = h("div", { class: "ask-answer", lang: reply.language });
-  for (const line of reply.answer.split("\n")) {
+  const lines = reply.answer.split("\n");
+  const reading = lines[0] === reply.reading && h("p", { class: "ask-reading muted small", lang: reply.language }, lines.shift());
+  for (const line of lines) {
     const text = line.replace(BULLET, "");
     const parts = names.length ? text.split(pattern).map(link) : text;
     if (text === line) body.append(h("p", null, parts));
@@ -57,7 +59,7 @@ function answer(reply, suggest) {
   }
   const rest = targets.filter((target) => !linked.has(target)).map(({ anchor }) => h("li", null, anchor()));
   const more = h("details", { class: "ask-links", open: rest.length <= MAX_OPEN }, h("summary", null, t("ask.related", { number: rest.length })), h("ul", { class: "plain row" }, rest));
-  return [body, rest.length > 0 && more];
+  return [reading, body, rest.length > 0 && more];
 }
 
 /** To the asset in DataHub. The embedded catalog has no pages, so there the link asks what is known of it. */

@@ -1,27 +1,25 @@
 // Questions about the catalog and the cases. Speech only fills the box: nothing is sent until the reader
 // sends it, and this view has no way to give a verdict.
 
-import { post } from "../api.js";
 import { fill, h } from "../dom.js";
-import { has, language, t } from "../i18n.js";
-import { announce, icon } from "../ui.js";
+import { has, t } from "../i18n.js";
+import { icon } from "../ui.js";
 import { exchange, suggestions } from "./ask-answer.js";
+import { ask, clear, conversation, send, turns } from "./ask-conversation.js";
 import { canListen, hush, listen } from "./ask-speech.js";
 
 const MAX_QUESTION = 500;
-const MAX_KEPT = 20;
 const HOLD_MS = 400;
 const STARTERS = ["pii", "open", "stale", "owner", "drop"];
 const BLANK = "…";
 
-/** Newest first. It outlasts the view, so that following a link does not lose the answers. */
-const asked = [];
-
-export function mount(root, params) {
-  const context = Object.fromEntries(["asset", "column", "case"].filter((name) => params[name]).map((name) => [name, params[name]]));
-  const input = h("input", { type: "text", value: params.q ?? "", maxlength: MAX_QUESTION, autocomplete: "off", enterkeyhint: "send", placeholder: t("ask.hint"), "aria-label": t("ask.label"), "data-search": true });
+export function mount(root, params, kept) {
+  const about = Object.fromEntries(["asset", "column", "case"].filter((name) => params[name]).map((name) => [name, params[name]]));
+  const input = h("input", { type: "text", value: kept.draft ?? params.q ?? "", maxlength: MAX_QUESTION, autocomplete: "off", enterkeyhint: "send", placeholder: t("ask.hint"), "aria-label": t("ask.label"), "data-search": true });
   const voice = canListen() ? microphone(input) : null;
-  const thread = h("div", { class: "stack" }, asked.map((turn) => exchange(turn, suggest)));
+  const thread = h("div", { class: "stack" });
+  const clearButton = h("button", { class: "btn small ghost ask-clear", type: "button", onclick: startOver }, t("ask.clear"));
+  let cards = new Map();
 
   function suggest(text) {
     input.value = text;
@@ -31,39 +29,48 @@ export function mount(root, params) {
     else input.setSelectionRange(blank, blank + 1);
   }
 
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
     voice?.abort();
-    const turn = { text: input.value.trim() };
-    if (!turn.text) return input.focus();
+    const text = input.value.trim();
+    if (!text) return input.focus();
     input.value = "";
-    const waiting = exchange(turn, suggest);
-    thread.prepend(waiting);
-    try {
-      turn.reply = await post("/api/ask", { text: turn.text, lang: language(), ...context });
-      asked.unshift(turn);
-      asked.splice(MAX_KEPT);
-      announce(turn.reply.answer);
-    } catch (error) {
-      turn.error = error;
-      input.value ||= turn.text;
-    }
-    waiting.replaceWith(exchange(turn, suggest));
+    ask(text, about);
+  }
+
+  function startOver() {
+    hush();
+    clear();
+    input.focus();
+  }
+
+  /** The other turns stay as they are, with the focus and whatever is being read aloud. */
+  function draw({ detail: changed } = {}) {
+    const before = cards;
+    const card = (turn) => (turn !== changed && before.get(turn)) || exchange(turn, suggest, () => send(turn));
+    cards = new Map(turns.map((turn) => [turn, card(turn)]));
+    for (const [turn, old] of before) if (cards.get(turn) !== old) old.remove();
+    [...cards.values()].forEach((one, at) => one.parentNode || thread.insertBefore(one, thread.children[at]));
+    clearButton.hidden = !turns.length;
   }
 
   const form = h(
     "form",
     { class: "card stack", onsubmit },
-    Object.keys(context).length > 0 && h("p", { class: "row small muted" }, t("ask.about"), Object.values(context).map((value) => h("code", null, value)), h("a", { href: "#/ask" }, t("ask.about.clear"))),
+    Object.keys(about).length > 0 && h("p", { class: "row small muted" }, t("ask.about"), Object.values(about).map((value) => h("code", null, value)), h("a", { href: "#/ask" }, t("ask.about.clear"))),
     h("div", { class: "ask-box" }, input, voice?.button, h("button", { class: "btn primary" }, t("ask.send"))),
     voice?.status,
     h("p", { id: "ask-privacy", class: "muted small" }, t(voice ? "ask.privacy" : "ask.no_speech")),
   );
   const starters = h("section", { class: "stack ask-starters" }, h("h2", null, t("ask.try")), suggestions(STARTERS.map((name) => t(`ask.example.${name}`)), suggest));
-  fill(root, h("div", { class: "page-head" }, h("h1", null, t("nav.ask")), h("p", { class: "muted" }, t("ask.intro"))), form, thread, starters);
+  fill(root, h("div", { class: "page-head" }, h("h1", null, t("nav.ask")), h("p", { class: "muted" }, t("ask.intro"))), form, thread, clearButton, starters);
+  draw();
+  conversation.addEventListener("change", draw);
   // On a phone, the keyboard would cover the page.
   if (matchMedia("(pointer: fine)").matches && !document.querySelector("dialog")) input.focus();
   return () => {
+    kept.draft = input.value;
+    conversation.removeEventListener("change", draw);
     voice?.abort();
     hush();
   };

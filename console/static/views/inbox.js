@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { fill, h, refill } from "../dom.js";
-import { number, t } from "../i18n.js";
+import { has, list, number, t } from "../i18n.js";
 import { live } from "../live.js";
 import { setQuery } from "../router.js";
 import { announce, caseHref, emptyState, errorNotice, gradeBadge, icon, segmented, setTitle, severityBadge, statusBadge, timeAgo } from "../ui.js";
@@ -19,10 +19,10 @@ const CHOICES = {
   severity: ["critical", "high", "medium", "low"],
 };
 
-export function mount(root, params) {
+export function mount(root, params, kept) {
   const filters = { q: (params.q ?? "").slice(0, MAX_SEARCH) };
-  for (const [name, values] of Object.entries(CHOICES)) filters[name] = values.includes(params[name]) ? params[name] : "";
-  let wanted = PAGE;
+  for (const name of Object.keys(CHOICES)) filters[name] = each(params[name]).join();
+  kept.wanted ??= PAGE;
   let typing = null;
   let said = null;
   const summary = h("p", { class: "muted" });
@@ -32,7 +32,7 @@ export function mount(root, params) {
 
   function change(changes) {
     Object.assign(filters, changes);
-    wanted = PAGE;
+    kept.wanted = PAGE;
     setQuery(filters);
     feed.refresh();
   }
@@ -48,10 +48,8 @@ export function mount(root, params) {
       h(
         "select",
         { "aria-label": t(`inbox.${name}`), onchange: ({ target }) => change({ [name]: target.value }) },
-        h("option", { value: "" }, t(`inbox.${name}.any`)),
-        CHOICES[name].map((value) => h("option", { value, selected: value === filters[name] }, t(`${name}.${value}`))),
+        options(name, filters[name]).map(([value, text]) => h("option", { value, selected: value === filters[name] }, text)),
       );
-    const statuses = ["", ...CHOICES.status].map((value) => [value, t(`inbox.status.${value || "any"}`)]);
     // A phone folds the filters away, to leave its room to the cases.
     const unfolded = Boolean(filters.status || filters.grade || filters.severity);
     const fold = h("button", { class: "btn inbox-fold", type: "button", "aria-expanded": unfolded }, t("inbox.filters"));
@@ -60,7 +58,7 @@ export function mount(root, params) {
       toolbar,
       h("div", { class: "inbox-search" }, icon("search"), search, h("kbd", { "aria-hidden": true }, "/")),
       fold,
-      segmented(t("inbox.status"), statuses, filters.status, (status) => change({ status })),
+      segmented(t("inbox.status"), options("status", filters.status), filters.status, (status) => change({ status })),
       select("severity"),
       select("grade"),
     );
@@ -73,7 +71,7 @@ export function mount(root, params) {
   }
 
   function more() {
-    wanted += PAGE;
+    kept.wanted += PAGE;
     // The button may be gone after this page, and the new rows follow the last one.
     [...results.querySelectorAll("[data-row]")].at(-1).focus();
     feed.refresh();
@@ -88,11 +86,11 @@ export function mount(root, params) {
     said = text;
     fill(summary, !unused && text);
     setTitle(waiting && !filtered ? `(${number(waiting)}) ${t("nav.inbox")}` : t("nav.inbox"));
-    problem.hidden = true;
+    fill(problem).hidden = true;
     toolbar.hidden = unused && !toolbar.contains(document.activeElement);
     refill(
       results,
-      Object.keys(GROUPS).map((name) => group(name, cases, counts)),
+      Object.keys(GROUPS).map((name) => group(name, cases, counts, statusesOf(filters))),
       unused && welcome(),
       !total && filtered && emptyState("search", t("inbox.none"), h("button", { class: "btn", "data-key": "clear", onclick: clear }, t("inbox.clear"))),
       next_cursor && h("button", { class: "btn inbox-more", "data-key": "more", onclick: more }, t("inbox.more", { shown: cases.length, total })),
@@ -106,15 +104,26 @@ export function mount(root, params) {
 
   drawToolbar();
   fill(root, h("div", { class: "page-head" }, h("h1", null, t("nav.inbox")), summary), toolbar, problem, results);
-  const feed = live({ read: () => read(filters, wanted), draw, fail, pauseMs: 300 });
+  const feed = live({ read: () => read(filters, kept.wanted), draw, fail, pauseMs: 300 });
   return () => {
     clearTimeout(typing);
     feed.stop();
   };
 }
 
+/** A filter's values, read as the API reads them. */
+const each = (filter = "") => [...new Set(filter.split(/[\s,]+/).filter(Boolean))];
+const statusesOf = ({ status }) => each(status).flatMap((name) => (name === "closed" ? CLOSED : name));
+
+/** The usual choices, and the one in the address, which may have several values. The server judges those. */
+function options(name, chosen) {
+  const word = (value) => t([`inbox.${name}.${value}`, `${name}.${value}`].find(has) ?? value);
+  const text = (choice) => list(each(choice || "any").map(word), { type: "disjunction" });
+  return [...new Set(["", ...CHOICES[name], chosen])].map((choice) => [choice, text(choice)]);
+}
+
 async function read(filters, wanted) {
-  const query = { ...filters, status: filters.status === "closed" ? CLOSED.join() : filters.status };
+  const query = { ...filters, status: statusesOf(filters).join() };
   const cases = new Map(); // A case that moves between two reads could be on both pages.
   let page;
   do {
@@ -124,10 +133,12 @@ async function read(filters, wanted) {
   return { ...page, cases: [...cases.values()] };
 }
 
-function group(name, cases, counts) {
+function group(name, cases, counts, asked) {
   const members = cases.filter(({ status }) => GROUPS[name].includes(status));
   if (!members.length) return null;
-  const count = GROUPS[name].reduce((sum, status) => sum + counts[status], 0);
+  // The server counts every status, whichever was asked for.
+  const named = GROUPS[name].filter((status) => asked.includes(status));
+  const count = (named.length ? named : GROUPS[name]).reduce((sum, status) => sum + counts[status], 0);
   const title = name === "closed" ? h("span", { class: "status" }, t("inbox.status.closed")) : statusBadge(name);
   return h(
     "section",

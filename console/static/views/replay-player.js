@@ -12,8 +12,8 @@ const [SLOWEST, FASTEST] = [0.01, 10_000];
 const [SHORTEST_STEP, LONGEST_STEP] = [0.8, 3];
 const TICK_MS = 40;
 
-/** Fills `root` and starts to play. Returns a function that stops. */
-export function play(root, view) {
+/** Fills `root` and starts to play. Returns a function that stops, and leaves in `left` where the next call goes on. */
+export function play(root, view, left) {
   const { timeline } = view;
   const last = Math.max(timeline.length - 1, 0);
   const page = createPage();
@@ -21,8 +21,8 @@ export function play(root, view) {
 
   const toggle = h("button", { class: "btn primary", type: "button", onclick: () => (timer ? pause() : start()) });
   const scrub = h("input", { type: "range", min: 0, max: last, "aria-label": say("position"), oninput: () => (pause(), seek(scrub.valueAsNumber)) });
-  const speed = h("input", { type: "number", min: 0, max: FASTEST, step: "any", value: "1" });
-  const even = h("input", { type: "checkbox", checked: true });
+  const speed = h("input", { type: "number", min: 0, max: FASTEST, step: "any", value: left.speed ?? "1" });
+  const even = h("input", { type: "checkbox", checked: left.even ?? true });
   const clock = h("span", { class: "clock muted" });
   const caption = h("p", { class: "caption" });
 
@@ -70,9 +70,11 @@ export function play(root, view) {
     h("div", { class: "row" }, h("label", {}, say("speed"), speed, "×"), h("label", { title: say("even_hint") }, even, say("even")), !view.recorded && exportLink(view)),
     caption);
   root.replaceChildren(controls, page.root);
-  seek(0);
-  start();
+  seek(left.index ?? 0);
+  if (left.paused) pause();
+  else start();
   return () => {
+    Object.assign(left, { index, paused: !timer, speed: speed.value, even: even.checked });
     pause();
     page.destroy();
   };

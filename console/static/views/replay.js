@@ -9,9 +9,15 @@ import { play } from "./replay-player.js";
 
 const RECENT = 12;
 
-export async function mount(root, { id, recording }) {
+export async function mount(root, { id, recording }, kept) {
   let stop, gone = false;
   const back = () => h("a", { href: "#/replay" }, say("other"));
+
+  function watch(view) {
+    if (gone) return;
+    kept.view = view;
+    stop = play(root, view, (kept.player ??= {}));
+  }
 
   async function load(input, trouble) {
     const [file] = input.files;
@@ -21,7 +27,7 @@ export async function mount(root, { id, recording }) {
       if (gone) return;
       // An address of its own lets Back and the tab return to the choice.
       history.pushState(null, "", "#/replay?file");
-      stop = play(root, view);
+      watch(view);
       root.querySelector("button").focus();
     } catch (error) {
       fill(trouble, errorNotice(error));
@@ -48,12 +54,17 @@ export async function mount(root, { id, recording }) {
       h("p", { class: "muted" }, say(inbox.cases.length ? "any_case" : "no_cases")));
   }
 
-  try {
-    if (id || recording) stop = play(root, await get(id ? `/api/cases/${encodeURIComponent(id)}` : `/api/recordings/${encodeURIComponent(recording)}`));
-    else await choose();
-  } catch (error) {
-    fill(root, errorNotice(error), back());
+  async function open() {
+    try {
+      if (kept.view) watch(kept.view);
+      else if (id || recording) watch(await get(id ? `/api/cases/${encodeURIComponent(id)}` : `/api/recordings/${encodeURIComponent(recording)}`));
+      else await choose();
+    } catch (error) {
+      fill(root, errorNotice(error, error.unreachable && open), back());
+    }
   }
+
+  await open();
   return () => {
     gone = true;
     stop?.();
