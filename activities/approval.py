@@ -33,6 +33,7 @@ class ApprovalActivities(Activities):
             elif proposal.status == "pending":
                 proposal.status = "approved" if decision.decision == "approve" else "rejected"
                 proposal.decided_by, proposal.request_id = decision.by, decision.request_id
+                proposal.reason = decision.reason
                 if _is_current(case, proposal):
                     learn(self.store, case, proposal, proposal.status)
                 record(case, action, "done", decision.by, f"{proposal.summary} {decision.reason}".strip())

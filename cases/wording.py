@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 CODE_FOLLOWS = "The data may be right. If so, it is the code that has to change."
 NOTHING_TO_PROMOTE = "The data may be right, so the rule that it broke is not made an assertion."
+CHANGE_ACCEPTED = "The change is accepted: the data is right, and the code has to follow it."
+RESOLVED_BY_HAND = "resolved the incident in DataHub."
 
 _KIND_NAMES = {"swapped": "swapped values", "moved": "movement", "tie": "tied rows"}
 _NODE_TYPES = ("source", "seed", "snapshot", "model", "test", "unit_test", "exposure")

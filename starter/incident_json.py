@@ -13,7 +13,7 @@ _DRAWN = {"upstream", "edges", "column_edges"}
 
 def incident(case: Case) -> Json:
     apart = ("checks", "evidence", "context", "diagnosis", "dbt", "spending", "running", "row_marks")
-    exclude: Json = dict.fromkeys(apart, True) | {"causes": {"__all__": {"onset"}}}
+    exclude: Json = dict.fromkeys(apart, True) | {"causes": {"__all__": {"onset", "contrast"}}}
     record = case.model_dump(mode="json", exclude=exclude)
     context, diagnosis = case.context, case.diagnosis
     return record | {

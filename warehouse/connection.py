@@ -102,7 +102,7 @@ def to_scalar(value: object) -> Scalar:
     return text if len(text) <= LOGGED_CELL_LENGTH else text[: LOGGED_CELL_LENGTH - 1] + "…"
 
 
-def _logged(rows: list[tuple[Any, ...]]) -> list[list[Scalar]]:
+def storable_rows(rows: list[tuple[Any, ...]]) -> list[list[Scalar]]:
     """A long id is now and then a valid card number, so whole numbers are judged by their column."""
     cards = [
         all(cell is None or (isinstance(cell, int | Decimal) and scrub(str(cell)) == MASK) for cell in column)
@@ -237,7 +237,7 @@ class Warehouse:
             else:
                 entry.columns = answer.columns
                 entry.row_count = len(answer.rows)
-                entry.rows = _logged(answer.rows[:LOGGED_ROWS]) if mask.known else []
+                entry.rows = storable_rows(answer.rows[:LOGGED_ROWS]) if mask.known else []
                 span.set_attribute("db.response.returned_rows", entry.row_count)
         return answer
 

@@ -10,6 +10,7 @@ from rootcase.cases.models.case import OPEN, Case, Verdict
 from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables import reported_results
+from rootcase.cases.wording import RESOLVED_BY_HAND
 
 MAX_ORDERS = 100
 """At a time, to keep the payload small."""
@@ -32,8 +33,8 @@ def verdict_orders(store: Store, events: list[CatalogEvent]) -> Iterator[Order]:
             continue
         by = event.by.split(":", 3)[3] if event.by else "unknown"
         with store.edit(by_incident[event.urn]) as (case, progress):
-            if event.happened in ("fixed", "resolved"):
-                note(case, "verdict", f"{by} resolved the incident in DataHub.")
+            if event.happened in ("fixed", "resolved") or (event.happened == "dismissed" and case.verdict):
+                note(case, "verdict", f"{by} {RESOLVED_BY_HAND}")
         brief = Brief.of(case, progress)
         if case.verdict is None and event.happened in _DECISIONS:
             decision, reason = _DECISIONS[event.happened]

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from rootcase.activities.step import note
 from rootcase.cases.models.audit import record
-from rootcase.cases.models.case import Case, Verdict, now
+from rootcase.cases.models.case import Case, Context, Verdict, now
 from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store, claim_keys
 from rootcase.config.settings import Settings
@@ -29,6 +29,8 @@ class _Earlier:
     sizes: dict[str, int | None]
     rows: dict[str, list[int]] | str
     """The marks of its rows. The catalog has only their digest."""
+    context: Context | None = None
+    """Its owners and blast radius, if the store has them and its causes were in the same assets."""
 
 
 def mute_if_dismissed(
@@ -45,6 +47,7 @@ def mute_if_dismissed(
     else:
         case.memory_notes.append(f"{said} These are the same rows, so nobody was paged.")
         case.status, case.verdict, case.muted_by = "dismissed", dismissal, earlier.case_id
+        case.context = earlier.context
         case.diagnosis = template.write(case)
         progress.fetched = progress.diagnosed = progress.proposed = progress.filed = progress.revision
         record(case, "dismiss", "done", detail=case.memory_notes[-1])
@@ -55,6 +58,14 @@ def stays_dismissed(settings: Settings, store: Store, case: Case) -> bool:
     """Whether a dismissal in this store would mute it."""
     earlier = _latest(settings, store, case, ())
     return bool(earlier and earlier.dismissal and not _objection(settings, case, earlier))
+
+
+def would_mute_until(settings: Settings, case: Case) -> datetime | None:
+    """Until when dismissing the case would keep the same failure quiet. None if it would not."""
+    lasts = timedelta(days=settings.memory.dismissal_days)
+    if case.by_patrol:  # The patrol counts from the verdict, and knows no rows.
+        return now() + lasts if lasts else None
+    return None if _objection(settings, case, _stored(case, case)) else case.opened_at + lasts
 
 
 def _latest(
@@ -95,9 +106,19 @@ def _in_store(store: Store, case: Case) -> Iterable[_Earlier]:
     # A muted case is no one's verdict: it must neither renew a dismissal nor move its size.
     for other in store.claimants(claim_keys(case)):
         if other.id != case.id and not other.muted_by and other.shares_warehouse(case):
-            verdict = other.verdict if other.status == "dismissed" else None
-            dismissal = verdict and Verdict(decision="dismiss", by=verdict.by, reason=verdict.reason)
-            yield _Earlier(other.id, other.opened_at, dismissal, True, _sizes(other), other.row_marks)
+            yield _stored(other, case)
+
+
+def _stored(other: Case, case: Case) -> _Earlier:
+    verdict = other.verdict if other.status == "dismissed" else None
+    dismissal = verdict and Verdict(decision="dismiss", by=verdict.by, reason=verdict.reason)
+    context = other.context if _places(other) == _places(case) else None
+    return _Earlier(other.id, other.opened_at, dismissal, True, _sizes(other), other.row_marks, context)
+
+
+def _places(case: Case) -> set[str]:
+    """The assets that its context starts from."""
+    return {cause.asset for cause in case.causes} or {a for check in case.checks for a in check.assets}
 
 
 def _in_catalog(

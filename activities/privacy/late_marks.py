@@ -91,8 +91,11 @@ def _forget(
             found.sample = [
                 [MASK if (found.check, i) in shown else c for i, c in enumerate(row)] for row in found.sample
             ]
-        for cause in (cause for cause in stored.causes if cause.onset and named.search(cause.onset.sql)):
-            cause.onset = None
+        for cause in stored.causes:
+            if cause.onset and named.search(cause.onset.sql):
+                cause.onset = None
+            if cause.contrast and any(map(named.search, cause.contrast.columns)):
+                cause.contrast = None
         remedies = stored.remedies
         for field, value in Case.model_validate(each_text(stored.model_dump(), mask, _NAMING)):
             setattr(stored, field, value)

@@ -145,6 +145,16 @@ class Onset(Record):
     sql: str = ""
 
 
+class Contrast(Record):
+    """Some rows of a cause's asset with the fault, and some without it. Masked, and stopped by the gate."""
+
+    columns: list[str]
+    changed: list[str] = []
+    """The columns that the fault is in."""
+    faulty: list[list[Scalar]]
+    sound: list[list[Scalar]]
+
+
 class Cause(Record):
     """An origin that earned a grade."""
 
@@ -184,6 +194,7 @@ class Cause(Record):
     caveat: str = ""
     """Why the grade is not `proven`."""
     onset: Onset | None = None
+    contrast: Contrast | None = None
     queries: list[str] = []
 
     @property

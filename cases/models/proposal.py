@@ -19,6 +19,8 @@ class Proposal(Record):
     """The SLA in minutes, the term's or owner's URN, or the remedy's kind."""
     status: Status = "pending"
     decided_by: str | None = None
+    reason: str = ""
+    """Why, in the words of the one who decided."""
     request_id: str = ""
     """Of the decision that won."""
     outcome: str = ""

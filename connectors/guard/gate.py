@@ -22,7 +22,9 @@ _ADDRESSING = ("links", "by", "decided_by", "author", "owners")
 def outbound(case: Case, destination: str) -> Cleared:
     """A copy that is safe to send there. It has no warehouse rows, and no patch that would need masking."""
     keep = _people(case)
-    fields = case.model_dump(exclude={"remedies": True, "evidence": {"__all__": {"sample"}}})
+    fields = case.model_dump(
+        exclude={"remedies": True, "evidence": {"__all__": {"sample"}}, "causes": {"__all__": {"contrast"}}}
+    )
     safe = Case.model_validate(each_text(fields, lambda text: scrub(text, keep), _ADDRESSING))
     safe.remedies = [_remedy(remedy, keep) for remedy in case.remedies]
     if destination != "catalog":

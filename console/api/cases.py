@@ -5,6 +5,7 @@ import re
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from rootcase.activities.memory.dismissals import would_mute_until
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
 from rootcase.console import recording
@@ -26,7 +27,10 @@ def router(settings: Settings, store: Store) -> APIRouter:
     @routes.get("/cases/{case_id}", responses=problems(404))
     def view_case(case_id: str) -> CaseView:
         """All that the incident page shows. A case that joined another gives that one."""
-        return load_view(settings, store, case_or_404(store, case_id).id)
+        case = case_or_404(store, case_id)
+        view = load_view(settings, store, case.id)
+        view.mutes_until = would_mute_until(settings, case)
+        return view
 
     @routes.get("/cases/{case_id}/recording", response_model=recording.Recording, responses=problems(404))
     def export_recording(case_id: str) -> Response:

@@ -11,9 +11,9 @@ from rootcase.cases.models import proposal as proposals
 from rootcase.cases.models.case import Case, Verdict
 from rootcase.cases.models.proposal import Decision, Proposal
 from rootcase.cases.store.tables.summaries import InboxRow, inbox_row
-from rootcase.cases.wording import too_late
+from rootcase.cases.wording import CHANGE_ACCEPTED, too_late
 from rootcase.console.api.problems import case_or_404, problems
-from rootcase.errors import TransientError
+from rootcase.errors import TransientError, UserError
 
 if TYPE_CHECKING:
     from rootcase.runtime.client import Responder
@@ -34,7 +34,9 @@ class _Answer(BaseModel):
 
 
 class VerdictRequest(_Answer):
-    decision: Literal["acknowledge", "dismiss"]
+    decision: Literal["acknowledge", "accept", "dismiss"] = Field(
+        description="`accept` acknowledges a case whose data may be right, and says in the reason that it is."
+    )
     invariants: list[str] | None = Field(None, description="Ids to promote. By default, all on offer.")
 
 
@@ -64,8 +66,9 @@ def router(responder: "Responder") -> APIRouter:
     async def give_verdict(case_id: str, request: VerdictRequest) -> VerdictResult:
         """Acknowledge or dismiss a case, and wait for the effect. The first verdict stands."""
         case = await find(case_id)
-        case, won = await _in_time(responder.give_verdict(case.id, Verdict(**request.model_dump())))
-        if case.verdict is None or case.verdict.decision != request.decision:
+        verdict = _verdict(case, request)
+        case, won = await _in_time(responder.give_verdict(case.id, verdict))
+        if case.verdict is None or case.verdict.decision != verdict.decision:
             raise HTTPException(409, too_late(case))
         return VerdictResult(won=won, case=inbox_row(case), verdict=case.verdict, promoted=case.promoted)
 
@@ -84,6 +87,18 @@ def router(responder: "Responder") -> APIRouter:
         return DecisionResult(won=won, proposal=proposal)
 
     return routes
+
+
+def _verdict(case: Case, request: VerdictRequest) -> Verdict:
+    given = request.model_dump()
+    if request.decision == "accept":
+        if not case.data_may_be_right:
+            raise UserError(
+                f"Case {case.id} has not shown that its data may be right, so there is no change to accept.",
+                "Acknowledge or dismiss it.",
+            )
+        given |= {"decision": "acknowledge", "reason": f"{CHANGE_ACCEPTED} {request.reason}".strip()}
+    return Verdict(**given)
 
 
 async def _in_time(work: Awaitable[T]) -> T:

@@ -13,7 +13,7 @@ from rootcase.cases.models.finding import Cause, Check, Evidence, Query
 from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables.summaries import severity_of
-from rootcase.cases.wording import count, label, listed
+from rootcase.cases.wording import RESOLVED_BY_HAND, count, label, listed
 from rootcase.config.settings import Settings
 from rootcase.console.view import stages as view_stages
 from rootcase.console.view.lineage import track
@@ -65,6 +65,7 @@ def build_view(case: Case, progress: Progress, queries: list[Query], promotions:
         severity=severity_of(case),
         raised_by=_raised_by(case),
         metadata_only=graded and case.from_metadata,
+        resolved_by_hand=any(event.text.endswith(RESOLVED_BY_HAND) for event in case.timeline),
         owners=case.context.owners if case.context else [],
         checks=[_check(case, check) for check in case.checks],
         causes=[_cause(cause) for cause in case.causes],

@@ -18,9 +18,11 @@ def track(case: Case) -> Track:
         drawing.add(cause.asset, "origin").columns += [cause.column.lower()] if cause.column else []
     for cause in case.causes:
         drawing.light([cause.asset, *cause.path])
+    reached = {replay.check for cause in case.causes for replay in cause.replays}
     for check in case.checks:
         for asset in check.assets:
-            drawing.add(asset, "upstream")
+            # A repair can change a check on one asset only by way of that asset.
+            drawing.add(asset, "blast" if check.id in reached and len(check.assets) == 1 else "upstream")
             drawing.link(asset, check.id)
     # A macro or a test is no asset, so the context starts from the assets that it shapes.
     for origin in context.origins if case.causes else ():

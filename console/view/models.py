@@ -11,6 +11,7 @@ from rootcase.cases.models.case import Cost, Diagnosis, Status, Verdict
 from rootcase.cases.models.finding import (
     Basis,
     CodeChange,
+    Contrast,
     Grade,
     Observed,
     Onset,
@@ -81,6 +82,8 @@ class CauseView(Record):
     replays: list[Replay] = []
     change: CodeChange | None = None
     onset: Onset | None = None
+    contrast: Contrast | None = None
+    """A recording has none."""
     queries: list[str] = []
 
 
@@ -175,6 +178,7 @@ class CaseView(Record):
     metadata_only: bool = False
     opened_at: datetime
     owners: list[str] = []
+    """Who should give the verdict. Where the origin has no owner, they own something near it."""
     checks: list[CheckView] = []
     causes: list[CauseView] = []
     alarms: list[Alarm] = []
@@ -194,6 +198,10 @@ class CaseView(Record):
     memory_notes: list[str] = []
     recurrence_of: str | None = None
     muted_by: str | None = None
+    mutes_until: datetime | None = None
+    """Until when a dismissal would keep the same failure from paging. None if it would not."""
+    resolved_by_hand: bool = False
+    """Someone resolved it in the catalog, so nothing has shown that its checks pass."""
     remedies: list[RemedyView] = []
     proposals: list[Proposal] = []
     invariants: list[InvariantView] = []

@@ -13,6 +13,8 @@ ORDER: tuple[StageName, ...] = get_args(StageName)
 State = Literal["done", "running", "waiting", "pending", "skipped"]
 
 _PART_OF: dict[str, StageName] = {name: name for name in ORDER} | {"memory": "verification"}
+_NOT_WHEN_MUTED: tuple[StageName, ...] = ("context", "remedies", "write-back", "verdict")
+"""A muted case has the context and the verdict of the one that was dismissed."""
 
 
 def running_cost(case: Case) -> Cost:
@@ -139,7 +141,9 @@ def _states(case: Case, progress: Progress) -> dict[StageName, State]:
     states: dict[StageName, State] = {}
     reached = False
     for name, is_done in finished.items():
-        if is_done:
+        if case.muted_by and name in _NOT_WHEN_MUTED:
+            states[name] = "skipped"
+        elif is_done:
             states[name] = "done"
         elif case.status not in OPEN:
             states[name] = "skipped"

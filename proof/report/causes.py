@@ -76,5 +76,6 @@ def _together(inquiry: Inquiry, parts: list[tuple[Cause, Change]]) -> Cause:
             "repair_sql": {a: mask(render(sql)) for a, sql in inquiry.replayer.stand_ins(both).items()},
             "facts": {k: v for k, v in lead.facts.items() if all(c.facts.get(k) == v for c in causes)},
             "onset": None,
+            "contrast": None,
         }
     )

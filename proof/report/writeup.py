@@ -15,6 +15,7 @@ from rootcase.proof.compare.scene import Scene
 from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.invariants import rules
 from rootcase.proof.replay.grades import Explanation
+from rootcase.proof.tables.contrast import contrast_rows
 from rootcase.proof.tables.locate import describe
 from rootcase.proof.tables.onset import measure_onset
 from rootcase.warehouse.connection import QueryError
@@ -48,7 +49,7 @@ def write_up(
         inquiry.session.pii.mask_sql,
         (change.repair or change.probe) if explanation.replayed else None,
     )
-    rows, where, onset = change.rows, change.where, None
+    rows, where, onset, contrast = change.rows, change.where, None, None
     invariants: list[Invariant] = []
 
     def place() -> None:
@@ -62,9 +63,16 @@ def write_up(
         with suppress(QueryError):
             onset = measure_onset(inquiry.session, change.marked)
 
+    def show_rows() -> None:
+        nonlocal contrast
+        if change.marked and not change.approximate:
+            with suppress(QueryError):
+                contrast = contrast_rows(inquiry.session, change.marked)
+
     together(
         place,
         chart,
+        show_rows,
         lambda: invariants.extend(() if change.may_be_right else _broken_invariants(inquiry, change, check)),
     )
     told = [
@@ -114,6 +122,7 @@ def write_up(
         ),
         caveat=mask(explanation.caveat),
         onset=onset,
+        contrast=contrast,
         queries=change.queries,
     )
 

@@ -47,7 +47,7 @@ def _warnings(cause: Cause, origin: Node) -> str:
     if cause.kind == "duplicates" and "distinct" not in cause.facts:
         told.append("A real repeat that agrees in the same columns is dropped too.")
     if origin.kind == "source":
-        told.append(f"This only contains the fault: {origin.label} still has it, and its owner should know.")
+        told.append(f"This is a workaround: {origin.label} still has the fault, and its owner should know.")
     return " ".join(told)
 
 

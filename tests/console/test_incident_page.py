@@ -2,20 +2,24 @@
 
 import re
 import socket
+import subprocess
 import threading
 from contextlib import asynccontextmanager, contextmanager
+from datetime import timedelta
 
 import pytest
 from anyio.from_thread import start_blocking_portal
 from playwright.sync_api import expect
 
 from rootcase.activities import context, verification
+from rootcase.cases.models.alarm import Alarm
 from rootcase.cases.models.case import Event
-from rootcase.cases.models.finding import CodeChange, Onset, Point, Query, Recall
+from rootcase.cases.models.finding import CodeChange, Contrast, Onset, Point, Query, Recall
 from rootcase.cases.models.investigator import InvestigatorStep
 from rootcase.cases.models.lineage import ColumnEdge
 from rootcase.cases.models.progress import Progress
 from rootcase.cases.models.proposal import Proposal
+from rootcase.cases.wording import CHANGE_ACCEPTED, RESOLVED_BY_HAND
 from rootcase.console.listening import listening
 from rootcase.starter.server.app import create_app
 from rootcase.worker import connect
@@ -25,15 +29,26 @@ from support.once import built_once
 from support.projects import DbtProject
 from support.sample_case import (
     ASSUMPTION,
+    EFFECT,
     ORIGIN,
+    WITNESS,
     assuming_case,
     sample_case,
     sample_cause,
     sample_change,
     sample_fix,
+    traced_case,
     unexplained_case,
 )
-from support.temporal import DUPLICATE_EVENT, DUPLICATE_ORDER, build_shop, retest, settings_for
+from support.temporal import (
+    CANARY,
+    DUPLICATE_EVENT,
+    DUPLICATE_ORDER,
+    HEALTHY,
+    build_shop,
+    retest,
+    settings_for,
+)
 from support.wide_case import wide_case
 
 FILED = Progress(has_evidence=True, outcome=["c0ffee12"], revision=1, filed=1)
@@ -56,6 +71,17 @@ def hold(monkeypatch, module, name):
     go, real = threading.Event(), getattr(module, name)
     monkeypatch.setattr(module, name, lambda *args, **options: go.wait(120) and real(*args, **options))
     return go
+
+
+@contextmanager
+def stale_tab(page):
+    """A second tab on the same case, which hears of no change."""
+    with page.context.new_page() as tab:
+        tab.route("**/api/events*", lambda route: route.abort())
+        tab.goto(page.url)
+        expect(tab.locator(".panel-verdict.due")).to_be_visible()
+        page.bring_to_front()
+        yield tab
 
 
 @contextmanager
@@ -82,7 +108,9 @@ def live(project):
 def window():
     """Shared, since a window costs seconds of CPU. Each test's port gives it storage of its own."""
     with launched() as browser:
-        profile = browser.new_context(viewport=DESKTOP, locale="en-US", reduced_motion="reduce")
+        profile = browser.new_context(
+            viewport=DESKTOP, locale="en-US", timezone_id="UTC", reduced_motion="reduce"
+        )
         profile.set_extra_http_headers(SIGNED_IN)
         profile.new_page()  # The window would close with its last tab.
         yield profile
@@ -105,8 +133,12 @@ def site(tmp_path):
         yield url, store
 
 
-def test_an_incident_unfolds_is_acknowledged_and_replays(page, tmp_path_factory, tmp_path, monkeypatch):
-    shop = DbtProject(built_once(tmp_path_factory, "workflows-shop", build_shop)).copy(tmp_path / "shop")
+@pytest.fixture
+def shop(tmp_path_factory, tmp_path):
+    return DbtProject(built_once(tmp_path_factory, "workflows-shop", build_shop)).copy(tmp_path / "shop")
+
+
+def test_an_incident_unfolds_is_acknowledged_and_replays(page, shop, monkeypatch):
     retest(shop, DUPLICATE_ORDER)
     verify, fetch = hold(monkeypatch, verification, "verify"), hold(monkeypatch, context, "fetch_context")
     heading, status = page.locator("h1"), page.locator(".head .status")
@@ -166,15 +198,182 @@ def test_an_incident_unfolds_is_acknowledged_and_replays(page, tmp_path_factory,
         expect(heading).to_have_text(case.causes[0].summary)
         expect(page.locator(".promotion")).to_have_count(len(case.promoted))
 
-        retest(shop, DUPLICATE_EVENT)
-        (other,) = [each for each in portal.call(responder.investigate) if each.id != case.id]
-        page.goto(f"{url}/#/case/{other.id}")
+
+def test_a_patch_is_taken_the_first_decision_stands_and_closed_cases_say_so(page, shop):
+    retest(shop, f"{DUPLICATE_ORDER}; {DUPLICATE_EVENT}")
+    with live(shop) as (url, responder, portal):
+        store, status = responder.store, page.locator(".head .status")
+        events, orders = sorted(portal.call(responder.investigate), key=lambda case: case.checks[0].name)
+        for each in (events, orders):
+            with store.edit(each.id) as (case, _):
+                case.proposals = [Proposal(id="p1", kind="owner", summary="Name an owner.")]
+                case.context.owners = ["platform"]
+
+        page.goto(f"{url}/#/case/{orders.id}")
+        rows = page.locator(".panel-rows")
+        expect(rows.locator(".faulty td")).to_have_text(["3", "30", "[masked]"])
+        expect(rows.locator(".sound td").first).to_have_text("3")
+        assert CANARY not in page.content()
+        takes_a_patch(page, shop.root)
+
+        with stale_tab(page) as late:
+            page.get_by_label("Why (optional)").fill("It has one")
+            button(page, "Reject").click()
+            expect(page.get_by_role("alert")).to_have_text("Say who decides.")
+            page.keyboard.type("Ada")
+            button(page, "Reject").click()
+            expect(page.locator(".panel-proposals")).to_contain_text("Rejected AdaIt has one")
+            (proposal,) = store.get(orders.id).proposals
+            assert (proposal.decided_by, proposal.reason) == ("Ada", "It has one")
+            button(page, "Acknowledge").click()
+            expect(status).to_have_text("Acknowledged", timeout=90_000)
+            expect(page.get_by_role("alert")).to_have_count(0)
+
+            late.get_by_label("Your name").fill("Bo")
+            # Both at once, since the reply to either brings the tab up to date.
+            late.locator("[data-action=reject], [data-action=acknowledge]").evaluate_all(
+                "(all) => all.forEach((each) => each.click())"
+            )
+            lost = "Another decision came first, and it stands. Yours was not applied."
+            expect(late.get_by_role("alert")).to_have_text([lost, lost])
+            expect(late.locator(".panel-verdict")).to_contain_text("Acknowledged by Ada")
+
+        page.goto(f"{url}/#/case/{events.id}")
+        until = events.opened_at + timedelta(days=30)
+        expect(button(page, "Dismiss")).to_have_accessible_description(
+            re.compile(f"mutes unique_events_id until {until:%b} {until.day}, {until.year}")
+        )
+        page.get_by_label("Your name").fill("Cy")
+        severity = page.locator(".head .bar .badge").text_content()
         button(page, "Dismiss").click()
         expect(page.get_by_role("alert")).to_contain_text("Say why")
         page.keyboard.type("A test load")
         button(page, "Dismiss").click()
         expect(status).to_have_text("Dismissed")
-        assert responder.store.get(other.id).verdict.reason == "A test load"
+        assert store.get(events.id).verdict.reason == "A test load"
+
+        retest(shop, f"{HEALTHY} {DUPLICATE_EVENT}")
+        (muted,) = portal.call(responder.investigate)
+        page.goto(f"{url}/#/case/{muted.id}")
+        expect(page.locator(".panel-verdict")).to_contain_text("Muted: Cy dismissed an earlier case")
+        skipped = ["Context", "Remedies", "Write-back", "Verdict", "Resolution"]
+        expect(page.locator(".progress .skipped")).to_have_text(skipped)
+        expect(page.locator(".progress .skipped span").first).to_have_css(
+            "text-decoration-line", "line-through"
+        )
+        expect(page.locator(".glance")).to_contain_text("Routed toplatform")
+        expect(page.locator(".head .bar .badge")).to_have_text(severity)
+        assert drawn(page, ".upstream") == []
+
+        page.goto(f"{url}/#/case/{orders.id}")
+        checks = page.locator(".panel-checks")
+        expect(checks).to_contain_text("The check passes again.")
+        expect(checks).not_to_contain_text(re.compile("Fails|As it stands"))
+        with store.edit(orders.id) as (case, _):
+            case.timeline.append(Event(stage="verdict", text=f"ada {RESOLVED_BY_HAND}"))
+        expect(checks).to_contain_text("did not run the checks again")
+        expect(checks).not_to_contain_text("passes again")
+
+        store.add(case := assuming_case(), FILED.model_copy(update={"workflow_id": "assuming"}))
+        page.goto(f"{url}/#/case/{case.id}")
+        button(page, "Accept the change").click()
+        expect(page.locator(".panel-verdict blockquote")).to_have_text(CHANGE_ACCEPTED)
+        assert (store.get(case.id).status, store.get(case.id).promoted) == ("acknowledged", [])
+        refused = page.request.post(f"{url}/api/cases/{orders.id}/verdict", data={"decision": "accept"})
+        assert refused.status == 400 and "no change to accept" in refused.text()
+
+
+def takes_a_patch(page, project):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    fix = page.locator(".panel-remedies details[open]")
+    expect(fix).to_contain_text("Workaround: the source stays wrong")
+    with page.expect_download() as download:
+        button(fix, "Download").click()
+    expect(fix).to_contain_text(f"git apply {download.value.suggested_filename}")
+    for without_clipboard_api in (False, True):
+        page.evaluate(
+            """async (hide) => {
+                window.board = navigator.clipboard;
+                await board.writeText("");
+                document.querySelector(".panel-remedies [role=status]").textContent = "";
+                if (hide) Object.defineProperty(navigator, "clipboard", { value: undefined });
+            }""",
+            without_clipboard_api,
+        )
+        button(fix, "Copy").click()
+        expect(fix.get_by_role("status")).to_have_text("Copied")
+        assert page.evaluate("board.readText()").encode() == download.value.path().read_bytes()
+    model = project / "models" / "orders.sql"
+    before = model.read_text()
+    subprocess.run(["git", "apply", download.value.path()], cwd=project, check=True)
+    assert "distinct" in model.read_text()
+    model.write_text(before)
+
+
+def test_the_finding_is_told_at_a_glance(page, site):
+    url, store = site
+    points = [Point(x="2026-03-13", rows=9, faulty=0), Point(x="2026-03-14", rows=9, faulty=4)]
+    case = traced_case(limits=["The search stopped early."], row_marks={})
+    case.causes[0].onset = Onset(asset=ORIGIN, axis="paid_on", points=points, began="2026-03-14")
+    case.causes[0].contrast = Contrast(
+        columns=["id", "cents"], changed=["cents"], faulty=[[7, 90000]], sound=[[6, 900]]
+    )
+    store.add(case, FILED)
+    page.goto(f"{url}/#/case/{case.id}")
+    told = ["Mar 14, 2026", "paid_on = '2026-03-14'", WITNESS, re.compile(EFFECT), "finance", "platform"]
+    expect(page.locator(".glance dd")).to_have_text(told)
+    expect(page.locator(".panel-rows .marked")).to_have_text(["90000", "900"])
+    expect(page.locator(".panel-rows .faulty th")).to_have_text("Rows with the fault (1 of 12)")
+    expect(page.locator(".plot line")).to_be_attached()
+    page.wait_for_selector(".graph canvas")
+    label = page.locator(".graph").evaluate("(graph) => graph._cyreg.cy.nodes('.origin').data('label')")
+    assert label == "raw.payments\nOrigin · 24 / 4,000"
+    expect(page.locator(".panel-open-changes")).to_contain_text("stopped early")
+    expect(page.locator(".panel-ruled-out")).not_to_contain_text("stopped early")
+    expect(page.locator("#muting")).to_contain_text("mutes nothing")
+    expect(button(page, "Accept the change")).to_have_count(0)
+
+    unowned = "raw.payments has no owner."
+    alarm = Alarm(detector="governance", origin=ORIGIN, summary=unowned)
+    store.add(
+        sample_case(id="a1", by_patrol=True, alarms=[alarm], causes=[sample_cause(summary=unowned)]), FILED
+    )
+    page.goto(f"{url}/#/case/a1")
+    expect(page.locator("h1")).to_have_text(unowned)
+    expect(page.locator(".head")).to_contain_text("Routed toplatform")
+    expect(page.locator(".head")).not_to_contain_text("Owners")
+    expect(page.locator("#muting")).to_contain_text("mutes this alarm")
+
+
+def test_the_form_outlasts_ask_a_change_of_language_and_signing_in_again(page, site):
+    url, store = site
+    store.add(case := sample_case(), FILED)
+    page.goto(f"{url}/#/case/{case.id}")
+    rule, reason = page.locator(".rule input"), page.locator(".panel-verdict textarea")
+    rule.uncheck()
+    reason.fill("Half a thought")
+
+    def is_kept():
+        expect(rule).not_to_be_checked()
+        expect(reason).to_have_value("Half a thought")
+
+    page.locator(".head").get_by_role("link", name="Ask").click()
+    expect(reason).to_have_count(0)
+    page.go_back()
+    is_kept()
+    page.locator("#preferences").click()
+    page.get_by_label("Language").select_option("de")
+    page.keyboard.press("Escape")
+    expect(button(page, "Verwerfen")).to_be_visible()
+    is_kept()
+    page.route("**/api/cases/*", lambda route: route.fulfill(status=401, json={"detail": "No."}), times=1)
+    with store.edit(case.id) as (stored, _):
+        stored.timeline.append(Event(stage="context", text="The page reads the case again."))
+    page.locator("#token").fill(TOKEN)
+    page.keyboard.press("Enter")
+    is_kept()
+    page.reload()
+    is_kept()
 
 
 def test_markup_is_text_and_a_full_case_is_accessible(page, site):
@@ -192,6 +391,7 @@ def test_markup_is_text_and_a_full_case_is_accessible(page, site):
         proposals=[Proposal(id="p1", kind="owner", summary=MARKUP)],
         memory_notes=[MARKUP],
     )
+    case.causes[0].contrast = Contrast(columns=[MARKUP], faulty=[[MARKUP]], sound=[[None]])
     case.checks[0].name = case.context.blast_radius[-1].name = case.evidence[0].sample[0][0] = MARKUP
     store.add(case, FILED)
     store.put_queries(case.id, [Query(id="q0000aaa1", purpose=MARKUP, sql=MARKUP, error=MARKUP)])
@@ -200,7 +400,7 @@ def test_markup_is_text_and_a_full_case_is_accessible(page, site):
     page.locator("details").evaluate_all("(all) => all.forEach((each) => (each.open = true))")
     for place in ("h1", ".diff ins", ".where li", ".panel-steps", ".panel-memory", ".panel-stages td"):
         expect(page.locator(place).first).to_contain_text(MARKUP)
-    for place in (".panel-diagnosis", ".panel-open-changes", ".panel-remedies"):
+    for place in (".glance", ".panel-rows", ".panel-diagnosis", ".panel-open-changes", ".panel-remedies"):
         expect(page.locator(place)).to_contain_text(MARKUP)
     expect(page.locator(".case img, .case b")).to_have_count(0)
     expect(page.locator(".diff .removed")).to_have_text("8--- a comment")
@@ -217,7 +417,8 @@ def test_an_unexplained_case_shows_rows_and_slices_and_keeps_open_changes_apart(
     url, store = site
     store.add(case := unexplained_case(), FILED)
     page.goto(f"{url}/#/case/{case.id}")
-    for text in ("order-in-sample", "24 of 4,000", "All 9, not narrowed down"):
+    expect(page.locator(".panel-checks").get_by_role("cell", name="order-in-sample")).to_be_visible()
+    for text in ("24 of 4,000", "All 9, not narrowed down"):
         expect(page.locator(".panel-trace").get_by_role("cell", name=text)).to_be_visible()
     expect(page.locator(".panel-open-changes")).to_contain_text("could not be tested")
     expect(page.locator(".panel-ruled-out")).not_to_contain_text("rates")
@@ -250,6 +451,7 @@ def test_a_refusal_and_a_dropped_stream_lose_nothing(page, tmp_path):
     with served(app) as url:
         page.goto(f"{url}/#/case/{case.id}")
         page.get_by_label("payment_id is unique").uncheck()
+        page.get_by_label("Your name").fill("on-call")
         button(page, "Acknowledge").click()
         button(page, "Approve").click()
         expect(page.get_by_role("alert")).to_have_text(["Temporal is away."] * 2)

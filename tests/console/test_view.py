@@ -179,6 +179,13 @@ def test_a_second_check_of_one_cause_is_lit_too_and_a_wide_radius_is_cut():
     assert ("stg_payments", "other") in edges(drawn, lit=True) and drawn.left_out == 3
 
 
+def test_without_a_context_what_a_repair_reaches_is_not_drawn_as_upstream():
+    case = sample_case(context=None)
+    case.checks.append(Check(id="test.shop.other", kind="test", name="other", assets=["model.shop.report"]))
+    case.causes[0].replays.append(Replay(check="test.shop.other", before=1, after=0, passes=True))
+    assert {node.name: node.role for node in track(case).nodes}["report"] == "blast"
+
+
 def test_columns_are_followed_through_a_star_and_no_further_than_they_go():
     project = project_of(
         source("pay", "id, cents, note"),

@@ -260,7 +260,7 @@ def test_fix_prints_a_diff_that_keeps_the_files_style(learned_shop, capfdbinary)
     assert main(["fix", "c1", "--project", str(root)]) == 0
     diff, said = capfdbinary.readouterr()
     assert model.read_bytes() == saved
-    assert b"contains the fault" in b" ".join(said.split())
+    assert b"is a workaround" in b" ".join(said.split())
     subprocess.run(["git", "apply"], input=diff, cwd=root, check=True)
     patched = model.read_bytes()
     assert patched.startswith(saved[: saved.rindex(b"{{")])

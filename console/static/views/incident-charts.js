@@ -19,18 +19,19 @@ function bar(...parts) {
   return svg("svg", { class: "meter", "aria-hidden": "true" }, parts.map(([tone, width]) => svg("rect", { class: tone, width: `${width}%`, height: "100%" })));
 }
 
-export function beforeAndAfter(replay) {
+/** `over` puts the failure in the past. */
+export function beforeAndAfter(replay, over) {
   const most = Math.max(replay.before ?? 0, replay.after ?? 0, 1);
   const side = (key, count, passes) =>
     h("div", { class: `side ${passes ? "passes" : "fails"}`, "data-key": key },
-      h("span", { class: "muted" }, say(key)),
-      h("strong", {}, h("span", { "aria-hidden": true }, passes ? "✓ " : "✕ "), say(passes ? "passes" : "fails")),
+      h("span", { class: "muted" }, say(over && key === "before" ? "back_then" : key)),
+      h("strong", {}, h("span", { "aria-hidden": true }, passes ? "✓ " : "✕ "), say(passes ? "passes" : over ? "failed" : "fails")),
       h("span", { class: "outcome" }, count === null ? say("error") : say("failing", { count })),
       bar([passes ? "good" : "faulty", count === null ? 100 : percent(count, most, 1)]));
   return h("div", { class: "sides" }, side("before", replay.before, false), h("span", { class: "arrow", "aria-hidden": "true" }, "→"), side("after", replay.after, replay.passes));
 }
 
-function bucket(onset, x) {
+export function bucket(onset, x) {
   if (onset.unit === "id") return x;
   // The warehouse's own clock is shown, not the reader's.
   const [day, time = "00:00"] = x.split(/[T ]/);

@@ -10,6 +10,17 @@ export const pill = (text, tone = "") => h("span", { class: ["badge", tone] }, t
 export const aside = (text) => (text ? h("p", { class: "muted" }, text) : null);
 export const button = (action, text, attrs = {}) => h("button", { type: "button", class: "btn small", "data-action": action, "data-key": action, ...attrs }, text);
 
+export const place = (name, column) => h("code", {}, column ? `${name}.${column}` : name);
+export const nameOf = (view, id) => view.track.nodes.find((node) => node.id === id)?.name ?? id.replace(/^(source|model|seed|snapshot)\.[^.]+\./, "");
+export const isCleared = (view) => view.status === "resolved" && !view.resolved_by_hand;
+export const dataMayBeRight = (view) => view.causes.length > 0 && view.causes.every((cause) => cause.assumption);
+export const sliceSize = ({ whole, rows, of }) => say(whole ? "slice.whole" : "slice.part", { rows, of });
+
+/** Pairs of a string's key and a value. Those with no value are left out. */
+export function facts(pairs, style = "facts") {
+  return h("dl", { class: style }, pairs.filter(([, value]) => value).map(([key, value]) => h("div", { "data-key": key }, h("dt", {}, say(key)), h("dd", {}, value))));
+}
+
 export function panel(key, title, ...children) {
   return h("section", { class: `card panel panel-${key}`, "data-key": key }, h("h2", {}, title), ...children);
 }
@@ -20,13 +31,14 @@ export function opening(key, summary, ...children) {
 
 export const code = (text) => h("pre", { class: "sql" }, h("code", {}, text));
 
-export function table(label, columns, rows) {
-  const cell = (value) => h("td", { class: value === null ? "muted" : null }, value === null ? "NULL" : String(value));
+export const cell = (value, marked) => h("td", { class: [value === null && "muted", marked && "marked"] }, value === null ? "NULL" : String(value));
+
+export function tableOf(label, columns, ...bodies) {
   return h("div", { class: "rows", tabindex: "0", role: "group", "aria-label": label },
-    h("table", {},
-      h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))),
-      h("tbody", {}, rows.map((row) => h("tr", {}, row.map(cell))))));
+    h("table", {}, h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))), bodies));
 }
+
+export const table = (label, columns, rows) => tableOf(label, columns, h("tbody", {}, rows.map((row) => h("tr", {}, row.map((value) => cell(value))))));
 
 /** The queries with these ids, each opening on its SQL and result. */
 export function queries(view, ids) {

@@ -1,60 +1,11 @@
-// The sections that say what was found, and how. Each is a function of the view, and is left out when empty.
+// The sections that say how the finding was reached. Each is a function of the view, and is left out when empty.
 
 import { h } from "../dom.js";
 import { duration, number, percent, usd } from "../i18n.js";
-import { gradeBadge, severityBadge } from "../ui.js";
-import { beforeAndAfter, onsetChart } from "./incident-charts.js";
-import { aside, code, diff, opening, panel, pill, queries, say, table } from "./incident-parts.js";
+import { gradeBadge } from "../ui.js";
+import { aside, code, facts, nameOf, opening, panel, pill, place, queries, say, sliceSize, table } from "./incident-parts.js";
 
-const MAX_CHECKS = 3;
 const MAX_SUSPECTS = 4;
-
-const place = (name, column) => h("code", {}, column ? `${name}.${column}` : name);
-const nameOf = (view, id) => view.track.nodes.find((node) => node.id === id)?.name ?? id.replace(/^(source|model|seed|snapshot)\.[^.]+\./, "");
-const facts = (pairs) => h("dl", { class: "facts" }, pairs.filter(([, value]) => value).map(([key, value]) => [h("dt", {}, say(key)), h("dd", {}, value)]));
-
-function checks(view) {
-  const one = (check) =>
-    h("div", { class: "check", "data-key": check.id },
-      h("div", { class: "bar" },
-        h("h3", { class: "grow" }, h("code", {}, check.name)),
-        !check.replay && check.failing_rows !== null && pill(say("failing", { count: check.failing_rows }), "bad")),
-      check.replay ? beforeAndAfter(check.replay) : aside(check.error ?? (check.message === view.finding ? "" : check.message)));
-  const rest = view.checks.slice(MAX_CHECKS);
-  const repairs = view.causes.filter((cause) => cause.repair);
-  return panel("checks", say(view.checks.some((check) => check.replay) ? "proof" : "checks"),
-    view.checks.slice(0, MAX_CHECKS).map(one),
-    rest.length > 0 && opening("rest", say("more", { n: rest.length }), rest.map(one)),
-    repairs.map((cause) =>
-      opening(cause.key, h("span", { class: "grow" }, h("strong", {}, say("repair")), " ", cause.repair),
-        Object.values(cause.repair_sql).map(code),
-        queries(view, cause.replays.flatMap((replay) => replay.queries)))),
-    view.causes.map((cause) => cause.caveat && h("p", { class: "notice warn" }, cause.caveat)),
-    view.metadata_only && !view.causes.some((cause) => cause.caveat) && aside(say("metadata_only")));
-}
-
-function onsets(view) {
-  const charted = view.causes.filter(({ onset }) => onset && (onset.points.length || onset.segments.length));
-  return charted.length > 0 && panel("onset", say("onset"),
-    charted.map((cause) => [view.causes.length > 1 && h("p", {}, place(cause.name, cause.column)), onsetChart(cause)]));
-}
-
-function changes(view) {
-  const changed = view.causes.filter((cause) => cause.change).map((cause) => cause.change);
-  return changed.length > 0 && panel("change", say("change"), changed.map((change) => [
-    h("div", { class: "bar" },
-      h("code", { class: "grow" }, change.path),
-      h("span", { class: "muted" }, [change.commit?.slice(0, 8), change.author, say("compared", { with: change.compared_with })].filter(Boolean).join(" · "))),
-    diff(change.diff.replace(/^--- .*\n\+\+\+ .*\n/, "")),
-  ]));
-}
-
-function alarms(view) {
-  return view.alarms.length > 0 && panel("alarms", say("alarms"), view.alarms.map((alarm) =>
-    h("div", { class: "item" },
-      h("p", {}, severityBadge(alarm.severity), " ", alarm.summary),
-      facts([["threatens", alarm.models.map((reach) => reach.name || reach.model).join(", ")], ["next_step", alarm.next_step]]))));
-}
 
 function diagnosis(view) {
   const { causes, diagnosis: written } = view;
@@ -76,42 +27,44 @@ function diagnosis(view) {
     aside(written?.fallback_reason));
 }
 
+/** The assets on a cause's path come first, from the origin on. */
 function trace(view) {
-  // With no cause, the rows are where the reader has to start.
-  const samples = view.grade && !view.causes.length ? view.checks.filter((check) => check.sample.length).slice(0, MAX_CHECKS) : [];
+  const path = view.causes.flatMap((cause) => cause.path);
+  const hop = (slice) => (path.includes(slice.asset) ? path.indexOf(slice.asset) : path.length);
   const several = new Set(view.slices.map((slice) => slice.check)).size > 1;
   const row = (slice) => [
     nameOf(view, slice.asset),
-    slice.whole ? say("slice.whole", { of: slice.of }) : say("slice.part", { rows: slice.rows, of: slice.of }),
+    sliceSize(slice),
     ...(several ? [view.checks.find((check) => check.id === slice.check)?.name ?? slice.check] : []),
   ];
   const columns = ["slice.asset", "slice.rows", ...(several ? ["role.check"] : [])].map((key) => say(key));
-  const slices = view.slices.length > 0 && table(say("slices"), columns, view.slices.map(row));
-  return samples.length + view.slices.length > 0 && panel("trace", say("slices"),
-    samples.map((check) => [h("h3", {}, say("sample", { name: check.name })), table(check.name, check.columns, check.sample)]),
-    slices && view.causes.length ? opening("slices", say("as_table"), slices) : slices);
+  return view.slices.length > 0 && panel("trace", say("slices"), table(say("slices"), columns, view.slices.toSorted((a, b) => hop(a) - hop(b)).map(row)));
 }
 
-function openChanges(view) {
-  const items = view.changes.map((change) =>
+/** With no cause, such a list is the finding, and is shown whole. */
+function folded(view, items) {
+  if (!view.causes.length || items.length <= MAX_SUSPECTS + 1) return items;
+  const rest = items.slice(MAX_SUSPECTS);
+  return [items.slice(0, MAX_SUSPECTS), opening("rest", say("more", { n: rest.length }), h("div", { class: "list" }, rest))];
+}
+
+function notRuledOut(view) {
+  const changes = view.changes.map((change) =>
     h("div", { class: "item" }, h("p", {}, place(nameOf(view, change.asset), change.column), " ", change.summary), aside(change.reason)));
-  const rest = view.causes.length && items.length > MAX_SUSPECTS + 1 ? items.splice(MAX_SUSPECTS) : [];
-  return items.length > 0 && panel("open-changes", say("open_changes"), items, rest.length > 0 && opening("rest", say("more", { n: rest.length }), rest));
+  return changes.length + view.limits.length > 0 && panel("open-changes", say("unsettled"),
+    changes.length > 0 && [h("h3", {}, say("open_changes")), folded(view, changes)],
+    view.limits.length > 0 && [h("h3", {}, say("limits")), view.limits.map((limit) => h("p", { class: "notice warn" }, limit))]);
 }
 
 function ruledOut(view) {
   const suspects = view.ruled_out.map((suspect) =>
-      opening(`${suspect.asset}|${suspect.column}|${suspect.suspicion}`,
-        h("span", { class: "grow" },
-          h("span", { class: "suspect" }, place(nameOf(view, suspect.asset), suspect.column)),
-          h("span", { class: "muted" }, suspect.suspicion.replace(`${nameOf(view, suspect.asset)}: `, ""))),
-        h("p", {}, suspect.reason),
-        queries(view, suspect.queries)));
-  // With no cause, this list is the finding, and is shown whole.
-  const rest = view.causes.length && suspects.length > MAX_SUSPECTS + 1 ? suspects.splice(MAX_SUSPECTS) : [];
-  return suspects.length + view.limits.length > 0 && panel("ruled-out", say(suspects.length ? "ruled_out" : "limits"),
-    h("div", { class: "list" }, suspects, rest.length > 0 && opening("rest", say("more", { n: rest.length }), h("div", { class: "list" }, rest))),
-    view.limits.map((limit) => h("p", { class: "notice warn" }, limit)));
+    opening(`${suspect.asset}|${suspect.column}|${suspect.suspicion}`,
+      h("span", { class: "grow" },
+        h("span", { class: "suspect" }, place(nameOf(view, suspect.asset), suspect.column)),
+        h("span", { class: "muted" }, suspect.suspicion.replace(`${nameOf(view, suspect.asset)}: `, ""))),
+      h("p", {}, suspect.reason),
+      queries(view, suspect.queries)));
+  return suspects.length > 0 && panel("ruled-out", say("ruled_out"), h("div", { class: "list" }, folded(view, suspects)));
 }
 
 function steps(view) {
@@ -122,18 +75,6 @@ function steps(view) {
       Object.keys(step.arguments).length > 0 && code(Object.entries(step.arguments).map(([name, value]) => `${name}: ${value}`).join("\n")),
       aside([step.model, step.tokens > 0 && say("tokens", { n: step.tokens }), step.usd > 0 && usd(step.usd), ...step.failovers].filter(Boolean).join(" · ")),
       queries(view, step.queries)))));
-}
-
-function remedies(view) {
-  return view.remedies.length > 0 && panel("remedies", say("stage.remedies"), h("div", { class: "list" }, view.remedies.map((remedy) =>
-    opening(remedy.id,
-      [h("span", { class: "grow" }, remedy.title), remedy.is_fix && pill(say(remedy.contains_only ? "contains" : "tested"), "good")],
-      remedy.detail && h("p", {}, remedy.detail),
-      remedy.diff && diff(remedy.diff),
-      facts([["effects", remedy.effects.length > 0 && remedy.effects.map((effect) => h("p", {}, effect))]]),
-      remedy.sql && [aside(say("untested")), code(remedy.sql)],
-      remedy.command && code(remedy.command),
-      aside(remedy.rank_reason)))));
 }
 
 function stages(view) {
@@ -160,7 +101,7 @@ function stages(view) {
       audit.length > 0 && opening("audit", say("audit"), table(say("audit"), ["action", "outcome", "who", "detail"].map((key) => say(`audit.${key}`)), audit))));
 }
 
-export const proof = (view) => [checks, changes, onsets, alarms, diagnosis, trace, openChanges, ruledOut, steps, remedies, stages].map((section) => section(view));
+export const proof = (view) => [diagnosis, trace, notRuledOut, ruledOut, steps, stages].map((section) => section(view));
 
 export function counts({ cost }) {
   const count = (key, value) => h("div", { class: "stat", "data-key": key }, h("dt", {}, say(`count.${key}`)), h("dd", {}, value));
@@ -176,6 +117,7 @@ export function memory(view) {
   const link = (id) => (view.recorded ? h("code", {}, id) : h("a", { class: "mono", href: `#/case/${encodeURIComponent(id)}` }, id));
   return earlier.length + view.recalls.length + view.memory_notes.length > 0 && panel("memory", say("memory"),
     earlier.map(([key, id]) => h("p", {}, say(key), " ", link(id))),
+    view.muted_by && view.owners.length > 0 && aside(say("muted_context")),
     view.recalls.map((recall) => [
       h("p", {}, (recall.proved || recall.verified || recall.same_cause) && [pill(say("hit"), "good"), " "], recall.text),
       [["earlier_verdict", recall.verdict], ["earlier_remedy", recall.remedy]].map(([key, text]) => text && h("p", {}, h("strong", {}, say(key)), " ", text)),

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { number } from "../i18n.js";
 import { PAGE, fold, measured } from "./incident-groups.js";
-import { aside, button, opening, pill, say } from "./incident-parts.js";
+import { aside, button, isCleared, opening, pill, say, sliceSize } from "./incident-parts.js";
 import { patch } from "./incident-patch.js";
 
 const ROLES = ["origin", "path", "check", "blast", "upstream"];
@@ -22,11 +22,25 @@ export function createTrack() {
   // A replay knows the whole track from the start, and lights only what had been found by then.
   const isOn = (node) => node.role === "check" || (node.role === "blast" ? !view.dark?.blast : !view.dark?.cause);
 
+  /** With several checks an asset has several slices, which only their table can tell apart. */
+  function sliceOf(node) {
+    const ofOneCheck = view.slices.every((slice) => slice.check === view.slices[0].check);
+    return ofOneCheck ? view.slices.find((slice) => slice.asset === node.id) : undefined;
+  }
+
+  function caption(node) {
+    if (node.members) return say("expand");
+    const slice = sliceOf(node);
+    const detail = slice && !slice.whole ? `${number(slice.rows)} / ${number(slice.of, slice.of >= 1e5 ? { notation: "compact" } : {})}` : node.type;
+    return node.role === "origin" && isOn(node) ? `${say("role.origin")} · ${detail}` : detail;
+  }
+
   function describe(node, track) {
     const names = new Map(track.nodes.map((each) => [each.id, each.name]));
     const fed = track.edges.filter((edge) => edge.source === node.id).map((edge) => names.get(edge.target));
     const more = fed.length > MAX_NEIGHBOURS ? [say("more", { n: fed.length - MAX_NEIGHBOURS })] : [];
-    const facts = { columns: node.columns, owners: node.owners, tags: node.tags, feeds: [...fed.slice(0, MAX_NEIGHBOURS), ...more] };
+    const slice = sliceOf(node);
+    const facts = { "slice.feeding": slice ? [sliceSize(slice)] : [], columns: node.columns, owners: node.owners, tags: node.tags, feeds: [...fed.slice(0, MAX_NEIGHBOURS), ...more] };
     const listed = Object.entries(facts).filter(([, values]) => values.length).map(([key, values]) => `${say(key)}: ${values.join(", ")}`);
     return [h("strong", {}, node.name), " ", pill(node.type), " ", h("span", { class: "muted" }, listed.join(" · "))];
   }
@@ -41,7 +55,7 @@ export function createTrack() {
     patch(root, [
       h("div", { class: "bar", "data-key": "bar" },
         h("h2", {}, say("track")),
-        h("ul", { class: "legend grow" }, roles.map((role) => h("li", { class: role }, say(`role.${role}`), " ", h("strong", {}, number(found.get(role).length))))),
+        h("ul", { class: "legend grow" }, roles.map((role) => h("li", { class: [role, isCleared(view) && "cleared"] }, say(`role.${role}`), " ", h("strong", {}, number(found.get(role).length))))),
         h("div", { class: "tools" },
           opened.size > 0 && button("regroup", say("regroup")),
           track.nodes.some((node) => node.columns.length) && button("columns", say("columns"), { "aria-pressed": String(columns) }),
@@ -50,6 +64,7 @@ export function createTrack() {
           button("fit", say("fit")))),
       canvas,
       h("p", { class: "drag muted small", "data-key": "drag", "aria-hidden": true }, say("drag")),
+      folded.nodes.some((node) => sliceOf(node)?.whole === false) && h("p", { class: "muted small", "data-key": "slices" }, say("slice.legend")),
       failure && h("p", { class: "notice bad", "data-key": "failure" }, say("no_graph")),
       h("div", { class: "picked", "data-key": "picked", "aria-live": "polite" }, picked && describe(picked, track)),
       groups.length > 0 && h("div", { class: "tools groups", "data-key": "groups" },
@@ -63,14 +78,13 @@ export function createTrack() {
     ]);
 
     const withColumns = columns && !view.dark?.cause;
-    const caption = (node) => (node.members ? say("expand") : node.role === "origin" && isOn(node) ? `${say("role.origin")} · ${node.type}` : node.type);
     graph?.draw({
       nodes: folded.nodes.map((node) => ({
         id: node.id, role: node.role, steps: node.steps, members: node.members?.length, on: isOn(node),
         name: node.members ? sized(node) : node.name,
         caption: caption(node),
         columns: withColumns ? node.columns : [],
-        cleared: view.status === "resolved",
+        cleared: isCleared(view),
       })),
       edges: folded.edges,
       columnEdges: withColumns ? track.column_edges : [],
