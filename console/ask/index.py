@@ -12,8 +12,8 @@ from rootcase.connectors.datahub.context.assets import describe
 from rootcase.connectors.datahub.graph.names import key_name, read_names
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.connectors.datahub.owners import owners_of
-from rootcase.console.ask.words import key
-from rootcase.warehouse.dbt.nodes import Project
+from rootcase.warehouse.dbt.nodes import Project, Result
+from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.privacy.marks import names_a_mark
 
 _TYPES = ("dataset", "dashboard", "chart", "dataJob", "mlModel", "mlFeature", "mlModelGroup")
@@ -67,9 +67,8 @@ class Asset:
 
     @property
     def schemas(self) -> set[str]:
-        """The keys of the schemas that hold it."""
         tables = (key_name(urn).split(".") for urn in self.members if self.kind == "table")
-        return {key(pieces[-2]) for pieces in tables if len(pieces) > 1}
+        return {pieces[-2].lower() for pieces in tables if len(pieces) > 1}
 
 
 class Index:
@@ -96,9 +95,10 @@ class Index:
         for node in project.nodes.values() if project else ():
             if node.kind != "test" and (asset := self._known.get(urns.asset_urn(node, catalog.env))):
                 self._known[node.id] = asset
-        tests = [node for node in project.nodes.values() if node.kind == "test"] if project else []
-        self.checks = {node.name: self.some(node.parents) for node in tests}
-        """The assets that each dbt test reads."""
+        self.checks = {n.name: n for n in project.nodes.values() if n.kind == "test"} if project else {}
+        self.results: dict[str, Result] = {}
+        """The last dbt run's, by unique id."""
+        self.lineage = project and Lineage(project, lambda _: None)
         self._read_descriptions(catalog)
         self._read_columns(catalog)
 
@@ -122,6 +122,24 @@ class Index:
 
     def some(self, names: Iterable[str]) -> list[Asset]:
         return list(dict.fromkeys(filter(None, map(self.get, names))))
+
+    def tests_reading(self, asset: Asset, column: str | None) -> list[str]:
+        """dbt's tests of this table, or those that a column reaches through any number of models."""
+        project, node = self.graph.project, self.graph.node_id(asset.urn)
+        if not (project and self.lineage and node):
+            return []
+        found = []
+        for test in (project.nodes[each] for each in sorted(project.downstream(node))):
+            if not test.test:
+                continue
+            if column is None:
+                reads = node in test.parents
+            elif not test.sql or (traced := self.lineage.of(test.id)).problem:
+                reads = test.test.attached_to == node and (test.test.column or "").lower() == column
+            else:
+                reads = column in self.lineage.reads(traced, outputs=not traced.stars).get(node, ())
+            found += [test.name] * reads
+        return found
 
     def _of_type(self, entity_type: str) -> list[str]:
         return [name for name in self._known if name.startswith(f"urn:li:{entity_type}:")]

@@ -1,9 +1,12 @@
-"""Each language's cues and phrases, read from `languages/`. docs/contributing.md describes those files."""
+"""Each language's words and phrases, read from `languages/`. docs/contributing.md describes those files."""
 
+import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from importlib.resources import files
+from itertools import product
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -11,98 +14,81 @@ from rapidfuzz.distance import OSA
 from rootcase.console.ask.words import is_chinese, parts, slips
 
 CODES = ("en", "es", "fr", "de", "zh-Hans")
-GAP = ".."
-NAME = "@"
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 Pattern = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Cue:
-    feature: str
-    weight: int
+class Entry(NamedTuple):
     pattern: Pattern
+    symbols: tuple[str, ...]
 
 
-def find(pattern: Pattern, words: Sequence[str]) -> Iterator[list[int]]:
-    """The places of the pattern's words, for each time that it occurs."""
-    for start in range(len(words)):
-        if _fits(pattern[0], words[start]) and (places := _rest(pattern[1:], words, start + 1)) is not None:
-            yield [start, *places]
+def fits(pattern: Pattern, words: Sequence[str]) -> bool:
+    """Whether the words begin so."""
+    return len(pattern) <= len(words) and all(
+        word.startswith(wanted[:-1]) if wanted[-1] == "*" else wanted == word
+        for wanted, word in zip(pattern, words, strict=False)
+    )
 
 
-def _rest(pattern: Pattern, words: Sequence[str], at: int) -> list[int] | None:
-    if not pattern:
-        return []
-    if pattern[0] == GAP:
-        later = (_rest(pattern[1:], words, start) for start in range(at, min(len(words), at + 12)))
-        return next((places for places in later if places is not None), None)
-    if at < len(words) and _fits(pattern[0], words[at]):
-        places = _rest(pattern[1:], words, at + 1)
-        return None if places is None else [at, *places]
-    return None
-
-
-def _fits(wanted: str, word: str) -> bool:
-    return word.startswith(wanted[:-1]) if wanted[-1] == "*" else wanted == word
-
-
-def _patterns(listing: str) -> list[Pattern]:
-    found: dict[Pattern, None] = {}
-    for phrase in f"{listing},{listing.translate(_UMLAUTS)}".split(","):
-        pattern: list[str] = []
-        for piece in phrase.split():
-            pattern += [piece] if piece in (GAP, NAME) else parts(piece)
-            if piece.endswith("*"):
-                pattern[-1] += "*"
-        found[tuple(pattern)] = None
-    return list(filter(None, found))
+def _patterns(listing: str) -> Iterator[Pattern]:
+    for phrase in dict.fromkeys(f"{listing},{listing.translate(_UMLAUTS)}".split(",")):
+        for pieces in product(*(piece.split("|") for piece in phrase.split())):
+            pattern = []
+            for piece in filter(None, pieces):
+                pattern += parts(piece)
+                pattern[-1] += "*" * piece.endswith("*")
+            if pattern:
+                yield tuple(pattern)
 
 
 class Language:
     def __init__(self, code: str, english: "Language | None" = None) -> None:
         data = tomllib.loads((files(__package__) / "languages" / f"{code}.toml").read_text("utf-8"))
-        self.code = code
-        self.examples: list[str] = data["examples"]
+        self.code, self._english = code, english
+        self.fixed_order: bool = "verb_plural" not in data
+        """Whether the subject always comes before its verb."""
+        self.verb_plural, self.noun_plural = (
+            re.compile(data.get(f"{each}_plural", "$^")) for each in ("verb", "noun")
+        )
+        self.questions: dict[str, str] = data["questions"]
         self.phrases: dict[str, str] = data["phrases"]
-        self.filler = {word for pattern in _patterns(data["filler"]) for word in pattern}
         self.glossary = [
             (pattern, word) for word, said in data.get("glossary", {}).items() for pattern in _patterns(said)
         ]
-        self.cues: list[Cue] = [
-            Cue(feature, int(weight), pattern)
-            for feature, weights in data["cues"].items()
-            for weight, listing in weights.items()
-            for pattern in _patterns(listing)
-        ]
-        self._own = self._vocabulary()
-        if english:  # Data teams say `owner` and `lineage` in every language.
-            self.cues += [cue for cue in english.cues if self.filler.isdisjoint(cue.pattern)]
-        self._all = self._vocabulary()
+        self._entries: dict[str, list[Entry]] = defaultdict(list)
+        listings = data["words"] | {"": ",".join(data["filler"].split()) + "," + data["courtesy"]}
+        for symbols, listing in listings.items():
+            for pattern in _patterns(listing):
+                self._entries[pattern[0]].append(Entry(pattern, tuple(symbols.split())))
+        self._words = {word for each in self._entries.values() for entry in each for word in entry.pattern}
+        self._stems = tuple(sorted(word[:-1] for word in self._words if word[-1] == "*"))
 
-    def _vocabulary(self) -> tuple[set[str], tuple[str, ...]]:
-        words = self.filler | {word for cue in self.cues for word in cue.pattern if word not in (GAP, NAME)}
-        return {w for w in words if w[-1] != "*"}, tuple(sorted(w[:-1] for w in words if w[-1] == "*"))
+    def entry(self, words: Sequence[str]) -> Entry | None:
+        """The longest that these words begin with. Data teams say `owner` and `lineage` in every language."""
+        keys = (words[0], *(f"{words[0][:size]}*" for size in range(len(words[0]), 0, -1)))
+        found = (each for key in keys for each in self._entries.get(key, ()) if fits(each.pattern, words))
+        own = max(found, key=lambda each: len(each.pattern), default=None)
+        return own or (self._english.entry(words) if self._english else None)
 
     def knows(self, word: str, *, borrowed: bool = True) -> bool:
-        whole, beginnings = self._all if borrowed else self._own
-        return word in whole or word.startswith(beginnings)
+        own = word in self._words or word.startswith(self._stems)
+        return own or bool(borrowed and self._english and self._english.knows(word))
 
     def correct(self, word: str) -> str:
-        """The known word of which this is a slip, or else the word itself."""
-        whole, beginnings = self._all
+        """The known word of which this is a slip, or else itself. An ending is grammar, and no slip."""
         if self.knows(word) or len(word) < 3 or not word.isalpha():
             return word
-        near = process.extract(word, sorted(whole), scorer=OSA.distance, score_cutoff=slips(word) or 1)
-        for other, _, _ in sorted(near, key=lambda each: (each[1], each[0] in self.filler)):
-            # Most short words are one letter from another, so only a swap or a lost letter counts.
-            short = sorted(other) == sorted(word) or len(other) > len(word) == 4
-            if other[0] == word[0] and (slips(word) or short):
+        for other, _, _ in process.extract(word, sorted(self._words), scorer=OSA.distance, score_cutoff=1):
+            entry, ends = self.entry([other]), (other[0], other[-1]) == (word[0], word[-1])
+            if sorted(other) == sorted(word) or (
+                ends and slips(max(word, other, key=len)) and entry and entry.symbols
+            ):
                 return other
-        for stem in beginnings:
-            heads = (word[: len(stem) + more] for more in (-1, 0, 1))
-            if len(stem) > 5 and stem[0] == word[0] and any(OSA.distance(stem, h) < 2 for h in heads):
-                return stem
+        for stem, more in product(self._stems, (0, -1, 1)):
+            head = word[: len(stem) + more]
+            if len(stem) > 5 and (head[0], head[-1]) == (stem[0], stem[-1]) and OSA.distance(stem, head) < 2:
+                return stem + word[len(head) :]
         return word
 
     def say(self, phrase: str, /, **values: object) -> str:
@@ -127,9 +113,7 @@ class Languages:
             knowing = [code for code in CODES if self.by_code[code].knows(word, borrowed=False)]
             for code in knowing:
                 # English terms are borrowed by all, so they say less than its small words do.
-                borrowed = knowing == ["en"] and word not in self.by_code[code].filler
+                borrowed = knowing == ["en"] and len(word) > 4
                 scores[code] += (0.45 if borrowed else 1) / len(knowing)
-            for code in () if knowing else CODES:
-                scores[code] += 0.3 * (self.by_code[code].correct(word) != word)
         hinted = (hint or "en").lower()[:2]
         return self.by_code[max(CODES, key=lambda code: (round(scores[code], 3), code[:2] == hinted))]

@@ -1,5 +1,7 @@
 """Builds the index, after bringing the embedded catalog up to date with the dbt project."""
 
+from contextlib import suppress
+
 from rootcase.cases.models.case import DbtOptions
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
@@ -10,6 +12,7 @@ from rootcase.connectors.datahub.publishing.schemas import read_columns
 from rootcase.console.ask.index import Column, Index
 from rootcase.errors import TransientError, UserError
 from rootcase.warehouse.dbt.project import load_project
+from rootcase.warehouse.dbt.results import load_run
 from rootcase.warehouse.lineage.tracer import Lineage
 from rootcase.warehouse.privacy.marks import Marks
 from rootcase.warehouse.session import open_session
@@ -43,6 +46,9 @@ def load_index(settings: Settings, store: Store, options: DbtOptions) -> tuple[I
     if settings.catalog.url is None:
         publish_project(catalog, project, columns)
     index = Index(catalog, project, words)
+    index.lineage = lineage
+    with suppress(UserError):
+        index.results = load_run(project, require_tests=False).results
     for node_id, names in marks.columns.items():
         if asset := index.get(node_id):
             asset.pii = asset.pii or not names

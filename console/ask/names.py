@@ -1,8 +1,8 @@
-"""Finds the catalog's names in a question: assets, columns, labels and owners."""
+"""Finds the catalog's names in a question: assets, columns, labels, owners and checks."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from rapidfuzz import fuzz, process
@@ -22,11 +22,15 @@ class Meaning:
 
     assets: list[Asset] = field(default_factory=list)
     loosely: list[Asset] = field(default_factory=list)
-    """Those that have the name once a prefix such as `stg_` is taken off, or that a test so named reads."""
+    """Those that have the name once a prefix such as `stg_` is taken off."""
+    partly: list[Asset] = field(default_factory=list)
+    """Those that have its words somewhere in their names."""
     columns: list[tuple[Asset, str]] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     owners: list[str] = field(default_factory=list)
     platforms: list[str] = field(default_factory=list)
+    schemas: list[str] = field(default_factory=list)
+    checks: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Mention:
 
 
 class Names:
-    def __init__(self, index: Index) -> None:
+    def __init__(self, index: Index, checks: Iterable[str]) -> None:
         self._assets = list(index.assets.values())
         known: dict[str, Meaning] = defaultdict(Meaning)
         for asset in self._assets:
@@ -50,8 +54,10 @@ class Names:
                 known[key(_LAYER.sub("", asset.name))].loosely.append(asset)
             for column in asset.columns:
                 known[key(column)].columns.append((asset, column))
-        for check, checked in index.checks.items():
-            known[key(check)].loosely += checked
+        for check in sorted({*checks}):
+            known[key(check)].checks.append(check)
+        for schema in {schema for asset in self._assets for schema in asset.schemas}:
+            known[key(schema)].schemas.append(schema)
         for label in sorted(index.labels):
             for name in {key(label), key(label.rpartition(".")[2]), key(label.removeprefix("__default_"))}:
                 known[name].labels.append(label)
@@ -80,6 +86,8 @@ class Names:
                 if first.joint == "_" or (end < len(words) and words[end].joint == "_"):
                     continue
                 span = words[start:end]
+                if any(word.pause for word in span[1:]) and "".join(w.text for w in span) not in self._known:
+                    continue
                 name = "".join(singular(word.text) for word in span)
                 tied = any(word.joint == "_" for word in span)
                 dotted = first.joint == "." or (end < len(words) and words[end].joint == ".")

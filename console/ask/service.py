@@ -1,30 +1,37 @@
-"""From a question to its answer: read it, pick a tool, settle the subject, run the tool."""
+"""From a question to its answer: read it, and run a tool for each query that it makes."""
 
 import re
 import threading
 import time
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
-from rootcase.cases.models.case import OPEN, Case, DbtOptions
+from rootcase.cases.models.case import OPEN, DbtOptions
 from rootcase.cases.scrub import addresses
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
 from rootcase.connectors.datahub import urns
 from rootcase.connectors.llm.providers import NoProviderError, configured
-from rootcase.console.ask import intent, llm
+from rootcase.console.ask import llm
 from rootcase.console.ask.index import Asset, Index
 from rootcase.console.ask.language import Language, Languages
 from rootcase.console.ask.loading import load_index
-from rootcase.console.ask.models import MAX_QUESTION, Answer, Link, Question, Tool
+from rootcase.console.ask.models import MAX_QUESTION, MAX_REMEMBERED, Answer, Context, Link, Query, Question
 from rootcase.console.ask.names import Names
-from rootcase.console.ask.reading import Reading, read
-from rootcase.console.ask.subject import Resolver, Unclear
+from rootcase.console.ask.nouns import grouped
+from rootcase.console.ask.reading import Token, Unclear, read
+from rootcase.console.ask.sentences import understand
+from rootcase.console.ask.subject import Scene
 from rootcase.console.ask.tools import CatalogTools, Result
 from rootcase.console.ask.tools_cases import CaseTools
+from rootcase.console.ask.wording import as_read, nearest
 
 FRESH_SECONDS = 30.0
+RECENT = 100
+"""The latest cases, whose checks are known by name."""
+_OF_A_CASE = {"case", "why", "what", "describe", "fails", "trouble", "prep", "stop", "comma", "and", "again"}
 _PAGES = {"dataJob": "tasks", "mlModel": "mlModels", "mlFeature": "features"}
 
 
@@ -34,6 +41,7 @@ class Known:
     names: Names
     warnings: list[str]
     read_at: float
+    checks: set[str]
 
 
 class Asker:
@@ -49,79 +57,99 @@ class Asker:
         return Languages()
 
     def ask(self, question: Question) -> Answer:
-        known = self._catalog()
-        text = question.text.encode(errors="replace").decode()
         open_cases = self._store.list(OPEN)
+        known = self._catalog({check.name for each in open_cases for check in each.checks})
+        text = question.text.encode(errors="replace").decode()
         case = self._store.get(question.case) if question.case else None
-        for word in re.findall(r"[\w-]{6,}", text, re.ASCII):
-            if self._store.progress(word):
-                case, text = self._store.get(word), text.replace(word, " ")
-        said = read(text, question.lang, self._languages, known.index, known.names)
-        warnings, chosen_by = list(known.warnings), "rules"
-        refusal = "read_only" if intent.is_order(said) else "not_understood"
-        tool = None if refusal == "read_only" else intent.choose(said)
-        if (
-            case
-            and case.id in question.text
-            and refusal != "read_only"
-            and tool in (None, "open", "describe")
-        ):
-            tool = "why"
-        if configured(self._settings.llm) and text.strip():
+        named = [word for word in re.findall(r"[\w-]{6,}", text, re.ASCII) if self._store.progress(word)]
+        if len(named) == 1:
+            case, text = self._store.get(named[0]), text.replace(named[0], " ")
+            question = question.model_copy(update={"context": None, "asset": None})
+        scene = Scene(known.index, known.names, question, case, open_cases)
+        answer, warnings = self._answer(text, scene, names_case=len(named) == 1), list(known.warnings)
+        if not answer.understood and configured(self._settings.llm) and text.strip():
             owners = addresses(" ".join([*known.index.people, *known.index.people.values()]))
             try:
-                pick, chosen_by = llm.pick(text, self._settings.llm, self._store, owners)
+                reworded, model = llm.reword(text, self._settings.llm, self._store, owners)
             except NoProviderError as error:
-                warnings.append(f"The rules stood in for the model. {error}")
+                warnings.append(f"No model could reword the question. {error}")
             else:
-                said = read(
-                    pick.subject[:MAX_QUESTION], pick.language, self._languages, known.index, known.names
-                )
-                said = replace(said, language=self._languages.by_code[pick.language])
-                refusal = "read_only" if pick.tool == "change" else "not_understood"
-                tool = None if pick.tool == "change" or pick.tool == "none" else pick.tool
-        try:
-            if tool is None:
-                raise Unclear(refusal)
-            with self._lock:
-                result = self._run(tool, said, known, question, case, open_cases)
-        except Unclear as unclear:
-            answer = _declined(unclear, said.language, known.index)
-        else:
-            answer = Answer(
-                answer="\n".join(result.lines),
-                language=said.language.code,
-                understood=True,
-                intent=tool,
-                assets=[asset.urn for asset in result.assets],
-                links=[self._link(asset) for asset in dict.fromkeys(result.assets + result.mentioned)],
-                cases=result.cases,
-            )
+                again = self._answer(reworded.question[:MAX_QUESTION], scene, reworded.language)
+                answer = again.model_copy(update={"chosen_by": model}) if again.understood else answer
         if not known.index.assets:
-            answer.answer += "\n" + said.language.say("empty")
-        return answer.model_copy(update={"chosen_by": chosen_by, "warnings": warnings})
+            answer.answer += "\n" + self._languages.by_code[answer.language].say("empty")
+        return answer.model_copy(update={"warnings": warnings})
 
-    def _run(
-        self,
-        tool: Tool,
-        said: Reading,
-        known: Known,
-        question: Question,
-        case: Case | None,
-        cases: list[Case],
-    ) -> Result:
-        subject = Resolver(known.index, known.names, said).subject(tool, question, case, cases)
-        on_cases = CaseTools(known.index, said.language, self._store, cases)
-        tools = on_cases if hasattr(on_cases, tool) else CatalogTools(known.index, said.language)
-        result: Result = getattr(tools, tool)(subject)
-        return result
+    def _answer(
+        self, text: str, scene: Scene, code: str | None = None, *, names_case: bool = False
+    ) -> Answer:
+        """`code` is the answer's language, if it is not the text's."""
+        written, readings = read(text, scene.question.lang, self._languages, scene.index, scene.names)
+        language = self._languages.by_code[code] if code else written
+        first, *others = (grouped(each, written, scene.names) for each in readings)
+        with self._lock:
+            if names_case and scene.case and {each.symbol for each in first} <= _OF_A_CASE:
+                return self._run([Query(tool="why", case=scene.case.id)], language, scene)
+            try:
+                return self._run(understand(first, written, scene), language, scene)
+            except Unclear as unclear:
+                for tokens in others:
+                    with suppress(Unclear):
+                        return self._run(understand(tokens, written, scene), language, scene)
+                return _declined(unclear, first, language, scene.index)
 
-    def _catalog(self) -> Known:
+    def _run(self, queries: list[Query], language: Language, scene: Scene) -> Answer:
+        catalog = CatalogTools(scene.index, language)
+        on_cases = CaseTools(scene.index, language, self._store, scene.open_cases)
+        tools = {
+            **dict.fromkeys(("pii", "labelled", "owned_by", "unowned", "search"), catalog.matching),
+            **dict.fromkeys(("open", "verdicts", "history"), on_cases.cases),
+            "owner": catalog.owner,
+            "impact": catalog.impact,
+            "upstream": catalog.upstream,
+            "describe": catalog.describe,
+            "columns": catalog.columns,
+            "why": on_cases.why,
+            "promoted": on_cases.promoted,
+        }
+        queries = [each for at, each in enumerate(queries) if each not in queries[:at]]
+        results: list[Result] = [tools[query.tool](query) for query in queries]
+        assets = list(dict.fromkeys(asset for result in results for asset in result.assets))
+        cases = list(dict.fromkeys(case for result in results for case in result.cases))
+        mentioned = [asset for result in results for asset in result.mentioned]
+        reading = language.say(
+            "read_as", question=" ".join(as_read(each, language, scene.index) for each in queries)
+        )
+        asked = [urn for each in queries if each.tool == queries[-1].tool for urn in each.assets]
+        listed = [asset.urn for asset in assets]
+        context = Context(
+            query=queries[-1].model_copy(update={"assets": asked}),
+            listed=listed[:MAX_REMEMBERED],
+            cases=cases,
+        )
+        context.listed = context.listed if len(listed) <= MAX_REMEMBERED else []
+        return Answer(
+            answer="\n".join([reading, *(line for result in results for line in result.lines)]),
+            reading=reading,
+            context=context,
+            language=language.code,
+            understood=True,
+            intent=queries[0].tool,
+            assets=listed,
+            links=[self._link(asset) for asset in dict.fromkeys(assets + mentioned)],
+            cases=cases,
+        )
+
+    def _catalog(self, failing: set[str]) -> Known:
+        """A check that is new among the open cases means that dbt has run again."""
         with self._lock:
             known = self._known
-            if not known or not known.index.assets or time.monotonic() - known.read_at > FRESH_SECONDS:
+            old = not known or time.monotonic() - known.read_at > FRESH_SECONDS or not failing <= known.checks
+            if not known or old or not known.index.assets:
                 index, warnings = load_index(self._settings, self._store, self._options)
-                known = self._known = Known(index, Names(index), warnings, time.monotonic())
+                checks = {*failing, *index.checks}
+                checks |= {check.name for each in self._store.list(limit=RECENT) for check in each.checks}
+                known = self._known = Known(index, Names(index, checks), warnings, time.monotonic(), checks)
             return known
 
     def _link(self, asset: Asset) -> Link:
@@ -130,13 +158,9 @@ class Asker:
         return Link(urn=asset.urn, name=asset.title, type=asset.type, url=url)
 
 
-def _declined(unclear: Unclear, language: Language, index: Index) -> Answer:
+def _declined(unclear: Unclear, tokens: list[Token], language: Language, index: Index) -> Answer:
     lines = [language.say(unclear.phrase, name=unclear.name)]
     if unclear.candidates:
         lines.append(language.say("candidates", names=language.join(unclear.candidates)))
-    tables = [asset for asset in index.assets.values() if asset.kind == "table"]
-    table = max(tables, key=lambda asset: (bool(asset.owners), len(asset.columns)), default=None)
-    examples = [
-        each.format(name=table and table.name) for each in language.examples if table or "{" not in each
-    ]
+    examples = nearest(tokens, language, index)
     return Answer(answer="\n".join(lines), language=language.code, understood=False, examples=examples)

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 
 from rootcase.cases.wording import shortened
 from rootcase.connectors.datahub.context.blast_radius import column_radius
-from rootcase.connectors.datahub.graph.links import Way
+from rootcase.console.ask.feeding import feeding
 from rootcase.console.ask.index import Asset, Index
 from rootcase.console.ask.language import Language
-from rootcase.console.ask.subject import Subject, Unclear, of_kind
+from rootcase.console.ask.models import Condition, Query
+from rootcase.console.ask.nouns import of_kind
+from rootcase.console.ask.reading import Unclear
+from rootcase.console.ask.wording import subject_of
 
 MAX_LINES = 50
 MAX_NAMESAKES = 6
@@ -33,35 +36,32 @@ class CatalogTools:
     def __init__(self, index: Index, language: Language) -> None:
         self._index, self._language, self._say = index, language, language.say
 
-    def pii(self, subject: Subject) -> Result:
-        found = {a: [name for name, c in a.columns.items() if c.pii] for a in self._among(subject)}
-        return self._listing("pii", {a: names for a, names in found.items() if names or a.pii})
+    def matching(self, query: Query) -> Result:
+        among = self._index.some(query.assets) or list(self._index.assets.values())
+        found: dict[Asset, list[str]] = {}
+        for asset in of_kind(among, query.kind):
+            met = [(each, _meets(asset, each)) for each in query.conditions]
+            # What has no columns has none to mark, and is not known to be free of anything.
+            blank = not asset.columns and any(each.on == "pii" and each.negated for each in query.conditions)
+            if not blank and all((columns is None) == each.negated for each, columns in met):
+                marked = [name for _, columns in met for name in columns or ()]
+                found[asset] = list(dict.fromkeys(marked or filter(None, [query.column])))
+        if any(each.on == "pii" and each.negated for each in query.conditions):
+            return self._listing("unmarked", found)
+        if query.tool == "owned_by" and not query.conditions[0].negated:
+            return self._listing("owned_by", found, self._language.join(query.conditions[0].names))
+        return self._listing("pii" if query.tool == "pii" else "search", found)
 
-    def labelled(self, subject: Subject) -> Result:
-        wanted = set(subject.names)
-        found = {a: [n for n, c in a.columns.items() if wanted & c.labels] for a in self._among(subject)}
-        found = {a: names for a, names in found.items() if names or wanted & a.labels}
-        return self._listing("labelled", found, self._language.join(subject.names))
+    def owner(self, query: Query) -> Result:
+        assets = self._index.some(query.assets)
+        lines = [self._owners(asset) for asset in sorted(assets, key=lambda a: not a.owners)]
+        return Result(lines if len(lines) == 1 else bullets(self._language, lines), assets)
 
-    def owned_by(self, subject: Subject) -> Result:
-        found = [a for a in self._among(subject) if set(subject.names).intersection(a.owners)]
-        return self._listing("owned_by", {a: [] for a in found}, self._language.join(subject.names))
-
-    def unowned(self, subject: Subject) -> Result:
-        return self._listing("unowned", {a: [] for a in self._among(subject) if not a.owners})
-
-    def search(self, subject: Subject) -> Result:
-        return self._listing("search", {a: list(filter(None, [subject.column])) for a in subject.assets})
-
-    def owner(self, subject: Subject) -> Result:
-        lines = [self._owners(asset) for asset in sorted(subject.assets, key=lambda a: not a.owners)]
-        return Result(lines if len(lines) == 1 else bullets(self._language, lines), subject.assets)
-
-    def describe(self, subject: Subject) -> Result:
-        lines = []
-        for asset in subject.assets[:MAX_NAMESAKES]:
-            if column := asset.columns.get(subject.column or ""):
-                lines.append(f"{asset.title}: {self._column(asset, subject.column or '')}")
+    def describe(self, query: Query) -> Result:
+        assets, lines = self._index.some(query.assets), []
+        for asset in assets[:MAX_NAMESAKES]:
+            if column := asset.columns.get(query.column or ""):
+                lines.append(f"{asset.title}: {self._column(asset, query.column or '')}")
                 lines += [f"- {column.description[:MAX_DESCRIPTION]}"] if column.description else []
                 continue
             text = asset.description
@@ -71,10 +71,10 @@ class CatalogTools:
             for phrase, names in (("labels", sorted(asset.labels)), ("has_columns", list(asset.columns))):
                 if names:
                     lines.append(f"- {self._say(phrase, names=self._language.join(names, MAX_LINES))}")
-        return Result(lines + self._others(subject.assets[MAX_NAMESAKES:]), subject.assets)
+        return Result(lines + self._others(assets[MAX_NAMESAKES:]), assets)
 
-    def columns(self, subject: Subject) -> Result:
-        assets, others = _foremost(subject)
+    def columns(self, query: Query) -> Result:
+        assets, others = _foremost(self._index.some(query.assets))
         lines = []
         for asset in assets:
             phrase = "columns" if asset.columns else "no_columns"
@@ -82,39 +82,65 @@ class CatalogTools:
             lines += [f"- {self._column(asset, name)}" for name in asset.columns]
         return Result(lines + self._others(others), assets, mentioned=others)
 
-    def impact(self, subject: Subject) -> Result:
-        return self._lineage("impact", "downstream", subject)
-
-    def upstream(self, subject: Subject) -> Result:
-        return self._lineage("upstream", "upstream", subject)
-
-    def _lineage(self, phrase: str, way: Way, subject: Subject) -> Result:
-        graph, column = self._index.graph, subject.column
-        starts, others = (subject.assets, []) if column else _foremost(subject)
+    def impact(self, query: Query) -> Result:
+        graph, column = self._index.graph, query.column
+        starts, others = self._starts(query)
         entities = [asset.urn for asset in starts]
         columns: dict[str, list[str]] = {}
         if column:
-            for urn, name in graph.walk_columns([(urn, column) for urn in entities], way):
+            for urn, name in graph.walk_columns([(urn, column) for urn in entities], "downstream"):
                 columns.setdefault(urn, []).append(name)
-        if column and way == "downstream":
             hops = {u: n for start in entities for u, n in column_radius(graph, start, [column]).items()}
-            reached = sorted(hops, key=lambda urn: (hops[urn], urn))
         else:
-            reached = list(columns or graph.walk(entities, way))
-        name = self._language.join([asset.title for asset in starts], 4)
-        if column and (columns or way == "downstream"):
-            name = self._say("column_of", column=column, name=name)
-        found = self._index.some(reached)
-        if subject.kind in ("dashboard", "chart", "job") and not of_kind(starts, subject.kind):
-            found = of_kind(found, subject.kind) or found
-        result = self._listing(phrase, {a: columns.get(a.urn, []) for a in found}, name)
-        result.lines += self._others(others)
-        result.mentioned = subject.assets
+            hops = graph.walk(entities, "downstream")
+        result = self._reached("impact", query, hops, columns, starts, others)
+        if not query.kind and (tests := [t for a in starts for t in self._index.tests_reading(a, column)]):
+            read = self._say("tests", names=self._language.join(list(dict.fromkeys(tests)), MAX_LINES))
+            result.lines = [*result.lines, read] if result.assets else [read, *result.lines[1:]]
         return result
 
-    def _among(self, subject: Subject) -> list[Asset]:
-        assets = subject.assets or of_kind(list(self._index.assets.values()), subject.kind)
-        return [a for a in assets if not subject.platforms or subject.platforms.intersection(a.platforms)]
+    def upstream(self, query: Query) -> Result:
+        graph, column = self._index.graph, query.column
+        starts, others = self._starts(query)
+        entities = [asset.urn for asset in starts]
+        hops: dict[str, int] = {}
+        columns: dict[str, list[str]] = {}
+        for hop, level in enumerate(feeding(graph, [(urn, column) for urn in entities]) if column else (), 1):
+            for urn, name in level:
+                hops.setdefault(urn, hop)
+                columns.setdefault(urn, []).append(name)
+        every = [(asset.urn, name) for asset in starts for name in asset.columns]
+        if column and (hops or graph.walk_columns(every, "upstream", 1)):
+            return self._reached("upstream", query, hops, columns, starts, others)
+        whole = query.model_copy(update={"column": None})
+        result = self._reached("upstream", whole, graph.walk(entities, "upstream"), {}, starts, others)
+        result.lines[:0] = [self._say("no_column_lineage")] if column and result.assets else []
+        return result
+
+    def _starts(self, query: Query) -> tuple[list[Asset], list[Asset]]:
+        assets = self._index.some(query.assets)
+        return (assets, []) if query.column else _foremost(assets)
+
+    def _reached(
+        self,
+        phrase: str,
+        query: Query,
+        hops: dict[str, int],
+        columns: dict[str, list[str]],
+        starts: list[Asset],
+        others: list[Asset],
+    ) -> Result:
+        near = sorted(
+            (urn for urn in hops if hops[urn] == 1 or not query.direct), key=lambda urn: (hops[urn], urn)
+        )
+        found = {a: columns.get(a.urn, []) for a in of_kind(self._index.some(near), query.kind)}
+        name = subject_of(
+            query.model_copy(update={"assets": [a.urn for a in starts]}), self._language, self._index
+        )
+        result = self._listing("search" if query.kind and not found else phrase, found, name)
+        result.lines += self._others(others)
+        result.mentioned = [*starts, *others]
+        return result
 
     def _listing(self, phrase: str, found: dict[Asset, list[str]], name: str = "") -> Result:
         if not found:
@@ -137,10 +163,24 @@ class CatalogTools:
         return [self._say("others", names=self._language.join([a.title for a in others]))] if others else []
 
 
-def _foremost(subject: Subject) -> tuple[list[Asset], list[Asset]]:
+def _meets(asset: Asset, condition: Condition) -> list[str] | None:
+    """None if it does not, and else the columns by which it does."""
+    wanted = set(condition.names)
+    if condition.on in ("pii", "label"):
+        pii = condition.on == "pii"
+        columns = [
+            name for name, each in asset.columns.items() if (each.pii if pii else wanted & each.labels)
+        ]
+        return columns if columns or (asset.pii if pii else wanted & asset.labels) else None
+    held = {"schema": asset.schemas, "platform": asset.platforms}.get(condition.on, asset.owners)
+    return [] if (wanted.intersection(held) if wanted else held) else None
+
+
+def _foremost(assets: list[Asset]) -> tuple[list[Asset], list[Asset]]:
     """Of a table's copies on several platforms, the one that dbt has. The others are named beside it."""
-    in_dbt = [asset for asset in subject.assets if "dbt" in asset.platforms]
-    chosen = in_dbt if len(in_dbt) == 1 else subject.assets
+    in_dbt = [asset for asset in assets if "dbt" in asset.platforms]
+    copies = len({asset.name.rpartition(".")[2].lower() for asset in assets}) == 1
+    chosen = in_dbt if len(in_dbt) == 1 and copies else assets
     if len(chosen) > MAX_NAMESAKES:
         raise Unclear("which_asset", candidates=[asset.title for asset in chosen])
-    return chosen, [asset for asset in subject.assets if asset not in chosen]
+    return chosen, [asset for asset in assets if asset not in chosen]

@@ -1,12 +1,14 @@
 """The read-only tools on cases. A cause is quoted as the case has it, and never inferred."""
 
-from rootcase.cases.models.case import Case
+from rootcase.cases.models.case import OPEN, Case
 from rootcase.cases.store import Store
 from rootcase.cases.wording import label, origin
 from rootcase.console.ask.index import Index
 from rootcase.console.ask.language import Language
-from rootcase.console.ask.subject import Subject, touched
+from rootcase.console.ask.models import Query
+from rootcase.console.ask.subject import touched
 from rootcase.console.ask.tools import MAX_LINES, Result, bullets
+from rootcase.console.ask.wording import subject_of
 
 MAX_HISTORY = 2000
 
@@ -16,36 +18,48 @@ class CaseTools:
         self._index, self._language, self._say = index, language, language.say
         self._store, self._open = store, open_cases
 
-    def why(self, subject: Subject) -> Result:
-        if not subject.assets:
-            return self._listing("open", [subject.case] if subject.case else self._open, subject)
-        cases = self._on(self._open, subject)
-        reached = {asset for case in cases for asset in touched(self._index, case)}
-        affected = [asset for asset in subject.assets if asset in reached] or subject.assets
-        result = self._listing("why", cases, Subject(affected))
-        result.assets = list(dict.fromkeys(result.assets + affected))
+    def why(self, query: Query) -> Result:
+        if query.case:
+            return self._listing("cases", [self._store.get(query.case)], query)
+        cases, assets = self._on(self._open, query), self._index.some(query.assets)
+        last = self._last_run(query) if query.failed or query.check else []
+        if last and not query.check:  # What only reaches it is the cause of another check's failure.
+            cases = [
+                case
+                for case in cases
+                if any(set(assets) & set(self._index.some(c.assets)) for c in case.checks)
+            ]
+        if not cases and (last or query.check):
+            name = subject_of(query, self._language, self._index)
+            return Result([*last, self._say("no_check", name=name)], assets)
+        result = self._listing("why" if assets or query.check else "open", cases, query)
+        result.assets = list(dict.fromkeys(result.assets + assets))
+        result.lines[:0] = last
         return result
 
-    def open(self, subject: Subject) -> Result:
-        return self._listing("why" if subject.assets else "open", self._on(self._open, subject), subject)
+    def _last_run(self, query: Query) -> list[str]:
+        index = self._index
+        nodes = {index.graph.node_id(asset.urn): asset.title for asset in index.some(query.assets)}
+        nodes |= {test.id: name for name, test in index.checks.items() if name == query.check}
+        ran = ((name, index.results[node]) for node, name in nodes.items() if node in index.results)
+        return [self._say(f"run_{result.status}", name=name) for name, result in ran]
 
-    def verdicts(self, subject: Subject) -> Result:
-        waiting = [case for case in self._open if case.status == "awaiting_verdict"]
-        return self._listing("verdicts", self._on(waiting, subject), subject)
-
-    def history(self, subject: Subject) -> Result:
-        cases = self._store.list(limit=MAX_HISTORY)
-        result = self._listing("history" if subject.assets else "cases", self._on(cases, subject), subject)
-        result.assets = list(dict.fromkeys(subject.assets + result.assets))
-        if len(cases) == MAX_HISTORY:
+    def cases(self, query: Query) -> Result:
+        waiting = set(query.statuses) <= set(OPEN)
+        cases = self._open if waiting else self._store.list(query.statuses, limit=MAX_HISTORY)
+        found = self._on([case for case in cases if case.status in query.statuses], query)
+        result = self._listing("cases", found, query)
+        result.assets = list(dict.fromkeys(self._index.some(query.assets) + result.assets))
+        if not waiting and len(cases) == MAX_HISTORY:
             result.lines.append(self._say("latest", n=MAX_HISTORY))
         return result
 
-    def promoted(self, subject: Subject) -> Result:
+    def promoted(self, query: Query) -> Result:
+        assets = self._index.some(query.assets)
         found = [
             each
             for each in self._store.promotions()
-            if not subject.assets or self._index.get(each.invariant.asset) in subject.assets
+            if not assets or self._index.get(each.invariant.asset) in assets
         ]
         if not found:
             return Result([self._say("no_promoted")])
@@ -56,10 +70,12 @@ class CaseTools:
             list(dict.fromkeys(each.case_id for each in found)),
         )
 
-    def _on(self, cases: list[Case], subject: Subject) -> list[Case]:
-        if not subject.assets:
+    def _on(self, cases: list[Case], query: Query) -> list[Case]:
+        if query.check:
+            return [case for case in cases if any(check.name == query.check for check in case.checks)]
+        if not query.assets:
             return cases
-        wanted = set(subject.assets)
+        wanted = set(self._index.some(query.assets))
         above = self._index.some(self._index.graph.walk([asset.urn for asset in wanted], "upstream"))
 
         def reaches(case: Case) -> bool:
@@ -69,25 +85,29 @@ class CaseTools:
 
         return list(filter(reaches, cases))
 
-    def _listing(self, phrase: str, cases: list[Case], subject: Subject) -> Result:
-        name = self._language.join([asset.title for asset in subject.assets], 4)
+    def _listing(self, phrase: str, cases: list[Case], query: Query) -> Result:
+        name = subject_of(query, self._language, self._index)
         if not cases:
             return Result([self._say(f"no_{phrase}", name=name)])
         shown = cases[:MAX_LINES]
         places = [
             [c.asset for c in case.causes] or [a for c in case.checks for a in c.assets] for case in shown
         ]
-        lines = bullets(self._language, [self._line(case) for case in cases])
+        lines = bullets(self._language, [self._line(case, query.check) for case in cases])
         return Result(
             [self._say(phrase, n=len(cases), name=name), *lines],
             self._index.some(asset for each in places for asset in each),
             [case.id for case in shown],
         )
 
-    def _line(self, case: Case) -> str:
+    def _line(self, case: Case, check: str | None) -> str:
+        """A case's checks may have different causes."""
+        others = {each.id for each in case.checks if check and each.name != check}
         causes = [
-            self._say(cause.grade, origin=origin(cause), summary=cause.summary) for cause in case.causes
+            self._say(cause.grade, origin=origin(cause), summary=cause.summary)
+            for cause in case.causes
+            if (ends := {*cause.path[-1:], *(each.check for each in cause.replays)}) - others or not ends
         ]
-        checks = self._language.join([check.name for check in case.checks], 3)
+        checks = check or self._language.join([each.name for each in case.checks], 3)
         found = " ".join(causes) or self._say("unexplained", checks=checks)
         return f"{case.id} ({case.opened_at:%Y-%m-%d}, {self._say(case.status)}): {found}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 _QUOTED = re.compile(r"`[^`]+`|\"[^\"]+\"|“[^”]+”|«[^»]+»|„[^“]+“|「[^」]+」")
+_PAUSES = {"stop": set("?!.。;\n"), "comma": set(",、:—(&/")}
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Word:
     joint: str = ""
     """`_` or `.` when that alone ties it to the word before."""
     quoted: bool = False
+    pause: str = ""
+    """`stop` after a sentence, and `comma` after a lesser pause."""
 
 
 def fold(text: str) -> str:
@@ -32,7 +35,8 @@ def split(text: str) -> list[Word]:
     for found in _WORD.finditer(text):
         between = text[end : found.start()].replace("__", "_")
         joint = between if words and between in ("_", ".") else ""
-        words.append(Word(found[0], joint, any(found.start() in quote for quote in quotes)))
+        pause = next((name for name, marks in _PAUSES.items() if not joint and marks & set(between)), "")
+        words.append(Word(found[0], joint, any(found.start() in quote for quote in quotes), pause))
         end = found.end()
     return words
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ask_questions.grocer import ASSETS, INCIDENTS, OPEN, OWNERS, above, below
 
 PERSONAL = ("pii", "personal", "personnel", "personenbezogen", "个人", "敏感")
+TABLES = [asset for asset in ASSETS.values() if not asset.shows]
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,14 @@ def pii(scope=""):
     return Label({asset.name for asset in inside if asset.pii}, says=PERSONAL)
 
 
-def owner(name):
-    own = ASSETS[name].owner
-    return Label({name}, says=(own,), never_says=tuple(other for other in OWNERS if other != own))
+def no_pii(scope=""):
+    inside = [asset for asset in TABLES if scope in ("", asset.domain, asset.schema)]
+    return Label({asset.name for asset in inside if not asset.pii}, says=PERSONAL)
+
+
+def owner(names):
+    own = {ASSETS[name].owner for name in names.split(", ")} - {None}
+    return Label(set(names.split(", ")), says=tuple(own), never_says=tuple(set(OWNERS) - own))
 
 
 def owned(team):
@@ -72,6 +78,23 @@ def still_open(status=""):
     return Label(allowed=_reach(found), cases={each.id for each in found})
 
 
+def cases(statuses):
+    found = [each for each in INCIDENTS if each.status in statuses.split(", ")]
+    return Label(allowed=_reach(found), cases={each.id for each in found})
+
+
+def why_check(name):
+    found = [each for each in INCIDENTS if each.check == name]
+    return Label(
+        allowed=_reach(found), cases={e.id for e in found if e in OPEN}, allowed_cases={e.id for e in found}
+    )
+
+
+def dashboards(target):
+    reached = breaks(target)
+    return Label({name for name in reached.assets if ASSETS[name].shows}, reached.allowed)
+
+
 def find(names):
     """`a, b / c` demands a and b, and allows c."""
     demanded, _, allowed = names.partition(" / ")
@@ -92,9 +115,23 @@ KINDS = {
     "open": still_open,
     "find": find,
     "none": neither,
+    "no-pii": no_pii,
+    "tables-owned": lambda team: Label({asset.name for asset in TABLES if asset.owner == team}),
+    "tables-not-owned": lambda team: Label({asset.name for asset in TABLES if asset.owner != team}),
+    "unowned": lambda: Label({asset.name for asset in ASSETS.values() if not asset.owner}),
+    "dashboards": dashboards,
+    "why-check": why_check,
+    "cases": cases,
+    "columns": lambda name: Label({name}, says=tuple(ASSETS[name].columns)[-1:]),
 }
 
 
 def label(text):
+    if " + " in text:
+        a, b = map(label, text.split(" + ", 1))
+        sets = ("assets", "allowed", "cases", "allowed_cases")
+        return Label(*(getattr(a, each) | getattr(b, each) for each in sets), says=a.says or b.says)
     kind, _, about = text.partition(" ")
+    if kind in ("from", "breaks", "dashboards", "why", "columns") and ", " in about:
+        return label(" + ".join(f"{kind} {each}" for each in about.split(", ")))
     return KINDS[kind](about) if about else KINDS[kind]()

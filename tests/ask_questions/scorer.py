@@ -18,12 +18,14 @@ class Question:
     viewing: str = ""
     """The `table` or `table.column` that is on screen, for a question that says "this"."""
 
-    @property
-    def request(self):
-        """The body of `POST /api/ask`. It has no `lang`: Ask must tell the language by itself."""
+    def answer(self, ask):
+        """A follow-up comes after `>>`. No `lang` is sent: Ask must tell the language by itself."""
         name, _, column = self.viewing.partition(".")
-        body = {"text": self.text, "asset": name and ASSETS[name].urn, "column": column}
-        return {key: value for key, value in body.items() if value}
+        body = {"asset": name and ASSETS[name].urn, "column": column}
+        for text in self.text.split(" >> "):
+            answer = ask({key: value for key, value in body.items() if value} | {"text": text})
+            body["context"] = answer["context"] or body.get("context")
+        return answer
 
 
 def questions(name):
@@ -53,6 +55,12 @@ def faults(question, answer):
 
 
 def misses(name, ask):
-    """`ask` takes a request's body, and returns the response's."""
-    marked = ((question, faults(question, ask(question.request))) for question in questions(name))
-    return {question: found for question, found in marked if found}
+    """The wrong answers, and the questions declined. `ask` maps a request's body to the response's."""
+    wrong, declined = {}, {}
+    for question in questions(name):
+        if found := faults(question, answer := question.answer(ask)):
+            first = answer["answer"].splitlines()[0]
+            (wrong if answer["understood"] else declined)[question] = (
+                (first, found) if answer["understood"] else first
+            )
+    return wrong, declined

@@ -1,16 +1,14 @@
 """Holds Ask's score on both sets, and shows that the scorer fails lazy answers."""
 
-from collections import Counter
-
 import pytest
 
 from ask_questions.grocer import ASSETS, INCIDENTS, OWNERS
 from ask_questions.scorer import LANGUAGES, faults, misses, questions
 from ask_questions.stored import asking
 
-SETS = ("one", "two")
+SETS = ("one", "two", "three", "practice")
 # They ask for a team's tables, and their labels also demand its dashboard. Scored labels stay as they are.
-KNOWN = {"one": {"que tablas son de People Ops", "Welche Tabellen gehören Fleet Analytics?"}, "two": set()}
+KNOWN = {"que tablas son de People Ops", "Welche Tabellen gehören Fleet Analytics?"}
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +17,11 @@ def ask(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_ask_keeps_its_score(ask, name):
-    assert Counter(question.language for question in questions(name)) == dict.fromkeys(LANGUAGES, 25)
-    assert {q.text: found for q, found in misses(name, ask).items() if q.text not in KNOWN[name]} == {}
+def test_ask_is_never_wrong_and_seldom_declines(ask, name):
+    assert {question.language for question in questions(name)} == set(LANGUAGES)
+    wrong, declined = misses(name, ask)
+    assert {q.text: found for q, found in wrong.items() if q.text not in KNOWN} == {}
+    assert len(declined) <= len(questions(name)) / 10
 
 
 @pytest.mark.parametrize("name", SETS)

@@ -72,10 +72,23 @@ def ask(folder):
         ("woh owns revnue", "en", "owner", {REVENUE}),
         ("what does the finance team own?", "en", "owned_by", {REVENUE}),
         ("Why is the dashboard stale?", "en", "why", {RAW, REPORT}),
-        ("why is totals_match failing", "en", "why", {RAW, REVENUE}),
+        ("why is totals_match failing", "en", "why", {RAW}),
         ("What breaks if I drop this column?", "en", "impact", BELOW),
         ("what does staged feed?", "en", "impact", BELOW - {STAGED}),
         ("what is staged built on", "en", "upstream", {RAW}),
+        ("What is derived from staged?", "en", "impact", BELOW - {STAGED}),
+        ("What is staged built from?", "en", "upstream", {RAW}),
+        ("¿Qué tablas usa staged?", "es", "upstream", {RAW}),
+        ("¿Qué tablas usan staged?", "es", "impact", BELOW - {STAGED}),
+        ("Quelles tables utilise staged ?", "fr", "upstream", {RAW}),
+        ("Welche Tabellen verwendet staged?", "de", "upstream", {RAW}),
+        ("staged使用哪些表", "zh-Hans", "upstream", {RAW}),
+        ("staged被哪些表使用", "zh-Hans", "impact", BELOW - {STAGED}),
+        ("Which tables hold no personal data?", "en", "pii", {RAW}),
+        ("Which cases were dismissed?", "en", "history", set()),
+        ("Which cases were resolved?", "en", "history", {CUSTOMERS}),
+        ("who owns revenue and staged", "en", "owner", {REVENUE, STAGED}),
+        ("Who owns revenue, and what depends on it?", "en", "owner", {REVENUE, REPORT}),
         ("what does the email column of customers mean", "en", "describe", {CUSTOMERS}),
         ("which dashboards use raw.orders", "en", "impact", {REPORT}),
         ("which assertions were promoted", "en", "promoted", {RAW}),
@@ -99,11 +112,17 @@ def test_common_questions_are_answered_in_their_language(ask, text, language, in
     ("text", "said"),
     [
         ("", "did not understand"),
-        ("what is the weather in Paris", "did not understand"),
+        ("what is the weather in Paris", "will not guess"),
         ("drop the customers table", "only reads"),
         ("请删除customers", "只能查询"),
         ("who owns customers_archive", "Did you mean: customers"),
         ("who owns the customer churn table", "nothing called"),
+        ("who owns revenue and unicorns", "will not guess"),
+        ("does revenue depend on staged", "did not understand"),
+        ("what does not depend on staged", "did not understand"),
+        ("which cases were opened on Tuesday", "will not guess"),
+        ("who owns revenue and how large is it", "will not guess"),
+        ("Was nutzt staged?", "Das kann die Quellen meinen"),
         ("what breaks if I drop customers.phone", "nothing called"),
         ("why is the unicorn dashboard stale", "nothing called"),
     ],
@@ -124,29 +143,46 @@ def test_a_cause_is_stated_only_for_what_the_case_reaches(ask):
     assert ask("why is customers wrong").cases == []
 
 
-def test_every_language_has_every_phrase_and_understands_its_examples(ask):
+def test_every_language_has_every_phrase_and_understands_its_own_questions(ask):
     def blanks(language):
         return {k: {part[1] for part in Formatter().parse(v)} - {None} for k, v in language.phrases.items()}
 
     languages = Languages().by_code
     for code, language in languages.items():
         assert blanks(language) == blanks(languages["en"])
-        answers = [ask(example.format(name="staged")) for example in language.examples]
-        assert [(each.language, each.intent) for each in answers] == [
-            (code, intent) for intent in ("pii", "why", "owner", "impact", "verdicts")
-        ]
+        for intent, form in language.questions.items():
+            answer = ask(form.format(name="staged"))
+            assert (answer.language, answer.intent) == (code, intent.replace("failed", "why")), form
 
 
-def test_a_model_picks_the_tool_and_the_rules_stand_in(folder):
-    picks = [{"tool": "owner", "subject": "revenue", "language": "en"}, {"tool": "run_sql"}]
-    with FakeAnthropic(answer=lambda _: picks.pop(0)) as api:
+def test_a_follow_up_is_about_the_last_answer_and_not_the_open_case(ask):
+    def after(first, then):
+        return ask(then, context=ask(first, case="c1").context, case="c1").assets
+
+    assert after("What depends on revenue?", "Who owns that?") == [urn(REPORT)]
+    assert after("What depends on revenue?", "Who owns it?") == [urn(REVENUE)]
+    assert after("What depends on revenue?", "and joined?") == [urn(REVENUE), urn(REPORT)]
+    assert after("What feeds revenue?", "Which of those hold PII?") == [urn(CUSTOMERS)]
+
+
+def test_a_question_that_is_declined_gets_the_nearest_ones(ask):
+    assert ask("what nourishes staged downstream").examples[:2] == [
+        "What depends on staged?",
+        "What feeds staged?",
+    ]
+
+
+def test_a_model_only_rewords_what_the_rules_cannot_read(folder):
+    replies = [{"question": text, "language": "en"} for text in ("Who owns revenue?", "Who sold revenue?")]
+    with FakeAnthropic(answer=lambda _: replies.pop(0)) as api:
         asker = asker_of(folder, api.env)
-        picked = asker.ask(Question(text="whom do I bother re revenue, asks jo@example.com"))
         ruled = asker.ask(Question(text="who owns revenue"))
-    assert "owned by finance" in picked.answer and picked.chosen_by != "rules"
+        reworded, unread = (
+            asker.ask(Question(text="whom do I bother re revenue, asks jo@example.com")) for _ in "12"
+        )
+    assert (ruled.chosen_by, len(api.requests), unread.understood) == ("rules", 2, False)
+    assert (reworded.answer, reworded.chosen_by) == (ruled.answer, "claude-sonnet-5-6")
     assert "jo@example.com" not in json.dumps(api.requests)
-    assert (ruled.answer, ruled.chosen_by) == (picked.answer, "rules")
-    assert "stood in" in ruled.warnings[0]
 
 
 def test_the_route_links_assets_and_bounds_the_question(folder):
@@ -161,7 +197,10 @@ def test_the_route_links_assets_and_bounds_the_question(folder):
 
 def test_the_subject_of_a_lineage_answer_is_linked_but_not_counted(ask):
     answer = ask("what depends on revenue")
-    assert answer.answer.splitlines()[0] == "Assets that depend on revenue, 1 in all:"
+    assert answer.answer.splitlines()[:2] == [
+        "Read as: What depends on revenue?",
+        "Assets that depend on revenue, 1 in all:",
+    ]
     assert answer.assets == [urn(REPORT)]
     assert [link.urn for link in answer.links] == [urn(REPORT), urn(REVENUE)]
 
