@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rootcase.cases.models.case import OPEN
-from rootcase.console.ask.conditions import amended, condition_of, conditions, listed
+from rootcase.console.ask.conditions import amended, condition_of, conditions, is_place, listed
 from rootcase.console.ask.direction import OTHER, Sentence
 from rootcase.console.ask.language import Language
 from rootcase.console.ask.models import Query, Tool
@@ -116,7 +116,7 @@ class Clause:
         allowed = ("if", "fine", "without", "column", "check", "direct", "as", "lineage", "reverse", "team")
         if not self._is(needed, *KINDS, *events, *allowed):
             return []
-        if any(condition_of(name) or not (assets_of(name) or name.meaning.columns) for name in self._names):
+        if not all(map(_may_be_asset, self._names)):
             return []
         if self._has("column") and any(name.meaning.assets and not name.column for name in self._names):
             return []  # Which of the table's columns?
@@ -169,9 +169,11 @@ class Clause:
         reason = () if self._has("and") else ("trouble", "fails", "stale", "case", "if")
         if not self._is(["owner"], *KINDS, "team", "column", *reason):
             return []
-        assets = [name for name in self._names if name.meaning.assets or not name.meaning.owners]
+        # `Does finance own X?` names an owner, and `Who owns payroll?` an asset, though a team is so named.
+        asks = self._has("who", "whom") or (len(self._names) > 1 and self._has(*_JOINTS))
+        assets = [name for name in self._names if asks or name.meaning.assets or not name.meaning.owners]
         lists = self._is_plural(*KINDS) or (self._kind and not self._has("who", "whom", *PRONOUNS))
-        if any(map(condition_of, assets)) or (not assets and (self._names or lists)):
+        if not all(map(_may_be_asset, assets)) or (not assets and (self._names or lists)):
             return []
         if (
             not (assets or self._has(*PRONOUNS))
@@ -251,4 +253,13 @@ class Clause:
         if not assets and self._has("find"):
             assets = self._scene.names.about(word.text, widely=True)
         found = [asset.urn for asset in of_kind(assets, self._kind)]
-        return [Query(tool="search", assets=found, column=column)] if found else []
+        return (
+            [Query(tool="search", assets=found, column=column, kind=self._kind, words=word.text)]
+            if found
+            else []
+        )
+
+
+def _may_be_asset(name: Token) -> bool:
+    condition = condition_of(name)
+    return bool(assets_of(name) or name.meaning.columns) and not (condition and is_place(condition))

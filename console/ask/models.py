@@ -35,6 +35,8 @@ class Query(BaseModel):
     """Of the assets that are asked for."""
     conditions: list[Condition] = Field([], max_length=10)
     statuses: list[Status] = []
+    words: str = ""
+    """What was searched for."""
     direct: bool = False
     failed: bool = False
     """Whether it asks why something failed, and not why it is wrong or late."""

@@ -48,9 +48,11 @@ class CatalogTools:
                 found[asset] = list(dict.fromkeys(marked or filter(None, [query.column])))
         if any(each.on == "pii" and each.negated for each in query.conditions):
             return self._listing("unmarked", found)
-        if query.tool == "owned_by" and not query.conditions[0].negated:
+        if query.tool == "owned_by" and found and not query.conditions[0].negated:
             return self._listing("owned_by", found, self._language.join(query.conditions[0].names))
-        return self._listing("pii" if query.tool == "pii" else "search", found)
+        return self._listing(
+            "pii" if query.tool == "pii" and (found or len(query.conditions) == 1) else "search", found
+        )
 
     def owner(self, query: Query) -> Result:
         assets = self._index.some(query.assets)

@@ -46,7 +46,9 @@ def as_read(query: Query, language: Language, index: Index) -> str:
             for each in query.conditions
         ]
         notes += [" / ".join(map(say, query.statuses))] if query.statuses else []
-        notes += [say("about", name=name)] if name else []
+        notes += (
+            [say("with_words", name=query.words) if query.words else say("about", name=name)] if name else []
+        )
         return language.join(notes) + say("stop")
     notes += [say("direct")] if query.direct else []
     asked = language.questions["failed" if query.failed else query.tool].format(name=name)

@@ -118,6 +118,7 @@ def test_common_questions_are_answered_in_their_language(ask, text, language, in
         ("who owns customers_archive", "Did you mean: customers"),
         ("who owns the customer churn table", "nothing called"),
         ("who owns revenue and unicorns", "will not guess"),
+        ("who owns finance and staged", "did not understand"),
         ("does revenue depend on staged", "did not understand"),
         ("what does not depend on staged", "did not understand"),
         ("which cases were opened on Tuesday", "will not guess"),
