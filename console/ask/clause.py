@@ -197,7 +197,10 @@ class Clause:
         if vague or not (found := conditions(self._tokens)):
             return []
         by_column = any(each.on in ("pii", "label") and not each.negated for each in found)
-        asks_who = self._has("who", "whom") and any(each.on == "owned" and not each.negated for each in found)
+        owning = any(each.on == "owned" and not each.negated for each in found)
+        asks_who = self._has("who", "whom") and (
+            owning or (self._has("owner") and (named or self._language.fixed_order))
+        )
         if asks_who or (self._has("column") and not by_column):
             return []
         last, first = self._last, found[0]
