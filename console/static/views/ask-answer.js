@@ -65,11 +65,11 @@ function answer(reply, suggest) {
 /** To the asset in DataHub. The embedded catalog has no pages, so there the link asks what is known of it. */
 function assetLink({ urn, name, url }, suggest) {
   if (safeUrl(url)) return h("a", { class: "mono", title: urn, href: url, target: "_blank", rel: "noopener noreferrer" }, name, icon("external"));
-  const q = t("ask.describe", { name });
+  const q = t("ask.describe", { name: urn });
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    suggest(q);
+    suggest(t("ask.describe", { name }), q);
   };
   return h("a", { class: "mono", title: urn, href: `#/ask?${new URLSearchParams({ q })}`, onclick }, name);
 }

@@ -12,9 +12,9 @@ export const turns = [];
 export const conversation = new EventTarget();
 let answered = Promise.resolve();
 
-/** `about` has the asset, column or case that the question is asked of. */
-export function ask(text, about) {
-  turns.unshift({ text, about });
+/** `about` has the asset, column or case that the question is asked of. `text` is shown, and `exact` is sent. */
+export function ask(text, about, exact = text) {
+  turns.unshift({ text, about, exact });
   turns.splice(MAX_KEPT);
   send(turns[0]);
 }
@@ -35,7 +35,7 @@ export function clear() {
 async function answer(turn) {
   const context = turns.slice(turns.indexOf(turn)).find(({ reply }) => reply?.context)?.reply.context;
   try {
-    turn.reply = await post("/api/ask", { text: turn.text, lang: language(), ...turn.about, context });
+    turn.reply = await post("/api/ask", { text: turn.exact, lang: language(), ...turn.about, context });
   } catch (error) {
     turn.error = error;
   }

@@ -21,9 +21,10 @@ export function mount(root, params, kept) {
   const clearButton = h("button", { class: "btn small ghost ask-clear", type: "button", onclick: startOver }, t("ask.clear"));
   let cards = new Map();
 
-  function suggest(text) {
-    input.value = text;
+  function suggest(text, exact) {
     input.focus();
+    if (exact) return ask(text, about, exact);
+    input.value = text;
     const blank = text.indexOf(BLANK);
     if (blank < 0) form.requestSubmit();
     else input.setSelectionRange(blank, blank + 1);
