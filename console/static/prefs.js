@@ -8,6 +8,16 @@ export function recall(name) {
   }
 }
 
+/** Drops what belongs to the person: their name, and what the views hold for this tab. */
+export function forgetPerson() {
+  try {
+    localStorage.removeItem("rootcase.name");
+    sessionStorage.clear();
+  } catch {
+    // Nothing was stored.
+  }
+}
+
 export function remember(name, value) {
   try {
     localStorage.setItem(`rootcase.${name}`, value);

@@ -3,6 +3,7 @@
 import { post, remove } from "./api.js";
 import { fill, h } from "./dom.js";
 import { t } from "./i18n.js";
+import { forgetPerson } from "./prefs.js";
 import { errorNotice } from "./ui.js";
 
 const otherTabs = new BroadcastChannel("rootcase.sign-out");
@@ -25,6 +26,7 @@ export async function signOut() {
 
 /** A tab holds answers, drafts and a stream that was let in earlier. None may pass to the next person. */
 function forget() {
+  forgetPerson();
   location.reload();
 }
 

@@ -91,22 +91,29 @@ def test_a_recording_must_be_whole_and_stays_through_a_change_of_language_on_a_p
         expect(page.locator(".tape")).to_have_count(2)
 
 
-def test_a_conversation_stays_through_a_change_of_language_until_it_is_cleared(page, tmp_path):
+def test_a_conversation_stays_through_a_change_of_language_and_is_referred_to_until_cleared(page, tmp_path):
     app, store = reading_app(tmp_path)
     fill_catalog(open_catalog(load_settings(tmp_path, {}), store))
     held = []
     with served(app) as url:
-        page.goto(f"{url}/#/ask?q=Who+owns+payroll%3F")
+        page.goto(f"{url}/#/ask?q=What+feeds+costs%3F")
         page.route("**/api/ask", lambda route: held.append(route), times=1)
         page.get_by_label("Your question").press("Enter")
         page.get_by_label("Your question").fill("half a question")
         choose_language(page, "fr")
         expect(page.locator("[data-search]")).to_have_value("half a question")
         held[0].continue_()
-        expect(page.locator(".ask-answer")).to_contain_text("people-ops")
+        expect(page.locator(".ask-answer")).to_contain_text("payroll")
+        reading = page.locator(".ask-reading")
+        expect(reading).to_contain_text("costs")
+        expect(page.locator(".ask-answer")).not_to_contain_text(reading.inner_text())
+
+        expect(ask(page, "Bake a cake").locator(".ask-example").first).to_be_visible()
+        expect(ask(page, "Who owns that?").locator(".ask-answer")).to_contain_text("people-ops")
 
         page.locator(".ask-clear").click()
         expect(page.locator("article")).to_have_count(0)
+        expect(ask(page, "Who owns that?").locator(".ask-answer")).not_to_contain_text("people-ops")
 
 
 def test_signing_out_ends_the_session_in_every_tab(page, tmp_path):
@@ -117,8 +124,8 @@ def test_signing_out_ends_the_session_in_every_tab(page, tmp_path):
     with served(app) as url:
         page.goto(f"{url}/#token={TOKEN}/ask")
         expect(ask(page, "Which incidents are open?")).to_contain_text("c0ffee12")
-        other.goto(url)
-        expect(other.locator("[data-row]")).to_have_count(1)
+        other.goto(f"{url}/#/case/c0ffee12")
+        other.locator(".panel-verdict textarea").fill("half a reason")
 
         page.route("**/api/session", lambda route: route.abort(), times=1)
         sign_out.click()
@@ -135,3 +142,5 @@ def test_signing_out_ends_the_session_in_every_tab(page, tmp_path):
         page.keyboard.press("Enter")
         expect(page.locator(".ask-box")).to_be_visible()
         expect(page.locator("article")).to_have_count(0)
+        other.reload()
+        expect(other.locator(".panel-verdict textarea")).to_have_value("")
