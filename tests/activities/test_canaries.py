@@ -6,6 +6,8 @@ import stat
 
 import pytest
 
+from rootcase.cases.store import open_store
+from rootcase.config.settings import load_settings
 from support.cli import rootcase
 from support.fake_anthropic import FakeAnthropic, case_in, honest
 from support.fake_github import FakeGitHub
@@ -105,6 +107,8 @@ def mark(orders, line):
 def test_a_mark_reaches_what_is_stored_with_no_dbt_run(orders, named_case):
     (case,) = named_case("investigate", "--json", expect=1).json["incidents"]
     assert "quux" in named_case("show", case["id"], "--json").stdout
+    stored = open_store(load_settings(orders.root, {})).get(case["id"])
+    assert "quux" in stored.causes[0].contrast.model_dump_json()
     mark(orders, "{name: c9, config: {tags: [pii]}}")
     shown = named_case("show", case["id"], "--json")
     assert "quux" not in shown.stdout and shown.json["causes"][0]["rows"] == 9

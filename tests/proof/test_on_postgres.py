@@ -101,6 +101,7 @@ def test_evidence_patches_and_assertions(pg_shop):
     with pg_shop.dbt.session() as session:
         evidence = collect(session, pg_shop.failing()[0])
         assert evidence.failing_rows == cause.rows and {row[1] for row in evidence.sample} == {"[masked]"}
+        assert cause.contrast.faulty[0][1:] == cause.contrast.sound[0][1:]
         assert len(pg_shop.sql(for_project(cause.repair_sql[cause.asset], session))) == 55 * 40
 
         orders = "source.shop.raw.orders"
