@@ -111,7 +111,7 @@ def pull(case: Case, cause: Cause, remedy: Remedy, issue: int) -> Iterator[str]:
         _field("Patch", f"{remedy.title.rstrip('.')}. {remedy.detail}"),
         _field("Cause", cause.summary),
         *_grounds(cause),
-        "**This only contains the fault.** The source's owner still has to correct it."
+        "**This is a workaround.** The source's owner still has to correct it."
         if remedy.contains_only
         else "",
         "### Replay",
@@ -151,7 +151,7 @@ def _effects(remedy: Remedy) -> Iterator[str]:
 def _remedy(remedy: Remedy) -> str:
     kind = "Tested patch" if remedy.is_fix else "Suggested"
     command = f" Run {code(remedy.command)}." if remedy.command else ""
-    contains = " It only contains the fault, which is the source owner's." if remedy.contains_only else ""
+    contains = " It is a workaround: the source stays wrong." if remedy.contains_only else ""
     effects = f" Also changes: {prose(' '.join(remedy.effects))}" if remedy.effects else ""
     return f"{kind}: {prose(remedy.title.rstrip('.'))}.{command}{contains}{effects}"
 

@@ -212,7 +212,7 @@ def _remedy(case: Case) -> list[str]:
         clip(remedy.title, MAX_LINE),
         f"Its patch cleared the check in replay: rootcase fix {case.id}" if remedy.is_fix else "",
         *first([clip(f"Also changes: {effect}", MAX_LINE) for effect in remedy.effects], MAX_EFFECTS),
-        "It only contains the fault, which the source's owner must correct." if remedy.contains_only else "",
+        "It is a workaround: the source's owner must correct the fault." if remedy.contains_only else "",
         *(
             clip(f"Untested draft: {each.sql or f'rootcase fix {case.id} --remedy {each.id}'}", MAX_LINE)
             for each in drafts[:1]

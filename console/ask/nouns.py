@@ -27,12 +27,12 @@ def assets_of(token: Token) -> list[Asset]:
 def grouped(tokens: Sequence[Token], language: Language, names: Names) -> list[Token]:
     found = _partial_names(tokens, names)
     for join in (_with_noun, _with_table, _with_place, _with_noun):
-        at = 0
+        at, links = 0, (*_LINKS, "comma") if join is _with_place else _LINKS
         while at < len(found):
             asked = at > 0 and found[at - 1].symbol in WH
             for size in (2, 3):
                 span = found[at : at + size]
-                linked = len(span) == size and all(each.symbol in _LINKS for each in span[1:-1])
+                linked = len(span) == size and all(each.symbol in links for each in span[1:-1])
                 if linked and (joined := join(span, language, asked)):
                     found[at : at + size] = [joined]
                     break

@@ -91,7 +91,7 @@ def test_a_cause_gets_an_issue_and_a_draft_with_its_first_tested_patch(team, hub
     assert issue["title"] == "Duplicates in raw.payments.payment_id"
     assert "12 extra copies" in issue["body"] and "`weekly_report`" in issue["body"]
     assert pull["draft"] and pull["base"]["ref"] == "main" and pull["head"]["ref"].startswith("rootcase/")
-    for part in ("1,340 failing rows before, passes after", "for #1", "only contains the fault"):
+    for part in ("1,340 failing rows before, passes after", "for #1", "is a workaround"):
         assert part in pull["body"]
     assert hub.files(pull["head"]["ref"]) == hub.files("main") | {MODEL: NEW.encode()}
     assert hub.branches["main"] == main and not hub.comments

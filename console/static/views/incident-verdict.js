@@ -1,6 +1,6 @@
 // The verdict and the proposals: what the page shows of them, and how it sends them.
 
-import { post } from "../api.js";
+import { post, whenReachable } from "../api.js";
 import { h } from "../dom.js";
 import { dateTime, list } from "../i18n.js";
 import { recall, remember } from "../prefs.js";
@@ -138,6 +138,7 @@ export function createVerdicts(changed, refresh) {
       if (!won) errors.set(key, say("lost"));
     } catch (error) {
       errors.set(key, error.status === CONFLICT ? say("too_late", { why: error.message }) : error.message);
+      if (error.unreachable) whenReachable(() => errors.delete(key) && changed());
     }
     await refresh();
     busy.delete(key);
