@@ -28,7 +28,7 @@ def cache_dir() -> Path:
 
 
 def is_at_hand(configured: str | Path | None) -> bool:
-    return bool(configured or shutil.which(NAME)) or os.access(cache_dir() / NAME, os.X_OK)
+    return any(map(shutil.which, [configured] if configured else [NAME, cache_dir() / NAME]))
 
 
 async def find_cli(configured: str | Path | None = None) -> Path:
