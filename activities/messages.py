@@ -90,7 +90,7 @@ class Brief:
 
     @staticmethod
     def of(case: Case, progress: Progress, note: str = "") -> "Brief":
-        assets = [cause.asset for cause in case.causes] or [a for check in case.checks for a in check.assets]
+        assets = case.places
         more = f" and {len(case.checks) - 1} more" if len(case.checks) > 1 else ""
         # A cause's summary and a rule's statement can quote values, so neither is used here.
         return Brief(

@@ -112,13 +112,8 @@ def _in_store(store: Store, case: Case) -> Iterable[_Earlier]:
 def _stored(other: Case, case: Case) -> _Earlier:
     verdict = other.verdict if other.status == "dismissed" else None
     dismissal = verdict and Verdict(decision="dismiss", by=verdict.by, reason=verdict.reason)
-    context = other.context if _places(other) == _places(case) else None
+    context = other.context if set(other.places) == set(case.places) else None
     return _Earlier(other.id, other.opened_at, dismissal, True, _sizes(other), other.row_marks, context)
-
-
-def _places(case: Case) -> set[str]:
-    """The assets that its context starts from."""
-    return {cause.asset for cause in case.causes} or {a for check in case.checks for a in check.assets}
 
 
 def _in_catalog(

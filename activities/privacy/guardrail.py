@@ -136,8 +136,7 @@ def clear_for_catalog(
     """Store a refusal for each origin that is marked as a whole, then pass the case through the gate."""
     from rootcase.connectors.datahub.pii import whole_marks
 
-    origins = {cause.asset for cause in case.causes} or {a for check in case.checks for a in check.assets}
-    unrefused = origins - {refusal.asset for refusal in case.refusals}
+    unrefused = set(case.places) - {refusal.asset for refusal in case.refusals}
     marked = whole_marks(catalog, project, unrefused, settings.pii.tags)
     for asset in unrefused.intersection(project.nodes if project else ()):
         if project and (tags := whole_marks_in_dbt(project.nodes[asset], settings.pii.tags)):

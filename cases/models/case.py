@@ -261,6 +261,11 @@ class Case(Record):
         )
 
     @property
+    def places(self) -> list[str]:
+        """The assets of its causes, or else those of its checks. One may be there twice."""
+        return [cause.asset for cause in self.causes] or [a for check in self.checks for a in check.assets]
+
+    @property
     def from_metadata(self) -> bool:
         """Whether DataHub reported every check, and the warehouse was never asked."""
         return not self.cost.warehouse_queries and all(check.at for check in self.checks)

@@ -22,7 +22,7 @@ def send(settings: AlertSettings, target: Target, alert: Alert) -> None:
 
 def _trigger(alert: Alert) -> Json:
     case, incident = alert.case, alert.incident()
-    assets = [cause.asset for cause in case.causes] or [a for check in case.checks for a in check.assets]
+    assets = case.places
     return {
         "client": "Rootcase",
         "client_url": alert.url,

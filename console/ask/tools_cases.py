@@ -90,13 +90,10 @@ class CaseTools:
         if not cases:
             return Result([self._say(f"no_{phrase}", name=name)])
         shown = cases[:MAX_LINES]
-        places = [
-            [c.asset for c in case.causes] or [a for c in case.checks for a in c.assets] for case in shown
-        ]
         lines = bullets(self._language, [self._line(case, query.check) for case in cases])
         return Result(
             [self._say(phrase, n=len(cases), name=name), *lines],
-            self._index.some(asset for each in places for asset in each),
+            self._index.some(asset for case in shown for asset in case.places),
             [case.id for case in shown],
         )
 

@@ -60,8 +60,7 @@ def fetch_context(catalog: Catalog, project: Project | None, case: Case) -> Cont
         assets[model].owners = assets[model].owners or [names[owner].text for owner in owners]
 
     unknown = [asset_id for urn, asset_id in reach.origins.items() if not graph.knows(urn)]
-    named = [cause.asset for cause in case.causes] or [a for check in case.checks for a in check.assets]
-    unknown += [asset_id for asset_id in dict.fromkeys(named) if not _locate(graph, [asset_id])]
+    unknown += [asset_id for asset_id in dict.fromkeys(case.places) if not _locate(graph, [asset_id])]
     upstream = {} if case.causes else feeding(graph, assets)
     ids = {urn: asset.id for urn, asset in (upstream | assets).items()}
     return Context(
