@@ -132,6 +132,11 @@ SECRETS = (
 )
 
 
+def secret_variables(settings: Settings) -> set[str]:
+    """`SECRETS`, and the variables that rootcase.toml names."""
+    return {*SECRETS, *settings.llm.key_variables, *settings.alerts.variables}
+
+
 def load_settings(project_dir: Path, env: Mapping[str, str] = os.environ) -> Settings:
     project_dir = user_path(project_dir, "The project's folder").resolve()
     path = in_any_case(project_dir, FILE_NAME)

@@ -15,7 +15,7 @@ from rootcase.cases.models.proposal import Proposal, proposal_id
 from rootcase.cases.models.remedy import Remedy
 from rootcase.cases.scrub import MASK
 from rootcase.config.remedies import Runner
-from rootcase.config.settings import SECRETS, Settings
+from rootcase.config.settings import Settings, secret_variables
 from rootcase.connectors.guard import gate
 from rootcase.warehouse.privacy.redaction import redact_error
 
@@ -73,7 +73,7 @@ def _facts(case: Case, proposal: Proposal) -> dict[str, str]:
 
 def _execute(runner: Runner, settings: Settings, facts: dict[str, str]) -> Ran:
     folder = settings.project_dir
-    secrets = {*SECRETS, *settings.llm.key_variables, *settings.alerts.variables}
+    secrets = secret_variables(settings)
     env = {name: value for name, value in os.environ.items() if name not in secrets}
     env |= {f"ROOTCASE_{key.upper()}": text.replace("\0", "") for key, text in facts.items() if key != "diff"}
     # With files for pipes, neither a flood of output nor a child left behind can block us.

@@ -15,7 +15,7 @@ from opentelemetry import trace
 from temporalio import activity
 
 from rootcase.cases.scrub import MASK, scrub
-from rootcase.config.settings import SECRETS, Settings
+from rootcase.config.settings import Settings, secret_variables
 
 MAX_MESSAGE = 4000
 MIN_SECRET = 6
@@ -30,7 +30,7 @@ _CREDENTIALS = re.compile(r"(?<=://)[^\s/@]+(?=@)|(?<=Bearer )[\w.~+/=-]+")
 class JsonFormatter(logging.Formatter):
     def __init__(self, settings: Settings, env: Mapping[str, str] = os.environ) -> None:
         super().__init__()
-        named = {*SECRETS, *settings.llm.key_variables, *settings.alerts.variables}
+        named = secret_variables(settings)
         values = [value for name, value in env.items() if name in named or _SECRET_NAME.search(name)]
         parts = {part.strip() for value in values for part in (value, *value.split(","))}
         self._secrets = sorted((part for part in parts if len(part) >= MIN_SECRET), key=len, reverse=True)
