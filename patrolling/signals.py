@@ -58,7 +58,7 @@ def signals(
     skewed = Skewed(estate, settings.patrol)
     judges = modules_with(detectors.__name__, "of_table").values()
     found: list[Alarm | Unchecked] = []
-    fed = []
+    fed: set[str] = set()
     for start in range(0, len(datasets), AT_ONCE):
         some = datasets[start : start + AT_ONCE]
         with store.read():
@@ -68,7 +68,8 @@ def signals(
             series = replace(read.get(urn) or measured.series[urn], calendars=calendars)
             limits = settings.patrol.thresholds_for(urn, owners[urn])
             found += (each for judge in judges for each in judge.of_table(series, at, limits))
-            fed += [urn] * volume.is_fed(series, at)
+            if volume.is_fed(series, at):
+                fed.add(urn)
             skewed.add(series, measured.public[urn], nodes.get(urn))
     alarms = [each for each in found if isinstance(each, Alarm)]
     for alarm in alarms:
@@ -79,12 +80,12 @@ def signals(
     yield from skewed.found()
 
 
-def _mark_shared_dip(graph: Graph, alarms: list[Alarm], fed: list[str]) -> None:
+def _mark_shared_dip(graph: Graph, alarms: list[Alarm], fed: set[str]) -> None:
     """A feed is a table that gets rows and has nothing above it."""
     dips = [alarm for alarm in alarms if alarm.kind == "volume_drop" and alarm.origin in fed]
     if len(dips) < 2:
         return
-    feeds = {urn for urn in fed if graph.walk([urn], "upstream").keys() <= {urn}}
+    feeds = {urn for urn, above in graph.neighbours(fed, "upstream").items() if not above}
     for day in {alarm.since for alarm in dips}:
         shared = [alarm for alarm in dips if alarm.since == day and alarm.origin in feeds]
         for alarm in shared if len(shared) >= max(2, SHARED * len(feeds)) else ():
