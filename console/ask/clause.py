@@ -8,14 +8,14 @@ from rootcase.console.ask.direction import OTHER, Sentence
 from rootcase.console.ask.language import Language
 from rootcase.console.ask.models import Query, Tool
 from rootcase.console.ask.nouns import assets_of, of_kind
-from rootcase.console.ask.reading import KINDS, NEGATIONS, PRONOUNS, WH, Token, Unclear
+from rootcase.console.ask.reading import KINDS, LINKS, NEGATIONS, PRONOUNS, WH, Token, Unclear
 from rootcase.console.ask.statuses import EVERY, WORDS, of_statuses, statuses
 from rootcase.console.ask.subject import SHOWING, Scene
 
 LINEAGE = ("gives", "takes", "harms", "up", "down")
 TROUBLE = ("why", "trouble", "fails", "stale", "fine", "fresh")
 _JOINTS = ("and", "or", "comma")
-_GRAMMAR = (*WH, *PRONOUNS, *_JOINTS, "name", "prep", "from", "into", "stop", "has", "by", "s")
+_GRAMMAR = (*WH, *PRONOUNS, *_JOINTS, *LINKS, "name", "stop", "has", "by", "s")
 _IDLE = ("object", "passive", "be", "but", "things", "yet", "again", "only")
 
 

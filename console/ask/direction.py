@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import Literal
 
 from rootcase.console.ask.language import Language
-from rootcase.console.ask.reading import KINDS, PRONOUNS, WH, Token
+from rootcase.console.ask.reading import KINDS, LINKS, PRONOUNS, WH, Token
 
 Way = Literal["upstream", "impact"]
 _VERBS = ("gives", "takes", "harms")
-_LINKS = ("prep", "from", "into", "by")
+_LINKS = (*LINKS, "by")
 _NOUNS: dict[str, Way] = {"up": "upstream", "down": "impact"}
 OTHER: dict[str, Way] = {"upstream": "impact", "impact": "upstream"}
 

@@ -6,9 +6,7 @@ from dataclasses import replace
 from rootcase.console.ask.index import Asset
 from rootcase.console.ask.language import Language
 from rootcase.console.ask.names import Meaning, Names
-from rootcase.console.ask.reading import KINDS, WH, Token
-
-_LINKS = ("prep", "from", "into")
+from rootcase.console.ask.reading import KINDS, LINKS, WH, Token
 
 
 def of_kind(assets: Sequence[Asset], kind: str | None) -> list[Asset]:
@@ -27,7 +25,7 @@ def assets_of(token: Token) -> list[Asset]:
 def grouped(tokens: Sequence[Token], language: Language, names: Names) -> list[Token]:
     found = _partial_names(tokens, names)
     for join in (_with_noun, _with_table, _with_place, _with_noun):
-        at, links = 0, (*_LINKS, "comma") if join is _with_place else _LINKS
+        at, links = 0, (*LINKS, "comma") if join is _with_place else LINKS
         while at < len(found):
             asked = at > 0 and found[at - 1].symbol in WH
             for size in (2, 3):

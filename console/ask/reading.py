@@ -12,6 +12,7 @@ from rootcase.console.ask.words import Word, is_chinese, singular, split
 KINDS = ("dashboard", "chart", "job", "model", "table")
 PRONOUNS = ("this", "that", "it", "them")
 WH = ("what", "who", "whom", "where")
+LINKS = ("prep", "from", "into")
 NEGATIONS = ("not", "none", "without")
 MAX_DOUBTFUL = 5
 _NOUNS = (*KINDS, "column", "case", "check", "team", "label")

@@ -8,12 +8,12 @@ from rootcase.console.ask.clause import Clause
 from rootcase.console.ask.direction import OTHER
 from rootcase.console.ask.language import Language
 from rootcase.console.ask.models import Context, Query
-from rootcase.console.ask.reading import KINDS, PRONOUNS, WH, Token, Unclear
+from rootcase.console.ask.reading import KINDS, LINKS, PRONOUNS, WH, Token, Unclear
 from rootcase.console.ask.subject import Scene
 
 MAX_CUTS = 8
 _JOINTS = ("and", "stop", "comma")
-_SMALL = {*_JOINTS, *PRONOUNS, "prep", "from", "into", "has", "s", "yet", "things", "object"}
+_SMALL = {*_JOINTS, *PRONOUNS, *LINKS, "has", "s", "yet", "things", "object"}
 
 
 def understand(tokens: Sequence[Token], language: Language, scene: Scene) -> list[Query]:
