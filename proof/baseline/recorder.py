@@ -11,7 +11,8 @@ from rootcase.proof.baseline.survey import Survey
 from rootcase.proof.code.record import record_code
 from rootcase.proof.compare import lookups
 from rootcase.proof.tables import fingerprints
-from rootcase.proof.tables.table import Edge, Table
+from rootcase.proof.tables.joins import Edge
+from rootcase.proof.tables.table import Table
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node, Project, Run
 from rootcase.warehouse.session import Session

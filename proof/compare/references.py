@@ -14,10 +14,10 @@ from rootcase.proof.compare.past import Excess, Flag, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.joins import Edge
 from rootcase.proof.tables.locate import describe, locate
 from rootcase.proof.tables.regions import Region
 from rootcase.proof.tables.statistics import MIN_SAMPLE
-from rootcase.proof.tables.table import Edge
 from rootcase.warehouse.sql.text import literal
 from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, column, named, numbered, stacked, tree, unless
 from rootcase.warehouse.turns import for_each, together

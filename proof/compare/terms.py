@@ -8,7 +8,8 @@ from rootcase.proof.inquiry import Inquiry
 from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.tables.disclosure import withholds
 from rootcase.proof.tables.fields import Field, family_of
-from rootcase.proof.tables.table import Edge, Table
+from rootcase.proof.tables.joins import Edge
+from rootcase.proof.tables.table import Table
 from rootcase.warehouse.lineage.graph import ColumnRef
 from rootcase.warehouse.sql.tree import cast, column, tree
 

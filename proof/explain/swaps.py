@@ -10,9 +10,9 @@ from rootcase.proof.compare.numbers import outside
 from rootcase.proof.compare.past import Past
 from rootcase.proof.explain.fit import Fit, accepted, restores
 from rootcase.proof.tables.fields import Field
+from rootcase.proof.tables.joins import Side
 from rootcase.proof.tables.locate import FEW_ROWS, locate
 from rootcase.proof.tables.profile import format_of
-from rootcase.proof.tables.table import Side
 from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, any_of, lookup, tree, unless
 
 RANK = 30

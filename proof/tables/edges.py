@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import permutations, product
 
-from rootcase.proof.tables.table import Edge, Side, Table
+from rootcase.proof.tables.joins import Edge, Side
+from rootcase.proof.tables.table import Table
 from rootcase.warehouse.lineage.graph import ColumnRef, Join
 from rootcase.warehouse.lineage.tracer import Lineage
 

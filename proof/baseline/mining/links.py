@@ -7,7 +7,7 @@ from rootcase.proof.baseline.mining.sample import MIN_ROWS, Sample, learned
 from rootcase.proof.baseline.records import Learned
 from rootcase.proof.invariants import rules
 from rootcase.proof.tables.fields import Field
-from rootcase.proof.tables.table import Edge
+from rootcase.proof.tables.joins import Edge
 from rootcase.warehouse.sql.tree import Expr, column, count_if, numbered, tree
 
 MAX_QUANTITIES = 4
