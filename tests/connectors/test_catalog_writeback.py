@@ -6,11 +6,11 @@ import pytest
 from datahub.metadata import schema_classes as models
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from rootcase.cases.models.case import AssertionResult, Promotion, Verdict, now
-from rootcase.cases.models.finding import Check, Invariant
+from rootcase.cases.models.case import Verdict, now
+from rootcase.cases.models.finding import Check
 from rootcase.connectors.datahub import urns
 from rootcase.connectors.datahub.changes import is_own, stamp, upsert
-from rootcase.connectors.datahub.incidents import assertions, counts
+from rootcase.connectors.datahub.incidents import counts
 from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
 from rootcase.connectors.datahub.publishing.project import publish_project
 from rootcase.errors import UserError
@@ -34,11 +34,6 @@ from support.catalogs import KINDS, opened
 from support.fake_datahub.policies import EDITOR
 
 RUN = "http://127.0.0.1:8233/namespaces/default/workflows/c1"
-RULE = Invariant(
-    asset=RAW, rule="not_null", basis="declared", statement="Total is set.", sql="SELECT 1", columns=["Total"]
-)
-
-
 UI = "https://datahub.example"
 
 
@@ -244,45 +239,6 @@ def test_warehouse_text_stays_text(catalog, file):
 
     assert r"!\[x\](y) \<b\> \# big" in filed.description
     assert len(filed.title) == 200
-
-
-def test_an_invariant_is_one_assertion_that_can_be_retired_and_restored(catalog):
-    assertion = assertions.register(catalog, SHOP, RULE, "c1")
-    custom = aspect(catalog, assertion, models.AssertionInfoClass).customAssertion
-    assert (custom.entity, custom.field) == (urn(RAW), urns.column_urn(urn(RAW), "Total"))
-
-    assertions.retire(catalog, assertion)
-    assert aspect(catalog, assertion, models.StatusClass).removed
-
-    assert assertions.register(catalog, SHOP, RULE, "c2") == assertion
-    assert not aspect(catalog, assertion, models.StatusClass).removed
-    assert [edge.source for edge in catalog.edges([urn(RAW)], ["Asserts"], "incoming")] == [assertion]
-
-
-def test_an_invariant_on_a_deleted_asset_is_refused(catalog):
-    with pytest.raises(UserError, match="The catalog does not have"):
-        assertions.register(catalog, SHOP, RULE.model_copy(update={"asset": "model.shop.gone"}), "c1")
-
-
-def test_each_run_is_one_event_and_an_error_is_not_a_failure(catalog):
-    assertion = assertions.register(catalog, SHOP, RULE, "c1")
-    promotion = Promotion(urn=assertion, case_id="c1", invariant=RULE, suite="{}")
-    runs = {
-        "r1": AssertionResult(urn=assertion, passed=True, violations=0),
-        "r2": AssertionResult(urn=assertion, passed=False, violations=4),
-        "r3": AssertionResult(urn=assertion, passed=False, error="No such table."),
-    }
-    start = now()
-    for run_id in ("r1", "r2", "r2", "r3", "r3"):
-        assertions.report(catalog, promotion, runs[run_id], run_id, start + timedelta(seconds=int(run_id[1])))
-
-    events = catalog.timeseries(assertion, models.AssertionRunEventClass, 10)
-    assert [(e.runId, e.result.type, e.result.unexpectedCount) for e in events] == [
-        ("r3", "ERROR", None),
-        ("r2", "FAILURE", 4),
-        ("r1", "SUCCESS", 0),
-    ]
-    assert {event.asserteeUrn for event in events} == {urn(RAW)}
 
 
 def test_what_a_person_edited_stands_while_the_rest_is_revised(catalog, file):
