@@ -11,6 +11,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
@@ -49,8 +50,19 @@ class DbtProject:
 
     def sql(self, statements):
         """Change the warehouse, as a loader would. Returns the last statement's rows."""
-        with duckdb.connect(self.database) as connection:
+        with self.writer() as connection:
             return connection.execute(statements).fetchall()
+
+    def writer(self, seconds=60):
+        """DuckDB opens a file once in a process, so unlike a real loader this waits for a worker's reading."""
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return duckdb.connect(self.database)
+            except duckdb.ResourceInUseException:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
 
     def dbt(self, *arguments, expect=(0, 1), env=None):
         """Run dbt. Its status is 1 when a test fails or a model errors; `expect=0` forbids that."""

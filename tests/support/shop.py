@@ -126,7 +126,7 @@ class Shop:
     def failing(self):
         """The tests that fail now, by running the SQL that dbt compiled for them."""
         found = []
-        with duckdb.connect(self.dbt.database) as connection:
+        with self.dbt.writer() as connection:
             for node in self.dbt.load().nodes.values():
                 try:
                     if node.test and connection.execute(node.sql).fetchall():
