@@ -54,7 +54,7 @@ class DbtProject:
             return connection.execute(statements).fetchall()
 
     def writer(self, seconds=60):
-        """DuckDB opens a file once in a process, so unlike a real loader this waits for a worker's reading."""
+        """DuckDB opens a file once in a process, so unlike a real loader this waits for any reader."""
         deadline = time.monotonic() + seconds
         while True:
             try:
