@@ -8,7 +8,7 @@ from rootcase.cases.models.case import Case
 from rootcase.cases.wording import clip
 from rootcase.connectors.guard.gate import Cleared
 from rootcase.connectors.headline import gist, title
-from rootcase.connectors.slack.routing import owners_of
+from rootcase.connectors.owners import owners_of
 
 Event = Literal["opened", "acknowledged", "dismissed", "resolved"]
 Json = dict[str, Any]

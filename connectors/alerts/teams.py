@@ -7,7 +7,7 @@ from rootcase.config.alerts import AlertSettings, Target
 from rootcase.connectors.alerts.alert import Alert, Json
 from rootcase.connectors.alerts.posting import encode, post
 from rootcase.connectors.headline import MAX_CAUSES, gist, named, title
-from rootcase.connectors.slack.routing import owners_of
+from rootcase.connectors.owners import owners_of
 
 MAX_LINE = 400
 """Keeps the longest card under the 28 KB that Teams takes."""

@@ -13,6 +13,7 @@ from rootcase.cases.models.slack_thread import Post, Thread
 from rootcase.cases.store import Store
 from rootcase.config.settings import Settings
 from rootcase.connectors.guard.gate import Cleared
+from rootcase.connectors.owners import lookup, owners_of
 from rootcase.connectors.slack import card, models, routing
 from rootcase.connectors.slack.blocks import Message
 from rootcase.connectors.slack.client import Refused, Slack
@@ -111,7 +112,7 @@ class _Poster:
         batches: dict[str | None, list[models.Threat]] = {}
         for threat in models.threats(self._case):
             if threat.owners and threat.model not in thread.warned:
-                channel = routing.lookup(self._settings.owner_channels, threat.owners)
+                channel = lookup(self._settings.owner_channels, threat.owners)
                 batches.setdefault(None if channel == home else channel, []).append(threat)
         parent = thread.posts[CARD]
         for channel, batch in batches.items():
@@ -136,12 +137,12 @@ class _Poster:
         return True
 
     def owners(self) -> card.Owners:
-        return self._found(routing.owners_of(self._case)[: card.MAX_OWNERS])
+        return self._found(owners_of(self._case)[: card.MAX_OWNERS])
 
     def _found(self, owners: Sequence[str]) -> card.Owners:
         ids, names = [], []
         for owner in owners:
-            if id_ := routing.lookup(self._settings.mentions, [owner]) or self._member(owner):
+            if id_ := lookup(self._settings.mentions, [owner]) or self._member(owner):
                 ids.append(id_)
             else:
                 names.append(owner)

@@ -257,3 +257,10 @@ def test_doctor_names_the_channels_and_sends_nothing(site, monkeypatch):
     site.teams.down = 401
     site.open()
     assert health().status == "warning" and "refused the alert with 401" in health().fix
+
+
+def test_a_case_is_loaded_once_to_tell_which_destinations_are_behind(site, monkeypatch):
+    case = site.open().model_copy(update=ACKNOWLEDGED)
+    loads, load = [], site.store.load
+    monkeypatch.setattr(site.store, "load", lambda case_id: loads.append(case_id) or load(case_id))
+    assert (len(notifiers.alerts.behind(site.store, case)), loads) == (3, [ID])

@@ -8,6 +8,7 @@ from typing import get_args
 
 from rootcase.cases.models.alarm import SEVERITIES
 from rootcase.cases.models.case import Case
+from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables.notices import Kind
 from rootcase.cases.store.tables.summaries import severity_of
@@ -15,7 +16,7 @@ from rootcase.config.alerts import Channel, Route
 from rootcase.config.settings import Settings
 from rootcase.connectors.alerts.alert import Alert, Event, events
 from rootcase.connectors.guard.gate import Cleared
-from rootcase.connectors.slack.routing import lookup, owners_of
+from rootcase.connectors.owners import lookup, owners_of
 
 
 def route(settings: Settings, store: Store, case: Case) -> None:
@@ -32,7 +33,10 @@ def route(settings: Settings, store: Store, case: Case) -> None:
 
 def behind(store: Store, case: Case) -> list[str]:
     """The case's destinations that lack an event, even those whose address this process does not have."""
-    return [destination for destination in _routed(case) if _due(store, case, destination)]
+    if not (routed := _routed(case)):
+        return []
+    progress = store.load(case.id)[1]
+    return [destination for destination in routed if _due(case, progress, destination)]
 
 
 def send_to(destination: str, settings: Settings, store: Store, case: Cleared, _: Kind) -> None:
@@ -40,7 +44,7 @@ def send_to(destination: str, settings: Settings, store: Store, case: Cleared, _
     target = settings.alerts.targets[destination]
     channel = import_module(f"rootcase.connectors.alerts.{target.channel}")
     url = f"{settings.alerts.console_url}/#/case/{case.id}"
-    for event in _due(store, case, destination):
+    for event in _due(case, store.load(case.id)[1], destination):
         alert = Alert(event, case, case.links[destination], severity_of(case), url)
         channel.send(settings.alerts, target, alert)
         with store.edit(case.id) as (_case, progress):
@@ -58,6 +62,6 @@ def _fits(route: Route, case: Case) -> bool:
     return bool(owned) and SEVERITIES.index(severity_of(case)) >= SEVERITIES.index(route.min_severity)
 
 
-def _due(store: Store, case: Case, destination: str) -> list[Event]:
-    taken = store.load(case.id)[1].alerted.get(destination, [])
+def _due(case: Case, progress: Progress, destination: str) -> list[Event]:
+    taken = progress.alerted.get(destination, [])
     return [event for event in events(case) if event not in taken]
