@@ -7,11 +7,16 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from rootcase.cases.store.tables.aspects import Direction, Edge
+from rootcase.errors import UserError
 
 if TYPE_CHECKING:
     from datahub.metadata.schema_classes import MetadataChangeProposalClass, _Aspect
 
 A = TypeVar("A", bound="_Aspect")
+
+
+class Refused(UserError):
+    """The catalog read a request and declined it. It may take another."""
 
 
 class Catalog(Protocol):

@@ -18,6 +18,7 @@ from support.catalog import (
     urn,
 )
 from support.catalogs import KINDS, opened
+from support.fake_datahub.policies import ADMIN
 
 RULE = Invariant(
     asset=RAW, rule="not_null", basis="declared", statement="Total is set.", sql="SELECT 1", columns=["Total"]
@@ -68,3 +69,24 @@ def test_each_run_is_one_event_and_an_error_is_not_a_failure(catalog):
         ("r1", "SUCCESS", 0),
     ]
     assert {event.asserteeUrn for event in events} == {urn(RAW)}
+
+
+@pytest.mark.parametrize("write", ["register", "report", "retire"])
+def test_an_assertion_takes_the_right_to_edit_its_dataset_and_the_error_says_so(tmp_path, write):
+    with opened("server", tmp_path) as (catalog, hub):
+        publish_project(catalog, SHOP)
+        known = assertions.register(catalog, SHOP, RULE, "c1")
+        promotion = Promotion(urn=known, case_id="c1", invariant=RULE, suite="{}")
+        passed = AssertionResult(urn=known, passed=True)
+        attempt = {
+            "register": lambda: assertions.register(catalog, SHOP, RULE, "c1", f"{known}-2"),
+            "report": lambda: assertions.report(catalog, promotion, passed, "r1", now()),
+            "retire": lambda: assertions.retire(catalog, known),
+        }[write]
+        hub.rights = ADMIN._replace(outside=frozenset({urn(RAW)}))
+        with pytest.raises(UserError, match="Requires the Edit Assertions privilege") as caught:
+            attempt()
+        assert "Edit Entity on all resources" in caught.value.fix
+
+        hub.rights = ADMIN
+        attempt()

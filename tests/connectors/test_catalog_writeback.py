@@ -13,7 +13,7 @@ from rootcase.connectors.datahub.changes import is_own, stamp, upsert
 from rootcase.connectors.datahub.incidents import counts
 from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
 from rootcase.connectors.datahub.publishing.project import publish_project
-from rootcase.errors import UserError
+from rootcase.errors import TransientError, UserError
 from support.catalog import (
     CUSTOMERS,
     JOINED,
@@ -31,7 +31,7 @@ from support.catalog import (
     urn,
 )
 from support.catalogs import KINDS, opened
-from support.fake_datahub.policies import EDITOR
+from support.fake_datahub.policies import ADMIN, EDITOR
 
 RUN = "http://127.0.0.1:8233/namespaces/default/workflows/c1"
 UI = "https://datahub.example"
@@ -41,6 +41,7 @@ UI = "https://datahub.example"
 def catalog(request, tmp_path):
     with opened(request.param, tmp_path) as (found, hub):
         publish_project(found, SHOP)
+        found.hub = hub
         found.lagging = hub.lagging if hub else nullcontext
         yield found
 
@@ -310,6 +311,70 @@ def test_the_editor_role_is_told_which_policy_it_lacks(tmp_path):
         with pytest.raises(UserError, match=r"403.*urn:li:incident") as caught:
             file_incident(catalog, SHOP, case_on(RAW), RUN)
         assert "Edit Entity on all resources" in caught.value.fix
+
+
+@pytest.mark.parametrize("catalog", ["server"], indirect=True)
+@pytest.mark.parametrize("error", [UserError, TransientError])
+@pytest.mark.parametrize("failing", ["globalTags", "institutionalMemory", "structuredProperties"])
+def test_tags_notes_and_counts_do_not_wait_for_each_other(catalog, file, failing, error):
+    def landed():
+        return {
+            "globalTags": bool(marks(catalog)),
+            "institutionalMemory": bool(notes(catalog)),
+            "structuredProperties": bool(properties(catalog, RAW)),
+        }
+
+    def refusing(proposals):
+        if any(each.aspectName == failing for each in proposals):
+            raise error("Not this one.")
+        emit(proposals)
+
+    emit, catalog.emit = catalog.emit, refusing
+    with pytest.raises(error, match="Not this one"):
+        file(case_on(RAW))
+    assert [name for name, there in landed().items() if not there] == [failing]
+
+    catalog.emit = emit
+    file(case_on(RAW))
+    assert all(landed().values())
+
+
+@pytest.mark.parametrize("catalog", ["server"], indirect=True)
+def test_an_asset_that_is_refused_holds_up_no_other_and_is_not_forgotten(catalog, file):
+    limited = ADMIN._replace(outside=frozenset({urn(CUSTOMERS)}))
+    catalog.hub.rights = limited
+    with pytest.raises(UserError, match=r"403.*customers"):
+        file(case_on(RAW, CUSTOMERS))
+    assert marks(catalog).keys() == {RAW, STAGED, JOINED, REVENUE, REPORT}
+    assert properties(catalog, RAW)[counts.COUNT] == [1]
+
+    catalog.hub.rights = ADMIN
+    file(case_on(RAW, CUSTOMERS))
+    catalog.hub.rights = limited
+    with pytest.raises(UserError, match=r"403.*customers"):
+        file(case_on(RAW, CUSTOMERS, status="resolved"))
+    assert (marks(catalog), notes(catalog)) == ({CUSTOMERS: ["origin"]}, [])
+
+    catalog.hub.rights = ADMIN
+    file(case_on(RAW, CUSTOMERS, status="resolved"))
+    assert marks(catalog) == {}
+
+
+@pytest.mark.parametrize("catalog", ["server"], indirect=True)
+def test_a_refused_definition_holds_up_no_tag_and_a_stored_one_is_not_written_again(catalog, file):
+    no_tags = ADMIN._replace(edit_entity=ADMIN.edit_entity - {"tag"})
+    catalog.hub.rights = no_tags
+    with pytest.raises(UserError, match=r"403.*urn:li:tag"):
+        file(case_on(RAW))
+    assert marks(catalog)[RAW] == ["origin"]
+
+    catalog.hub.rights = ADMIN
+    file(case_on(RAW))
+    assert aspect(catalog, urns.ORIGIN_TAG, models.TagPropertiesClass)
+
+    catalog.hub.rights = no_tags._replace(manage_structured_properties=False)
+    file(case_on(RAW, id="c2"))
+    assert properties(catalog, RAW)[counts.COUNT] == [2]
 
 
 class Crash(Exception):

@@ -189,6 +189,8 @@ def test_the_doctor_checks_version_reach_and_token(hub, tmp_path, monkeypatch):
     [
         (EDITOR, "failed", "write incident, assertion and mlModel."),
         (ADMIN._replace(manage_structured_properties=False), "warning", "write structuredProperty."),
+        # An assertion also takes the right to edit the dataset that it is on.
+        (ADMIN._replace(edit_entity=ADMIN.edit_entity - {"dataset"}), "warning", "write dataset."),
         (ADMIN, "ok", "accepts the token."),
     ],
 )

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 from datahub.metadata import schema_classes as models
 
 from rootcase.connectors.datahub import urns
-from rootcase.connectors.datahub.changes import PROPERTIES, create_once, patch, stamp
+from rootcase.connectors.datahub.changes import PROPERTIES, patch, stamp
 from rootcase.connectors.datahub.incidents.aspect import case_id_of, incident_link
+from rootcase.connectors.datahub.incidents.independence import define
 from rootcase.connectors.datahub.protocol import Catalog
 
 COUNT, LAST_DATE, LAST_LINK, INCIDENTS = (
@@ -47,7 +48,7 @@ def recount(catalog: Catalog, incident: str, assets: Collection[str], ui_url: st
         patches += patch(asset, PROPERTIES, remove=[old[name] for name in old.keys() - new], add=changed)
     if patches:
         # A server checks values against definitions that it has already stored.
-        catalog.emit([create_once(urn, _definition(urn)) for urn in _DEFINITIONS])
+        define(catalog, {urn: _definition(urn) for urn in _DEFINITIONS})
         catalog.emit(patches)
 
 

@@ -12,11 +12,11 @@ from rootcase.connectors.datahub.changes import (
     LINKS,
     TAGS,
     attribution,
-    create_once,
     patch,
     set_entries,
     stamp,
 )
+from rootcase.connectors.datahub.incidents.independence import define
 from rootcase.connectors.datahub.presence import carries
 from rootcase.connectors.datahub.protocol import Catalog
 
@@ -28,9 +28,14 @@ _TAG_MEANINGS = {
 }
 
 
-def retag(
-    catalog: Catalog, incident: str, assets: Collection[str], tags: Mapping[str, str]
-) -> list[Proposal]:
+def define_tags(catalog: Catalog, tags: Collection[str]) -> None:
+    meanings = {tag: meaning for tag, meaning in _TAG_MEANINGS.items() if tag in tags}
+    define(
+        catalog, {tag: models.TagPropertiesClass(urns.name_of(tag), text) for tag, text in meanings.items()}
+    )
+
+
+def retag(catalog: Catalog, incident: str, assets: Collection[str], tags: Mapping[str, str]) -> None:
     """Among these assets, leave the incident with `tags` and no others. Its URN is each tag's source."""
     taggable = [asset for asset in assets if carries(asset, TAGS.aspect)]
     current = catalog.read(taggable, models.GlobalTagsClass)
@@ -39,11 +44,7 @@ def retag(
     for asset in taggable:
         wanted = [models.TagAssociationClass(tags[asset], attribution=by)] if asset in tags else []
         patches += set_entries(asset, TAGS, current.get(asset), incident, wanted)
-    definitions = [
-        create_once(tag, models.TagPropertiesClass(name=urns.name_of(tag), description=meaning))
-        for tag, meaning in _TAG_MEANINGS.items()
-    ]
-    return definitions + patches if tags and patches else patches
+    catalog.emit(patches)
 
 
 def _reattribute(catalog: Catalog, asset: str, now: models.GlobalTagsClass, incident: str) -> list[Proposal]:
@@ -82,7 +83,7 @@ def renote(
     title: str,
     link: str,
     evidence: Mapping[str, str],
-) -> list[Proposal]:
+) -> None:
     """Among these assets, leave the incident's known-issue note on the affected dashboards and models only.
 
     The note is one of the asset's links, so no description is ever touched. It is also what ties
@@ -102,4 +103,4 @@ def renote(
         same = [each for each in untouched if (each.url, each.description) == (note.url, note.description)]
         stale = [each for each in untouched if not (wanted and each in same)]
         patches += patch(asset, LINKS, remove=stale, add=[note] if wanted and not same else [])
-    return patches
+    catalog.emit(patches)

@@ -16,7 +16,8 @@ from rootcase.connectors.datahub.changes import create_once, upsert
 from rootcase.connectors.datahub.context.gather import Reach, find_reach
 from rootcase.connectors.datahub.incidents.aspect import incident_info, incident_link, incident_status
 from rootcase.connectors.datahub.incidents.counts import recount
-from rootcase.connectors.datahub.incidents.marks import renote, retag
+from rootcase.connectors.datahub.incidents.independence import attempt_all, on_each
+from rootcase.connectors.datahub.incidents.marks import define_tags, renote, retag
 from rootcase.connectors.datahub.presence import present, removed
 from rootcase.connectors.datahub.protocol import Catalog
 from rootcase.connectors.guard.gate import Cleared
@@ -65,11 +66,15 @@ def file_incident(
         ledger.save(filing)
         link = incident_link(urn, incident, ui_url)
         evidence = {each.model: each.evidence for each in case.threatened}
-        catalog.emit(
-            retag(catalog, urn, filing.marked, tags)
-            + renote(catalog, urn, filing.marked, tags, incident.title or "", link, evidence)
+        title, counted = incident.title or "", sorted(live.intersection(filing.counted))
+        attempt_all(
+            lambda: define_tags(catalog, set(tags.values())),
+            lambda: on_each(filing.marked, lambda some: retag(catalog, urn, some, tags)),
+            lambda: on_each(
+                filing.marked, lambda some: renote(catalog, urn, some, tags, title, link, evidence)
+            ),
+            lambda: on_each(counted, lambda some: recount(catalog, urn, some, ui_url)),
         )
-        recount(catalog, urn, sorted(live.intersection(filing.counted)), ui_url)
         filing.marked = sorted(tags)
         ledger.save(filing)
     return urn

@@ -14,6 +14,7 @@ from datahub.ingestion.graph.client import DataHubGraph
 from datahub.ingestion.graph.config import DatahubClientConfig
 from datahub.metadata.schema_classes import MetadataChangeProposalClass as Proposal
 
+from rootcase.connectors.datahub.protocol import Refused
 from rootcase.errors import TransientError, UserError
 
 T = TypeVar("T")
@@ -29,11 +30,11 @@ GRANT_WRITES = (
 )
 
 
-class Forbidden(UserError):
+class Forbidden(Refused):
     """The token's user lacks a privilege."""
 
 
-class Invalid(UserError):
+class Invalid(Refused):
     """The request was authorized, and its content was rejected."""
 
 
@@ -124,7 +125,8 @@ class Client:
         answer = f"{server} answered {status}{self._detail(response)}."
         if status in (408, 409, 429) or status >= 500:
             return TransientError(answer, retry_after=_retry_after(response))
-        if status == 403:
+        # Over Rest.li, a validator that finds a privilege missing answers as it does for bad content.
+        if status == 403 or (status == 422 and "Unauthorized to " in response.text):
             return Forbidden(answer, GRANT_WRITES)
         if status in (404, 405):
             return NoSuchEndpoint(answer, _CHECK_URL)

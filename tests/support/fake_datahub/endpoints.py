@@ -8,7 +8,7 @@ from datahub.metadata.schema_classes import ASPECT_NAME_MAP
 
 from support.fake_datahub import model
 from support.fake_datahub.model import Refusal
-from support.fake_datahub.policies import authorize
+from support.fake_datahub.policies import authorize, authorize_assertions
 
 WINDOW = 10_000
 
@@ -33,6 +33,7 @@ def _config(hub, query, body):
 def _ingest(hub, query, body):
     proposals = body["proposals"] if "proposals" in body else [body["proposal"]]
     authorize(hub.rights, proposals)
+    authorize_assertions(hub.rights, proposals, hub.storage.latest)
     hub.storage.ingest(proposals, hub.version)
     return {"value": "success"}
 
