@@ -11,12 +11,14 @@ from rootcase.cases.models.finding import Check
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables import reported_results
 from rootcase.config.settings import Settings
-from rootcase.connectors.datahub import Catalog, open_catalog
+from rootcase.connectors.datahub import Catalog, open_catalog, urns
 from rootcase.errors import TransientError, UserError
 from rootcase.warehouse.dbt.nodes import Project
 
 PATIENCE = 2
 """How often a failure is put off while the catalog is down. Then its case is opened without the catalog."""
+INDEX_PATIENCE = 12
+"""How often a run that dbt may have skipped is sought in a catalog that answers. Then it is a failure."""
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,9 @@ class Describer:
         for event in events:
             if found := self._attempt(event):
                 described.append(found)
+            elif _may_be_skipped(event):
+                # It waits out an outage however long, and still has its tries for the index afterwards.
+                deferred.append(event if self._down else replace(event, tries=event.tries + 1))
             elif event.happened == "failed" and event.tries >= PATIENCE:
                 described.append(self._without_catalog(event))
             else:
@@ -69,20 +74,25 @@ class Describer:
 
         if event.kind == "assertion" and self._project:
             env = self._settings.catalog.env
-            if check := facts.describe_dbt_test(self._project, event.urn, env, _moment(event)):
+            if check := facts.describe_dbt_test(
+                self._project, event.urn, event.assertee, env, _moment(event)
+            ):
                 return _described(event, check)
         return _bare(event)
 
-    def _ask(self, event: CatalogEvent) -> Described:
+    def _ask(self, event: CatalogEvent) -> Described | None:
+        """None if the catalog does not show the run yet."""
         from rootcase.connectors.datahub import facts
 
         at = _moment(event)
-        if event.kind == "assertion":
-            # An entity change event, which has no time of the run, calls a skipped test a failure too.
-            unsure = event.happened == "failed" and event.ran_ms is None
-            skipped = facts.skipped_runs(self._catalog, event.urn) if unsure else []
-            if event.run in map(reported_results.run_key, skipped):
+        if _may_be_skipped(event):
+            runs = facts.recent_runs(self._catalog, event.urn)
+            skipped = {reported_results.run_key(run): skip for run, skip in runs.items()}
+            if skipped.get(event.run):
                 return Described(event)
+            if event.run not in skipped and event.tries < INDEX_PATIENCE:
+                return None
+        if event.kind == "assertion":
             check = facts.describe_assertion(self._catalog, self._project, event.urn, event.assertee, at)
             return _described(event, check)
         if event.kind == "run":
@@ -108,6 +118,13 @@ class Describer:
         return any(
             check.urn is None and reported_results.of(self._store, check.id) for check in self._open_checks
         )
+
+
+def _may_be_skipped(event: CatalogEvent) -> bool:
+    """An entity change event, which has no time of the run, calls a skipped dbt test a failure too."""
+    if (event.kind, event.happened, event.ran_ms) != ("assertion", "failed", None):
+        return False
+    return event.assertee is None or urns.is_in_dbt(event.assertee)
 
 
 def _bare(event: CatalogEvent) -> Described:

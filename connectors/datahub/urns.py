@@ -59,6 +59,10 @@ def is_urn(text: str) -> bool:
     return re.fullmatch(r"urn:li:[A-Za-z]\w*:.+", text, re.DOTALL) is not None
 
 
+def is_in_dbt(urn: str) -> bool:
+    return urn.startswith(f"urn:li:dataset:({DBT_PLATFORM},")
+
+
 def asset_urn(node: Node, env: str) -> str:
     if node.kind == "exposure":
         return f"urn:li:dashboard:(dbt,{_encode(node.id)})"
@@ -117,13 +121,17 @@ def decode(text: str) -> str:
     return text
 
 
-def urn_for_test(test_id: str, env: str = "PROD", upstream: str | None = None) -> str:
+def urn_for_test(
+    test_id: str, env: str = "PROD", upstream: str | None = None, instance: str | None = None
+) -> str:
     """The URN that DataHub's dbt ingestion gives a test, so that its results land here.
 
     Ingestion counts `env` only with `include_env_in_assertion_guid`, which is off by default. A test
     of several assets is an assertion on each, and `upstream` is then that asset's dbt id.
+    `instance` is the recipe's `platform_instance`.
     """
     key = {"platform": "dbt", "name": test_id} | ({} if env == "PROD" else {"env": env})
     key |= {"on_dbt_upstream": upstream} if upstream else {}
+    key |= {"instance": instance} if instance else {}
     text = json.dumps(key, separators=(",", ":"), sort_keys=True)
     return f"urn:li:assertion:{hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()}"

@@ -11,13 +11,12 @@ from rootcase.cases.models.alarm import Unchecked
 from rootcase.cases.store.tables.aspects import KEPT_VERSIONS
 from rootcase.connectors.datahub.facts.definitions import assertion_name, definition
 from rootcase.connectors.datahub.facts.rules import invariant_of
-from rootcase.connectors.datahub.facts.series import moment
+from rootcase.connectors.datahub.facts.series import moment, results_among
 from rootcase.connectors.datahub.graph.names import read_names
 from rootcase.connectors.datahub.graph.walk import Graph
 from rootcase.connectors.datahub.owners import owners_among
 from rootcase.connectors.datahub.presence import removed
 from rootcase.connectors.datahub.protocol import Catalog
-from rootcase.connectors.datahub.skipped_tests import was_skipped
 from rootcase.patrolling.facts import Decertified, Estate, Failing
 
 MAX_RESULTS = 10
@@ -59,12 +58,7 @@ def add_failing(graph: Graph, estate: Estate, members: Members) -> None:
     live = asserted.keys() - removed(catalog, asserted)
     for urn, info in sorted(catalog.read(live, models.AssertionInfoClass).items()):
         events = catalog.timeseries(urn, models.AssertionRunEventClass, MAX_RESULTS)
-        verdicts = [
-            (moment(event.timestampMillis), event.result.type == "FAILURE")
-            for event in events
-            if event.result and event.result.type in ("SUCCESS", "FAILURE")
-            if event.result.type == "SUCCESS" or not was_skipped(event.result.nativeResults)
-        ]
+        verdicts = results_among(events)
         asset, found, name = asserted[urn], definition(info), assertion_name(urn, info)
         column = found.columns[0] if len(found.columns) == 1 else None
         if events and not verdicts:
@@ -72,7 +66,7 @@ def add_failing(graph: Graph, estate: Estate, members: Members) -> None:
             estate.unchecked.append(
                 Unchecked(detector="upstream_quality", origin=asset, column=column or "", reason=reason)
             )
-        if failures := [at for at, _ in takewhile(lambda verdict: verdict[1], verdicts)]:
+        if failures := [each.at for each in takewhile(lambda each: not each.passed, reversed(verdicts))]:
             node_id = graph.node_id(asset)
             runnable = (
                 invariant_of(found, project.nodes[node_id], project, name) if project and node_id else None

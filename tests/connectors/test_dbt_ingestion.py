@@ -1,6 +1,7 @@
 """DataHub's own dbt source, run on the demo's artifacts into the fake, before and after Rootcase writes."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from datahub.metadata import schema_classes as models
 
 from rootcase.activities.delivery.publishing import publish
-from rootcase.activities.events.checks import Describer
+from rootcase.activities.events.checks import INDEX_PATIENCE, PATIENCE, Describer
 from rootcase.cases.models.case import Case, DbtOptions, now
 from rootcase.cases.models.finding import Cause
 from rootcase.cases.store import Store
@@ -18,13 +19,14 @@ from rootcase.connectors.datahub import open_catalog, urns
 from rootcase.connectors.datahub.facts import describe_dbt_test
 from rootcase.connectors.datahub.facts.definitions import definition
 from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
+from rootcase.connectors.datahub.remote import client
 from rootcase.starter.server.webhooks import envelopes
 from rootcase.starter.server.webhooks.recording import record
 from rootcase.warehouse.dbt.project import load_project
 from rootcase.warehouse.dbt.results import check_of
 from support import dbt_ingestion
 from support.demo import copy_scenario
-from support.events import change_log, run_completed
+from support.events import ASSERTION, assertion_run, change_log, run_completed
 from support.fake_datahub import FakeDataHub
 
 ORIGIN = "source.restaurant.pos.payments"
@@ -62,12 +64,42 @@ class Demo:
         infos = catalog.read(list(catalog.urns("assertion")), models.AssertionInfoClass)
         return {urn: definition(info).entity for urn, info in infos.items()}
 
+    def tests_behind(self, assertions):
+        """As they are found with no catalog to ask."""
+        env = self.settings.catalog.env
+        checks = (describe_dbt_test(self.project, urn, on, env, now()) for urn, on in assertions.items())
+        return {check and check.id for check in checks}
+
+    def ingest_skipped_as_failed(self):
+        """Returns the ids of the tests that really failed."""
+        # Later releases leave a skipped test out. They report a status that they do not know as 1.6.0 did it.
+        results = self.artifact("run_results.json")
+        for each in results["results"]:
+            if each["status"] == "skipped":
+                each["status"] = "not run"
+        self.ingest(results=results)
+        return {each["unique_id"] for each in results["results"] if each["status"] == "fail"}
+
+    def failures(self, index):
+        """The events of the failed runs, from one of the envelopes."""
+        events = (envelopes.read(json.dumps(both[index]).encode()).event for both in self.runs())
+        return [event for event in events if event and event.happened == "failed"]
+
+    def take(self, events, times=1):
+        """The checks that would open a case, and the events that are left, as the inbox tries again."""
+        failing = set()
+        for _ in range(times):
+            described, events = Describer(self.settings, self.store, self.project).describe(events)
+            failing |= {check.id for each in described for check in each.failing}
+        return failing, events
+
     def runs(self):
         """Each assertion's run as a change log, and as an entity change event."""
         for proposal in self.hub.storage.accepted:
             if proposal["aspectName"] == "assertionRunEvent":
                 urn, run = proposal["entityUrn"], json.loads(proposal["aspect"]["value"])
                 brief = {"runId": run["runId"], "assertionResult": run["result"]["type"]}
+                brief["asserteeUrn"] = run["asserteeUrn"]
                 yield (
                     change_log(urn, "assertionRunEvent", run),
                     run_completed(urn, brief, run["timestampMillis"]),
@@ -104,10 +136,22 @@ def test_ingestion_lands_on_the_assertions_that_were_published(demo, env):
     demo.ingest(env=env)
     ingested = demo.assertions()
     assert ingested == published
-    assert {describe_dbt_test(demo.project, urn, env, now()).id for urn in ingested} == {t.id for t in tests}
+    assert demo.tests_behind(ingested) == {test.id for test in tests}
 
     publish(demo.settings, demo.store, DbtOptions())
     assert demo.assertions() == published
+
+
+def test_a_platform_instance_is_part_of_an_assertions_urn(demo):
+    recipe = {"platform_instance": "Finance.EU"}
+    demo.ingest(**recipe, entities_enabled={"test_definitions": "NO", "test_results": "NO"})
+    publish(demo.settings, demo.store, DbtOptions())
+    published = demo.assertions()
+
+    demo.ingest(**recipe)
+    assert demo.assertions() == published
+    tests = {node.id for node in demo.project.nodes.values() if node.kind == "test"}
+    assert demo.tests_behind(published) == tests
 
 
 def test_ingestion_after_a_write_back_leaves_no_tag_behind(demo):
@@ -139,15 +183,9 @@ def check_named(demo, name):
 
 @pytest.mark.parametrize("embedded", [False, True])
 def test_a_skipped_test_that_is_reported_as_a_failure_is_no_alarm(demo, embedded):
-    # Later releases leave a skipped test out. They report any status that they do not know as 1.6.0 did it.
-    results = demo.artifact("run_results.json")
-    skipped = [each for each in results["results"] if each["status"] == "skipped"]
-    for each in skipped:
-        each["status"] = "not run"
-    demo.ingest(results=results)
+    failed = demo.ingest_skipped_as_failed()
     runs = list(demo.runs())
     reported = [change for _, change in runs if change["event"]["parameters"]["assertionResult"] == "FAILURE"]
-    failed = {each["unique_id"] for each in results["results"] if each["status"] == "fail"}
     assert len({each["event"]["entityUrn"] for each in reported}) > 2 * len(failed)
 
     settings = load_settings(demo.root, {}) if embedded else demo.settings
@@ -158,3 +196,26 @@ def test_a_skipped_test_that_is_reported_as_a_failure_is_no_alarm(demo, embedded
         events = [each.event for each in deliveries if each.event and each.event.happened == "failed"]
         described, deferred = Describer(settings, demo.store, demo.project).describe(events)
         assert ({check.id for each in described for check in each.failing}, deferred) == (failed, [])
+
+
+def test_a_failure_that_may_be_a_skipped_test_waits_for_the_catalog_and_its_index(demo, monkeypatch):
+    monkeypatch.setattr(client, "PAUSES", ())
+    with demo.hub.lagging():
+        failed = demo.ingest_skipped_as_failed()
+        unsure = demo.failures(1)
+
+        demo.hub.fail(503, math.inf)
+        failing, waiting = demo.take(unsure, 2 * INDEX_PATIENCE)
+        assert (failing, len(waiting)) == (set(), len(unsure))
+        # A change log tells by itself, and only dbt skips.
+        assert demo.take(demo.failures(0), PATIENCE + 1) == (failed, [])
+        other = envelopes.read(json.dumps(assertion_run("FAILURE", "r1")[1]).encode()).event
+        assert demo.take([other], PATIENCE + 1) == ({ASSERTION}, [])
+
+        demo.hub.recover()
+        failing, waiting = demo.take(waiting)
+        assert (failing, len(waiting)) == (set(), len(unsure))
+        # A run that never shows is taken as it was reported.
+        failing, left = demo.take(waiting[:1], INDEX_PATIENCE)
+        assert (len(failing), left) == (1, [])
+    assert demo.take(waiting) == (failed, [])

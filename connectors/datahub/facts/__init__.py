@@ -6,7 +6,7 @@ from rootcase.connectors.datahub.facts.alarms import (
     describe_dbt_test,
     describe_run,
 )
-from rootcase.connectors.datahub.facts.series import skipped_runs
+from rootcase.connectors.datahub.facts.series import recent_runs
 from rootcase.connectors.datahub.facts.upstream import gather
 
 __all__ = [
@@ -15,5 +15,5 @@ __all__ = [
     "describe_dbt_test",
     "describe_run",
     "gather",
-    "skipped_runs",
+    "recent_runs",
 ]

@@ -28,7 +28,9 @@ def describe_assertion(
     found = definition(info) if info else None
     assertee = assertee or (found.entity if found else None)
     column = found.columns[0] if found and len(found.columns) == 1 else None
-    if project and (node := _dbt_check(project, info) if info else _by_guid(project, urn, catalog.env)):
+    if project and (
+        node := _dbt_check(project, info) if info else _by_guid(project, urn, assertee, catalog.env)
+    ):
         return _reported(node, urn, at)
 
     name, assets = assertion_name(urn, info), [assertee] if assertee else []
@@ -40,9 +42,11 @@ def describe_assertion(
     return check
 
 
-def describe_dbt_test(project: Project, urn: str, env: str, at: datetime) -> Check | None:
-    """The dbt test that an assertion's URN alone stands for, which needs no catalog."""
-    node = _by_guid(project, urn, env)
+def describe_dbt_test(
+    project: Project, urn: str, assertee: str | None, env: str, at: datetime
+) -> Check | None:
+    """The dbt test that an event's URNs stand for, which needs no catalog."""
+    node = _by_guid(project, urn, assertee, env)
     return _reported(node, urn, at) if node else None
 
 
@@ -95,10 +99,18 @@ def _dbt_check(project: Project, info: models.AssertionInfoClass) -> Node | None
     return node if node.kind == "test" or fresh else None
 
 
-def _by_guid(project: Project, urn: str, env: str) -> Node | None:
+def _by_guid(project: Project, urn: str, assertee: str | None, env: str) -> Node | None:
     """DataHub's dbt source derives an assertion's URN from its test's id, so no definition is needed."""
-    for node in (node for node in project.nodes.values() if node.kind == "test"):
-        variants = product({"PROD", env}, (None, *node.parents))
+    tests = [node for node in project.nodes.values() if node.kind == "test"]
+    for instance, node in product((None, *_instances(assertee)), tests):
+        variants = product({"PROD", env}, (None, *node.parents), [instance])
         if any(urn == urns.urn_for_test(node.id, *variant) for variant in variants):
             return node
     return None
+
+
+def _instances(assertee: str | None) -> list[str]:
+    """What may be a platform instance: the start of a dataset's name, before a table's three parts or two."""
+    dataset = urns.split_dataset(assertee or "")
+    parts = urns.decode(dataset.name).split(".") if dataset else []
+    return [".".join(parts[:-own]) for own in (3, 2) if len(parts) > own]

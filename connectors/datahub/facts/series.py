@@ -23,19 +23,26 @@ def moment(millis: int) -> datetime:
 
 
 def assertion_results(catalog: Catalog, urn: str) -> tuple[Result, ...]:
-    """A run that errored or was skipped measured nothing, and is left out."""
+    return results_among(catalog.timeseries(urn, models.AssertionRunEventClass, MAX_EVENTS))
+
+
+def results_among(events: Iterable[models.AssertionRunEventClass]) -> tuple[Result, ...]:
+    """The oldest first. A run that errored or was skipped measured nothing, and is left out."""
     return _in_order(
         Result(moment(event.timestampMillis), event.result.type == "SUCCESS", event.runId)
-        for event in catalog.timeseries(urn, models.AssertionRunEventClass, MAX_EVENTS)
-        if event.result and event.result.type in ("SUCCESS", "FAILURE")
-        if not was_skipped(event.result.nativeResults)
+        for event in events
+        if event.result and event.result.type in ("SUCCESS", "FAILURE") and not _is_skip(event.result)
     )
 
 
-def skipped_runs(catalog: Catalog, urn: str) -> list[str]:
-    """The ids of the recent dbt runs that skipped this assertion's test."""
+def recent_runs(catalog: Catalog, urn: str) -> dict[str, bool]:
+    """By the id of each of an assertion's recent runs, whether dbt skipped its test."""
     events = catalog.timeseries(urn, models.AssertionRunEventClass, MAX_EVENTS)
-    return [event.runId for event in events if event.result and was_skipped(event.result.nativeResults)]
+    return {event.runId: _is_skip(event.result) for event in reversed(events) if event.result}
+
+
+def _is_skip(result: models.AssertionResultClass) -> bool:
+    return result.type != "SUCCESS" and was_skipped(result.nativeResults)
 
 
 def job_runs(catalog: Catalog, jobs: Collection[str], until: datetime) -> dict[str, tuple[Result, ...]]:

@@ -14,7 +14,6 @@ from rootcase.connectors.datahub.protocol import Catalog
 from rootcase.warehouse.dbt.nodes import Project
 
 _CASE_SENSITIVE = {"s3", "gcs", "abs", "hdfs", "file", "kafka", "mongodb", "dynamodb"}
-_DBT = f"urn:li:dataset:({urns.DBT_PLATFORM},"
 
 
 @dataclass(frozen=True)
@@ -106,9 +105,9 @@ class Identity:
         same = [other for other in spellings if other in self.datasets or self._links.any(other)]
         same += self._links.of(urn, "sibling")
         same += [other for node_id in self.nodes.get(urn, ()) for other in self._by_node[node_id]]
-        is_dbt = urn.startswith(_DBT)
+        is_dbt = urns.is_in_dbt(urn)
         for other in (*self._links.of(urn, "upstream"), *self._links.of(urn, "downstream")):
-            if other.startswith(_DBT) != is_dbt and _name_one_table(urn, other):
+            if urns.is_in_dbt(other) != is_dbt and _name_one_table(urn, other):
                 same.append(other)
         return same
 
@@ -121,7 +120,7 @@ class Identity:
             # A URN that DataHub's ingestion minted is the one that people look at.
             return (
                 urn not in live,
-                not urn.startswith(_DBT),
+                not urns.is_in_dbt(urn),
                 urn not in primary,
                 urn in self._minted_here,
                 urn,
@@ -131,7 +130,7 @@ class Identity:
         return Group(tuple(sorted(members, key=rank)), bool(removed) and not live, known)
 
     def _primary(self, members: Collection[str]) -> set[str]:
-        if len(members) == 1 or any(urn.startswith(_DBT) for urn in members):
+        if len(members) == 1 or any(urns.is_in_dbt(urn) for urn in members):
             return set()
         siblings = self._catalog.read(members, models.SiblingsClass)
         return {urn for urn, aspect in siblings.items() if aspect.primary}

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from statistics import mode
 
 from datahub.metadata import schema_classes as models
 
@@ -57,16 +58,26 @@ def _assertions(
         for parent in test.parents
         if test.kind == "test" and parent in urn_of
     }
-    usual = {(test, upstream): urn_for_test(test, upstream=upstream) for test, upstream in infos}
+    instance = _instance(catalog, urn_of.values())
+    usual = {(test, upstream): urn_for_test(test, "PROD", upstream, instance) for test, upstream in infos}
     taken = catalog.read(usual.values(), models.AssertionInfoClass) if catalog.env != "PROD" else {}
     elsewhere = {
         urn for urn, info in taken.items() if not (definition(info).entity or "").endswith(f",{catalog.env})")
     }
     by_urn = {
-        urn_for_test(test, catalog.env, upstream) if urn in elsewhere else urn: infos[test, upstream]
+        urn_for_test(test, catalog.env, upstream, instance) if urn in elsewhere else urn: infos[
+            test, upstream
+        ]
         for (test, upstream), urn in usual.items()
     }
     return by_urn, elsewhere
+
+
+def _instance(catalog: Catalog, assets: Collection[str]) -> str | None:
+    """The `platform_instance` of the ingestion that published the project. A source may be another's."""
+    found = catalog.read(assets, models.DataPlatformInstanceClass).values()
+    usual = mode(each.instance for each in found) if found else None
+    return urns.name_of(usual).partition(",")[2].removesuffix(")") if usual else None
 
 
 def _info(test: Node, parent: str, dataset: str) -> models.AssertionInfoClass:

@@ -127,7 +127,7 @@ def _places(catalog: Catalog, project: Project, assets: dict[str, Asset], theirs
     """Where each asset is: at its own URN, or at the one that a dbt ingestion with other settings gave it."""
     elsewhere: dict[str, str] = {}
     for urn, node_ids in sorted(match_project(catalog, project, catalog.urns("dataset")).items()):
-        if urn not in assets and urn.startswith(f"urn:li:dataset:({urns.DBT_PLATFORM},"):
+        if urn not in assets and urns.is_in_dbt(urn):
             elsewhere.update(dict.fromkeys(node_ids, urn))
     # One of Rootcase's own, from before a table was renamed, also has the node's id.
     for urn, found in catalog.read(set(elsewhere.values()), models.DatasetPropertiesClass).items():
