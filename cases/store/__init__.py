@@ -4,6 +4,7 @@ import builtins
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -163,6 +164,15 @@ class Store:
             '%"warehouse":""%',
         )
         return [case for body in bodies if not (case := Case.model_validate_json(body)).warehouse]
+
+    def absorbed(self, since: datetime) -> dict[str, Progress]:
+        """By id, the cases opened from this time on whose findings all joined other cases."""
+        with self.read() as connection:
+            rows = connection.execute(
+                "SELECT id, progress FROM cases WHERE joined IS NOT NULL AND opened_at >= ?",
+                (since.isoformat(timespec="microseconds"),),
+            )
+            return {case_id: Progress.model_validate_json(progress) for case_id, progress in rows}
 
     def claimants(self, keys: Iterable[str]) -> builtins.list[Case]:
         """Every case, open or closed, that holds one of these claim keys. Newest first."""

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from rootcase.cases.models.case import OPEN, Promotion, Status, now
 from rootcase.cases.models.finding import Grade
 from rootcase.cases.store import Store
-from rootcase.cases.store.tables.summaries import Measures
+from rootcase.cases.store.tables.summaries import Measures, charges_of
 from rootcase.cases.wording import label
 from rootcase.patrolling import history
 
@@ -180,16 +180,20 @@ def analyse(store: Store, days: int, today: date) -> Analytics:
             cases=sum(case.took.write_backs > 0 for case in cases),
             pending=Counter(destination for case in cases for destination in case.took.pending),
         ),
-        llm_usd=_spent([case.took for case in cases]),
+        llm_usd=_spent(store, cases, since),
         llm_unpriced=sum(case.took.unpriced_calls > 0 for case in cases),
     )
 
 
-def _spent(measures: Sequence[Measures]) -> float:
-    """A charge that several cases carry was paid once."""
-    carried = Counter(charge for took in measures for charge in took.charges.items())
-    repeated = sum(usd * (times - 1) for (_, usd), times in carried.items())
-    return round(sum(took.usd for took in measures) - repeated, 8)
+def _spent(store: Store, cases: Sequence[_Case], since: datetime) -> float:
+    """A charge counts once, however many cases its search opened or joined."""
+    charges = {charge for case in cases for charge in case.took.charges.items()}
+    # Records are read only where a summary does not account for its whole cost.
+    if short := {case.id for case in cases if round(case.took.usd - sum(case.took.charges.values()), 6)}:
+        joined = [id_ for id_, its in store.absorbed(since).items() if short.intersection(its.outcome or ())]
+        for case_id in (*short, *joined):
+            charges.update(charges_of(store.load(case_id)[0]).items())
+    return round(sum(usd for _, usd in charges), 8)
 
 
 def _duration(times: Iterable[float | None]) -> Duration:

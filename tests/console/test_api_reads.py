@@ -4,16 +4,18 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
+from rootcase.activities.claims import claim
+from rootcase.activities.step import charge
 from rootcase.cases.models.alarm import Alarm
-from rootcase.cases.models.case import Context, Cost, Event, Promotion, Verdict
-from rootcase.cases.models.finding import Check, Recall
+from rootcase.cases.models.case import Context, Cost, Event, Promotion, Verdict, now
+from rootcase.cases.models.finding import Check, Finding, Recall
 from rootcase.cases.models.progress import Progress
 from rootcase.cases.store import Store
 from rootcase.console.api.analytics import analyse
 from rootcase.patrolling import history
 from rootcase.scenarios.benchmark import inbox as benchmark
 from support.console_api import client_for, reading_app
-from support.sample_case import ORIGIN, asset, sample_case, sample_cause
+from support.sample_case import CHECK, ORIGIN, asset, sample_case, sample_cause
 
 NOON = datetime(2026, 3, 14, 12, tzinfo=UTC)
 
@@ -131,3 +133,26 @@ def test_an_empty_store_has_no_share_and_no_times(tmp_path):
 
 def test_the_benchmark_agrees_with_its_own_counts(tmp_path):
     assert len(benchmark.run(tmp_path, cases=60).runs) > 30
+
+
+@pytest.mark.parametrize("searches", ["ab", "a b ab", "a ab", "a ba", "a b ab abc c a"])
+def test_a_search_is_paid_once_whichever_cases_it_opens_and_joins(tmp_path, searches):
+    """Each word is a search, and each of its letters a cause that it finds."""
+    store = Store(tmp_path)
+    for number, causes in enumerate(searches.split()):
+        case = sample_case(id=f"search{number}", causes=[], opened_at=now())
+        charge(case, Cost(usd=10**number), stage="investigator")
+        store.add(case)
+        found = [
+            Finding(checks=[CHECK, each], grade="proven", causes=[sample_cause(column=each)])
+            for each in causes
+        ]
+        for opened in claim(store, case.id, found):
+            with store.edit(opened) as (case, _):
+                charge(case, Cost(usd=0.25), stage="diagnosis")
+    paid = int("1" * len(searches.split())) + 0.25 * len(set(searches) - {" "})
+    assert analyse(store, 2, now().date()).llm_usd == paid
+
+    with store.transaction() as db:  # As the first release wrote them.
+        db.execute("UPDATE summaries SET measures = json_remove(measures, '$.charges')")
+    assert analyse(store, 2, now().date()).llm_usd == paid

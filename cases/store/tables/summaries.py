@@ -58,7 +58,7 @@ class Measures(Record):
     usd: float = 0.0
     unpriced_calls: int = 0
     charges: dict[str, float] = {}
-    """The parts of `usd`, by when they were charged. Cases that were split from one share its parts."""
+    """As `charges_of` gives them. The first release kept none."""
 
 
 def severity_of(case: Case) -> Severity:
@@ -118,8 +118,17 @@ def measure(case: Case) -> Measures:
         pending=list(case.pending),
         usd=case.cost.usd,
         unpriced_calls=case.cost.unpriced_calls,
-        charges={spent.at.isoformat(): spent.cost.usd for spent in case.spending if spent.cost.usd},
+        charges=charges_of(case),
     )
+
+
+def charges_of(case: Case) -> dict[str, float]:
+    """What models were paid, by when. Cases that were split from one search each carry its charges.
+
+    Verification asks no model. Its cost is a copy of that of the searches which joined the case.
+    """
+    paid = (spent for spent in case.spending if spent.cost.usd and spent.stage != "verification")
+    return {spent.at.isoformat(): spent.cost.usd for spent in paid}
 
 
 def keep(connection: Connection, case: Case) -> InboxRow:
