@@ -45,14 +45,14 @@ class Console(FastAPI):
         store = responder.store
         rules = access.Access(
             access.token_of(responder.settings) if on_loopback else responder.settings.server.api_token,
-            store.installation,
+            store,
             on_loopback=on_loopback,
         )
         for routes in (
             access.router(rules),
             inbox.router(store),
             analytics.router(store),
-            stream.router(store, self.closing),
+            stream.router(store, rules, self.closing),
             verdicts.router(responder),
             cases.router(responder.settings, store),
             ask_router(responder.settings, store),

@@ -1,8 +1,10 @@
 """Who may use the console: a page of its own origin, with the access token."""
 
+import asyncio
 import hmac
 import ipaddress
 import secrets
+import threading
 import time
 from collections import deque
 from collections.abc import Collection
@@ -13,13 +15,15 @@ from pydantic import BaseModel, Field, SecretStr
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rootcase.cases.store import Store
+from rootcase.cases.store.tables import sessions
 from rootcase.config.settings import Settings
-from rootcase.console.api.problems import problems, refusal
+from rootcase.console.api.problems import outage, problems, refusal
+from rootcase.errors import TransientError
 
 TOKEN_VARIABLE = "ROOTCASE_API_TOKEN"
 TOKEN_FILE = "api-token"
 SESSION = "/api/session"
-SESSION_SECONDS = 7 * 86_400
 MAX_BODY_BYTES = 65_536
 MAX_WRONG_TOKENS, WRONG_SECONDS, MAX_REMEMBERED = 10, 60, 10_000
 HEADERS = {
@@ -62,12 +66,14 @@ def link(url: str, settings: Settings) -> str:
 
 
 class Access:
-    def __init__(self, token: SecretStr | None, installation: str, *, on_loopback: bool) -> None:
+    def __init__(self, token: SecretStr | None, store: Store, *, on_loopback: bool) -> None:
         self.on_loopback = on_loopback
         # Browsers share cookies among a host's ports, so each project names its own.
-        self.cookie = f"rootcase_{installation}"
+        self.cookie = f"rootcase_{store.installation}"
+        self._store = store
         self._token = _bytes(token.get_secret_value().strip()) if token else b""
         self._wrong: deque[tuple[float, str]] = deque(maxlen=MAX_REMEMBERED)
+        self._counting = threading.Lock()
 
     def check(self, request: Request) -> None:
         host = request.headers.get("host", "")
@@ -89,30 +95,44 @@ class Access:
 
     def admits(self, request: Request) -> bool:
         self._require_token()
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            # Headers are decoded as Latin-1, so this restores the bytes that were sent.
-            return self.is_token(request, given.encode("latin-1"))
-        cookie = request.cookies.get(self.cookie, "")
-        expires = cookie.partition(".")[0]
-        return hmac.compare_digest(_bytes(cookie), _bytes(self.seal(expires))) and int(expires) > time.time()
+        given = _bearer(request)
+        return self._has_session(request) if given is None else self.is_token(request, given)
+
+    def has_lapsed(self, request: Request) -> bool:
+        """Whether a request that was let in came by a session that has since ended."""
+        return _bearer(request) is None and not self._has_session(request)
 
     def is_token(self, request: Request, given: bytes) -> bool:
         self._require_token()
         client, now = request.client.host if request.client else "", time.monotonic()
-        while self._wrong and self._wrong[0][0] < now - WRONG_SECONDS:
-            self._wrong.popleft()
-        if sum(who == client for _, who in self._wrong) >= MAX_WRONG_TOKENS:
-            problem = f"Too many wrong tokens. Wait {WRONG_SECONDS} s."
-            raise HTTPException(429, problem, {"Retry-After": str(WRONG_SECONDS)})
-        right = hmac.compare_digest(given.strip(), self._token)
-        if not right:
-            self._wrong.append((now, client))
+        with self._counting:
+            while self._wrong and self._wrong[0][0] < now - WRONG_SECONDS:
+                self._wrong.popleft()
+            if sum(who == client for _, who in self._wrong) >= MAX_WRONG_TOKENS:
+                problem = f"Too many wrong tokens. Wait {WRONG_SECONDS} s."
+                raise HTTPException(429, problem, {"Retry-After": str(WRONG_SECONDS)})
+            right = hmac.compare_digest(given.strip(), self._token)
+            if not right:
+                self._wrong.append((now, client))
         return right
 
-    def seal(self, expires: str) -> str:
-        """The cookie. It outlives a restart, does not hold the token, and is void once that changes."""
-        return f"{expires}.{hmac.digest(self._token, _bytes(f'{self.cookie} {expires}'), 'sha256').hex()}"
+    def start_session(self, request: Request) -> str:
+        """The cookie. A browser keeps the one that it has, so that signing out leaves no earlier one open."""
+        cookie = request.cookies[self.cookie] if self._has_session(request) else secrets.token_urlsafe(24)
+        sessions.start(self._store, self._key(cookie))
+        return cookie
+
+    def end_session(self, request: Request) -> None:
+        if self._has_session(request):
+            sessions.end(self._store, self._key(request.cookies[self.cookie]))
+
+    def _has_session(self, request: Request) -> bool:
+        cookie = request.cookies.get(self.cookie)
+        return cookie is not None and sessions.is_open(self._store, self._key(cookie))
+
+    def _key(self, cookie: str) -> str:
+        """What the store knows a session by. It gives no cookie away, and changes with the token."""
+        return hmac.digest(self._token, _bytes(cookie), "sha256").hex()
 
     def _require_token(self) -> None:
         if not self._token:
@@ -123,26 +143,25 @@ def router(access: Access) -> APIRouter:
     routes = APIRouter()
 
     @routes.get(SESSION)
-    async def session(request: Request) -> Session:
+    def session(request: Request) -> Session:
         """Whether the token is needed, and whether this request would be let in."""
         return Session(token_required=True, signed_in=access.admits(request))
 
     @routes.post(SESSION, responses=problems(429))
-    async def sign_in(given: SignIn, request: Request, response: Response) -> Session:
+    def sign_in(given: SignIn, request: Request, response: Response) -> Session:
         """Trade the access token for a cookie."""
         if not access.is_token(request, _bytes(given.token.get_secret_value())):
             raise HTTPException(401, "That is not the server's token.", _BEARER)
         # Behind a TLS proxy, only the page's origin tells that the browser speaks HTTPS.
         secure = request.headers.get("origin", request.url.scheme).startswith("https")
-        sealed = access.seal(str(int(time.time()) + SESSION_SECONDS))
-        response.set_cookie(
-            access.cookie, sealed, SESSION_SECONDS, secure=secure, httponly=True, samesite="strict"
-        )
+        cookie, seconds = access.start_session(request), int(sessions.LIFETIME.total_seconds())
+        response.set_cookie(access.cookie, cookie, seconds, secure=secure, httponly=True, samesite="strict")
         return Session(token_required=True, signed_in=True)
 
     @routes.delete(SESSION)
-    async def sign_out(response: Response) -> Session:
-        """Take the cookie out of this browser."""
+    def sign_out(request: Request, response: Response) -> Session:
+        """End the session, which voids its cookie and every copy."""
+        access.end_session(request)
         response.delete_cookie(access.cookie, httponly=True, samesite="strict")
         return Session(token_required=True, signed_in=False)
 
@@ -180,10 +199,18 @@ class Guard:
 
         app = self._app
         try:
-            self._access.check(Request(scope))
+            await asyncio.to_thread(self._access.check, Request(scope))
         except HTTPException as error:
             app = refusal(error.status_code, error.detail, dict(error.headers or {}))
+        except TransientError as error:
+            app = outage(error)
         await app(scope, limited, with_headers)
+
+
+def _bearer(request: Request) -> bytes | None:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    # Headers are decoded as Latin-1, so this restores the bytes that were sent.
+    return given.encode("latin-1") if scheme.lower() == "bearer" else None
 
 
 def _is_api(scope: Scope) -> bool:

@@ -29,6 +29,10 @@ def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
 
 
+def outage(error: TransientError) -> JSONResponse:
+    return refusal(503, scrub(str(error)), {"Retry-After": str(RETRY_AFTER_SECONDS)})
+
+
 def case_or_404(store: Store, case_id: str) -> Case:
     try:
         return store.get(case_id)
@@ -43,7 +47,7 @@ def explain_errors(app: FastAPI) -> None:
 
     @app.exception_handler(TransientError)
     async def unavailable(_: Request, error: TransientError) -> JSONResponse:
-        return refusal(503, scrub(str(error)), {"Retry-After": str(RETRY_AFTER_SECONDS)})
+        return outage(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, HTTPException, Query
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from rootcase.cases.store import Store
 from rootcase.cases.store.tables import changes
+from rootcase.console.api.access import Access
 from rootcase.console.api.problems import RETRY_AFTER_SECONDS, problems
 from rootcase.errors import TransientError
 
@@ -19,8 +20,8 @@ MAX_STREAMS = 100
 MAX_SEQ = 2**53
 
 
-def router(store: Store, closing: asyncio.Event) -> APIRouter:
-    """Streams end when `closing` is set, so that they do not hold up the server's exit."""
+def router(store: Store, access: Access, closing: asyncio.Event) -> APIRouter:
+    """Streams end when `closing` is set, so that the server can exit, and when their session has ended."""
     routes = APIRouter()
     places = asyncio.Semaphore(MAX_STREAMS)
 
@@ -36,11 +37,8 @@ def router(store: Store, closing: asyncio.Event) -> APIRouter:
             return changes.head(db)
 
     def since(seq: int) -> list[changes.Change] | None:
-        try:
-            with store.read() as db:
-                return changes.since(db, seq, BATCH)
-        except TransientError:
-            return []  # The stream stays open through an outage, and goes on where it was.
+        with store.read() as db:
+            return changes.since(db, seq, BATCH)
 
     def start(
         after: Annotated[int | None, Query(ge=0, le=MAX_SEQ, description="The inbox's `seq`.")] = None,
@@ -56,12 +54,19 @@ def router(store: Store, closing: asyncio.Event) -> APIRouter:
         dependencies=[Depends(place)],
         responses=problems(503),
     )
-    async def case_events(seq: Annotated[int, Depends(start)]) -> AsyncIterator[ServerSentEvent]:
+    async def case_events(
+        request: Request, seq: Annotated[int, Depends(start)]
+    ) -> AsyncIterator[ServerSentEvent]:
         """`ready`, then a `case` with an `InboxRow` for each change. After `reset`, read the inbox anew."""
         # This gives an id to resume from to a client that is dropped before the first change.
         yield ServerSentEvent(event="ready", id=str(seq), data={"seq": seq}, retry=RECONNECT_MS)
         while not closing.is_set():
-            found = await asyncio.to_thread(since, seq)
+            try:
+                found = await asyncio.to_thread(since, seq)
+                if found != [] and await asyncio.to_thread(access.has_lapsed, request):
+                    return
+            except TransientError:
+                found = []  # The stream stays open through an outage, and goes on where it was.
             if found is None:
                 seq = await asyncio.to_thread(head)
                 detail = "The changes since that id are not kept. Read the inbox again."

@@ -1,14 +1,15 @@
 import io
 import re
 import socket
-import time
+from datetime import timedelta
 
 import pytest
-from pydantic import SecretStr
 
+from rootcase.cases.models.case import now
+from rootcase.cases.store.tables import sessions
 from rootcase.config.settings import load_settings
-from rootcase.console.api.access import MAX_BODY_BYTES, MAX_WRONG_TOKENS, TOKEN_FILE, Access, link
-from rootcase.errors import UserError
+from rootcase.console.api.access import MAX_BODY_BYTES, MAX_WRONG_TOKENS, TOKEN_FILE, link
+from rootcase.errors import StoreUnavailable, UserError
 from rootcase.starter.cli.output.streams import Output
 from rootcase.starter.server import app as server
 from support.console_api import client_for, reading_app
@@ -25,9 +26,14 @@ def local(tmp_path_factory):
     return client_for(app)
 
 
-def remote(folder, token=TOKEN):
-    app, store = reading_app(folder, on_loopback=False, ROOTCASE_API_TOKEN=token)
+def remote(folder, token=TOKEN, **env):
+    app, store = reading_app(folder, on_loopback=False, ROOTCASE_API_TOKEN=token, **env)
     return client_for(app, "http://rootcase.example", {}), store
+
+
+def sign_in(http):
+    """The header that a copy of the cookie would be sent in."""
+    return {"Cookie": http.post("/api/session", json={"token": TOKEN}).headers["set-cookie"].split(";")[0]}
 
 
 def operations(http):
@@ -103,12 +109,39 @@ def test_off_loopback_every_route_needs_the_token_or_its_cookie(tmp_path):
     assert "Secure" in behind_tls.headers["set-cookie"]
 
 
-def test_a_cookie_expires_and_guesses_are_limited(tmp_path):
+def test_signing_out_voids_copies_of_that_cookie_alone_on_every_server(tmp_path, new_store_env):
+    env = new_store_env()
+    (mine, _), (theirs, _), (second, _) = (remote(tmp_path, **env) for _ in range(3))
+    copies = [sign_in(mine), sign_in(mine), sign_in(theirs)]
+
+    def statuses():
+        return [second.get("/api/inbox", headers=copy).status_code for copy in copies]
+
+    assert statuses() == [200, 200, 200]
+    mine.delete("/api/session")
+    copies.append(sign_in(mine))
+    assert statuses() == [401, 401, 200, 200]
+
+
+def test_a_store_that_is_down_signs_nobody_out(tmp_path, monkeypatch):
     http, store = remote(tmp_path)
-    access = Access(SecretStr(TOKEN), store.installation, on_loopback=False)
-    for seconds, status in ((60, 200), (-1, 401)):
-        cookie = f"{access.cookie}={access.seal(str(int(time.time()) + seconds))}"
-        assert http.get("/api/inbox", headers={"Cookie": cookie}).status_code == status
+    sign_in(http)
+
+    def connect():
+        raise StoreUnavailable("The store does not answer.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store.database, "connect", connect)
+        assert [http.get("/api/inbox").status_code, http.delete("/api/session").status_code] == [503, 503]
+    assert http.get("/api/inbox").status_code == 200
+
+
+def test_a_cookie_expires_and_guesses_are_limited(tmp_path, monkeypatch):
+    http, _ = remote(tmp_path)
+    sign_in(http)
+    for days, status in ((6, 200), (8, 401)):
+        monkeypatch.setattr(sessions, "now", lambda days=days: now() + timedelta(days))
+        assert http.get("/api/inbox").status_code == status
     for _ in range(MAX_WRONG_TOKENS):
         assert http.get("/api/inbox", headers={"Authorization": "Bearer wrong"}).status_code == 401
     assert http.post("/api/session", json={"token": TOKEN}).status_code == 429

@@ -10,7 +10,7 @@ import pytest
 from rootcase.cases.store.tables import changes
 from rootcase.console.api import stream
 from rootcase.console.listening import listening
-from support.console_api import SIGNED_IN, reading_app
+from support.console_api import SIGNED_IN, TOKEN, reading_app
 from support.sample_case import sample_case
 
 pytestmark = pytest.mark.anyio
@@ -115,3 +115,16 @@ async def test_streams_are_limited_and_a_closed_one_frees_its_place(tmp_path, mo
         async with asyncio.timeout(30):
             while await status() != 200:
                 pass
+
+
+async def test_signing_out_ends_the_streams_of_that_session(tmp_path):
+    async with served(tmp_path) as (_, store, http):
+        del http.headers["Authorization"]
+        await http.post("/api/session", json={"token": TOKEN})
+        async with following(http) as event:
+            await event()
+            store.add(sample_case(id="before"))
+            assert (await event())[2]["id"] == "before"
+            await http.delete("/api/session")
+            store.add(sample_case(id="after"))
+            assert await event() is None
