@@ -1,6 +1,7 @@
 """Reads one clause as queries. Each form lists the symbols that it accounts for, and takes no other."""
 
 from collections.abc import Sequence
+from itertools import dropwhile, pairwise
 
 from rootcase.cases.models.case import OPEN
 from rootcase.console.ask.conditions import amended, condition_of, conditions, is_place, listed
@@ -42,8 +43,8 @@ class Clause:
         return any(self._language.noun_plural.search(each.text) for each in self._all(*symbols))
 
     def queries(self) -> list[Query]:
-        forms = (self._again, self._lineage, self._cases, self._why, self._owner, self._listing, self._about)
-        for form in forms:
+        lineage = (self._depends, self._lineage)
+        for form in (self._again, *lineage, self._cases, self._why, self._owner, self._listing, self._about):
             if found := form():
                 return found
         for word in self._all("unknown"):
@@ -68,10 +69,10 @@ class Clause:
         """One query for each name. Names that are not side by side relate in a way that no form reads."""
         names = self._names if names is None else names
         if names:
-            between = self._tokens[self._tokens.index(names[0]) : self._tokens.index(names[-1])]
-            joints = {token.symbol for token in between} - {"name", "prep", "from"}
-            if len(names) > 1 and not (joints and joints <= {*_JOINTS}):
-                return []
+            for start, end in pairwise(map(self._tokens.index, names)):
+                joints = {token.symbol for token in self._tokens[start:end]} - {"name", "prep", "from"}
+                if not (joints and joints <= {*_JOINTS}):
+                    return []
             found = [self._scene.named(tool, name) for name in names]
         else:
             nouns = [each.symbol for each in self._all(*KINDS, "column") if not self._is_plural(each.symbol)]
@@ -90,6 +91,11 @@ class Clause:
         negated = self._has(*NEGATIONS, "reverse")
         if self._has("where") and not last.conditions:
             return []
+        if last.ends:
+            if self._names and self._has("and", "again"):  # It could take the place of either end.
+                raise Unclear("not_understood")
+            turned = self._has("reverse") and self._said <= {"reverse", "and", "again", "stop"}
+            return [last.model_copy(update={"ends": last.ends[::-1]})] if turned else []
         if last.conditions:
             new = [found for name in self._names if (found := condition_of(name))]
             if len(new) < len(self._names):
@@ -107,6 +113,21 @@ class Clause:
         if tool in OTHER and not self._names and (negated or self._kind in SHOWING or self._has("only")):
             return [last.model_copy(update={"tool": tool, "kind": self._kind})]
         return []
+
+    def _depends(self) -> list[Query]:
+        """`Does X depend on Y?`, of two assets."""
+        tokens = [each for each in self._tokens if each.symbol not in ("direct", "yet", "stop")]
+        tokens = list(dropwhile(lambda each: each.symbol in ("and", "comma"), tokens))
+        places = self._language.relations.ends([(each.symbol, each.text) for each in tokens])
+        if not (places and self._names):
+            return []
+        source, target = (
+            self._scene.named("depends", end) if end.symbol == "name" else self._scene.implied("depends", end)
+            for end in (tokens[at] for at in places)
+        )
+        if source.column or target.column or not all(map(_may_be_asset, self._names)):
+            raise Unclear("not_understood")
+        return [Query(tool="depends", ends=(source.assets, target.assets), direct=self._has("direct"))]
 
     def _lineage(self) -> list[Query]:
         supposed = self._has("change") and self._has("if", "harms", "down", "takes", "gives")

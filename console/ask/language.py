@@ -11,6 +11,7 @@ from typing import NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from rootcase.console.ask.relations import Relations
 from rootcase.console.ask.words import is_chinese, parts, slips
 
 CODES = ("en", "es", "fr", "de", "zh-Hans")
@@ -51,6 +52,7 @@ class Language:
         self.verb_plural, self.noun_plural = (
             re.compile(data.get(f"{each}_plural", "$^")) for each in ("verb", "noun")
         )
+        self.relations = Relations(data["relations"])
         self.questions: dict[str, str] = data["questions"]
         self.phrases: dict[str, str] = data["phrases"]
         self.glossary = [

@@ -10,7 +10,7 @@ MAX_QUESTION = 500
 MAX_REMEMBERED = 300
 
 Tool = Literal[
-    "pii", "labelled", "owner", "owned_by", "unowned", "why", "impact", "upstream",
+    "pii", "labelled", "owner", "owned_by", "unowned", "why", "impact", "upstream", "depends",
     "describe", "columns", "search", "open", "verdicts", "history", "promoted",
 ]  # fmt: skip
 
@@ -28,6 +28,8 @@ class Query(BaseModel):
     tool: Tool
     assets: list[str] = []
     """URNs."""
+    ends: tuple[list[str], list[str]] | None = None
+    """For `depends`, the URNs of what is asked to be upstream, and downstream."""
     column: str | None = None
     check: str | None = None
     case: str | None = None

@@ -81,4 +81,7 @@ def _halves(
                 continue
             last = before[-1].model_copy(update={"assets": [urn for each in before for urn in each.assets]})
             question = scene.question.model_copy(update={"context": Context(query=last), "asset": None})
-            yield [*before, *Clause(second, language, replace(scene, question=question)).queries()]
+            after = Clause(second, language, replace(scene, question=question)).queries()
+            # In `Does X feed Y and use Z?` the second half has the subject of the first.
+            if not last.ends or _asks(second) or after[0].ends:
+                yield [*before, *after]

@@ -99,7 +99,7 @@ class Asker:
                 return _declined(unclear, first, language, scene.index)
 
     def _run(self, queries: list[Query], language: Language, scene: Scene) -> Answer:
-        catalog = CatalogTools(scene.index, language)
+        catalog = CatalogTools(scene.index, language, self._store)
         on_cases = CaseTools(scene.index, language, self._store, scene.open_cases)
         tools = {
             **dict.fromkeys(("pii", "labelled", "owned_by", "unowned", "search"), catalog.matching),
@@ -107,6 +107,7 @@ class Asker:
             "owner": catalog.owner,
             "impact": catalog.impact,
             "upstream": catalog.upstream,
+            "depends": catalog.depends,
             "describe": catalog.describe,
             "columns": catalog.columns,
             "why": on_cases.why,

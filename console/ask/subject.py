@@ -94,7 +94,9 @@ class Scene:
         if not asked:
             raise Unclear("which_asset")
         return _about(
-            tool, asked, last.column if not kind and tool in ("impact", "upstream", "describe") else None
+            tool,
+            asked,
+            last.column if not kind and tool in ("impact", "upstream", "depends", "describe") else None,
         )
 
     def _showing(self, kind: str, cases: list[Case], stale: bool) -> list[Asset]:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rootcase.cases.store import Store
 from rootcase.cases.wording import shortened
 from rootcase.connectors.datahub.context.blast_radius import column_radius
+from rootcase.console.ask.assertions import assertions_on
 from rootcase.console.ask.feeding import feeding
 from rootcase.console.ask.index import Asset, Index
 from rootcase.console.ask.language import Language
@@ -33,8 +35,9 @@ def bullets(language: Language, lines: Sequence[str]) -> list[str]:
 
 
 class CatalogTools:
-    def __init__(self, index: Index, language: Language) -> None:
+    def __init__(self, index: Index, language: Language, store: Store) -> None:
         self._index, self._language, self._say = index, language, language.say
+        self._store = store
 
     def matching(self, query: Query) -> Result:
         among = self._index.some(query.assets) or list(self._index.assets.values())
@@ -96,10 +99,47 @@ class CatalogTools:
         else:
             hops = graph.walk(entities, "downstream")
         result = self._reached("impact", query, hops, columns, starts, others)
-        if not query.kind and (tests := [t for a in starts for t in self._index.tests_reading(a, column)]):
-            read = self._say("tests", names=self._language.join(list(dict.fromkeys(tests)), MAX_LINES))
-            result.lines = [*result.lines, read] if result.assets else [read, *result.lines[1:]]
+        if not query.kind and (checks := self._checks(starts, column, columns)):
+            result.lines = [*result.lines, *checks] if result.assets else [*checks, *result.lines[1:]]
         return result
+
+    def _checks(self, starts: list[Asset], column: str | None, below: dict[str, list[str]]) -> list[str]:
+        """A line for each sort of check that reads these tables, or this column and those that it reaches."""
+        wanted = {asset: set(below[asset.urn]) for asset in self._index.some(below)}
+        for asset in starts:
+            wanted.setdefault(asset, set()).update([column] if column else ())
+        tests = [test for asset in starts for test in self._index.tests_reading(asset, column)]
+        sure, possible = assertions_on(self._index, self._store.promotions(active_only=False), wanted)
+        return [
+            self._say(phrase, names=self._language.join(list(dict.fromkeys(names)), MAX_LINES))
+            for phrase, names in (("tests", tests), ("assertions", sure), ("opaque_assertions", possible))
+            if names
+        ]
+
+    def depends(self, query: Query) -> Result:
+        assert query.ends
+        (source, others), (target, more) = (_only(self._index.some(end)) for end in query.ends)
+        if source is target:
+            raise Unclear("not_understood")
+        if path := self._path(source, target):
+            lines = [self._say("indirect" if query.direct and len(path) > 2 else "path", path=_arrows(path))]
+        else:
+            lines = [self._say("no_path", name=target.title, other=source.title)]
+            if path := self._path(target, source):
+                lines.append(self._say("reverse_path", path=_arrows(path)))
+        return Result(lines + self._others(others + more), path or [source, target], mentioned=others + more)
+
+    def _path(self, source: Asset, target: Asset) -> list[Asset]:
+        """A shortest one, or none."""
+        graph = self._index.graph
+        hops = {source.urn: 0} | graph.walk([source.urn], "downstream")
+        if target.urn not in hops:
+            return []
+        path = [target.urn]
+        for hop in reversed(range(hops[target.urn])):
+            level = graph.neighbours([urn for urn in hops if hops[urn] == hop], "downstream")
+            path.insert(0, min(urn for urn, below in level.items() if path[0] in below))
+        return self._index.some(path)
 
     def upstream(self, query: Query) -> Result:
         graph, column = self._index.graph, query.column
@@ -186,3 +226,15 @@ def _foremost(assets: list[Asset]) -> tuple[list[Asset], list[Asset]]:
     if len(chosen) > MAX_NAMESAKES:
         raise Unclear("which_asset", candidates=[asset.title for asset in chosen])
     return chosen, [asset for asset in assets if asset not in chosen]
+
+
+def _only(assets: list[Asset]) -> tuple[Asset, list[Asset]]:
+    """Yes or no is said of one asset."""
+    chosen, others = _foremost(assets)
+    if len(chosen) != 1:
+        raise Unclear("which_asset", candidates=[asset.title for asset in chosen])
+    return chosen[0], others
+
+
+def _arrows(path: Sequence[Asset]) -> str:
+    return " → ".join(asset.title for asset in path)

@@ -32,6 +32,9 @@ def subject_of(query: Query, language: Language, index: Index) -> str:
 
 def as_read(query: Query, language: Language, index: Index) -> str:
     say, name = language.say, subject_of(query, language, index)
+    other = ""
+    if query.ends:
+        other, name = (language.join([each.title for each in index.some(end)], 4) for end in query.ends)
     notes = [say(f"kind_{query.kind}")] if query.kind else []
     if query.conditions or query.statuses or query.tool == "search" or not name:
         notes = notes or [
@@ -51,7 +54,7 @@ def as_read(query: Query, language: Language, index: Index) -> str:
         )
         return language.join(notes) + say("stop")
     notes += [say("direct")] if query.direct else []
-    asked = language.questions["failed" if query.failed else query.tool].format(name=name)
+    asked = language.questions["failed" if query.failed else query.tool].format(name=name, other=other)
     return f"{asked} ({language.join(notes)})" if notes else asked
 
 

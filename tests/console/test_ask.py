@@ -119,7 +119,6 @@ def test_common_questions_are_answered_in_their_language(ask, text, language, in
         ("who owns the customer churn table", "nothing called"),
         ("who owns revenue and unicorns", "will not guess"),
         ("who owns finance and staged", "did not understand"),
-        ("does revenue depend on staged", "did not understand"),
         ("what does not depend on staged", "did not understand"),
         ("which cases were opened on Tuesday", "will not guess"),
         ("who owns revenue and how large is it", "will not guess"),
@@ -152,7 +151,7 @@ def test_every_language_has_every_phrase_and_understands_its_own_questions(ask):
     for code, language in languages.items():
         assert blanks(language) == blanks(languages["en"])
         for intent, form in language.questions.items():
-            answer = ask(form.format(name="staged"))
+            answer = ask(form.format(name="staged", other="revenue"))
             assert (answer.language, answer.intent) == (code, intent.replace("failed", "why")), form
 
 
