@@ -64,6 +64,23 @@ def test_the_error_clears_when_the_server_is_back(page, tmp_path):
             expect(tab.get_by_text(AWAY)).to_have_count(0)
 
 
+def test_the_verdict_form_clears_its_error_when_the_server_is_back_and_keeps_the_draft(page, tmp_path):
+    app, store = reading_app(tmp_path)
+    store.add(sample_case())
+    form = page.locator(".panel-verdict")
+    with served(app) as url:
+        page.goto(f"{url}/#/case/c0ffee12")
+        form.get_by_label("Reason").fill("A test load")
+
+    form.get_by_role("button", name="Dismiss").click()
+    expect(form.get_by_role("alert")).to_contain_text(AWAY)
+
+    with served(app, urlsplit(url).port):
+        expect(page.get_by_text(AWAY).filter(visible=True)).to_have_count(0)
+        expect(form.get_by_role("button", name="Dismiss")).to_be_enabled()
+        expect(form.get_by_label("Reason")).to_have_value("A test load")
+
+
 def test_a_recording_must_be_whole_and_stays_through_a_change_of_language_on_a_phone(page, tmp_path):
     app, _ = reading_app(tmp_path)
     case = recording.shipped()["first-incident"].model_dump(mode="json")
