@@ -102,6 +102,8 @@ class Change:
     detail: Detail
     note: str = ""
     """Further sentences: how the rows differ, and what agrees with them."""
+    once_proven: str = ""
+    """Takes the claim's place in a proof, since only that shows the values to be wrong."""
     marked: Marked | None = None
     approximate: bool = False
     """The marked rows only hold the changed ones, so their count is not told."""

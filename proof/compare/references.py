@@ -157,7 +157,8 @@ def _sought(past: Past, edge: Edge, flag: Expr) -> tuple[int, str]:
         [v if f.family == "number" else literal(v) for f, v in zip(edge.near.fields, row, strict=True)]
         for row in rows
     ]
-    return number, listed([each[0] if len(each) == 1 else f"({', '.join(each)})" for each in cells])
+    told = listed([each[0] if len(each) == 1 else f"({', '.join(each)})" for each in cells])
+    return number, f"the value{'s' * (number > 1)} {told}"
 
 
 def _reference(past: Past, edge: Edge, found: Excess) -> list[Invariant]:

@@ -25,6 +25,7 @@ class Fit:
     rows: Expr
     patch: str = ""
     """The title of a patch that applies it."""
+    once_proven: str = ""
 
     def repaired(self, field: Field) -> Expr:
         """The field's value in any row, after the repair."""
@@ -91,6 +92,7 @@ def accepted(change: Change, fit: Fit) -> Change | None:
         change,
         kind=fit.kind,
         claim=fit.claim,
+        once_proven=fit.once_proven,
         note="",
         next_step=f"Have the owner of {table.label} correct these rows, and find what wrote them.",
         detail=max(change.detail, Detail.CELLS),

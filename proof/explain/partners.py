@@ -157,6 +157,7 @@ def _fits(past: Past, partner: Partner) -> Iterator[Fit]:
         f"with {field.label} taken from {partner.term.label}",
         {field: field.typed(partner.rounded(past))},
         taken,
+        once_proven=told.once_proven if told else "",
     )
     if (kind != "wrong_values" and not partner.loose) or restores(past, fit):
         yield fit

@@ -57,43 +57,42 @@ class Transform:
         digits = field.places if field.places is not None else places(past.usual(field))
         return field.typed(value if digits is None else tree("round({}, {})", value, digits))
 
-    def fit(self, past: Past, field: Field, rows: Expr, witness: str) -> Fit:
-        name, size = past.table.name(field), shown(abs(self.amount))
+    def _words(self, field: Field) -> tuple[str, str, str, str]:
+        """Its kind, what was measured, what that means once it is proven, and how it is undone."""
+        size, up = shown(abs(self.amount)), self.amount > 0
         if field.family == "time":
             unit = next((unit for unit, length in UNITS.items() if self.amount % length == 0), "second")
             span = count(round(abs(self.amount) / UNITS[unit]), unit)
-            kind, claim, undoes = (
-                "clock_shift",
-                f"is {span} too {'late' if self.amount > 0 else 'early'}",
-                "moved back",
-            )
-        elif self.how == "plus":
-            kind, claim = "offset", f"is {size} too {'high' if self.amount > 0 else 'low'}"
-            undoes = f"{'lowered' if self.amount > 0 else 'raised'} by {size}"
-        elif self.amount == -1:
-            kind, claim, undoes = "sign", "has the wrong sign", "flipped back"
-        else:
-            kind, undoes = (
-                "scale",
-                f"{'divided' if self.how == 'times' else 'multiplied'} by {shown(self.amount)}",
-            )
-            claim = (
-                f"is {size} times too {'large' if self.how == 'times' else 'small'}"
-                if self.amount > 1
-                else f"is about {self.applied(1):.4g} times its right value"
-            )
-        value = self.undo(past, field)
-        rows = all_of(
-            [rows, tree("{} <> 0", field.sql) if self.how != "plus" else tree("{} IS NOT NULL", field.sql)]
+            measured = f"is {span} {'later' if up else 'earlier'} than expected"
+            return "clock_shift", measured, f"is {span} too {'late' if up else 'early'}", "moved back"
+        if self.how == "plus":
+            measured = f"is {size} {'above' if up else 'below'} its expected value"
+            undoes = f"{'lowered' if up else 'raised'} by {size}"
+            return "offset", measured, f"is {size} too {'high' if up else 'low'}", undoes
+        if self.amount == -1:
+            return "sign", "is the negative of its expected value", "has the wrong sign", "flipped back"
+        times, factor = self.how == "times", f"{self.applied(1):.4g}"
+        return (
+            "scale",
+            f"is {shown(self.amount) if times else f'about {factor}'} times its expected value",
+            f"is {size} times too {'large' if times else 'small'}"
+            if self.amount > 1
+            else f"is about {factor} times its right value",
+            f"{'divided' if times else 'multiplied'} by {shown(self.amount)}",
         )
+
+    def fit(self, past: Past, field: Field, rows: Expr, witness: str) -> Fit:
+        name, (kind, measured, proven, undoes) = past.table.name(field), self._words(field)
+        moved = tree("{} <> 0" if self.how != "plus" else "{} IS NOT NULL", field.sql)
         return Fit(
             kind,
-            f"{name} {claim}",
+            f"{name} {measured}",
             witness,
             f"with {field.label} {undoes}",
-            {field: value},
-            rows,
-            f"Convert {name} back",
+            {field: self.undo(past, field)},
+            all_of([rows, moved]),
+            patch=f"Convert {name} back",
+            once_proven=f"{name} {proven}",
         )
 
 

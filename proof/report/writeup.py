@@ -85,12 +85,13 @@ def write_up(
     )
     seen = scenes[check].changes if check in scenes else []
     learns = change.assumption if change.assumption.rstrip(".") not in change.claim else ""
+    claim = change.once_proven if explanation.proven and change.once_proven else change.claim
     return Cause(
         asset=change.asset,
         column=change.column,
         kind=change.kind,
         grade="proven" if explanation.proven else "verified",
-        summary=mask(" ".join(filter(None, (f"{change.claim}{extent}.", change.note, learns)))),
+        summary=mask(" ".join(filter(None, (f"{claim}{extent}.", change.note, learns)))),
         next_step=mask(change.next_step),
         rows=rows,
         where=where and mask(where),

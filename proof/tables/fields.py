@@ -275,7 +275,10 @@ def _shapes(source: Expr, document: Field) -> Expr:
 
 
 def _leaves(shapes: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """With no type for a list, for what lies too deep, and for a key that may itself be a value."""
+    """With no type for a list, for what lies too deep, and for a key that may itself be a value.
+
+    A key that holds a plain value in only some rows comes twice: with that value's type, and with none.
+    """
     kinds: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for shape in shapes:
         try:
@@ -283,9 +286,11 @@ def _leaves(shapes: list[str]) -> Iterator[tuple[tuple[str, ...], str]]:
         except (ValueError, RecursionError):
             kinds[()].add("")
     for path, found in kinds.items():
-        found = found - {"null"} - ({"BIGINT"} if "DOUBLE" in found else set())
-        if found != {"object"}:
-            yield path, "" if found & {"", "object"} else found.pop() if len(found) == 1 else "VARCHAR"
+        plain = found - {"", "object", "null"} - ({"BIGINT"} if "DOUBLE" in found else set())
+        if plain or found == {"null"}:
+            yield path, next(iter(plain)) if len(plain) == 1 else "VARCHAR"
+        if "" in found or (plain and "object" in found):
+            yield path, ""
 
 
 def _without_lists(shape: str) -> str:

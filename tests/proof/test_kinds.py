@@ -114,6 +114,11 @@ FAULTS = {
         "update raw.payments set payload = json_object('fees', payload -> 'fee') where paid_at >= {new}",
         ("payments", "payload", "renamed", "proven"),
     ),
+    "a JSON value wrapped in an object part-way": (
+        "update raw.payments set payload = json_object('fee', json_object('net', payload -> 'fee')) "
+        "where paid_at >= {new}",
+        ("payments", "payload", "renamed", "proven"),
+    ),
     "a column renamed part-way": (
         "alter table raw.payments add column amount_cents int;"
         "update raw.payments set amount_cents = cents, cents = null where paid_at >= {new}",

@@ -63,6 +63,32 @@ def test_the_repair_is_the_true_one(learned_shop, tmp_path, table, change, where
     assert repaired_truly(learned_shop, cause, truth)
 
 
+def test_only_a_proof_calls_values_wrong(learned_shop):
+    learned_shop.more_days(
+        "update raw.orders set total = total * 7.8 where placed_at >= {new} and channel = 'app';"
+        "delete from raw.payments where paid_at >= {new} + interval 4 day"
+    )
+    findings, _ = learned_shop.investigate()
+    (scaled,) = (cause for finding in findings for cause in finding.causes if cause.kind == "scale")
+    assert scaled.grade == "verified"
+    assert scaled.summary.startswith("raw.orders.total is 7.8 times its expected value (")
+
+
+def test_a_missing_key_is_not_told_as_a_count(learned_shop):
+    learned_shop.more_days("delete from raw.customers where id = 2")
+    (finding,), _ = learned_shop.investigate()
+    assert "has no row for the value 2 of raw.orders.customer_id" in finding.causes[0].summary
+
+
+def test_a_key_that_became_a_list_in_some_rows_is_not_gone(learned_shop):
+    learned_shop.more_days(
+        "update raw.payments set payload = json_object('fee', [payload -> 'fee']) where paid_at >= {new}"
+    )
+    (finding,), _ = learned_shop.investigate()
+    (cause,) = finding.causes
+    assert (cause.column, cause.rows) == ("payload", 200) and "is gone" not in cause.summary
+
+
 @pytest.fixture
 def limited(learned_shop):
     learned_shop.dbt.write(LIMIT)
