@@ -14,7 +14,7 @@ from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.template import Template
-from rootcase.warehouse.sql.tree import tree, written
+from rootcase.warehouse.sql.tree import no_rows, tree, written
 from rootcase.warehouse.turns import for_each
 
 
@@ -104,10 +104,7 @@ class Build:
                 self.code[node.id] = increment
         replayer = self.replayer()
         subject = replayer.node_subject(node.id)
-        shape = self.ask(
-            tree("SELECT * FROM {} AS t LIMIT 0", replayer.failing_rows(subject)),
-            f"the columns of {node.label}",
-        )
+        shape = self.ask(no_rows(replayer.failing_rows(subject)), f"the columns of {node.label}")
         columns = dict(zip(shape.columns, shape.types, strict=True))
         if node.contract or (every_row and node.materialized not in ("view", "ephemeral")):
             outcome = replayer.run(subject)
@@ -143,9 +140,7 @@ class Build:
             return
         self.rows[seed.id] = rows
         try:
-            shape = self.ask(
-                tree("SELECT * FROM {} AS t LIMIT 0", rows(tree("1"))), f"the columns of {seed.label}"
-            )
+            shape = self.ask(no_rows(rows(tree("1"))), f"the columns of {seed.label}")
             self.columns[seed.id] = dict(zip(shape.columns, shape.types, strict=True))
         except QueryError as error:
             self.opaque[seed.id] = f"the seed {seed.label} could not be read ({error.message.rstrip('.')})"

@@ -18,7 +18,7 @@ from rootcase.proof.tables.disclosure import withheld_outputs
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql.tree import column, tree
+from rootcase.warehouse.sql.tree import column, no_rows, tree
 from rootcase.warehouse.turns import for_each
 
 _READS_COLUMNS = re.compile(r"get_columns_in_relation|get_column_schema_from_query")
@@ -151,10 +151,7 @@ class Outcomes:
                     outcome.error,
                 )
             try:
-                self.ask(
-                    tree("SELECT * FROM {} AS t LIMIT 0", replayers[side].verdict(subject)),
-                    f"whether {check} runs",
-                )
+                self.ask(no_rows(replayers[side].verdict(subject)), f"whether {check} runs")
             except QueryError as error:
                 return _failed(error)
             fails = tree("CASE WHEN {} THEN 1 ELSE 0 END", column("fails"))

@@ -9,7 +9,7 @@ from rootcase.proof.tables.disclosure import withheld_outputs
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.privacy.masking import MASK
 from rootcase.warehouse.session import Session
-from rootcase.warehouse.sql.tree import Expr, column, named, tree
+from rootcase.warehouse.sql.tree import Expr, column, named, no_rows, tree
 
 SAMPLE_ROWS = 20
 
@@ -42,7 +42,7 @@ def _sample(session: Session, check: Check, failing: Expr) -> Expr | None:
     """A SELECT of some failing rows, with only their harmless values. None if it has no known columns."""
     traced = session.lineage.of_sql(check.invariant.sql) if check.invariant else session.lineage.of(check.id)
     try:
-        shape = session.warehouse.query(tree("SELECT * FROM {} AS t LIMIT 0", failing), "the check's columns")
+        shape = session.warehouse.query(no_rows(failing), "the check's columns")
     except QueryError:
         return None
     withheld = withheld_outputs(session, traced, shape.columns, shape.types)

@@ -11,7 +11,7 @@ from rootcase.proof.replay.questions import answer
 from rootcase.remedies.draft import NoPatch
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
-from rootcase.warehouse.sql.tree import tree
+from rootcase.warehouse.sql.tree import no_rows
 from rootcase.warehouse.turns import for_each
 
 MAX_MEASURED = 12
@@ -56,7 +56,7 @@ def _measured(inquiry: Inquiry, repair: Repair, models: list[Node]) -> dict[str,
 
     def side(model: Node, control: bool) -> Side:
         rows = replayer.failing_rows(replayer.node_subject(model.id), [repair], control=control)
-        shape = inquiry.ask(tree("SELECT * FROM {} AS t LIMIT 0", rows), f"the columns of {model.id}")
+        shape = inquiry.ask(no_rows(rows), f"the columns of {model.id}")
         return Side(plans[not control].rows(model.id), dict(zip(shape.columns, shape.types, strict=True)))
 
     def comparison(number: int) -> Comparison | None:

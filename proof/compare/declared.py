@@ -9,7 +9,7 @@ from rootcase.proof.compare.past import Excess, Past
 from rootcase.proof.compare.scene import Scene
 from rootcase.proof.invariants.counting import count_violations
 from rootcase.proof.replay.replayer import Outcome
-from rootcase.warehouse.sql.tree import Expr, tree, written, written_value
+from rootcase.warehouse.sql.tree import Expr, no_rows, tree, written, written_value
 
 
 def measure(scene: Scene, past: Past) -> Iterator[Change]:
@@ -61,5 +61,5 @@ def _set_aside(rule: Invariant) -> Repair:
 
 
 def _selects_whole_rows(past: Past, rows: Expr) -> bool:
-    selected = past.table.ask(tree("SELECT * FROM {} AS t LIMIT 0", rows), "the columns of a rule").columns
+    selected = past.table.ask(no_rows(rows), "the columns of a rule").columns
     return selected == [field.column for field in past.table.columns]

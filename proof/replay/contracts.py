@@ -4,7 +4,7 @@ from rootcase.cases.wording import count
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.dbt.nodes import Contract
 from rootcase.warehouse.sql import verbatim
-from rootcase.warehouse.sql.tree import Expr, all_of, column, count_if, numbered, tree, written_value
+from rootcase.warehouse.sql.tree import Expr, all_of, column, count_if, no_rows, numbered, tree, written_value
 
 
 def breach(ask: Ask, contract: Contract, rows: Expr, dialect: str) -> str:
@@ -13,7 +13,7 @@ def breach(ask: Ask, contract: Contract, rows: Expr, dialect: str) -> str:
     def own(sql: str) -> Expr:
         return written_value(verbatim.value(sql, dialect))
 
-    shape = ask(tree("SELECT * FROM {} AS t LIMIT 0", rows), "the columns of a model with a contract")
+    shape = ask(no_rows(rows), "the columns of a model with a contract")
     given = {name.lower(): (name, _base(kind)) for name, kind in zip(shape.columns, shape.types, strict=True)}
     if odd := sorted(given.keys() ^ {name.lower() for name in contract.types}):
         return f"Contract Error: the column {odd[0]} is not in both the model and its contract."

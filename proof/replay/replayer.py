@@ -24,6 +24,7 @@ from rootcase.warehouse.sql.tree import (
     Expr,
     column,
     cte,
+    no_rows,
     numbered,
     relation,
     stacked,
@@ -179,7 +180,7 @@ class Replayer:
 
     def shape(self, rows: Expr, name: str, like: Expr | None = None) -> tuple[Expr, list[str]]:
         """The rows as `t` with the columns c0, c1 and so on, whatever their names were, and their types."""
-        found = self._ask(tree("SELECT * FROM {} AS t LIMIT 0", like or rows), f"the columns of {name}")
+        found = self._ask(no_rows(like or rows), f"the columns of {name}")
         plain = {each.lower() for each in found.columns if re.fullmatch(r"(?!_col\d|f\d+_$)\w+", each)}
         if len(plain) == len(found.columns):  # Not every warehouse can rename columns by their places.
             return tree("SELECT {} FROM {} AS t", numbered(map(column, found.columns)), rows), found.types

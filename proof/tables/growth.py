@@ -10,7 +10,7 @@ from rootcase.proof.tables.fields import Ask, Field
 from rootcase.proof.tables.fingerprints import MODULUS
 from rootcase.proof.tables.profile import row_hash
 from rootcase.proof.tables.regions import Axis
-from rootcase.warehouse.sql.tree import FALSE, Expr, cast, count_if, tree
+from rootcase.warehouse.sql.tree import FALSE, Expr, count_if, tree
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,10 @@ def contents(
     comparable = healthy and healthy.seal and list(healthy.columns.items()) == list(columns.items())
     then = healthy.profile if healthy and comparable else None
     cuts = [
-        (cut, _beyond(axis.field(), cut.high))
+        (cut, beyond.sql)
         for cut in (healthy.partitions if healthy and then else ())
         if then and (axis := then.fields.get(cut.axis or "")) and axis.field().plain and not axis.nulls
+        if (beyond := Axis.along(axis.field(), cut.high).new_rows)
     ]
     digest = tree("{} % {}", row_hash([Field(name, kind, kind) for name, kind in columns.items()]), MODULUS)
     cells = [tree("count(*)"), tree("sum({})", digest)]
@@ -54,12 +55,3 @@ def contents(
             Growth(new, more, cut) for cut, new, more, theirs in tried if (rows - more, total - theirs) == old
         ]
     return Contents(total, next(iter(found), None))
-
-
-def _beyond(field: Field, high: int) -> Expr:
-    timed = field.family == "time"
-    region = Axis(
-        field.label, cast(field.sql, "TIMESTAMP") if timed else field.sql, timed, (0, 0), high
-    ).new_rows
-    assert region
-    return region.sql

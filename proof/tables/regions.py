@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from rootcase.proof.tables.fields import Field
 from rootcase.warehouse.sql.text import literal, literals
-from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, tree
+from rootcase.warehouse.sql.tree import TRUE, Expr, all_of, cast, tree
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
@@ -44,6 +45,12 @@ class Axis:
     bulk: tuple[float, float]
     watermark: int | None
     """The last position in the healthy build."""
+
+    @classmethod
+    def along(cls, field: Field, watermark: int | None, bulk: tuple[float, float] | None = None) -> "Axis":
+        timed = field.family == "time"
+        sql = cast(field.sql, "TIMESTAMP") if timed else field.sql
+        return cls(field.label, sql, timed, bulk or (0, 0), watermark)
 
     @property
     def position(self) -> Expr:

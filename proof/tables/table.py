@@ -194,10 +194,9 @@ class Table:
         return own if own and own.integer and self.stats(own).bulk else None
 
     def axis(self, field: Field) -> Axis:
-        before, timed = self.before(field), field.family == "time"
+        before = self.before(field)
         watermark = int(before.high) if before and before.high is not None else None
-        sql = cast(field.sql, "TIMESTAMP") if timed else field.sql
-        return Axis(field.label, sql, timed, self.stats(field).bulk or (0, 0), watermark)
+        return Axis.along(field, watermark, self.stats(field).bulk)
 
     @once
     def parents(self) -> list[Edge]:

@@ -199,6 +199,11 @@ def count_if(condition: Expr) -> Expr:
     return tree("count(CASE WHEN {} THEN 1 END)", condition)
 
 
+def no_rows(select: Expr) -> Expr:
+    """Its columns and their types, at no cost. It fails where the SELECT could not be planned."""
+    return tree("SELECT * FROM {} AS t LIMIT 0", select)
+
+
 def stacked(selects: Sequence[Expr]) -> Expr:
     """UNION ALL, of selects that have no WITH, ORDER BY or LIMIT."""
     return reduce(lambda above, below: exp.Union(this=above, expression=below, distinct=False), selects)
