@@ -199,12 +199,12 @@ def test_a_patch_is_taken_the_first_decision_stands_and_closed_cases_say_so(page
 
         page.goto(f"{url}/#/case/{orders.id}")
         checks = page.locator(".panel-checks")
-        expect(checks).to_contain_text("The check passes again.")
+        expect(checks).to_contain_text("The check passed again, which resolved this case.")
         expect(checks).not_to_contain_text(re.compile("Fails|As it stands"))
         with store.edit(orders.id) as (case, _):
             case.timeline.append(Event(stage="verdict", text=f"ada {RESOLVED_BY_HAND}"))
         expect(checks).to_contain_text("did not run the checks again")
-        expect(checks).not_to_contain_text("passes again")
+        expect(checks).not_to_contain_text("passed again")
 
         store.add(case := assuming_case(), FILED.model_copy(update={"workflow_id": "assuming"}))
         page.goto(f"{url}/#/case/{case.id}")

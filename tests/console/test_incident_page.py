@@ -5,8 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from rootcase.activities.step import charge
 from rootcase.cases.models.alarm import Alarm
-from rootcase.cases.models.case import Event
+from rootcase.cases.models.case import Cost, Event
 from rootcase.cases.models.finding import CodeChange, Contrast, Onset, Point, Query, Recall
 from rootcase.cases.models.investigator import InvestigatorStep
 from rootcase.cases.models.lineage import ColumnEdge
@@ -161,7 +162,7 @@ def test_an_assumption_promotes_nothing_and_a_recall_tells_what_worked(page, sit
     page.goto(f"{url}/#/case/{case.id}")
     expect(page.locator(".panel-diagnosis")).to_contain_text(ASSUMPTION)
     expect(page.locator(".panel-verdict")).to_contain_text("The data may be right")
-    expect(page.locator(".panel-memory")).to_contain_text("Its verdict: Agreed.What worked then: Reload it.")
+    expect(page.locator(".panel-memory")).to_contain_text("Its verdict: Agreed.Its remedy: Reload it.")
 
 
 def test_a_refusal_and_a_dropped_stream_lose_nothing(page, tmp_path):
@@ -232,3 +233,29 @@ def test_a_shipped_recording_plays_and_a_wrong_file_is_refused(page, site):
     expect(page.locator(".panel-memory")).to_contain_text("A recurrence of case")
     expect(button(page, "Acknowledge")).to_have_count(0)
     assert serious(page) == []
+
+
+def test_a_stage_counts_a_repeated_query_as_the_total_does(page, site):
+    url, store = site
+    case, asked = sample_case(cost=Cost()), [Query(id="q1", purpose="the rows", sql="select 1")] * 2
+    charge(case, Cost(warehouse_queries=2), stage="verification", queries=asked)
+    store.add(case, FILED)
+    store.put_queries(case.id, asked)
+    page.goto(f"{url}/#/case/{case.id}")
+    expect(page.locator(".counts [data-key=queries] dd")).to_have_text("2")
+    expect(page.locator("[data-key=stage-verification] > summary")).to_contain_text("2 queries")
+
+
+def test_neither_an_inbox_row_nor_the_trace_is_cut_off_on_a_phone(page, site):
+    url, store = site
+    case = traced_case()
+    case.causes[0].summary *= 3
+    case.slices += [case.slices[0].model_copy(update={"asset": f"model.shop.m{n}"}) for n in range(30)]
+    store.add(case, FILED)
+    page.set_viewport_size(PHONE)
+    clipped = "(all) => all.some((e) => e.scrollHeight > e.clientHeight || e.scrollWidth > e.clientWidth)"
+    for path, parts in (("", ".inbox-title, .inbox-facts"), (f"case/{case.id}", ".panel-trace .rows")):
+        page.goto(f"{url}/#/{path}")
+        expect(page.locator(parts).first).to_be_visible()
+        assert not page.locator(parts).evaluate_all(clipped), parts
+    expect(page.locator(".panel-trace tbody tr")).to_have_count(len(case.slices))

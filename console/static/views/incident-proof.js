@@ -6,6 +6,7 @@ import { gradeBadge } from "../ui.js";
 import { aside, code, facts, nameOf, opening, panel, pill, place, queries, say, sliceSize, table } from "./incident-parts.js";
 
 const MAX_SUSPECTS = 4;
+const MAX_SLICES = 12;
 
 function diagnosis(view) {
   const { causes, diagnosis: written } = view;
@@ -38,7 +39,12 @@ function trace(view) {
     ...(several ? [view.checks.find((check) => check.id === slice.check)?.name ?? slice.check] : []),
   ];
   const columns = ["slice.asset", "slice.rows", ...(several ? ["role.check"] : [])].map((key) => say(key));
-  return view.slices.length > 0 && panel("trace", say("slices"), table(say("slices"), columns, view.slices.toSorted((a, b) => hop(a) - hop(b)).map(row)));
+  const rows = view.slices.toSorted((a, b) => hop(a) - hop(b)).map(row);
+  const rest = rows.splice(MAX_SLICES);
+  const more = say("more", { n: rest.length });
+  return rows.length > 0 && panel("trace", say("slices"),
+    table(say("slices"), columns, rows),
+    rest.length > 0 && opening("rest", more, table(more, columns, rest)));
 }
 
 /** With no cause, such a list is the finding, and is shown whole. */
@@ -82,7 +88,9 @@ function stages(view) {
     const lines = view.timeline.filter((moment) => moment.stage === stage.name);
     const samples = stage.name === "evidence" ? view.checks.filter((check) => check.sample.length) : [];
     const seconds = stage.ended_at && (new Date(stage.ended_at) - new Date(stage.started_at)) / 1000;
-    const spent = [stage.queries.length > 0 && say("queries", { count: stage.queries.length }), seconds >= 0.05 && duration(seconds)];
+    // A query that ran twice is listed once, and counts twice in the case's total.
+    const count = stage.cost.warehouse_queries;
+    const spent = [count > 0 && say("queries", { count }), seconds >= 0.05 && duration(seconds)];
     return opening(`stage-${stage.name}`,
       [
         h("span", { class: ["dot", stage.state], "aria-hidden": true }),

@@ -14,7 +14,7 @@ export function asOf(view, index) {
   const stage = (each, at) => {
     if (at <= reached) return { ...each, summary: past.findLast((moment) => moment.stage === each.name)?.text ?? "" };
     const state = at > reached + 1 ? "pending" : ["verdict", "resolution"].includes(each.name) ? "waiting" : "running";
-    return { ...each, state, summary: "", ended_at: null, queries: [] };
+    return { ...each, state, summary: "", ended_at: null, queries: [], cost: { warehouse_queries: 0 } };
   };
   const by = (at) => new Date(at) <= new Date(now.at);
   const undecided = { status: "pending", decided_by: null, outcome: "", output: "", recheck: "" };
