@@ -18,5 +18,5 @@ def recalled(recall: Recall) -> str:
 
 def lessons(recall: Recall) -> list[str]:
     """What was decided about the earlier incident, and what fixed it."""
-    known = {"Its verdict": recall.verdict, "What worked then": recall.remedy}
+    known = {"Its verdict": recall.verdict, "Its remedy": recall.remedy}
     return [f"{name}: {text}" for name, text in known.items() if text]

@@ -138,7 +138,7 @@ def test_a_recall_carries_the_earlier_verdict_and_the_remedy_that_worked(project
     shown = str(card(case, Owners(), {}).blocks)
     assert "An earlier incident (the same check) had this same cause." in shown
     assert "Its verdict: Acknowledged by ops. The loader retried." in shown
-    assert "What worked then: Keep one copy of each payment." in shown
+    assert "Its remedy: Keep one copy of each payment." in shown
 
 
 @pytest.mark.parametrize("failure", ["hang", 401])

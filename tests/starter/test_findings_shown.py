@@ -97,7 +97,7 @@ def test_a_recall_tells_the_verdict_and_the_remedy_and_counts_no_queries():
     recall.verdict, recall.remedy = "Acknowledged by ops.", "Reload the feed."
     assert (
         "Memory - An earlier incident had this same cause. Its verdict: Acknowledged by ops. "
-        "What worked then: Reload the feed. urn:1"
+        "Its remedy: Reload the feed. urn:1"
     ) in prose(traced_case(recalls=[recall]))
 
 
