@@ -28,7 +28,8 @@ _FOUND = re.compile(
     rf"|(?P<email>\w(?:[\w.+-]|(?<=\bo)'){{0,63}}{EMAIL_DOMAIN})"
     rf"|(?<!\w)(?<!\d\.)(?<!\w-)(?:(?P<phone>{PHONE})|(?P<card>{CARD}))(?!\w|[.-]\d)"
 )
-_HINT = re.compile(r"@|\d[\d ().-]{7}")
+_HINT = re.compile(rf"@|(?=[+(\d])(?:{PHONE}|{CARD})")
+"""Far quicker than `_FOUND`, which tries for an address at every letter."""
 
 
 def scrub(text: str, keep: Collection[str] = ()) -> str:
