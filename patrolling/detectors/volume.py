@@ -19,6 +19,8 @@ MIN_WEEKS = 3
 MIN_ROWS = 20
 SAME_HOUR = timedelta(hours=4)
 DAY = timedelta(days=1)
+RULE_YEARS = 10
+"""A promoted rule is plain SQL, so it lists the holidays of this many years."""
 
 Days = Mapping[int, float]
 """A figure for each day, by how many days it lies before the one that is judged."""
@@ -170,13 +172,13 @@ def _alarm(series: Series, day: date, measure: _Measure, usual: _Usual, kind: st
         next_step=f"Check the last load of {series.name} for "
         + ("rows that were left out, and backfill them." if dropped else "rows that were sent twice."),
         severity="high" if rows < expected / 4 else "medium",
-        invariant=_rule(series, measure.days, share) if dropped else None,
+        invariant=_rule(series, day, measure.days, share) if dropped else None,
         since=datetime.combine(day, time(), UTC),
         figures={"rows": round(rows), "expected": round(expected), "day": day.isoformat()},
     )
 
 
-def _rule(series: Series, days: Days, share: float) -> Invariant | None:
+def _rule(series: Series, day: date, days: Days, share: float) -> Invariant | None:
     """It finds its own day and yardstick, so that it stays true as the table grows."""
     peers = [days[back] for back in (7, 14, 21, 28) if days.get(back)]
     if not (series.clock and series.daily and peers and days[0] < share * median(peers)):
@@ -184,10 +186,18 @@ def _rule(series: Series, days: Days, share: float) -> Invariant | None:
     sql = (
         f"WITH days AS (SELECT CAST(t AS DATE) AS d, count(*) AS n FROM ({series.clock.rows}) AS r "
         "WHERE epoch(t) <= epoch(now()) GROUP BY 1), "
-        "aged AS (SELECT (SELECT max(d) FROM days) - d - 1 AS back, n FROM days), "
-        "judged AS (SELECT coalesce(max(n) FILTER (WHERE back = 0), 0) AS n, "
-        "median(n) FILTER (WHERE back IN (7, 14, 21, 28)) AS usual FROM aged) "
-        f"SELECT n, usual FROM judged WHERE usual >= {MIN_ROWS} AND n < {share:g} * usual"
+        "aged AS (SELECT date_diff('day', d, (SELECT max(d) FROM days)) - 1 AS back, n FROM days), "
+        "marked AS (SELECT CASE WHEN back = 0 THEN n END AS own, "
+        "CASE WHEN back IN (7, 14, 21, 28) THEN n END AS peer FROM aged), "
+        # The median of up to four, for which not every warehouse has a function.
+        "judged AS (SELECT coalesce(max(own), 0) AS got, CASE WHEN count(peer) > 2 "
+        "THEN (sum(peer) - min(peer) - max(peer)) / (count(peer) - 2) ELSE avg(peer) END AS usual "
+        f"FROM marked) SELECT got, usual FROM judged WHERE usual >= {MIN_ROWS} AND got < {share:g} * usual"
     )
     statement = f"the last full day of {series.name} has at least {share:.0%} of that weekday's usual rows"
+    first, end = date(day.year, 1, 1), date(day.year + RULE_YEARS, 1, 1)
+    ahead = (first + each * DAY for each in range((end - first).days))
+    if days_after := ", ".join(f"DATE '{each + DAY}'" for each in ahead if series.holiday(each)):
+        sql += f" AND (SELECT max(d) FROM days) NOT IN ({days_after})"
+        statement += f", unless it is a holiday before {end.year}"
     return Invariant(asset=series.clock.asset, rule="sql", basis="learned", statement=statement, sql=sql)

@@ -86,6 +86,20 @@ def test_a_holiday_excuses_a_dip_where_its_calendar_is_named(tmp_path, toml, row
     assert kinds(volume.detect(series, MONDAY + 74 * DAY)) == [expected]
 
 
+@pytest.mark.parametrize(("last_full_day", "broken"), [("2025-12-25", False), ("2025-12-18", True)])
+def test_the_rule_that_a_dip_offers_spares_later_holidays(tmp_path, last_full_day, broken):
+    daily = tuple(((MONDAY + day * DAY).date(), 100 if day == 66 else 1000) for day in range(68))
+    clock = Clock("t", "at", "SELECT t FROM feed", True)
+    series = replace(EMPTY, daily=daily, clock=clock, calendars=calendars(tmp_path, 'holidays = "US"'))
+    (alarm,) = volume.detect(series, MONDAY + 67 * DAY)
+    with duckdb.connect() as db:
+        db.execute(
+            f"create table feed as select timestamp '{last_full_day} 12:00' - to_days(back::int) as t "
+            "from range(-1, 35) as days(back), range(1000) where back <> 0"
+        )
+        assert bool(db.execute(alarm.invariant.sql).fetchall()) == broken
+
+
 @pytest.mark.parametrize(("code", "example"), [("Germany!", "DE-BY"), ("DE-XX", "DE-BW")])
 def test_an_unknown_calendar_is_refused(tmp_path, code, example):
     with pytest.raises(UserError, match=f"patrol.holidays.*{example}"):

@@ -68,6 +68,12 @@ _DATE_PARTS = {"Y": "([0-9]{4})", "m": "([0-9]{1,2})", "d": "([0-9]{1,2})", "b":
 Shapes = dict[object, list[tuple[Expr, str | None, bool]]]
 
 
+def _anchored(match: Expr) -> Expr:
+    if not match.expression.is_string:
+        raise refusal("a full match of a pattern that is computed is not supported here")
+    return tree("regexp_matches({}, {})", match.this, f"^({match.expression.name})$").copy()
+
+
 def refusal(what: str) -> Untranslated:
     return Untranslated(f"Translation Error: {what}")
 
@@ -133,6 +139,7 @@ class Speller:
             exp.Cast: self._cast,
             exp.TryCast: self._try_cast,
             exp.In: lambda node: None if node.expressions or node.args.get("query") else exp.false(),
+            exp.RegexpFullMatch: _anchored,
             exp.JSONExtractScalar: self._json_text,
             "json_extract_string": self._json_text,
             "json_merge_patch": lambda node: self._json_put(*node.expressions),
