@@ -31,6 +31,13 @@ READINGS = {
             tree("epoch_us(make_timestamp(epoch_us({}) // 1000 * 1000))", MOMENT),
         ],
     ),
+    "matches": (
+        TEXTS,
+        [
+            tree(f"CASE WHEN {test}({{}}, {{}}) THEN 1 ELSE 0 END", V, text)
+            for test, text in (("starts_with", "1"), ("ends_with", "ller "), ("regexp_full_match", "12|0"))
+        ],
+    ),
     "division": (("7", "-7"), [tree(f"CAST({{}} AS BIGINT) {each} 2", V) for each in ("/", "//", "%")]),
     "keys": (
         DOCUMENTS,

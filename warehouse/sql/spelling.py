@@ -35,6 +35,7 @@ REWRITES = {
     "corr({0}, {1})": "correlation(CAST({0} AS DOUBLE), CAST({1} AS DOUBLE))",
     "count(*) FILTER (WHERE {0})": "count(CASE WHEN {0} THEN 1 END)",
     "contains({0}, {1})": "(strpos({0}, {1}) > 0)",
+    "ends_with({0}, {1})": "starts_with(reverse({0}), reverse({1}))",
     "TRY_CAST({0} AS JSON)": "CAST({0} AS JSON)",
     "array_to_string(list_sort(list_distinct(regexp_extract_all({0}, {1}))), '')": "each_match({0}, {1})",
     "each_match({0}, {1})": " || ".join(

@@ -20,7 +20,13 @@ _COMPARISONS = {
     "GREATER_THAN": ">",
     "GREATER_THAN_OR_EQUAL_TO": ">=",
 }
-_TESTS = {"NULL": "IS NULL", "NOT_NULL": "IS NOT NULL", "IS_TRUE": "IS TRUE", "IS_FALSE": "IS FALSE"}
+_TESTS = {
+    "NULL": "{} IS NULL",
+    "NOT_NULL": "{} IS NOT NULL",
+    # Some warehouses have no IS TRUE, and sqlglot's stand-in for it lets a null pass.
+    "IS_TRUE": "coalesce({}, FALSE)",
+    "IS_FALSE": "NOT coalesce({}, TRUE)",
+}
 _FUNCTIONS = {
     "CONTAIN": "contains",
     "START_WITH": "starts_with",
@@ -98,7 +104,7 @@ def _must_equal(found: Definition, number: int) -> bool:
 def _condition(found: Definition, subject: str) -> str | None:
     operator, given = found.operator or "", found.parameters or models.AssertionStdParametersClass()
     if operator in _TESTS:
-        return f"{subject} {_TESTS[operator]}"
+        return _TESTS[operator].format(subject)
     if operator == "BETWEEN":
         ends = ((">=", _value(given.minValue)), ("<=", _value(given.maxValue)))
         return " AND ".join(f"{subject} {op} {literal(end)}" for op, end in ends if end is not None) or None

@@ -13,12 +13,18 @@ LACKS = ("json key", "a_key_is_set")
 FUNCTIONS = {
     "fnv_hash(text) RETURNS bigint": "hashtextextended($1, 0)",
     "datediff(text, timestamp, timestamp) RETURNS bigint": "extract(epoch FROM $3 - $2) * 1000000",
+    "days_between(date, date) RETURNS int": "$2 - $1",
     "getdate() RETURNS timestamp": "now() AT TIME ZONE 'UTC'",
     "round(float8, int) RETURNS float8": "round($1::numeric, $2)",
     "json_extract_path_text(text, text, boolean) RETURNS text": "coalesce($1::jsonb ->> $2, '')",
     "replace_all(text, text, text) RETURNS text": "regexp_replace($1, $2, $3, 'g')",
 }
-_WORDS = {"VARCHAR(MAX)": "TEXT", "datediff(microsecond,": "datediff('',", "regexp_replace(": "replace_all("}
+_WORDS = {
+    "VARCHAR(MAX)": "TEXT",
+    "datediff(microsecond,": "datediff('',",
+    "DATEDIFF(DAY,": "days_between(",
+    "regexp_replace(": "replace_all(",
+}
 
 
 def borrow(host, patch, site):
