@@ -1,20 +1,19 @@
 """One version of the project as `dbt run` would leave it, from some nodes down. Nothing is written."""
 
-import csv
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
-from rootcase.preview import increments
+from rootcase.preview import increments, seeds
 from rootcase.preview.edits import Version
 from rootcase.proof.change import Repair, Rewrite
-from rootcase.proof.code.seeds import Sheet, as_select
-from rootcase.proof.replay.replayer import Replayer
+from rootcase.proof.invariants.rules import source_of
+from rootcase.proof.replay.replayer import Replayer, Subject
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.template import Template
-from rootcase.warehouse.sql.tree import no_rows, tree, written
+from rootcase.warehouse.sql.tree import Expr, column, no_rows, tree
 from rootcase.warehouse.turns import for_each
 
 
@@ -36,12 +35,27 @@ class Build:
     """The models that failed or that dbt would skip, each with what is there in its place."""
     opaque: dict[str, str] = field(default_factory=dict)
     """Why a node's new rows are not known."""
+    unit_tests: dict[str, tuple[Replayer, Subject]] = field(default_factory=dict)
+    """Each over its fixtures, with what runs it."""
 
     def replayer(self, trying: Set[str] = frozenset()) -> Replayer:
         """Over the build. The models in `trying` are run, though they failed."""
         left = {asset: sql for asset, sql in self.left.items() if sql and asset not in trying}
         rows = {asset: rewrite for asset, rewrite in self.rows.items() if asset not in left}
         return self.version.replayer.over(Repair("", rows, self.code | left, refresh=frozenset(self.rebuilt)))
+
+    def columns_of(self, node: Node) -> Mapping[str, str] | None:
+        """As built, or else as stored."""
+        stored = self.version.session.warehouse.columns
+        return self.columns.get(node.id) or (stored(node.relation) if node.relation else None)
+
+    def seed_rows(self, seed: Node, text: str) -> Rewrite | None:
+        """None if the text is no table. Raises `Refused`."""
+        if (sheet := seeds.sheet_of(seed, text)) is None:
+            return None
+        was = (self.earlier or self.version).project.nodes.get(seed.id)
+        select = seeds.rows_of(self.version, seed, sheet, was, next_run=self.next_run)
+        return lambda _: select
 
     def run(self, wanted: Set[str], *, every_row: bool = False) -> None:
         """A model's SQL is only bound, unless `every_row` asks for its rows, which can fail too."""
@@ -94,7 +108,8 @@ class Build:
         if node.relation and not any(defined in macro for macro in self.version.project.macros):
             raise increments.Refused(f"dbt has no materialization called {node.materialized}.")
         stored = warehouse.columns(node.relation) if node.relation else None
-        adds = self.next_run and node.materialized == "incremental" and not node.config.get("full_refresh")
+        anew = node.config.get("full_refresh")
+        adds = node.materialized == "incremental" and (self.next_run if anew is None else not anew)
         if adds and stored and self._was_a_table(node) and (increment := self.version.next_run(node)):
             if (key := increments.unique_key(node, warehouse.adapter, stored)) is None:
                 self.opaque[node.id] = (
@@ -104,17 +119,22 @@ class Build:
                 self.code[node.id] = increment
         replayer = self.replayer()
         subject = replayer.node_subject(node.id)
-        shape = self.ask(no_rows(replayer.failing_rows(subject)), f"the columns of {node.label}")
-        columns = dict(zip(shape.columns, shape.types, strict=True))
+        columns = self._shape(replayer.failing_rows(subject), node)
         if node.contract or (every_row and node.materialized not in ("view", "ephemeral")):
             outcome = replayer.run(subject)
             if outcome.undecided:
                 self.opaque[node.id] = f"{node.label} got no answer ({(outcome.error or '').rstrip('.')})"
             elif not outcome.passes:
                 raise increments.Refused(outcome.error)
-        if key is not None and stored:
+        if key is not None:
+            # A catalog may spell a type otherwise than a query's result does.
+            stored = self._shape(tree("SELECT * FROM {} AS t", source_of(node)), node)
             self.rows[node.id], columns = increments.merging(node, key, stored, columns)
         self.columns[node.id] = columns
+
+    def _shape(self, select: Expr, node: Node) -> dict[str, str]:
+        found = self.ask(no_rows(select), f"the columns of {node.label}")
+        return dict(zip(found.columns, found.types, strict=True))
 
     def _was_a_table(self, node: Node) -> bool:
         old = self.earlier.project.nodes.get(node.id) if self.earlier else None
@@ -135,22 +155,22 @@ class Build:
         self.errors |= {node.id: error} if error else {}
 
     def _load(self, seed: Node) -> None:
-        if (rows := seed_rows(self.version, seed, seed.source_code)) is None:
-            self.opaque[seed.id] = f"the seed {seed.label} is over 256 KB, or is no table"
-            return
-        self.rows[seed.id] = rows
+        """`dbt run` skips nothing for a seed that failed. It reads the table as it was."""
         try:
-            shape = self.ask(no_rows(rows(tree("1"))), f"the columns of {seed.label}")
-            self.columns[seed.id] = dict(zip(shape.columns, shape.types, strict=True))
+            if (rows := self.seed_rows(seed, seed.source_code)) is None:
+                self.opaque[seed.id] = f"the seed {seed.label} is over 256 KB, or is no table"
+                return
+            select = rows(tree("1"))
+            columns = self._shape(select, seed)
+            counts = [tree("count({})", column(name)) for name in columns]
+            self.ask(tree("SELECT {} FROM {} AS t", counts, select), f"whether {seed.label} loads")
+        except increments.Refused as reason:
+            self.errors[seed.id] = str(reason)
         except QueryError as error:
-            self.opaque[seed.id] = f"the seed {seed.label} could not be read ({error.message.rstrip('.')})"
-
-
-def seed_rows(version: Version, seed: Node, text: str) -> Rewrite | None:
-    try:
-        sheet = Sheet.of(text, seed)
-    except csv.Error:
-        return None
-    stored = (version.session.warehouse.columns(seed.relation) if seed.relation else None) or {}
-    select = written(as_select(sheet, sheet, stored))
-    return lambda _: select
+            if error.undecided:
+                self.opaque[seed.id] = f"{seed.label} got no answer ({error.message.rstrip('.')})"
+            else:
+                self.errors[seed.id] = error.message
+        else:
+            self.rows[seed.id] = rows
+            self.columns[seed.id] = columns

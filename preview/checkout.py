@@ -19,8 +19,8 @@ class Base:
     """Its content of each file that the working tree has otherwise. None where it has no such file."""
 
 
-def find_base(root: Path, ref: str | None, is_parsed: Callable[[str], bool]) -> Base:
-    """With no `ref`, where HEAD left the default branch."""
+def find_base(root: Path, ref: str | None, is_parsed: Callable[[str], bool], packages: Path) -> Base:
+    """With no `ref`, where HEAD left the default branch. A local package is a link in `packages`."""
     if _git(root, "rev-parse", "--is-inside-work-tree") is None:
         raise UserError(
             f"{root} is not in a git repository that git will read, so there is no base to compare with.",
@@ -31,14 +31,26 @@ def find_base(root: Path, ref: str | None, is_parsed: Callable[[str], bool]) -> 
         raise UserError(f"git knows no commit {ref!r}.", f"Check its spelling, or fetch it. {_HISTORY}")
     if _git(root, "cat-file", "-e", f"{commit}:./dbt_project.yml") is None:
         raise UserError(f"The commit {commit[:8]} has no dbt project in this folder.", "Name a later --base.")
+    files = _differing(root, commit, is_parsed)
+    top = _git(root, "rev-parse", "--show-toplevel")
+    for link in packages.glob("*") if packages.is_relative_to(root) else ():
+        if link.is_symlink() and link.is_dir() and _git(link, "rev-parse", "--show-toplevel") == top:
+            own = _differing(link, commit, is_parsed)
+            files |= {(link / path).relative_to(root).as_posix(): content for path, content in own.items()}
+    return Base(commit, files)
+
+
+def _differing(folder: Path, commit: str, is_parsed: Callable[[str], bool]) -> dict[str, bytes | None]:
     listings = (
-        _git(root, "diff", "--name-only", "--no-renames", "--no-ext-diff", "--relative", "-z", commit, "--"),
-        _git(root, "ls-files", "--others", "--exclude-standard", "-z"),
+        _git(
+            folder, "diff", "--name-only", "--no-renames", "--no-ext-diff", "--relative", "-z", commit, "--"
+        ),
+        _git(folder, "ls-files", "--others", "--exclude-standard", "-z"),
     )
     if None in listings:
         raise UserError(f"git could not compare the working tree with {commit[:8]}.", _HISTORY)
     paths = sorted({os.fsdecode(path) for each in listings for path in (each or b"").split(b"\0") if path})
-    return Base(commit, {p: _git(root, "cat-file", "blob", f"{commit}:./{p}") for p in paths if is_parsed(p)})
+    return {path: _git(folder, "cat-file", "blob", f"{commit}:./{path}") for path in paths if is_parsed(path)}
 
 
 def _merge_base(root: Path) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 from rootcase.config.files import read_text
 from rootcase.errors import UserError
 from rootcase.preview.checkout import Base
+from rootcase.preview.drift import at_one_time
+from rootcase.preview.unit_tests import with_unit_tests
 from rootcase.proof.code.compiler import Compiler
 from rootcase.proof.code.inputs import Variables, tidy
 from rootcase.warehouse.dbt.artifacts import MANIFEST, generated_at, read_artifact
@@ -22,7 +24,8 @@ TIMEOUT_SECONDS = 900
 
 
 def compile_both(session: Session, base: Base, scratch: Path) -> tuple[Project, Project]:
-    return _without_dbt(session, base) or _with_dbt(session, base, scratch)
+    before, after = _without_dbt(session, base) or _with_dbt(session, base, scratch)
+    return with_unit_tests(before), with_unit_tests(after)
 
 
 def _with_dbt(session: Session, base: Base, scratch: Path) -> tuple[Project, Project]:
@@ -46,7 +49,7 @@ def _with_dbt(session: Session, base: Base, scratch: Path) -> tuple[Project, Pro
     with ThreadPoolExecutor(1) as beside:
         old = beside.submit(compiled, before, f"The base, {base.name[:8]},", "Name another with --base.")
         new = compiled(after, "The working tree", "Run `dbt compile` for the whole message.")
-        return old.result(), new
+        return at_one_time(old.result(), new), new
 
 
 def _without_dbt(session: Session, base: Base) -> tuple[Project, Project] | None:
@@ -62,8 +65,9 @@ def _without_dbt(session: Session, base: Base) -> tuple[Project, Project] | None
         return None
     edited = [by_path[path] for path in base.files]
     below = [project.nodes[each] for each in project.downstream(*(node.id for node in edited))]
+    below = [node for node in below if not node.is_unit_test]
     with suppress(UserError, UnicodeDecodeError):
-        if _is_current(session, base, below):
+        if _is_current(session, base):
             old = _variant(
                 session, below, {by_path[p].id: (c or b"").decode() for p, c in base.files.items()}
             )
@@ -72,21 +76,13 @@ def _without_dbt(session: Session, base: Base) -> tuple[Project, Project] | None
     return None
 
 
-def _is_current(session: Session, base: Base, below: list[Node]) -> bool:
+def _is_current(session: Session, base: Base) -> bool:
     project = session.project
     manifest = read_artifact(project.target_dir, MANIFEST) or {}
     parsed_at, files = generated_at(manifest).timestamp(), set(parsed_files(session))
     described = {Path(node.path) for node in project.nodes.values() if node.package == project.name}
     others = files - {Path(path) for path in base.files}
-    # Only dbt can compile a unit test.
-    tested = {
-        each for test in (manifest.get("unit_tests") or {}).values() for each in test["depends_on"]["nodes"]
-    }
-    return (
-        described <= files
-        and all((project.root / each).stat().st_mtime < parsed_at for each in others)
-        and tested.isdisjoint(node.id for node in below)
-    )
+    return described <= files and all((project.root / each).stat().st_mtime < parsed_at for each in others)
 
 
 def _variant(session: Session, below: list[Node], sources: dict[str, str]) -> Project | None:

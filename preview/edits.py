@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import yaml
 
-from rootcase.proof.code.inputs import Variables, jinja_of, macros_of, tidy, var_names
+from rootcase.proof.code.inputs import Variables, is_builtin, jinja_of, macros_of, tidy, var_names
 from rootcase.proof.code.record import as_json, subject_of
 from rootcase.proof.code.revision import PROJECT_FILE, path_of, spec_text
 from rootcase.proof.code.text import same_sql
@@ -24,7 +24,7 @@ BUILDING = (
     *("sql_header", "column_types", "delimiter", "strategy", "check_cols", "updated_at"),
 )
 """The config that bears on a node's rows."""
-_VOLATILE = re.compile(r"run_started_at|modules\.datetime|invocation_id")
+VOLATILE = re.compile(r"run_started_at|modules\.datetime|invocation_id")
 
 
 @dataclass(eq=False)
@@ -69,12 +69,46 @@ def find_edits(base: Version, head: Version) -> list[Edit]:
         old = base.project.nodes.get(node.id)
         reasons = list(_reasons(base, old, head, node))
         alters = old is None or _alters(base, old, head, node, reasons)
-        if alters and old and not reasons:  # As when a source was pointed at another table.
+        if alters and old and not reasons:  # As when a `ref()` now means another version.
             texts = (tidy(each.sql or "") for each in (old, node))
             reasons = [Edit("config", node.id, path_of(head.project, node), *texts, frozenset())]  # type: ignore[call-arg,arg-type]
         for edit in reasons:
             users.setdefault(edit, set()).update([node.id] if alters else [])
     return [Edit(e.kind, e.asset, e.path, e.before, e.after, frozenset(ids)) for e, ids in users.items()]
+
+
+def edited_macros(base: Project, head: Project) -> list[str]:
+    """Also those that no node calls."""
+    was, now = (
+        {each.id: tidy(each.source_code) for each in side.macros.values() if not is_builtin(side, each)}
+        for side in (base, head)
+    )
+    return sorted(each for each in was.keys() | now.keys() if was.get(each) != now.get(each))
+
+
+def with_macros(project: Project, hooks: object) -> str:
+    """The hooks' text, and that of the macros that they call."""
+    if not hooks:
+        return ""
+    names = set(re.findall(r"(\w+)\s*\(", str(hooks)))
+    called = tuple(each for each in project.macros if each.rpartition(".")[2] in names)
+    macros = macros_of(project, Node("", "model", "", macros=called))
+    return "\n".join([str(hooks), *(tidy(each.source_code) for each in macros)])
+
+
+def hooks_of(project: Project, node: Node | None) -> str:
+    """What dbt runs beside the node's own SQL, which a replay does not."""
+    names = ("pre-hook", "post-hook", "sql_header")
+    return with_macros(project, [node.config[name] for name in names if node and node.config.get(name)])
+
+
+def same_code(one: Template | None, other: Template | None) -> bool:
+    """Wherever the assets that they read are stored."""
+
+    def by_id(sql: Template) -> Template:
+        return replace(sql, parts=tuple(p if isinstance(p, str) else f'"{p.asset}"' for p in sql.parts))
+
+    return bool(one and other and same_sql(by_id(one), by_id(other)))
 
 
 def predecessor(base: Project, head: Project, asset: str) -> str | None:
@@ -129,7 +163,7 @@ def _reasons(base: Version, old: Node | None, head: Version, node: Node) -> Iter
 
 def _config(node: Node) -> str:
     if node.test:
-        return spec_text(node.test)
+        return "" if node.is_unit_test else spec_text(node.test)
     settings = {name: node.config[name] for name in BUILDING if node.config.get(name) not in (None, [], {})}
     settings |= {"contract": vars(node.contract)} if node.contract else {}
     settings |= {"relation": node.relation.sql} if node.relation else {}
@@ -137,11 +171,13 @@ def _config(node: Node) -> str:
 
 
 def _alters(base: Version, old: Node, head: Version, node: Node, reasons: list[Edit]) -> bool:
-    if any(edit.kind == "config" for edit in reasons) or not (old.sql and node.sql):
+    if any(edit.kind == "config" for edit in reasons) or node.is_unit_test or not (old.sql and node.sql):
         return bool(reasons)
-    if not reasons and (old.sql == node.sql or _VOLATILE.search(jinja_of(head.project, node))):
+    if reasons and hooks_of(base.project, old) != hooks_of(head.project, node):
+        return True
+    if not reasons and (old.sql == node.sql or VOLATILE.search(jinja_of(head.project, node))):
         return False
     pairs = [(base.next_run(old), head.next_run(node))]
     if node.materialized == "incremental":
         pairs.append((base.replayer.template(old.id), head.replayer.template(node.id)))
-    return old.test != node.test or not all(one and other and same_sql(one, other) for one, other in pairs)
+    return old.test != node.test or not all(same_code(*pair) for pair in pairs)

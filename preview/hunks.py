@@ -1,25 +1,29 @@
 """The smallest part of an edit without which a check passes. The engine's isolate step picks it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from rootcase.cases.models.finding import Check
-from rootcase.preview.building import Build, seed_rows
+from rootcase.preview.building import Build
 from rootcase.preview.edits import Edit, Version, predecessor
+from rootcase.preview.increments import Refused
 from rootcase.preview.report import Hunk
-from rootcase.proof.change import Change, Detail, History, Repair, Strength
+from rootcase.proof.change import Change, Detail, History, Repair, Rewrite, Strength
 from rootcase.proof.code.record import is_private, row_marks
 from rootcase.proof.code.seeds import withheld_diff
 from rootcase.proof.code.text import carry_over, diff
 from rootcase.proof.grouping import connected
 from rootcase.proof.inquiry import BudgetSpentError, Inquiry
+from rootcase.proof.invariants.rules import source_of
 from rootcase.proof.isolate.probes import Suspect
 from rootcase.proof.isolate.repairs import smallest_set
 from rootcase.proof.replay.trial import Trial
 from rootcase.warehouse.dbt.compile.jinja import Variant
 from rootcase.warehouse.dbt.nodes import Node, TestSpec
 from rootcase.warehouse.sql.template import Template
+from rootcase.warehouse.sql.tree import tree
 from rootcase.warehouse.turns import for_each
 
 MAX_HUNKS = 24
@@ -59,6 +63,10 @@ class Isolator:
 
     def _smallest(self, check: Check, parts: list[Part], above: set[str]) -> list[Part]:
         trial = Trial(self._inquiry, check, self._after.replayer(trying=above))
+        if trial.subject.spec and trial.subject.spec.fixtures is not None:
+            if check.id not in self._after.unit_tests:
+                return []
+            trial.replayer, trial.subject = self._after.unit_tests[check.id]
         history = History(Strength.BASELINE)
         changes = {
             Change(
@@ -91,7 +99,7 @@ class Isolator:
         return found
 
     def _split(self, edit: Edit) -> list[Part] | None:
-        if edit.kind == "config" or not edit.before:
+        if edit.kind == "config" or not edit.before or edit.asset.startswith("unit_test."):
             return None
         parts = []
         for text in _with_one_hunk_undone(edit.before, edit.after) if edit.kind != "var" else [edit.before]:
@@ -103,8 +111,10 @@ class Isolator:
     def _compiled(self, edit: Edit, text: str) -> Repair | None:
         nodes = [self._head.project.nodes[user] for user in sorted(edit.users)]
         if edit.kind == "source" and nodes[0].kind == "seed":
-            rows = seed_rows(self._head, nodes[0], text)
-            return rows and Repair("without a hunk", {edit.asset: rows})
+            with suppress(Refused):
+                rows = self._after.seed_rows(nodes[0], text)
+                return rows and Repair("without a hunk", {edit.asset: rows})
+            return None
         name = edit.asset.removeprefix("var.")
         variant = {
             "source": Variant(sources={edit.asset: text}),
@@ -130,6 +140,10 @@ class Isolator:
                 continue
             if node.kind == "seed" and earlier in self._before.rows:
                 rows[node.id] = self._before.rows[earlier]
+            elif node.kind == "source" and earlier in self._base.project.nodes:
+                rows[node.id] = _stored_rows(self._base.project.nodes[earlier])
+            elif node.is_unit_test:
+                continue
             elif sql := self._before.code.get(earlier) or self._base.replayer.template(earlier):
                 code[node.id] = Template.of(sql.render({}), node, project)
                 specs |= {node.id: spec} if (spec := self._base.project.nodes[earlier].test) else {}
@@ -142,6 +156,10 @@ class Isolator:
                 text = withheld_diff(edit.path, row_marks(edit.before), row_marks(edit.after))[0]
             text = version.session.pii.mask_diff(text)
         return Hunk(asset=edit.asset, path=edit.path, diff=text)
+
+
+def _stored_rows(node: Node) -> Rewrite:
+    return lambda _: tree("SELECT * FROM {} AS t", source_of(node))
 
 
 def _is_private_seed(version: Version, asset: str) -> bool:

@@ -36,8 +36,13 @@ def merging(
     policy, spelled = node.config.get("on_schema_change") or "ignore", {name.lower(): name for name in fresh}
     gone = [name for name in stored if name.lower() not in spelled]
     added = {name: kind for name, kind in fresh.items() if name.lower() not in map(str.lower, stored)}
-    if policy == "fail" and (gone or added):
-        raise Refused(f"Its table differs in {listed([*gone, *added])}, and on_schema_change is `fail`.")
+    retyped = {
+        name: fresh[spelled[name.lower()]]
+        for name, kind in stored.items()
+        if name not in gone and not node.contract and fresh[spelled[name.lower()]] != kind
+    }
+    if policy == "fail" and (odd := [*gone, *added, *retyped]):
+        raise Refused(f"Its table differs in {listed(odd)}, and on_schema_change is `fail`.")
     if lacking := [name for name in gone if policy == "ignore" or name in key]:
         raise Refused(
             f"Its table has {listed(lacking)}, which its SQL no longer gives. It needs a full refresh."
@@ -46,6 +51,12 @@ def merging(
         name: kind for name, kind in stored.items() if policy != "sync_all_columns" or name not in gone
     }
     columns |= {} if policy == "ignore" else added
+    columns |= retyped if policy == "sync_all_columns" else {}
+
+    def old_value(name: str) -> Expr:
+        if name not in stored:
+            return cast(None, columns[name])
+        return column(name) if stored[name] == columns[name] else cast(column(name), columns[name])
 
     def new_value(name: str) -> Expr:
         if (own := spelled.get(name.lower())) is None:
@@ -54,10 +65,7 @@ def merging(
 
     def merged(increment: Expr) -> Expr:
         new = tree("SELECT {} FROM {} AS t", [named(new_value(name), name) for name in columns], increment)
-        cells = [
-            named(column(name) if name in stored else cast(None, kind), name)
-            for name, kind in columns.items()
-        ]
+        cells = [named(old_value(name), name) for name in columns]
         kept = tree("NOT {}", has_partner(new, key, key)) if key else tree("TRUE")
         return stacked([tree("SELECT {} FROM {} AS t WHERE {}", cells, source_of(node), kept), new])
 

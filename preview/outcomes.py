@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, NamedTuple
 
 from rootcase.cases.models.finding import Invariant
+from rootcase.preview import drift, unit_tests
 from rootcase.preview.building import Build
-from rootcase.preview.edits import Version, predecessor
+from rootcase.preview.edits import Version, hooks_of, predecessor
+from rootcase.preview.increments import Refused
 from rootcase.proof.code.inputs import jinja_of
 from rootcase.proof.inquiry import BudgetSpentError
 from rootcase.proof.replay.difference import Comparison, Difference, Side, key_of
@@ -41,6 +43,8 @@ class Outcomes:
     head: Version
     ask: Ask
     altered: Set[str]
+    stale: Set[str]
+    """The nodes above the edit that cannot be read as stored."""
     wanted: Set[str]
     """The working tree's nodes to report on."""
     rules: Mapping[str, Invariant]
@@ -49,6 +53,8 @@ class Outcomes:
     results: dict[str, tuple[Result | None, Result]] = field(default_factory=dict)
     """At the base, where it has the check, and with the edit."""
     differences: dict[str, Difference] = field(default_factory=dict)
+    unsteady: dict[str, list[str]] = field(default_factory=dict)
+    """The columns that were left out of a difference."""
     unchecked: dict[str, str] = field(default_factory=dict)
     _erred: list[str] = field(default_factory=list)
     """The models whose rows could not be read."""
@@ -76,6 +82,7 @@ class Outcomes:
         own |= nodes.keys() - self.head.project.nodes.keys()
         needed = version.project.upstream(*version.project.downstream(*own))
         own |= {each for each in needed if nodes[each].kind in ("model", "seed") and missing(nodes[each])}
+        own |= self.stale
         return Build(version, self.ask, own, self.next_run, earlier)
 
     def _replay(self, *, every_row: bool) -> None:
@@ -92,11 +99,11 @@ class Outcomes:
         replayers = [build.replayer() for build in self.builds]
         plans = [each.plan(prefix) for each, prefix in zip(replayers, ("base", "edited"), strict=True)]
         nodes = [self.head.project.nodes[each] for each in sorted(self.wanted)]
-        for node in (node for node in nodes if node.kind == "model"):
+        for node in (node for node in nodes if node.kind in ("model", "seed")):
             self._note_model(node)
         checks = [*(node.id for node in nodes if node.test), *self.rules]
         asked = for_each(partial(self._ask_about, replayers, plans), checks)
-        compared = [node for node in nodes if self._is_compared(node)]
+        compared = [node for node in nodes if self._is_compared(node) and self._is_steady(replayers, node)]
         comparisons = for_each(lambda each: self._comparison(plans, *each), enumerate(compared))
         questions = [each for pair in asked for each in pair if isinstance(each, Question)]
         questions += [question for each in comparisons for question in each.questions]
@@ -141,39 +148,72 @@ class Outcomes:
         def about(side: int) -> Question | Result | None:
             if (subject := self._subject(side, replayers[side], check)) is None:
                 return None
+            if subject.spec and subject.spec.fixtures is not None:
+                return self._unit_test(self.builds[side], check)
             if subject.template is None:
                 return Result("unknown", error="dbt gave no SQL for it.")
-            if subject.spec and subject.spec.fixtures:  # A unit test runs its model as a full refresh.
-                outcome = self.builds[side].version.replayer.run(subject)
-                return Result(
-                    "unknown" if outcome.undecided else "pass" if outcome.passes else "fail",
-                    outcome.rows,
-                    outcome.error,
-                )
             try:
                 self.ask(no_rows(replayers[side].verdict(subject)), f"whether {check} runs")
             except QueryError as error:
                 return _failed(error)
-            fails = tree("CASE WHEN {} THEN 1 ELSE 0 END", column("fails"))
-            return Question([column("failing"), fails], plans[side].verdict(subject))
+            verdict = plans[side].verdict(subject)
+            warn_if = subject.spec.warn_if if subject.spec and check not in self.rules else subject.fails_if
+            warns = column("fails")
+            if warn_if != subject.fails_if:
+                both = "SELECT t.*, w.fails AS warns FROM {} AS t CROSS JOIN {} AS w"
+                warning = plans[side].verdict(replace(subject, fails_if=warn_if))
+                verdict, warns = tree(both, verdict, warning), column("warns")
+            flags = (tree("CASE WHEN {} THEN 1 ELSE 0 END", each) for each in (column("fails"), warns))
+            return Question([column("failing"), *flags], verdict)
 
-        return for_each(about, (0, 1))
+        before, after = for_each(about, (0, 1))
+        if check.startswith("unit_test.") and isinstance(before, Result) and before.error:
+            if not self._touches_unit_test(check):
+                return [None, None]
+            if isinstance(after, Result) and after.error:  # The replay's fixtures may be what is wrong.
+                return [None, after._replace(status="unknown")]
+        return [before, after]
+
+    def _touches_unit_test(self, check: str) -> bool:
+        """Its inputs' rows do not bear on it, but their columns do."""
+        nodes = self.head.project.nodes
+        model = nodes[nodes[check].parents[0]]
+        return not self.altered.isdisjoint((check, model.id)) or any(map(self._is_reshaped, model.parents))
+
+    def _is_reshaped(self, asset: str) -> bool:
+        before, after = (build.columns.get(asset, {}) for build in self.builds)
+        return list(before) != list(after) and asset not in self.builds[1].left
+
+    def _unit_test(self, build: Build, check: str) -> Result:
+        project = build.version.project
+        try:
+            ready = unit_tests.prepared(
+                build.version.replayer, project, project.nodes[check], build.columns_of
+            )
+        except Refused as reason:
+            return Result("fail", error=str(reason))
+        if ready is None:
+            return Result("unknown", error="A replay cannot apply its overrides, or make its fixtures.")
+        replayer, subject = build.unit_tests[check] = ready
+        outcome = replayer.run(subject)
+        return (
+            PASS
+            if outcome.passes
+            else Result("unknown" if outcome.undecided else "fail", None, outcome.error)
+        )
 
     def _result(self, side: int, check: str, found: Question | Result) -> Result:
         if isinstance(found, Result):
             return found
         if isinstance(found.answer, QueryError):
             return _failed(found.answer)
-        if not any(fails == "1" for _, fails in found.answer):
+        fails, warns = (any(row[index] == "1" for row in found.answer) for index in (1, 2))
+        if not (fails or warns):
             return PASS
         node = self.builds[side].version.project.nodes.get((check if side else self._earlier(check)) or "")
-        warns = (
-            node
-            and node.test
-            and node.test.severity == "warn"
-            and not self.head.session.settings.include_warnings
-        )
-        return Result("warn" if warns else "fail", int(found.answer[0][0] or 0))
+        only_warns = not fails or (node and node.test and node.test.severity == "warn")
+        lenient = only_warns and not self.head.session.settings.include_warnings
+        return Result("warn" if lenient else "fail", int(found.answer[0][0] or 0))
 
     def _is_compared(self, node: Node) -> bool:
         """A view in the middle shows in those below it."""
@@ -186,9 +226,39 @@ class Outcomes:
     def _introspects(self, node: Node) -> bool:
         return any(each.search(jinja_of(self.head.project, node)) for each in (_READS_COLUMNS, _READS_ROWS))
 
+    def _is_steady(self, replayers: list[Replayer], node: Node) -> bool:
+        """Holds each version against itself, so that what `random()` does is not laid to the edit."""
+        found = []
+        for build, replayer in zip(self.builds, replayers, strict=True):
+            project = build.version.project
+            if node.id not in build.columns or not drift.draws(
+                project, build.columns.keys() & project.upstream(node.id)
+            ):
+                return True
+            plans = [replayer.plan(prefix) for prefix in ("once", "again")]
+            one, other = (Side(plan.rows(node.id), build.columns[node.id]) for plan in plans)
+            twice = Comparison("twice", one, other, key_of(project, project.nodes[node.id]), None)
+            ctes, shared = [*plans[0].ctes, *plans[1].ctes], self.head.session.warehouse.adapter.shares_ctes
+            answer(self.ask, ctes, twice.questions, f"{node.label}, run twice", shared=shared)
+            try:
+                noise = twice.read()
+            except QueryError:
+                return True  # Its comparison then says why.
+            other_rows = noise.rows_before != noise.rows_after or (noise.key and noise.added)
+            found.append(set(one.types) if other_rows else {each.name for each in noise.columns})
+        columns = self.builds[1].columns[node.id]
+        self.unsteady[node.id] = [name for name in columns if name in found[0] & found[1]]
+        if len(self.unsteady[node.id]) == len(columns):
+            self.unchecked[node.id] = "Its rows differ on every run, so they could not be compared."
+        return node.id not in self.unchecked
+
     def _comparison(self, plans: list[Plan], number: int, node: Node) -> Comparison:
-        columns = [build.columns.get(node.id) for build in self.builds]
-        after = Side(plans[1].rows(node.id), columns[1] or {})
+        left_out = self.unsteady.get(node.id, ())
+        columns = [
+            {name: kind for name, kind in build.columns.get(node.id, {}).items() if name not in left_out}
+            for build in self.builds
+        ]
+        after = Side(plans[1].rows(node.id), columns[1])
         none = Side(tree("SELECT * FROM {} AS t WHERE FALSE", after.rows), after.types)
         before = Side(plans[0].rows(node.id), columns[0]) if columns[0] else none
         shown = [_harmless(build, node.id) for build in self.builds if node.id in build.columns]
@@ -199,16 +269,17 @@ class Outcomes:
     def _doubt(self) -> None:
         """Takes back what lies below a node whose new rows are not known."""
         project, build = self.head.project, self.builds[1]
-        for node in (
-            project.nodes[each] for each in project.upstream(*sorted(self.wanted)) if each in self.wanted
-        ):
+        known_hooks = {hooks_of(self.base.project, node) for node in self.base.project.nodes.values()}
+        for node in (project.nodes[each] for each in project.upstream(*sorted(self.wanted))):
+            if node.id not in self.wanted:
+                if self._blocks(node):
+                    self._take_back(node, f"{node.label} would not be built", failures=False)
+                elif node.id in build.opaque and self.head.replayer.is_missing(node):
+                    self._take_back(node, f"{build.opaque[node.id]}, and has no table yet", failures=True)
+                continue
             moved = [each for each in node.parents if each in self.wanted and not self.is_same(each)]
-            reshaped = [
-                each
-                for each in moved
-                if list(build.columns.get(each, ())) != list(self.builds[0].columns.get(each, ()))
-                and each not in build.left
-            ]
+            reshaped = any(map(self._is_reshaped, moved))
+            hooks = hooks_of(project, node), hooks_of(self.base.project, self.base.project.nodes.get(node.id))
             text = jinja_of(project, node)
             if node.id in build.opaque and (moved or node.id in self.altered or node.id in build.columns):
                 # `dbt run` leaves a snapshot as it is, so a failure below it is real.
@@ -221,17 +292,22 @@ class Outcomes:
                 self._take_back(
                     node, f"{node.label} is compiled from a query, whose rows may change", failures=False
                 )
-            elif (moved or node.id in self.altered) and _WRITES.search(
-                str(node.config.get("post-hook") or "")
-            ):
-                self._take_back(node, f"{node.label} has a post-hook that writes", failures=True)
-            elif node.id in build.errors and node.id not in self.builds[0].errors:
+            elif self._blocks(node):
                 self._take_back(node, f"{node.label} would not be built", failures=False)
+            elif (moved or node.id in self.altered) and any(map(_WRITES.search, hooks)):
+                self._take_back(node, f"{node.label} has a hook that writes", failures=True)
+            elif hooks[0] and hooks[0] not in known_hooks:
+                self.unchecked.setdefault(node.id, "Its hook was edited, and a replay does not run hooks.")
         for check, (before, after) in list(self.results.items()):
             unknown = next((each for each in (after, before) if each and each.status == "unknown"), None)
             if unknown and after.status != "pass":
                 self.unchecked.setdefault(check, unknown.error or "")
                 del self.results[check]
+
+    def _blocks(self, node: Node) -> bool:
+        """One that fails already is of note only if it keeps an edited node from being tried."""
+        before, after = (node.id in build.errors for build in self.builds)
+        return after and not (before and self.altered.isdisjoint(self.head.project.downstream(node.id)))
 
     def is_same(self, asset: str) -> bool:
         if asset in self.differences:
@@ -241,7 +317,8 @@ class Outcomes:
         return known and all(each not in self.wanted or self.is_same(each) for each in parents)
 
     def _take_back(self, node: Node, reason: str, *, failures: bool) -> None:
-        below = self.head.project.downstream(node.id)
+        nodes = self.head.project.nodes
+        below = {e for e in self.head.project.downstream(node.id) & self.wanted if not nodes[e].is_unit_test}
         below |= {urn for urn, rule in self.rules.items() if {rule.asset, rule.other_asset} & below}
         for each in (each for each in sorted(below) if not each.startswith("exposure.")):
             if failures or each not in self.results or self.results[each][1].status != "fail":

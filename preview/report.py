@@ -32,6 +32,8 @@ class Changed(Difference):
     mode: Mode = "next_run"
     identical: bool
     summary: str
+    unsteady: list[str] = []
+    """The columns that differ on every run of either version, which were not compared."""
 
 
 class Reached(Record):

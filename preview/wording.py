@@ -78,11 +78,8 @@ def _names(ids: list[str]) -> list[Item]:
 
 def _failure(failure: Failure) -> Item:
     when = ", but only after a full refresh" if failure.mode == "full_refresh" else ""
-    what = (
-        f"would not run{when}. {failure.error}"
-        if failure.error
-        else f"would fail on {count(failure.rows or 0, 'row')}{when}."
-    )
+    rows = "" if failure.rows is None else f" on {count(failure.rows, 'row')}"
+    what = f"would not run{when}. {failure.error}" if failure.error else f"would fail{rows}{when}."
     cause = (
         "Caused by:" if failure.isolated else "No smaller part was shown to cause it. These edits reach it:"
     )
@@ -91,7 +88,8 @@ def _failure(failure: Failure) -> Item:
 
 def _changed(changed: Changed) -> str:
     when = ", after a full refresh" if changed.mode == "full_refresh" else ""
-    return f"In {label(changed.model)}{when}, the edit {changed.summary}."
+    but = f" Not compared, as different on every run: {listed(changed.unsteady)}." if changed.unsteady else ""
+    return f"In {label(changed.model)}{when}, the edit {changed.summary}.{but}"
 
 
 def _column(column: ColumnChange) -> str:

@@ -93,7 +93,9 @@ def key_of(project: Project, node: Node) -> list[str]:
                 return [test.column.lower()]
             if isinstance(several := test.arguments.get("combination_of_columns"), list):
                 return [str(each).lower() for each in several]
-    return []
+    return (
+        [each.lower() for each in node.contract.unique[0]] if node.contract and node.contract.unique else []
+    )
 
 
 class Comparison:

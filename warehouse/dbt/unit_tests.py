@@ -29,7 +29,7 @@ def with_unit_tests(nodes: dict[str, Node], entries: Mapping[str, Json], results
         if plain and not (results.get(model.id) or {}).get("compiled_code"):
             # dbt skips the model of a failed unit test, so its compiled file is from older code.
             nodes[model.id] = model = replace(model, sql=own)
-        comparison = _comparison(entry["expect"]) if compiled else None
+        differing = comparison(entry["expect"]) if compiled else None
         rows = f"select * from {model.relation.sql}" if plain and model.relation else compiled
         nodes[key] = Node(
             id=key,
@@ -38,7 +38,7 @@ def with_unit_tests(nodes: dict[str, Node], entries: Mapping[str, Json], results
             package=entry["package_name"],
             path=str(posix(entry["original_file_path"])),
             parents=(model.id,),
-            sql=comparison and f"with {ACTUAL} as (\n{rows if plain else _unprefixed(rows)}\n)\n{comparison}",
+            sql=differing and f"with {ACTUAL} as (\n{rows if plain else _unprefixed(rows)}\n)\n{differing}",
             test=TestSpec(fixtures=fixtures if plain else {}),
         )
 
@@ -67,7 +67,7 @@ def _taken_apart(nodes: Mapping[str, Node], model: Node, compiled: str) -> tuple
     return fixtures, sql if len(fixtures) == len(inlined) else None
 
 
-def _comparison(expect: Json) -> str | None:
+def comparison(expect: Json) -> str | None:
     """A row for each expected one that comes the wrong number of times. Row 0 stands for all the others."""
     rows = expect.get("rows")
     if isinstance(rows, str):
