@@ -39,7 +39,7 @@ def with_unit_tests(project: Project) -> Project:
         nodes[key] = Node(
             id=key,
             kind="test",
-            name=entry["name"],
+            name=key.rpartition(".")[2],
             package=entry["package_name"],
             path=str(posix(entry["original_file_path"])),
             parents=(model.id,),
