@@ -6,9 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from rootcase.preview.building import Build
 from rootcase.preview.edits import VOLATILE, Version, same_code
 from rootcase.proof.code.inputs import jinja_of
 from rootcase.proof.inquiry import BudgetSpentError
+from rootcase.proof.replay.difference import Comparison, Side, key_of
+from rootcase.proof.replay.questions import answer
 from rootcase.proof.replay.replayer import Subject
 from rootcase.proof.tables.fields import Ask
 from rootcase.warehouse.connection import QueryError
@@ -83,9 +86,23 @@ def _restamped(sql: str, other: str, source: str) -> str:
     return _STAMP.sub(twin, sql)
 
 
-def draws(project: Project, assets: Set[str]) -> bool:
-    """Whether the SQL of any of them may give other values each time that it runs."""
-    return any(_DRAWS.search(project.nodes[each].sql or "") for each in assets)
+def unsteady(build: Build, model: str) -> set[str]:
+    """The columns that differ when a version is held against itself."""
+    project, columns = build.version.project, build.columns.get(model)
+    replayed = build.columns.keys() & project.upstream(model) if columns else ()
+    if not (columns and any(_DRAWS.search(project.nodes[each].sql or "") for each in replayed)):
+        return set()
+    plans = [build.replayer().plan(prefix) for prefix in ("once", "again")]
+    one, other = (Side(plan.rows(model), columns) for plan in plans)
+    twice = Comparison("twice", one, other, key_of(project, project.nodes[model]), None)
+    ctes, shared = [*plans[0].ctes, *plans[1].ctes], build.version.session.warehouse.adapter.shares_ctes
+    answer(build.ask, ctes, twice.questions, f"{project.nodes[model].label}, run twice", shared=shared)
+    try:
+        noise = twice.read()
+    except QueryError:
+        return set()  # Its comparison then says why.
+    other_rows = noise.rows_before != noise.rows_after or (noise.key and noise.added)
+    return set(columns) if other_rows else {each.name for each in noise.columns}
 
 
 def _manifest(project: Project) -> Json:

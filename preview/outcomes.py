@@ -103,7 +103,7 @@ class Outcomes:
             self._note_model(node)
         checks = [*(node.id for node in nodes if node.test), *self.rules]
         asked = for_each(partial(self._ask_about, replayers, plans), checks)
-        compared = [node for node in nodes if self._is_compared(node) and self._is_steady(replayers, node)]
+        compared = [node for node in nodes if self._is_compared(node) and self._is_steady(node)]
         comparisons = for_each(lambda each: self._comparison(plans, *each), enumerate(compared))
         questions = [each for pair in asked for each in pair if isinstance(each, Question)]
         questions += [question for each in comparisons for question in each.questions]
@@ -226,31 +226,16 @@ class Outcomes:
     def _introspects(self, node: Node) -> bool:
         return any(each.search(jinja_of(self.head.project, node)) for each in (_READS_COLUMNS, _READS_ROWS))
 
-    def _is_steady(self, replayers: list[Replayer], node: Node) -> bool:
-        """Holds each version against itself, so that what `random()` does is not laid to the edit."""
-        found = []
-        for build, replayer in zip(self.builds, replayers, strict=True):
-            project = build.version.project
-            if node.id not in build.columns or not drift.draws(
-                project, build.columns.keys() & project.upstream(node.id)
-            ):
-                return True
-            plans = [replayer.plan(prefix) for prefix in ("once", "again")]
-            one, other = (Side(plan.rows(node.id), build.columns[node.id]) for plan in plans)
-            twice = Comparison("twice", one, other, key_of(project, project.nodes[node.id]), None)
-            ctes, shared = [*plans[0].ctes, *plans[1].ctes], self.head.session.warehouse.adapter.shares_ctes
-            answer(self.ask, ctes, twice.questions, f"{node.label}, run twice", shared=shared)
-            try:
-                noise = twice.read()
-            except QueryError:
-                return True  # Its comparison then says why.
-            other_rows = noise.rows_before != noise.rows_after or (noise.key and noise.added)
-            found.append(set(one.types) if other_rows else {each.name for each in noise.columns})
-        columns = self.builds[1].columns[node.id]
-        self.unsteady[node.id] = [name for name in columns if name in found[0] & found[1]]
-        if len(self.unsteady[node.id]) == len(columns):
-            self.unchecked[node.id] = "Its rows differ on every run, so they could not be compared."
-        return node.id not in self.unchecked
+    def _is_steady(self, node: Node) -> bool:
+        """So that what `random()` does is not laid to the edit."""
+        before = drift.unsteady(self.builds[0], node.id)
+        if both := before and before & drift.unsteady(self.builds[1], node.id):
+            columns = self.builds[1].columns[node.id]
+            self.unsteady[node.id] = [name for name in columns if name in both]
+            if both >= columns.keys():
+                self.unchecked[node.id] = "Its rows differ on every run, so they could not be compared."
+                return False
+        return True
 
     def _comparison(self, plans: list[Plan], number: int, node: Node) -> Comparison:
         left_out = self.unsteady.get(node.id, ())

@@ -36,7 +36,8 @@ def _tokens(sql: str, dialect: str) -> list[str]:
 
 
 def diff(path: str, before: str, after: str) -> str:
-    lines = list(unified_diff(before.split("\n"), after.split("\n"), f"a/{path}", f"b/{path}", lineterm=""))
+    old, new = (text.split("\n") if text else [] for text in (before, after))
+    lines = list(unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm=""))
     if len(lines) > MAX_DIFF_LINES:
         lines[MAX_DIFF_LINES:] = [f"... and {len(lines) - MAX_DIFF_LINES:,} more lines"]
     return "\n".join(lines)

@@ -5,7 +5,7 @@ import pytest
 
 from rootcase.proof.code.git import Edit, Repository, undone
 from rootcase.proof.code.seeds import Sheet, as_select, changed_cells, changed_rows
-from rootcase.proof.code.text import carry_over, changed_column, same_sql
+from rootcase.proof.code.text import carry_over, changed_column, diff, same_sql
 from rootcase.warehouse.dbt.nodes import Node
 from rootcase.warehouse.sql.template import Template
 from support.edited import commit, git
@@ -76,3 +76,7 @@ def test_trailing_zeros_change_a_seed_only_where_they_are_text(types, changed):
     seed = Node("seed.shop.rates", "seed", "rates", config={"column_types": types})
     before, after = (Sheet.of(text, seed) for text in ("rate\n2.40\n1.00\n10", "rate\n2.4\n1.0\n10"))
     assert changed_rows(before, after) == changed
+
+
+def test_a_new_files_diff_removes_nothing():
+    assert diff("a.sql", "", "select 1").splitlines()[2:] == ["@@ -0,0 +1 @@", "+select 1"]
