@@ -1,6 +1,4 @@
-from contextlib import nullcontext
 from datetime import timedelta
-from itertools import count
 
 import pytest
 from datahub.metadata import schema_classes as models
@@ -11,9 +9,7 @@ from rootcase.cases.models.finding import Check
 from rootcase.connectors.datahub import urns
 from rootcase.connectors.datahub.changes import is_own, stamp, upsert
 from rootcase.connectors.datahub.incidents import counts
-from rootcase.connectors.datahub.incidents.writeback import Ledger, file_incident
 from rootcase.connectors.datahub.publishing.project import publish_project
-from rootcase.errors import TransientError, UserError
 from support.catalog import (
     CUSTOMERS,
     JOINED,
@@ -30,72 +26,17 @@ from support.catalog import (
     tags,
     urn,
 )
-from support.catalogs import KINDS, opened
-from support.fake_datahub.policies import ADMIN, EDITOR
-
-RUN = "http://127.0.0.1:8233/namespaces/default/workflows/c1"
-UI = "https://datahub.example"
-
-
-@pytest.fixture(params=KINDS)
-def catalog(request, tmp_path):
-    with opened(request.param, tmp_path) as (found, hub):
-        publish_project(found, SHOP)
-        found.hub = hub
-        found.lagging = hub.lagging if hub else nullcontext
-        yield found
-
-
-@pytest.fixture
-def file(catalog):
-    """Files a case as the outbox does: only what was saved is known to the next call."""
-    saved = {}
-
-    def run(case, project=SHOP):
-        ledger = Ledger(save=lambda filing: saved.update({case.id: filing.model_copy(deep=True)}))
-        if case.id in saved:
-            ledger.filing = saved[case.id].model_copy(deep=True)
-        return file_incident(catalog, project, case, RUN, ledger, UI)
-
-    return run
-
-
-def edit(catalog, incident, **fields):
-    edited_info = info(catalog, incident)
-    for name, value in fields.items():
-        setattr(edited_info, name, value)
-    catalog.emit([upsert(incident, edited_info)])
-    return edited_info
-
-
-def status_by_hand(state, stage, message=None):
-    return models.IncidentStatusClass(
-        state, models.AuditStampClass(1, "urn:li:corpuser:on-call"), stage, message
-    )
-
-
-def notes(catalog):
-    found = aspect(catalog, urn(REPORT), models.InstitutionalMemoryClass)
-    return sorted(link.description for link in found.elements) if found else []
-
-
-def properties(catalog, node_id):
-    found = aspect(catalog, urn(node_id), models.StructuredPropertiesClass)
-    return {each.propertyUrn: each.values for each in found.properties} if found else {}
-
-
-def incidents_on(catalog, node_id):
-    return [edge.source for edge in catalog.edges([urn(node_id)], ["IncidentOn"], "incoming")]
-
-
-def info(catalog, incident):
-    return aspect(catalog, incident, models.IncidentInfoClass)
-
-
-def marks(catalog):
-    assets = (RAW, CUSTOMERS, STAGED, JOINED, REVENUE, REPORT)
-    ours = {a: [t.removeprefix("rootcase:") for t in tags(catalog, a) if "rootcase:" in t] for a in assets}
-    return {asset: found for asset, found in ours.items() if found}
+from support.filed_incidents import (
+    RUN,
+    UI,
+    edit,
+    incidents_on,
+    info,
+    marks,
+    notes,
+    properties,
+    status_by_hand,
+)
 
 
 def test_an_incident_is_filed_once(catalog, file):
@@ -294,119 +235,6 @@ def test_the_count_is_right_under_retries_and_lag_and_follows_a_moved_incident(c
     found = properties(catalog, RAW)
     assert (found[counts.COUNT], found[counts.LAST_DATE]) == ([2], ["2026-03-02"])
     assert properties(catalog, CUSTOMERS)[counts.COUNT] == [1]
-
-
-def test_a_server_older_than_1_6_takes_the_count(tmp_path):
-    with opened("server", tmp_path) as (catalog, hub):
-        hub.version = (1, 5)
-        publish_project(catalog, SHOP)
-        file_incident(catalog, SHOP, case_on(RAW), RUN)
-        assert properties(catalog, RAW)[counts.COUNT] == [1]
-
-
-def test_the_editor_role_is_told_which_policy_it_lacks(tmp_path):
-    with opened("server", tmp_path) as (catalog, hub):
-        hub.rights = EDITOR
-        publish_project(catalog, SHOP)
-        with pytest.raises(UserError, match=r"403.*urn:li:incident") as caught:
-            file_incident(catalog, SHOP, case_on(RAW), RUN)
-        assert "Edit Entity on all resources" in caught.value.fix
-
-
-@pytest.mark.parametrize("catalog", ["server"], indirect=True)
-@pytest.mark.parametrize("error", [UserError, TransientError])
-@pytest.mark.parametrize("failing", ["globalTags", "institutionalMemory", "structuredProperties"])
-def test_tags_notes_and_counts_do_not_wait_for_each_other(catalog, file, failing, error):
-    def landed():
-        return {
-            "globalTags": bool(marks(catalog)),
-            "institutionalMemory": bool(notes(catalog)),
-            "structuredProperties": bool(properties(catalog, RAW)),
-        }
-
-    def refusing(proposals):
-        if any(each.aspectName == failing for each in proposals):
-            raise error("Not this one.")
-        emit(proposals)
-
-    emit, catalog.emit = catalog.emit, refusing
-    with pytest.raises(error, match="Not this one"):
-        file(case_on(RAW))
-    assert [name for name, there in landed().items() if not there] == [failing]
-
-    catalog.emit = emit
-    file(case_on(RAW))
-    assert all(landed().values())
-
-
-@pytest.mark.parametrize("catalog", ["server"], indirect=True)
-def test_an_asset_that_is_refused_holds_up_no_other_and_is_not_forgotten(catalog, file):
-    limited = ADMIN._replace(outside=frozenset({urn(CUSTOMERS)}))
-    catalog.hub.rights = limited
-    with pytest.raises(UserError, match=r"403.*customers"):
-        file(case_on(RAW, CUSTOMERS))
-    assert marks(catalog).keys() == {RAW, STAGED, JOINED, REVENUE, REPORT}
-    assert properties(catalog, RAW)[counts.COUNT] == [1]
-
-    catalog.hub.rights = ADMIN
-    file(case_on(RAW, CUSTOMERS))
-    catalog.hub.rights = limited
-    with pytest.raises(UserError, match=r"403.*customers"):
-        file(case_on(RAW, CUSTOMERS, status="resolved"))
-    assert (marks(catalog), notes(catalog)) == ({CUSTOMERS: ["origin"]}, [])
-
-    catalog.hub.rights = ADMIN
-    file(case_on(RAW, CUSTOMERS, status="resolved"))
-    assert marks(catalog) == {}
-
-
-@pytest.mark.parametrize("catalog", ["server"], indirect=True)
-def test_a_refused_definition_holds_up_no_tag_and_a_stored_one_is_not_written_again(catalog, file):
-    no_tags = ADMIN._replace(edit_entity=ADMIN.edit_entity - {"tag"})
-    catalog.hub.rights = no_tags
-    with pytest.raises(UserError, match=r"403.*urn:li:tag"):
-        file(case_on(RAW))
-    assert marks(catalog)[RAW] == ["origin"]
-
-    catalog.hub.rights = ADMIN
-    file(case_on(RAW))
-    assert aspect(catalog, urns.ORIGIN_TAG, models.TagPropertiesClass)
-
-    catalog.hub.rights = no_tags._replace(manage_structured_properties=False)
-    file(case_on(RAW, id="c2"))
-    assert properties(catalog, RAW)[counts.COUNT] == [2]
-
-
-class Crash(Exception):
-    pass
-
-
-@pytest.mark.parametrize("catalog", ["server"], indirect=True)
-def test_a_crash_after_any_write_is_made_good(catalog, file):
-    emit = catalog.emit
-
-    def crashing(proposals):
-        for proposal in proposals:
-            emit([proposal])
-            if (key := (proposal.entityUrn, proposal.aspectName)) not in crashed:
-                crashed.add(key)
-                raise Crash
-
-    catalog.emit = crashing
-    for case in (case_on(), case_on(RAW, status="acknowledged"), case_on(RAW, status="resolved")):
-        crashed = set()
-        for attempt in count():
-            try:
-                incident = file(case)
-                break
-            except Crash:
-                assert attempt < 30
-        assert attempt > 1
-
-    filed = info(catalog, incident)
-    assert (filed.title, filed.status.stage) == (f"{RAW} broke.", "FIXED")
-    assert (marks(catalog), notes(catalog), properties(catalog, REVENUE)) == ({}, [], {})
-    assert properties(catalog, RAW)[counts.COUNT] == [1]
 
 
 def test_a_case_of_urns_needs_no_project_and_nothing_is_written_to_an_unknown_one(catalog, file):
